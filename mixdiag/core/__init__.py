@@ -1,0 +1,1 @@
+"""What every model shares: errors, progress, parallel work, results and their saved form."""

@@ -1,0 +1,135 @@
+"""Parallel work whose result does not depend on the number of workers.
+
+One fit is cut into fixed blocks that run on threads (`map_blocks`); many fits are tasks for joblib (`map_tasks`).
+"""
+
+import os
+import threading
+from collections.abc import Callable, Iterable, Iterator
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import ExitStack, contextmanager
+from contextvars import ContextVar
+from functools import cache
+from typing import Any, TypeVar
+
+from mixdiag.core.errors import InputError
+from mixdiag.core.progress import advance, reporting
+
+Item = TypeVar("Item")
+Value = TypeVar("Value")
+
+_jobs: ContextVar[int | None] = ContextVar("jobs", default=None)
+_on_cluster: ContextVar[bool] = ContextVar("on_cluster", default=False)
+
+
+def n_jobs() -> int:
+    """The number of cores that the current work may use."""
+    usable = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count()
+    return _jobs.get() or usable or 1
+
+
+@contextmanager
+def parallel(jobs: int | None = None, *, scheduler: str | None = None) -> Iterator[None]:
+    """Inside the block, use `jobs` cores (all by default), and send independent fits to a Dask `scheduler`."""
+    if jobs is not None and jobs < 1:
+        raise InputError(f"jobs is {jobs}, but it must be 1 or more.")
+    with ExitStack() as stack:
+        if scheduler is not None:
+            stack.enter_context(_connect(scheduler))
+        stack.callback(_jobs.reset, _jobs.set(jobs))
+        stack.callback(_on_cluster.reset, _on_cluster.set(scheduler is not None))
+        yield
+
+
+def _connect(scheduler: str) -> Any:
+    try:
+        from distributed import Client
+    except ImportError:
+        raise InputError('A scheduler needs Dask. Install it with: pip install ".[cluster]"') from None
+    try:
+        return Client(scheduler, timeout=10)
+    except (OSError, ValueError) as error:
+        raise InputError(f'No Dask scheduler answers at "{scheduler}". Start one with: dask scheduler') from error
+
+
+class _SingleThreadedBlas:
+    """Holds BLAS to one thread while any fit runs: its threads spin beside ours, and would change the rounding."""
+
+    def __init__(self) -> None:
+        self._lock = threading.Lock()
+        self._holders = 0
+
+    @contextmanager
+    def __call__(self) -> Iterator[None]:
+        with self._lock:
+            if self._holders == 0:
+                self._limit = _blas().limit(limits=1, user_api="blas")
+            self._holders += 1
+        try:
+            yield
+        finally:
+            with self._lock:
+                self._holders -= 1
+                if self._holders == 0:
+                    self._limit.restore_original_limits()
+
+
+@cache
+def _blas() -> Any:
+    import scipy.linalg  # noqa: F401  (SciPy brings a BLAS of its own, which must be loaded to be found)
+    from threadpoolctl import ThreadpoolController
+
+    return ThreadpoolController()
+
+
+single_threaded_blas = _SingleThreadedBlas()
+
+
+@cache
+def _pool(size: int, process: int) -> ThreadPoolExecutor:
+    """One pool per size; keyed by process too, because a forked child inherits the pool but not its threads."""
+    return ThreadPoolExecutor(size, initializer=_jobs.set, initargs=(1,))
+
+
+def map_blocks(function: Callable[[Item], Value], blocks: Iterable[Item]) -> Iterator[Value]:
+    """Yield `function(block)` in order, computed on threads. The blocks must not depend on `n_jobs`."""
+    blocks = list(blocks)
+    if n_jobs() == 1 or len(blocks) < 2:
+        return map(function, blocks)
+    return _pool(n_jobs(), os.getpid()).map(function, blocks)
+
+
+def map_tasks(
+    function: Callable[[Item], Value], items: Iterable[Item], *, label: str, processes: bool = False
+) -> Iterator[Value]:
+    """Yield `function(item)` in order, for independent fits: starts, chains, resamples, simulation runs.
+
+    Tasks run on threads, or in `processes` when they are many and spend their time in Python, or on the cluster.
+    So `function` must pickle, and each item carries its own seed.
+    """
+    items = list(items)
+    values: Iterable[Value]
+    if len(items) < 2 or (n_jobs() == 1 and not _on_cluster.get()):
+        values = map(function, items)
+    else:
+        values = _distribute(function, items, processes)
+    for done, value in enumerate(values, start=1):
+        advance(label, done, len(items))
+        yield value
+
+
+def _distribute(function: Callable[[Item], Value], items: list[Item], processes: bool) -> Iterator[Value]:
+    from joblib import Parallel, delayed
+
+    if not _on_cluster.get():
+        run = Parallel(n_jobs(), backend="loky" if processes else "threading", return_as="generator")
+        yield from run(delayed(_alone)(function, item) for item in items)
+        return
+    # Scattered arguments would be lost with their worker; in the task graph they are sent again.
+    run = Parallel(-1, backend="dask", return_as="generator")
+    yield from run(delayed(_alone)(function, item) for item in items)
+
+
+def _alone(function: Callable[[Item], Value], item: Item) -> Value:
+    with parallel(1), reporting(None), single_threaded_blas():
+        return function(item)

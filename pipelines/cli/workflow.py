@@ -1,0 +1,48 @@
+"""What all commands share: their common options, and running, writing and printing a workflow."""
+
+import functools
+from collections.abc import Callable
+from pathlib import Path
+from typing import Any
+
+import click
+
+from mixdiag.core.parallel import parallel
+from pipelines.cli.console import console
+
+seed_option = click.option("--seed", type=click.IntRange(min=0), default=0, show_default=True, help="Random seed.")
+
+
+def workflow(*, out: str | None = ".") -> Callable[[Callable[..., Any]], Callable[..., None]]:
+    """Turn a function that returns something with `write` and `text`, such as a `Step`, into a command's body.
+
+    Use it as the innermost decorator. `out` is the default study folder; with None the outcome chooses it.
+    """
+
+    def decorate(function: Callable[..., Any]) -> Callable[..., None]:
+        @click.option("--out", type=click.Path(file_okay=False, path_type=Path), default=out, help="The study folder.")
+        @click.option("--jobs", type=click.IntRange(min=1), help="Cores to use; results do not depend on it. [all]")
+        @click.option("--scheduler", metavar="ADDRESS", help="Send independent fits to this Dask scheduler.")
+        @click.option("--overwrite", is_flag=True, help="Replace files that mixdiag did not write, or that you edited.")
+        @click.option("--no-report", is_flag=True, help="Write the tables only, without report and figures.")
+        @click.option("--quiet", is_flag=True, help="Print warnings and errors only.")
+        @functools.wraps(function)
+        def run(
+            *,
+            out: Path | None,
+            jobs: int | None,
+            scheduler: str | None,
+            overwrite: bool,
+            no_report: bool,
+            quiet: bool,
+            **options: Any,
+        ) -> None:
+            with console(quiet=quiet), parallel(jobs, scheduler=scheduler):
+                outcome = function(**options)
+                folder = outcome.write(out, overwrite=overwrite, report=not no_report)
+            if not quiet:
+                click.echo(f"{outcome.text}\n\nResults are in {folder}")
+
+        return run
+
+    return decorate

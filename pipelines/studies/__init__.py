@@ -1,0 +1,1 @@
+"""The simulation studies that `mixdiag replicate` runs."""
