@@ -1,5 +1,6 @@
 """The outcome of one workflow, and the folder that it becomes."""
 
+import hashlib
 import json
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field
@@ -10,6 +11,12 @@ import pandas as pd
 
 from mixdiag.core.results import Result
 from mixdiag.core.saving import MODEL_FILE, write_model
+
+
+def checksum(path: str | Path) -> str:
+    """The SHA-256 of a file, in hexadecimal."""
+    with Path(path).open("rb") as file:
+        return hashlib.file_digest(file, "sha256").hexdigest()
 
 
 @dataclass(frozen=True, kw_only=True)

@@ -1,0 +1,48 @@
+"""The options that say how to read ambiguous files."""
+
+import functools
+from collections.abc import Callable
+from typing import Any
+
+import click
+
+# field of `Layout`: (metavar, help). Options with a plural metavar take values separated by commas.
+_OPTIONS = {
+    "id": ("COLUMN", 'The column of student ids, or "none" to number the rows.'),
+    "text": ("COLUMN", "The column of essays or stems."),
+    "sheet": ("NAME", "The sheet of a workbook."),
+    "missing": ("CODES", "Codes that mean no answer, such as 9,-99."),
+    "wrong": ("CODES", "Codes that score 0, such as that of an omitted item."),
+    "key": ("FILE", "The answer key, when the responses are chosen options."),
+    "not_items": ("COLUMNS", "Columns of the responses that are not items."),
+    "decimal": (".|,", "The decimal mark, where 1,234 could be read two ways."),
+    "separator": ("CHARACTER", 'The separator of a text table, or "tab". [detected]'),
+    "encoding": ("NAME", "The encoding of text files, such as cp1252. [detected]"),
+}
+_LISTS = ("missing", "wrong", "not_items")
+
+
+def layout_options(function: Callable[..., Any]) -> Callable[..., Any]:
+    """Give a command the reading options, and pass them on as `layout`. Use it outside `workflow`."""
+
+    @functools.wraps(function)
+    def run(**options: Any) -> Any:
+        from mixdiag.data import Layout
+
+        given = {name: options.pop(f"layout_{name}") for name in (*_OPTIONS, "long", "max_score")}
+        for name in _LISTS:
+            given[name] = tuple(part for value in given[name] for part in value.split(","))
+        return function(layout=Layout(**given), **options)
+
+    options = [
+        click.option(f"--{name.replace('_', '-')}", f"layout_{name}", metavar=kind, help=text, multiple=name in _LISTS)
+        for name, (kind, text) in _OPTIONS.items()
+    ]
+    options += [
+        click.option("--long", "layout_long", is_flag=True, help="A student has several rows: one per item or answer."),
+        click.option("--max-score", "layout_max_score", type=click.IntRange(min=1), help="The highest real score."),
+    ]
+    command: Callable[..., Any] = run
+    for option in reversed(options):
+        command = option(command)
+    return command
