@@ -1,0 +1,27 @@
+"""P-values adjusted for the number of tests."""
+
+from typing import Literal
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+
+def adjusted(p_values: ArrayLike, method: Literal["holm", "bh"] = "holm") -> np.ndarray:
+    """Adjust one family of p-values, of any shape. A NaN is a test that was not made: it stays, and is not counted.
+
+    `holm` bounds the chance of any false finding; `bh` (Benjamini and Hochberg) bounds their expected share.
+    """
+    given = np.asarray(p_values, dtype=float)
+    flat = given.ravel()
+    n_tests = np.count_nonzero(~np.isnan(flat))
+    ascending = np.argsort(flat)[:n_tests]  # NaN sorts last
+    ranks = np.arange(1, n_tests + 1)
+    if method == "holm":
+        raised = np.maximum.accumulate(flat[ascending] * ranks[::-1])
+    elif method == "bh":
+        raised = np.minimum.accumulate((flat[ascending] * n_tests / ranks)[::-1])[::-1]
+    else:
+        raise ValueError(f'The method is "{method}", but it must be "holm" or "bh".')
+    result = np.full(flat.shape, np.nan)
+    result[ascending] = np.minimum(raised, 1.0)
+    return result.reshape(given.shape)
