@@ -1,0 +1,24 @@
+"""The one feature layer: words of essays and stems, their counts, overlap with sources, and design matrices."""
+
+from importlib import import_module
+from typing import TYPE_CHECKING, Any
+
+if TYPE_CHECKING:
+    from mixdiag.features.analyzer import Analyzer as Analyzer
+    from mixdiag.features.corpus import Corpus as Corpus
+    from mixdiag.features.vocabulary import Vocabulary as Vocabulary
+
+# Names are imported on first use: a diagnosis needs `design` alone, and should not wait for the text libraries.
+_HOMES = {
+    "Design": "design",
+    "Analyzer": "analyzer",
+    "Corpus": "corpus",
+    "Vocabulary": "vocabulary",
+}
+__all__ = list(_HOMES)
+
+
+def __getattr__(name: str) -> Any:
+    if name not in _HOMES:
+        raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
+    return getattr(import_module(f"{__name__}.{_HOMES[name]}"), name)

@@ -1,0 +1,149 @@
+"""Texts as arrays of numbered words and marks. Each distinct run of characters between spaces is analysed once."""
+
+import re
+import unicodedata
+from collections import defaultdict
+from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import dataclass, replace
+from itertools import chain, count, islice
+
+import numpy as np
+import regex
+from scipy import sparse
+
+# Punctuation has the first codes. A double quotation mark whose place does not show its direction is a QUOTE.
+MARKS = (".", "“", "”", '"', "‘", "’")
+PAUSE, OPENING, CLOSING, QUOTE, SINGLE_OPENING, SINGLE_CLOSING = range(len(MARKS))
+
+_TEXTS_PER_BLOCK = 512
+_APOSTROPHES = "'’‘‛ʼ´`′＇"
+_INVISIBLE = "\u00ad\u2060\ufeff\u200e\u200f"
+_PLAIN = str.maketrans(
+    dict.fromkeys(_APOSTROPHES, "'") | dict.fromkeys("“”„‟«»″", '"') | dict.fromkeys(_INVISIBLE, "") | {"İ": "i"}
+)
+_LETTERS = rf"[\p{{L}}\p{{M}}\p{{N}}\u200c\u200d{_INVISIBLE}]*"
+WORD = regex.compile(rf"\d+(?:[.,]\d+)+|[\p{{L}}\p{{N}}]{_LETTERS}(?:[{_APOSTROPHES}]\p{{L}}{_LETTERS})*")
+_TOKEN = regex.compile(rf"({WORD.pattern})|[\"'.,;:!?()\[\]—–/।。،]")
+_SPLIT_CLITIC = re.compile(r" (?=(?:n['’]t|['’](?:s|re|ve|ll|d|m))\b(?!['’]))", re.IGNORECASE)
+
+
+def plain(text: str) -> str:
+    """`text` in one Unicode form, with straight quotation marks and no invisible characters."""
+    return unicodedata.normalize("NFKC", text.translate(_PLAIN)).replace("''", '"')
+
+
+def lowered(text: str, language: str) -> str:
+    """`text` as words are compared: plain, and in lower case."""
+    return plain(text.replace("I", "ı") if language == "tr" else text).lower()
+
+
+def rejoined(text: str) -> str:
+    """Undo an earlier tokenizer's work on contractions: `did n't` is `didn't`."""
+    may_be_split = " '" in text or " n'" in text or " N'" in text or "’" in text
+    return _SPLIT_CLITIC.sub("", text) if may_be_split else text
+
+
+@dataclass(frozen=True)
+class Tokens:
+    """Text i is `[forms[code] for code in codes[starts[i]:starts[i + 1]]]`. `forms` opens with the `MARKS`."""
+
+    forms: Sequence[str]
+    codes: np.ndarray  # (tokens,)
+    starts: np.ndarray  # (texts + 1,)
+
+    @property
+    def n_texts(self) -> int:
+        return len(self.starts) - 1
+
+    def text_of_token(self) -> np.ndarray:
+        """The row of each token, (tokens,)."""
+        return np.repeat(np.arange(self.n_texts, dtype=np.int32), np.diff(self.starts))
+
+    def blocks(self) -> Iterator["Tokens"]:
+        """The texts, a few at a time, so that work on them needs little memory."""
+        for first in range(0, max(self.n_texts, 1), _TEXTS_PER_BLOCK):
+            starts = self.starts[first : first + _TEXTS_PER_BLOCK + 1]
+            yield Tokens(self.forms, self.codes[starts[0] : starts[-1]], starts - starts[0])
+
+    def take(self, kept: np.ndarray) -> "Tokens":
+        """The texts where the mask `kept` is true."""
+        if kept.all():
+            return self
+        lengths = np.diff(self.starts)
+        return replace(self, codes=self.codes[np.repeat(kept, lengths)], starts=_starts(lengths[kept]))
+
+    def where(self, kept: np.ndarray) -> "Tokens":
+        """Every text, with only the tokens where the mask `kept` is true."""
+        return replace(self, codes=self.codes[kept], starts=_starts(kept)[self.starts])
+
+    def frequencies(self) -> np.ndarray:
+        """How often each form occurs, (forms,)."""
+        totals = np.zeros(len(self.forms), np.int64)
+        np.add.at(totals, self.codes, 1)
+        return totals
+
+    def count(self, column_of_form: np.ndarray, n_columns: int) -> sparse.csr_array:
+        """The texts x columns matrix of counts. A form whose column is -1 is not counted."""
+        parts = []
+        for block in self.blocks():
+            columns = column_of_form[block.codes].astype(np.int32, copy=False)
+            counted = columns >= 0
+            entries = (np.ones(counted.sum(), np.int32), columns[counted], block.where(counted).starts.astype(np.int32))
+            parts.append(sparse.csr_array(entries, shape=(block.n_texts, n_columns)))
+            parts[-1].sum_duplicates()
+        return sparse.vstack(parts, format="csr")
+
+
+def tokenize(texts: Iterable[str], language: str) -> Tokens:
+    """Split `texts` into lower-case words, numbers and marks. Hyphens and symbols separate words and are dropped."""
+    code_of_chunk: dict[str, int] = defaultdict(count().__next__)
+    blocks, remaining = [], iter(texts)
+    while block := [rejoined(text).split() for text in islice(remaining, _TEXTS_PER_BLOCK)]:
+        starts = _starts(np.array([len(chunks) for chunks in block]))
+        chunks = np.fromiter(map(code_of_chunk.__getitem__, chain.from_iterable(block)), np.int32, starts[-1])
+        blocks.append((chunks, starts))
+
+    code_of_form: dict[str, int] = defaultdict(count(len(MARKS)).__next__, zip(MARKS, count()))
+    spelled_out = [[code_of_form[form] for form in _forms(lowered(chunk, language))] for chunk in code_of_chunk]
+    sizes = np.array([len(codes) for codes in spelled_out], np.int64)
+    firsts, flat = _starts(sizes), np.fromiter(chain.from_iterable(spelled_out), np.int32)
+
+    codes, lengths = [np.zeros(0, np.int32)], [np.zeros(0, np.int64)]
+    while blocks:
+        chunks, starts = blocks.pop(0)
+        offsets = _starts(sizes[chunks])
+        codes.append(flat[np.repeat(firsts[chunks] - offsets[:-1], sizes[chunks]) + np.arange(offsets[-1])])
+        lengths.append(np.diff(offsets[starts]))
+    return Tokens(list(code_of_form), np.concatenate(codes), _starts(np.concatenate(lengths)))
+
+
+def _forms(chunk: str) -> list[str]:
+    if chunk.isalpha():
+        return [chunk]
+    return [found[1] or MARKS[_mark(chunk, found.start())] for found in _TOKEN.finditer(chunk)]
+
+
+def _mark(chunk: str, at: int) -> int:
+    if chunk[at] not in "\"'":
+        return PAUSE
+    before, opens = chunk[max(at - 1, 0) : at], chunk[at + 1 : at + 2].isalnum()
+    if chunk[at] == "'":
+        return SINGLE_OPENING if opens else SINGLE_CLOSING
+    if opens and before in ("", "(", ",", ":"):
+        return OPENING
+    return CLOSING if not opens and before in (".", "!", "?") else QUOTE
+
+
+def _starts(lengths: np.ndarray) -> np.ndarray:
+    starts = np.zeros(len(lengths) + 1, np.int64)
+    np.cumsum(lengths, out=starts[1:])
+    return starts
+
+
+def students_using(counts: sparse.csr_array, students: np.ndarray) -> np.ndarray:
+    """How many different students used each column of texts x columns `counts`; `students` numbers each row's."""
+    if len(np.unique(students)) < len(students):
+        counts = sparse.csr_array((np.ones(len(students), np.int32), (students, np.arange(len(students))))) @ counts
+    users = np.zeros(counts.shape[1], np.int64)
+    np.add.at(users, counts.indices, 1)
+    return users
