@@ -1,0 +1,78 @@
+"""Starting values from the words' co-occurrence.
+
+Under the model, the leading eigenvectors of the co-occurrence matrix place the words in a simplex whose corners are
+the topics. The matrix is only ever multiplied by, never formed, so memory grows with the vocabulary and not its square.
+"""
+
+from dataclasses import dataclass
+
+import numpy as np
+from scipy import sparse
+
+from mixdiag.topics.inference import State
+from mixdiag.topics.priors import neutral_covariance, normalized
+
+_SPARE_DIRECTIONS = 6
+_POWER_STEPS = 4
+_FLOOR = 0.1  # EM multiplies, so no word may start outside a topic
+_ANCHOR_NOISE = 0.5
+_REFINEMENTS = 8
+
+
+@dataclass(frozen=True)
+class WordMap:
+    """Each word's place among the others. One map serves every start and every number of topics up to its size."""
+
+    points: np.ndarray  # (words, directions), strongest direction first
+    totals: np.ndarray  # (words,)
+    n_documents: int
+
+
+def map_words(counts: sparse.csr_array, most_topics: int) -> WordMap:
+    """Find the leading eigenvectors of the scaled co-occurrence matrix by subspace iteration."""
+    counts = sparse.csr_array(counts, dtype=np.float64)
+    lengths = counts.sum(axis=1)
+    weights = (lengths > 1) / np.maximum(lengths - 1, 1)
+    own = weights @ counts  # a token does not co-occur with itself
+    mass = (weights * (lengths - 1)) @ counts + 1e-9
+    scale = 1 / np.sqrt(mass)[:, None]
+
+    def times(vectors: np.ndarray) -> np.ndarray:
+        scaled = scale * vectors
+        product = counts.T @ (weights[:, None] * (counts @ scaled)) - own[:, None] * scaled
+        return scale * (product - np.outer(mass, mass @ scaled / mass.sum()))  # less what independence explains
+
+    size = min(most_topics - 1 + _SPARE_DIRECTIONS, counts.shape[1])
+    image = np.random.default_rng(0).standard_normal((counts.shape[1], size))
+    for _ in range(_POWER_STEPS):
+        basis = np.linalg.qr(image)[0]
+        image = times(basis)
+    strengths, rotation = np.linalg.eigh(basis.T @ image)
+    leading = np.argsort(-strengths)[: most_topics - 1]
+    vectors = image @ rotation[:, leading] / np.sqrt(np.abs(strengths[leading]) + 1e-12)
+    return WordMap(scale * vectors * np.sqrt(mass.sum()), counts.sum(axis=0), counts.shape[0])
+
+
+def spectral_start(words: WordMap, n_topics: int, rng: np.random.Generator | None = None) -> State:
+    """Start from the corners of the word map. With `rng`, the search for them is perturbed."""
+    points = words.points[:, : n_topics - 1]
+    trust = words.totals / (words.totals + np.average(words.totals, weights=np.sqrt(words.totals)))
+    if rng is not None:
+        trust = trust * rng.lognormal(0, _ANCHOR_NOISE, len(trust))
+    lifted = np.column_stack([np.ones(len(points)), points])
+    corners = lifted[_anchors(lifted * trust[:, None], n_topics)]
+    shares = normalized(np.maximum(lifted @ np.linalg.pinv(corners), 0) + 1e-12)
+    topic_words = normalized(shares.T * words.totals)
+    topic_words = normalized((1 - _FLOOR) * topic_words + _FLOOR * normalized(words.totals + 0.5))
+    eta, gamma = np.zeros((words.n_documents, n_topics - 1)), np.zeros((1, n_topics - 1))
+    return State(topic_words, eta, gamma, neutral_covariance(n_topics))
+
+
+def _anchors(points: np.ndarray, n_anchors: int) -> list[int]:
+    """Successive projection: take the longest row, remove its direction from all rows, and repeat."""
+    chosen = []
+    for _ in range(n_anchors):
+        lengths = np.einsum("ij,ij->i", points, points)
+        chosen.append(best := int(lengths.argmax()))
+        points = points - np.outer(points @ points[best], points[best] / (lengths[best] + 1e-300))
+    return chosen
