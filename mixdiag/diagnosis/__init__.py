@@ -1,0 +1,1 @@
+"""The log-linear cognitive diagnosis model and its family."""
