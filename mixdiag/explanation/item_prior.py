@@ -1,0 +1,218 @@
+"""The prior of the items' guessing and slipping logits, whose sum is negative exactly when g < 1 - s."""
+
+from dataclasses import dataclass
+
+import numpy as np
+from scipy.special import expit, log_ndtr
+
+from mixdiag.explanation import distributions
+from mixdiag.explanation.priors import Priors
+from mixdiag.explanation.tape import Node, Tape
+
+PARAMETERS = ("guess", "slip")
+
+Nodes = dict[str, Node]
+
+
+@dataclass(frozen=True)
+class Anchor:
+    """What the responses alone say about one parameter of each item: a logit and its variance."""
+
+    logits: np.ndarray
+    variances: np.ndarray
+
+
+class Basis:
+    """The features, centred, scaled and rotated into orthogonal columns after the intercept.
+
+    Coefficients that share one normal prior keep it under rotation, and the data then inform each separately.
+    """
+
+    def __init__(self, features: np.ndarray, priors: Priors) -> None:
+        n_items, self.n_features = features.shape
+        means = features.mean(axis=0)
+        units = features.std(axis=0, ddof=1) if priors.standardised else np.ones(self.n_features)
+        scaled = (features - means) / units
+        rotation = np.linalg.svd(scaled, full_matrices=n_items < self.n_features)[2].T
+        self.columns = np.column_stack([np.ones(n_items), scaled @ rotation])  # items x terms
+        squares = (self.columns**2).sum(axis=0)
+        self.squares = np.maximum(squares, 1e-12)
+        # Rotated coefficients times this matrix are the intercept and slopes of the features as given.
+        self.to_given = np.eye(self.n_features + 1)
+        self.to_given[1:, 1:] = rotation.T / units
+        self.to_given[1:, 0] = -self.to_given[1:, 1:] @ means
+
+
+class Regression:
+    """One item parameter's regression on the features."""
+
+    def __init__(self, basis: Basis, anchor: Anchor, priors: Priors, *, residual: bool) -> None:
+        self.basis, self.priors, self.residual = basis, priors, residual
+        weights = 1 / (anchor.variances + (0.1 if residual else 0.0))
+        root = np.sqrt(weights)
+        self.least_squares = np.linalg.lstsq(basis.columns * root[:, None], anchor.logits * root, rcond=1e-7)[0]
+        self.error_variance = float(np.average(anchor.variances, weights=weights))
+        self.is_slope = (np.arange(basis.n_features + 1) > 0).astype(float)
+        self.prior_mean = Node(priors.intercept_mean * (1 - self.is_slope))
+
+    def log_residual_sd(self, tape: Tape) -> Node:
+        unit = len(self.basis.columns) ** -0.5
+        if self.priors.residual_sd is None:
+            return distributions.log_root_inverse_gamma(tape, start=0.7, unit=unit)
+        return distributions.log_half_normal(tape, self.priors.residual_sd, start=0.7, unit=unit)
+
+    def mean(self, tape: Tape, name: str, nodes: Nodes, *, upper: Node | None = None) -> Node:
+        """Each item's predicted logit, below `upper` if that is given. The regression's parameters go in `nodes`."""
+        log_squares = np.log(self.basis.squares)
+        if self.residual:
+            nodes[f"log_residual_sd_{name}"] = log_sd = self.log_residual_sd(tape)
+            total = (variance := np.exp(2 * log_sd.value)) + self.error_variance
+            log_precision = tape.derive(log_squares - np.log(total), (log_sd, -2 * variance / total))
+        else:
+            log_precision = Node(log_squares - np.log(self.error_variance))
+        prior = self.prior_mean, self._log_prior_sd(tape, name, nodes), self.least_squares, log_precision
+        if upper is None:
+            coefficients = distributions.normal(tape, tape.take(len(self.is_slope)), *prior)
+        else:
+            coefficients = self._coefficients_below(tape, upper, *prior)
+        nodes[f"coefficients_{name}"] = Node(coefficients.value @ self.basis.to_given)
+        return _product(tape, coefficients, self.basis.columns.T)
+
+    def _log_prior_sd(self, tape: Tape, name: str, nodes: Nodes) -> Node:
+        of_intercept = np.log(self.priors.intercept_sd) * (1 - self.is_slope)
+        if self.priors.coefficient_sd is not None:
+            return Node(of_intercept + np.log(self.priors.coefficient_sd) * self.is_slope)
+        scale = self.priors.explained_sd / np.sqrt(self.basis.n_features)
+        nodes[f"log_coefficient_sd_{name}"] = log_sd = distributions.log_half_normal(
+            tape, scale, start=scale / 2, unit=0.5
+        )
+        return tape.derive(of_intercept + log_sd.value * self.is_slope, (log_sd, self.is_slope))
+
+    def _coefficients_below(
+        self, tape: Tape, upper: Node, mean: Node, log_sd: Node, anchor: np.ndarray, log_precision: Node
+    ) -> Node:
+        """Coefficients whose intercept leaves every item below `upper`, whatever the slopes."""
+        identity = np.eye(len(anchor))
+
+        def part(node: Node, columns: slice) -> Node:
+            if node.gradient is None:
+                return Node(node.value[columns])
+            return _product(tape, node, identity[:, columns])
+
+        def draw(columns: slice, bound: Node | None) -> Node:
+            z = tape.take(len(anchor[columns]))
+            prior = part(mean, columns), part(log_sd, columns), anchor[columns], part(log_precision, columns)
+            return _product(tape, distributions.normal(tape, z, *prior, bound), identity[columns])
+
+        slopes = draw(slice(1, None), None)
+        effects = _product(tape, slopes, self.basis.columns.T)
+        room = tape.derive(upper.value - effects.value, (upper, 1.0), (effects, -1.0))
+        tightest = np.arange(room.value.shape[1]) == room.value.argmin(axis=1)[:, None]
+        least = tape.transform(room, room.value.min(axis=1, keepdims=True), lambda gradient: gradient * tightest)
+        intercept = draw(slice(0, 1), least)
+        return tape.derive(intercept.value + slopes.value, (intercept, 1.0), (slopes, 1.0))
+
+
+class ItemPrior:
+    """Builds both logits of every item: first an explained parameter, then the other one below its negative."""
+
+    def __init__(
+        self,
+        anchors: dict[str, Anchor],
+        priors: Priors,
+        *,
+        features: np.ndarray | None = None,
+        explained: tuple[str, ...] = (),
+        residual: bool = True,
+    ) -> None:
+        self.anchors, self.residual = anchors, residual
+        self.order = PARAMETERS[::-1] if explained == ("slip",) else PARAMETERS
+        self.regressions: dict[str, Regression] = {}
+        if features is not None and explained:
+            basis = Basis(features, priors)
+            self.regressions = {name: Regression(basis, anchors[name], priors, residual=residual) for name in explained}
+        self.n_items = len(anchors["guess"].logits)
+        self._log_precisions = {name: -np.log(anchor.variances) for name, anchor in anchors.items()}
+
+    @property
+    def size(self) -> int:
+        """The number of coordinates that `build` takes."""
+        own = self.n_items * (2 if self.residual else 2 - len(self.regressions))
+        for regression in self.regressions.values():
+            own += len(regression.is_slope) + self.residual + (regression.priors.coefficient_sd is None)
+        return own + (self.residual and len(self.regressions) == 2)
+
+    def build(self, tape: Tape) -> Nodes:
+        """The logits, by the names `guess` and `slip`, and the parameters that they depend on."""
+        nodes: Nodes = {}
+        first, second = self.order
+        if first not in self.regressions:
+            nodes[first] = self._uniform(tape, first, None)
+        else:
+            nodes[first] = first_mean = self.regressions[first].mean(tape, first, nodes)
+            if self.residual:
+                nodes[first] = self._normal(tape, first, first_mean, nodes[f"log_residual_sd_{first}"], None)
+        upper = tape.derive(-nodes[first].value, (nodes[first], -1.0))
+        if second not in self.regressions:
+            nodes[second] = self._uniform(tape, second, upper)
+        elif self.residual:
+            nodes[second] = self._slip_given_guess(tape, nodes, first_mean, upper)
+        else:
+            nodes[second] = self.regressions[second].mean(tape, second, nodes, upper=upper)
+        return nodes
+
+    def _uniform(self, tape: Tape, name: str, upper: Node | None) -> Node:
+        return distributions.uniform_logit(tape, self.anchors[name].logits, self._log_precisions[name], upper)
+
+    def _normal(self, tape: Tape, name: str, mean: Node, log_sd: Node, upper: Node | None) -> Node:
+        anchor, log_precision = self.anchors[name].logits, Node(self._log_precisions[name])
+        return distributions.normal(tape, tape.take(self.n_items), mean, log_sd, anchor, log_precision, upper)
+
+    def _slip_given_guess(self, tape: Tape, nodes: Nodes, guess_mean: Node, upper: Node) -> Node:
+        """The second half of a bivariate normal that is cut off at g = 1 - s, and the normaliser of the whole."""
+        slip_mean = self.regressions["slip"].mean(tape, "slip", nodes)
+        nodes["residual_correlation"] = rho = distributions.correlation(tape, unit=self.n_items**-0.5)
+        guess, log_guess_sd, log_slip_sd = nodes["guess"], nodes["log_residual_sd_guess"], nodes["log_residual_sd_slip"]
+        guess_sd, slip_sd, unshared = np.exp(log_guess_sd.value), np.exp(log_slip_sd.value), 1 - rho.value**2
+
+        slope = rho.value * slip_sd / guess_sd
+        guess_residual = guess.value - guess_mean.value
+        shift = slope * guess_residual
+        mean = tape.derive(
+            slip_mean.value + shift,
+            (slip_mean, 1.0),
+            (guess, slope),
+            (guess_mean, -slope),
+            (log_slip_sd, shift),
+            (log_guess_sd, -shift),
+            (rho, guess_residual * (slip_sd / guess_sd)),
+        )
+        log_sd = tape.derive(
+            log_slip_sd.value + 0.5 * np.log(unshared), (log_slip_sd, 1.0), (rho, -rho.value / unshared)
+        )
+
+        covariance = rho.value * guess_sd * slip_sd
+        sum_sd = np.sqrt(guess_sd**2 + slip_sd**2 + 2 * covariance)
+        margin = -(guess_mean.value + slip_mean.value) / sum_sd
+        log_inside = log_ndtr(margin)
+        push = np.exp(-0.5 * margin**2 - log_inside) / (np.sqrt(2 * np.pi) * sum_sd)
+        widening = push * margin / sum_sd
+        tape.add(
+            -log_inside,
+            (guess_mean, push),
+            (slip_mean, push),
+            (log_guess_sd, widening * (guess_sd**2 + covariance)),
+            (log_slip_sd, widening * (slip_sd**2 + covariance)),
+            (rho, widening * (guess_sd * slip_sd)),
+        )
+        return self._normal(tape, "slip", mean, log_sd, upper)
+
+
+def rough_anchors(n_answers: np.ndarray) -> dict[str, Anchor]:
+    """Anchors for a first fit, from the number of answers to each item: guess and slip near 0.2."""
+    logits = np.full(len(n_answers), -1.4)
+    return dict.fromkeys(PARAMETERS, Anchor(logits, 1 / (1 + 0.5 * n_answers * expit(logits) * expit(-logits))))
+
+
+def _product(tape: Tape, node: Node, matrix: np.ndarray) -> Node:
+    return tape.transform(node, node.value @ matrix, lambda gradient: gradient @ matrix.T)
