@@ -4,6 +4,7 @@ The Laplace bound can fall along EM's path, so neither the acceleration nor the 
 M-step's own direction, which is zero only at a fixed point.
 """
 
+from collections.abc import Iterator
 from dataclasses import dataclass, replace
 
 import numpy as np
@@ -12,12 +13,12 @@ from scipy import sparse
 from mixdiag.core.parallel import single_threaded_blas
 from mixdiag.core.progress import advance
 from mixdiag.topics.inference import EXACT, Documents, State
-from mixdiag.topics.priors import SMOOTHING, PrevalenceRegression, covariance, normalized, smoothed_counts
+from mixdiag.topics.priors import PrevalenceRegression, covariance, default_smoothing, normalized, smoothed_counts
 
 TOLERANCE = 1e-7
 MAX_ITERATIONS = 2000
 
-_NEWTON_TOLERANCE = 0.5  # within EM; the modes go on improving from one iteration to the next
+NEWTON_TOLERANCE = 0.5  # within EM; the modes go on improving from one iteration to the next
 _QUIET_ITERATIONS = 2
 _LONGEST_PUSH = 0.7  # in log probability
 _MOST_MOMENTUM = 0.95
@@ -41,36 +42,48 @@ def fit_em(
     *,
     tol: float = TOLERANCE,
     freeze_words: bool = False,
-    smoothing: float = SMOOTHING,
+    smoothing: float | None = None,
     max_iterations: int = MAX_ITERATIONS,
 ) -> Fit:
-    """Run EM from `start` until an iteration gains less than `tol` times the size of the bound.
+    """Run EM from `start` until iterations gain less than `tol` times the size of the bound.
 
     `counts` is (documents, words) and `design` (documents, columns), intercept first; None is the intercept alone.
     If `start.gamma` does not match the design, it is taken from the regression of `start.eta` on it.
     """
+    if smoothing is None:
+        smoothing = default_smoothing(counts, len(start.topic_words))
+    design = np.ones((counts.shape[0], 1)) if design is None else design
     with single_threaded_blas():
         documents = Documents(counts)
-        regression = PrevalenceRegression(np.ones((counts.shape[0], 1)) if design is None else design)
-        if len(start.gamma) != regression.design.shape[1]:
-            start = replace(start, gamma=regression.coefficients(start.eta, start.sigma))
         enough = tol * max(-unigram_log_likelihood(counts), 1.0)
-        fitted = ahead = start
-        iteration = run = quiet = 0
+        iteration, quiet, state = 0, 0, start
+        steps = iterates(documents, start, design, None if freeze_words else smoothing)
         while quiet < _QUIET_ITERATIONS and iteration < max_iterations:
-            previous = fitted
-            fitted, sizes = _em_step(documents, regression, ahead, None if freeze_words else smoothing)
-            gain = _ascent(ahead, fitted, previous, sizes, regression.design)
-            run = run + 1 if gain.along_path > 0 else 0  # momentum that has carried us too far is dropped
-            quiet = quiet + 1 if max(gain.of_step, abs(gain.along_path)) < enough else 0
-            ahead = _pushed(fitted, previous, min(max(run - 1, 0) / (run + 2), _MOST_MOMENTUM))
-            iteration += 1
+            state, gain = next(steps)
+            iteration, quiet = iteration + 1, quiet + 1 if gain < enough else 0
             advance("Fitting topics", iteration)
         advance("Fitting topics", iteration, iteration)
-        means = regression.design @ fitted.gamma
-        last = documents.e_step(fitted.topic_words, means, fitted.sigma, fitted.eta, tolerance=EXACT, bounds=True)
-    state, bound = replace(fitted, eta=last.posterior.eta), float(last.posterior.bounds.sum())
+        means = design @ state.gamma
+        last = documents.e_step(state.topic_words, means, state.sigma, state.eta, tolerance=EXACT, bounds=True)
+    state, bound = replace(state, eta=last.posterior.eta), float(last.posterior.bounds.sum())
     return Fit(state, bound, iteration, quiet == _QUIET_ITERATIONS, last.posterior.repaired)
+
+
+def iterates(
+    documents: Documents, start: State, design: np.ndarray, smoothing: float | None
+) -> Iterator[tuple[State, float]]:
+    """Yield each iteration's state and gain, without end. Without `smoothing` the topic words stay as they are."""
+    regression = PrevalenceRegression(design)
+    if len(start.gamma) != design.shape[1]:
+        start = replace(start, gamma=regression.coefficients(start.eta, start.sigma))
+    previous = ahead = start
+    run = 0
+    while True:
+        fitted, sizes = _em_step(documents, regression, ahead, smoothing)
+        gain = _ascent(ahead, fitted, previous, sizes, regression)
+        yield fitted, max(gain.of_step, abs(gain.along_path))
+        run = run + 1 if gain.along_path > 0 else 0  # momentum that has carried us too far is dropped
+        previous, ahead = fitted, _pushed(fitted, previous, min(max(run - 1, 0) / (run + 2), _MOST_MOMENTUM))
 
 
 def unigram_log_likelihood(counts: sparse.csr_array) -> float:
@@ -86,7 +99,7 @@ def _em_step(
     """Return the next state and each topic's tokens. Without `smoothing` the topic words stay."""
     means = regression.design @ state.gamma
     expected = documents.e_step(
-        state.topic_words, means, state.sigma, state.eta, tolerance=_NEWTON_TOLERANCE, word_counts=smoothing is not None
+        state.topic_words, means, state.sigma, state.eta, tolerance=NEWTON_TOLERANCE, word_counts=smoothing is not None
     )
     eta = expected.posterior.eta
     gamma = regression.coefficients(eta, state.sigma)
@@ -103,11 +116,11 @@ class _Gain:
     along_path: float  # from the previous iterate
 
 
-def _ascent(ahead: State, fitted: State, previous: State, sizes: np.ndarray | None, design: np.ndarray) -> _Gain:
+def _ascent(ahead: State, fitted: State, previous: State, sizes: np.ndarray | None, regression: PrevalenceRegression) -> _Gain:
     """First-order gains in the objective: EM's step times the complete-data information is its gradient."""
     precision = np.linalg.inv(fitted.sigma)
-    mean_slope = design.T @ design @ (fitted.gamma - ahead.gamma) @ precision
-    sigma_slope = len(design) / 2 * precision @ (fitted.sigma - ahead.sigma) @ precision
+    mean_slope = regression.gram @ (fitted.gamma - ahead.gamma) @ precision
+    sigma_slope = len(fitted.eta) / 2 * precision @ (fitted.sigma - ahead.sigma) @ precision
     word_slope = None if sizes is None else sizes[:, None] * (fitted.topic_words - ahead.topic_words)
 
     def since(origin: State) -> float:

@@ -1,12 +1,12 @@
 """The M-step: topic words, prevalence coefficients and covariance, each under its prior."""
 
 import numpy as np
+from scipy import sparse
 
 from mixdiag.topics.inference import SMALLEST_PROBABILITY
 
-SMOOTHING = 1.0
-"""The default number of imagined uses of each word, which are spread over the topics by their size."""
-
+_SMOOTHING_PER_PULL = 8.0
+_MOST_SMOOTHING = 4.0
 _COVARIANCE_PRIOR_DOCUMENTS = 1.0
 _PENALTY_PRIOR_RATE = 0.01
 _PENALTY_UPDATES = 6
@@ -15,6 +15,16 @@ _PENALTY_UPDATES = 6
 def neutral_covariance(n_topics: int) -> np.ndarray:
     """The covariance of the log odds when the topics' log weights are independent with variance 1."""
     return np.eye(n_topics - 1) + 1
+
+
+def default_smoothing(counts: sparse.csr_array, n_topics: int) -> float:
+    """The smoothing that offsets overfitting in these texts.
+
+    A token pulls its own document's proportions toward its topic by about K / length, which drives the topics apart;
+    smoothing draws them together. So short texts and many topics get more of it, and long texts hardly any.
+    """
+    pull = n_topics * counts.shape[0] / float(counts.sum())
+    return min(_SMOOTHING_PER_PULL * pull, _MOST_SMOOTHING)
 
 
 def smoothed_counts(word_counts: np.ndarray, smoothing: float) -> np.ndarray:
@@ -39,7 +49,7 @@ class PrevalenceRegression:
     """
 
     def __init__(self, design: np.ndarray) -> None:
-        self.design = design
+        self.design, self.gram = design, design.T @ design
         self._centre = design[:, 1:].mean(axis=0)
         centred = design[:, 1:] - self._centre
         spread = centred.std(axis=0)

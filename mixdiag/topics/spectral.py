@@ -9,14 +9,13 @@ from dataclasses import dataclass
 import numpy as np
 from scipy import sparse
 
-from mixdiag.topics.inference import State
-from mixdiag.topics.priors import neutral_covariance, normalized
+from mixdiag.topics.priors import normalized
 
 _SPARE_DIRECTIONS = 6
 _POWER_STEPS = 4
 _FLOOR = 0.1  # EM multiplies, so no word may start outside a topic
 _ANCHOR_NOISE = 0.5
-_REFINEMENTS = 8
+_DOUBT = 0.3  # a word with this share of the typical count is believed by half
 
 
 @dataclass(frozen=True)
@@ -25,7 +24,6 @@ class WordMap:
 
     points: np.ndarray  # (words, directions), strongest direction first
     totals: np.ndarray  # (words,)
-    n_documents: int
 
 
 def map_words(counts: sparse.csr_array, most_topics: int) -> WordMap:
@@ -50,22 +48,19 @@ def map_words(counts: sparse.csr_array, most_topics: int) -> WordMap:
     strengths, rotation = np.linalg.eigh(basis.T @ image)
     leading = np.argsort(-strengths)[: most_topics - 1]
     vectors = image @ rotation[:, leading] / np.sqrt(np.abs(strengths[leading]) + 1e-12)
-    return WordMap(scale * vectors * np.sqrt(mass.sum()), counts.sum(axis=0), counts.shape[0])
+    return WordMap(scale * vectors * np.sqrt(mass.sum()), counts.sum(axis=0))
 
 
-def spectral_start(words: WordMap, n_topics: int, rng: np.random.Generator | None = None) -> State:
-    """Start from the corners of the word map. With `rng`, the search for them is perturbed."""
+def corner_topics(words: WordMap, n_topics: int, rng: np.random.Generator | None = None) -> np.ndarray:
+    """Topics (K, words) from the corners of the word map. With `rng`, the search for them is perturbed."""
     points = words.points[:, : n_topics - 1]
-    trust = words.totals / (words.totals + np.average(words.totals, weights=np.sqrt(words.totals)))
+    trust = words.totals / (words.totals + _DOUBT * np.average(words.totals, weights=np.sqrt(words.totals)))
     if rng is not None:
         trust = trust * rng.lognormal(0, _ANCHOR_NOISE, len(trust))
     lifted = np.column_stack([np.ones(len(points)), points])
     corners = lifted[_anchors(lifted * trust[:, None], n_topics)]
     shares = normalized(np.maximum(lifted @ np.linalg.pinv(corners), 0) + 1e-12)
-    topic_words = normalized(shares.T * words.totals)
-    topic_words = normalized((1 - _FLOOR) * topic_words + _FLOOR * normalized(words.totals + 0.5))
-    eta, gamma = np.zeros((words.n_documents, n_topics - 1)), np.zeros((1, n_topics - 1))
-    return State(topic_words, eta, gamma, neutral_covariance(n_topics))
+    return (1 - _FLOOR) * normalized(shares.T * words.totals + 1e-12) + _FLOOR * normalized(words.totals + 0.5)
 
 
 def _anchors(points: np.ndarray, n_anchors: int) -> list[int]:

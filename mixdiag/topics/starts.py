@@ -8,12 +8,16 @@ from scipy import sparse
 
 from mixdiag.core.parallel import map_tasks, single_threaded_blas
 from mixdiag.topics.em import MAX_ITERATIONS, TOLERANCE, Fit, fit_em
-from mixdiag.topics.priors import SMOOTHING
-from mixdiag.topics.spectral import WordMap, map_words, spectral_start
+from mixdiag.topics.inference import infer
+from mixdiag.topics.merging import merged_start, with_spares
+from mixdiag.topics.priors import default_smoothing
+from mixdiag.topics.spectral import WordMap, map_words
 
-STARTS = 4
+STARTS = 3
 
 _TRIAL_TOLERANCE = 1e-4
+_SAMPLE_DOCUMENTS = 10_000
+_SAMPLE_DOCUMENTS_PER_TOPIC = 500
 
 
 @dataclass(frozen=True)
@@ -24,6 +28,12 @@ class BestFit:
     trials: tuple[Fit, ...]
 
 
+def sample_rows(n_documents: int, n_topics: int) -> np.ndarray:
+    """Evenly spaced documents, enough to compare starts or numbers of topics on: all, unless the corpus is large."""
+    size = min(n_documents, max(_SAMPLE_DOCUMENTS, _SAMPLE_DOCUMENTS_PER_TOPIC * n_topics))
+    return np.arange(size) * n_documents // size
+
+
 def fit_topics(
     counts: sparse.csr_array,
     n_topics: int,
@@ -32,21 +42,42 @@ def fit_topics(
     *,
     starts: int = STARTS,
     tol: float = TOLERANCE,
-    smoothing: float = SMOOTHING,
+    smoothing: float | None = None,
     max_iterations: int = MAX_ITERATIONS,
     words: WordMap | None = None,
 ) -> BestFit:
     """Fit `n_topics` topics to `counts` (documents, words): from the texts alone, unless `design` is given."""
+    smoothing = default_smoothing(counts, n_topics) if smoothing is None else smoothing
+    rows = sample_rows(counts.shape[0], n_topics)
+    sampled = len(rows) < counts.shape[0]
+    sample, sample_design = counts[rows] if sampled else counts, None if design is None else design[rows]
+    final = starts == 1 and not sampled
     with single_threaded_blas():
-        words = words or map_words(counts, n_topics)
-        states = [spectral_start(words, n_topics, seed) for seed in [None, *rng.spawn(starts - 1)]]
-        run = partial(fit_em, counts, design=design, smoothing=smoothing, max_iterations=max_iterations)
-        if starts == 1:
-            trials = (fit := run(states[0], tol=tol),)
-        else:
-            trials = tuple(map_tasks(partial(run, tol=max(tol, _TRIAL_TOLERANCE)), states, label="Trying starts"))
-            best = max(trials, key=lambda trial: trial.bound)
-            fit = run(best.state, tol=tol)
+        words = words or map_words(sample, with_spares(n_topics))
+        trial_tol = tol if final else max(tol, _TRIAL_TOLERANCE)
+        trial = partial(_trial, sample, sample_design, words, n_topics, trial_tol, smoothing, max_iterations)
+        trials = tuple(map_tasks(trial, [None, *rng.spawn(starts - 1)], label="Trying starts"))
+        fit = best = max(trials, key=lambda trial: trial.bound)
+        if not final:
+            state = best.state
+            if sampled:
+                means = state.gamma if design is None else design @ state.gamma
+                state = replace(state, eta=infer(counts, state.topic_words, means, state.sigma).eta)
+            fit = fit_em(counts, state, design, tol=tol, smoothing=smoothing, max_iterations=max_iterations)
             fit = replace(fit, iterations=best.iterations + fit.iterations)
     order = np.argsort(-fit.state.proportions.sum(axis=0), kind="stable")
     return BestFit(replace(fit, state=fit.state.reorder(order)), trials)
+
+
+def _trial(
+    counts: sparse.csr_array,
+    design: np.ndarray | None,
+    words: WordMap,
+    n_topics: int,
+    tol: float,
+    smoothing: float,
+    max_iterations: int,
+    rng: np.random.Generator | None,
+) -> Fit:
+    start = merged_start(counts, words, n_topics, rng)
+    return fit_em(counts, start, design, tol=tol, smoothing=smoothing, max_iterations=max_iterations)
