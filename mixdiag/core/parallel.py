@@ -9,7 +9,7 @@ from collections.abc import Callable, Iterable, Iterator
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import ExitStack, contextmanager
 from contextvars import ContextVar
-from functools import cache
+from functools import cache, partial
 from typing import Any, TypeVar
 
 from mixdiag.core.errors import InputError
@@ -17,6 +17,8 @@ from mixdiag.core.progress import advance, reporting
 
 Item = TypeVar("Item")
 Value = TypeVar("Value")
+
+_CONNECT_SECONDS = 10
 
 _jobs: ContextVar[int | None] = ContextVar("jobs", default=None)
 _on_cluster: ContextVar[bool] = ContextVar("on_cluster", default=False)
@@ -47,7 +49,7 @@ def _connect(scheduler: str) -> Any:
     except ImportError:
         raise InputError('A scheduler needs Dask. Install it with: pip install ".[cluster]"') from None
     try:
-        return Client(scheduler, timeout=10)
+        return Client(scheduler, timeout=_CONNECT_SECONDS)
     except (OSError, ValueError) as error:
         raise InputError(f'No Dask scheduler answers at "{scheduler}". Start one with: dask scheduler') from error
 
@@ -121,13 +123,10 @@ def map_tasks(
 def _distribute(function: Callable[[Item], Value], items: list[Item], processes: bool) -> Iterator[Value]:
     from joblib import Parallel, delayed
 
-    if not _on_cluster.get():
-        run = Parallel(n_jobs(), backend="loky" if processes else "threading", return_as="generator")
-        yield from run(delayed(_alone)(function, item) for item in items)
-        return
-    # Scattered arguments would be lost with their worker; in the task graph they are sent again.
-    run = Parallel(-1, backend="dask", return_as="generator")
-    yield from run(delayed(_alone)(function, item) for item in items)
+    backend = "dask" if _on_cluster.get() else "loky" if processes else "threading"
+    run = Parallel(-1 if backend == "dask" else n_jobs(), backend=backend, return_as="generator")
+    # joblib would scatter a large argument to one Dask worker, and lose it with that worker. A partial is sent again.
+    return run(delayed(partial(_alone, function, item))() for item in items)
 
 
 def _alone(function: Callable[[Item], Value], item: Item) -> Value:
