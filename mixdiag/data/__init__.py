@@ -1,20 +1,17 @@
 """Users' files and tables, read once at the door into checked objects."""
 
-from mixdiag.data.draft import (
-    QMatrix,
-    Responses,
-    Texts,
-    as_covariates,
-    as_items,
-    as_qmatrix,
-    as_responses,
-    as_test,
-    as_texts,
-    read_text,
-)
+from mixdiag.data.alignment import as_test
+from mixdiag.data.covariates import as_covariates
+from mixdiag.data.delimited import read_text
+from mixdiag.data.items import as_items
 from mixdiag.data.joining import Join, exclusions, join_students
 from mixdiag.data.layout import Layout
 from mixdiag.data.limits import check_limit
+from mixdiag.data.names import find_column, match_names
+from mixdiag.data.qmatrix import QMatrix, as_qmatrix
+from mixdiag.data.responses import Responses, as_responses
+from mixdiag.data.texts import Texts, as_texts, text_column
+from mixdiag.data.variables import check_unmixed
 
 __all__ = [
     "Join",
@@ -29,7 +26,11 @@ __all__ = [
     "as_test",
     "as_texts",
     "check_limit",
+    "check_unmixed",
     "exclusions",
+    "find_column",
     "join_students",
+    "match_names",
     "read_text",
+    "text_column",
 ]

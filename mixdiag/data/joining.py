@@ -6,7 +6,11 @@ from dataclasses import dataclass
 import numpy as np
 import pandas as pd
 
-from mixdiag.core.errors import InputError, listing
+from mixdiag.core.errors import InputError, listing, warn
+from mixdiag.core.progress import note
+from mixdiag.data.names import NUMBERED
+
+_LEADING_ZEROS = r"^0+(\d+)$"
 
 
 def exclusions(ids: pd.Index, reason: str | Iterable[str]) -> pd.DataFrame:
@@ -22,16 +26,59 @@ class Join:
     left_rows: np.ndarray
     right_rows: np.ndarray
     excluded: pd.DataFrame
+    """Everyone who is in one input only, under the name of the left ids."""
 
 
 def join_students(left: pd.Index, right: pd.Index, *, left_source: str, right_source: str) -> Join:
     """Match by id, in the order of `left`. Ids may repeat in `left` only."""
+    left, right = left.astype("str"), right.astype("str")
+    if not right.is_unique:
+        raise InputError(f"{right_source}: the ids {listing(right[right.duplicated()].unique())} appear twice.")
     found = right.get_indexer(left)
+    if (found < 0).any():
+        found = _despite_lost_zeros(left, right, found, left_source, right_source)
     left_rows = np.flatnonzero(found >= 0)
     if not len(left_rows):
-        raise InputError(f"{left_source} ({listing(left[:3])}) and {right_source} ({listing(right[:3])}) share no id.")
+        raise InputError(
+            f"{left_source} and {right_source} have no student in common. The first has ids such as "
+            f'{listing(left[:3])} in "{left.name}", and the second {listing(right[:3])} in "{right.name}". '
+            "Write the ids alike in both, or name the id columns with --id."
+        )
+    _check_row_numbers(left, right, left_source, right_source)
+    is_matched = np.zeros(len(right), bool)
+    is_matched[found[left_rows]] = True
     unmatched = [
         exclusions(left[found < 0].unique(), f"not in {right_source}"),
-        exclusions(right[~right.isin(left)].rename(left.name), f"not in {left_source}"),
+        exclusions(right[~is_matched].rename(left.name), f"not in {left_source}"),
     ]
     return Join(left_rows, found[left_rows], pd.concat(unmatched, ignore_index=True))
+
+
+def _despite_lost_zeros(left: pd.Index, right: pd.Index, found: np.ndarray, *sources: str) -> np.ndarray:
+    """A spreadsheet makes 7 of 007. That is undone only if one side has no such zeros left, and no two ids merge."""
+    bare_left, bare_right = (ids.str.replace(_LEADING_ZEROS, r"\1", regex=True) for ids in (left, right))
+    left_is_bare = bare_left.equals(left)
+    if left_is_bare == bare_right.equals(right):
+        return found
+    stripped, whole = sources if left_is_bare else sources[::-1]
+    if not bare_right.is_unique or bare_left.nunique() < left.nunique():
+        raise InputError(
+            f"{stripped} has no ids with leading zeros, but in {whole} some differ only by those zeros, so they "
+            f"cannot be told apart. Export {stripped} again, with the id column formatted as text."
+        )
+    note(f"The ids in {stripped} have lost their leading zeros, and were matched to {whole} without them.")
+    return bare_right.get_indexer(bare_left)
+
+
+def _check_row_numbers(left: pd.Index, right: pd.Index, left_source: str, right_source: str) -> None:
+    """Row numbers that meet real ids, or that count from 0 on one side only, would pair the wrong students."""
+    if NUMBERED not in (left.name, right.name):
+        return
+    numbered, other = (left_source, right_source) if left.name == NUMBERED else (right_source, left_source)
+    if left.nunique() == len(right) and set(left) ^ set(right) == {"0", str(len(right))}:
+        raise InputError(
+            f"{numbered} has no ids, and one of it and {other} counts its students from 0 and the other from 1. "
+            "Give both the same id column or index."
+        )
+    if left.name != right.name:
+        warn(f"{numbered} has no ids, so its row numbers were matched to the ids of {other}. Check that this is right.")

@@ -6,20 +6,24 @@ from typing import Any
 
 import click
 
+from mixdiag.core.errors import InputError
+
 # field of `Layout`: (metavar, help). Options with a plural metavar take values separated by commas.
 _OPTIONS = {
     "id": ("COLUMN", 'The column of student ids, or "none" to number the rows.'),
     "text": ("COLUMN", "The column of essays or stems."),
-    "sheet": ("NAME", "The sheet of a workbook."),
-    "missing": ("CODES", "Codes that mean no answer, such as 9,-99."),
+    "sheet": ("NAME", "The sheet of a workbook; or responses=Scores,qmatrix=Skills."),
+    "missing": ("CODES", "Codes that mean no answer, such as 9,-99; gender=9 holds for one column."),
     "wrong": ("CODES", "Codes that score 0, such as that of an omitted item."),
     "key": ("FILE", "The answer key, when the responses are chosen options."),
+    "item_columns": ("COLUMNS", 'The items, where no Q-matrix names them; "q*" is all that start with q.'),
     "not_items": ("COLUMNS", "Columns of the responses that are not items."),
+    "categories": ("COLUMNS", "Columns of labels that look like numbers, such as school."),
     "decimal": (".|,", "The decimal mark, where 1,234 could be read two ways."),
     "separator": ("CHARACTER", 'The separator of a text table, or "tab". [detected]'),
     "encoding": ("NAME", "The encoding of text files, such as cp1252. [detected]"),
 }
-_LISTS = ("missing", "wrong", "not_items")
+_LISTS = ("missing", "wrong", "item_columns", "not_items", "categories")
 
 
 def layout_options(function: Callable[..., Any]) -> Callable[..., Any]:
@@ -30,9 +34,11 @@ def layout_options(function: Callable[..., Any]) -> Callable[..., Any]:
         from mixdiag.data import Layout
 
         given = {name: options.pop(f"layout_{name}") for name in (*_OPTIONS, "long", "max_score")}
-        for name in _LISTS:
-            given[name] = tuple(part for value in given[name] for part in value.split(","))
-        return function(layout=Layout(**given), **options)
+        try:
+            layout = Layout(**given)
+        except InputError as error:
+            raise click.UsageError(str(error)) from error
+        return function(layout=layout, **options)
 
     options = [
         click.option(f"--{name.replace('_', '-')}", f"layout_{name}", metavar=kind, help=text, multiple=name in _LISTS)

@@ -1,0 +1,49 @@
+"""Finding the row of column names among titles, export details and group headings."""
+
+from collections.abc import Sequence
+from statistics import median_low
+
+from mixdiag.data.cells import Cell, as_name
+from mixdiag.data.names import KNOWN_NAMES, name_key
+from mixdiag.data.numbers import plain_number
+
+_DEEPEST_HEADER = 20
+
+
+def find_header(rows: Sequence[Sequence[Cell]]) -> int:
+    """The position of the table's first row among the first `rows` of a file, at least one of which is not blank."""
+    filled = {i: [j for j, cell in enumerate(row) if cell != ""] for i, row in enumerate(rows)}
+    filled = {i: columns for i, columns in filled.items() if columns}
+    left_edge = min(columns[0] for columns in filled.values())
+    # A header may leave the corner above the row names empty.
+    reach = {i: len(columns) + (columns[0] > left_edge) for i, columns in filled.items()}
+    sizes = [len(columns) for columns in filled.values()]
+    enough = max(median_low(sizes[len(sizes) // 2 :]) - 1, min(max(sizes), 2))
+    first = next(i for i in filled if reach[i] >= enough)
+
+    first_is_known = _has_known_name(rows[first])
+    for i in [i for i in filled if i > first][:_DEEPEST_HEADER]:
+        if _has_known_name(rows[i]) and not _has_repeats(rows[i]):
+            is_wider = len(filled[i]) > max(reach[above] for above in filled if above < i) + first_is_known
+            is_set_off = i - 1 not in filled or (i - 1 == first and _has_repeats(rows[first]))
+            if is_wider or (is_set_off and not first_is_known):
+                return i
+    return first
+
+
+def is_data(row: Sequence[Cell]) -> bool:
+    """Whether a table's first row is already a student or an item. Items that are numbered 1, 2, 3 are names."""
+    numbers = [number for cell in row if (number := plain_number(cell)) is not None]
+    if not numbers or row[0] == "":
+        return False
+    are_item_numbers = len(set(numbers)) == len(numbers) > 2
+    return not (are_item_numbers and (min(numbers) > 0 or numbers == sorted(numbers))) and not _has_known_name(row)
+
+
+def _has_known_name(row: Sequence[Cell]) -> bool:
+    return any(isinstance(cell, str) and len(cell) < 30 and name_key(cell) in KNOWN_NAMES for cell in row)
+
+
+def _has_repeats(row: Sequence[Cell]) -> bool:
+    names = [as_name(cell) for cell in row if cell != ""]
+    return len(set(names)) < len(names)

@@ -1,0 +1,176 @@
+"""The column that says whose row it is: a student's id or an item's name. Both are text, so `007` stays `007`."""
+
+import re
+from collections.abc import Collection
+from dataclasses import dataclass
+from decimal import Decimal
+
+import numpy as np
+import pandas as pd
+
+from mixdiag.core.errors import InputError, listing
+from mixdiag.core.progress import note
+from mixdiag.data.cells import Column, Table
+from mixdiag.data.layout import Layout, split_list
+from mixdiag.data.limits import MAX_SCORE
+from mixdiag.data.names import NUMBERED, STUDENT_NAMES, first_named
+
+_TOTALS = ("total", "totals", "grand total", "sum", "mean", "average")
+_NO_ID = ("", "-", ".", "#N/A")
+_LIKE_AN_ID = re.compile(r"(?i:(^|[\W_])id($|[\W_]))|[a-z](ID|Id)$|^ID[A-Z]")
+_AS_A_NUMBER = re.compile(r"[1-9]\d*[.,]0+|0[.,]0+|\d([.,]\d+)?[eE]\+\d{1,3}")
+_EXCEL_ROUNDS_FROM = 10**11
+
+
+@dataclass(frozen=True)
+class Identified:
+    """The other columns of a table, and whose each row is."""
+
+    table: Table
+    ids: pd.Index
+
+
+def identify_students(
+    table: Table, layout: Layout, *, known: Collection[Column] = (), repeats: bool = False, required: bool = False
+) -> Identified:
+    """Take the id column off `table`. It is none of the `known` columns; without one, the rows are numbered."""
+    column = find_id(table, layout, known)
+    if column is not None:
+        remedy = None if repeats else "Each student needs one row; if a student has one per answer, pass --long."
+        return identify(table, column, "id", remedy_for_repeats=remedy)
+    if required and table.is_file and not layout.id:
+        raise InputError(
+            f"{table.source} has no id column to join by. Name one of {listing(table.names)} with --id, "
+            "or pass --id none if row 1 is the same student in every file, and so on."
+        )
+    numbers = np.arange(len(table.rows)) + table.is_file
+    return Identified(_without_row_names(table), pd.Index(numbers.astype(str), dtype="str", name=NUMBERED))
+
+
+def find_id(table: Table, layout: Layout, known: Collection[Column] = ()) -> Column | None:
+    """The column of student ids: the one that the user names, or that has such a name, or whose values say so."""
+    if layout.id:
+        asked = [layout.id, *split_list(layout.id)]
+        if (found := first_named(asked, table.names)) is not None:
+            return table.columns[found]
+        if "none" in map(str.lower, asked):
+            return None
+        if table.is_file:
+            raise InputError(
+                f'{table.source} has no column "{layout.id}". Its columns are {listing(filter(None, table.names), 12)}.'
+                f" If the files name their ids differently, give each name: --id {layout.id},OTHER."
+            )
+    columns = [column for column in table.columns if column not in known]
+    index = next((column for column in columns[:1] if _is_index(table, column)), None)
+    if named := [column for column in columns if column.key in STUDENT_NAMES]:
+        return index if index in named else _the_one(table, [c for c in named if c.is_distinct] or named)
+    if index is not None and index.name not in ("", NUMBERED):
+        return index
+    row_names = next((column for column in columns if column.name.casefold() in ("", NUMBERED)), None)
+    distinct = [column for column in columns if column is not row_names and _could_be_ids(column)]
+    if likely := [column for column in distinct if _LIKE_AN_ID.search(column.name)]:
+        return _the_one(table, likely)
+    if row_names is not None and not _counts_rows(row_names):
+        return row_names
+    # A column of distinct whole numbers may be an income or a word count, unless it stands at an edge of a file.
+    edges = (columns[row_names is columns[0] :][:1] + columns[-1:]) if table.is_file and columns else []
+    plausible = [column for column in distinct if _has_labels(column) or column in edges[:1]]
+    if not plausible and not row_names and table.is_file and distinct:
+        if len(distinct) == 1 and distinct[0] in edges and _is_dense(distinct[0]):
+            return distinct[0]
+        raise table.ambiguity("the student ids, if any", distinct, "--id COLUMN, or --id none")
+    return _the_one(table, plausible) if plausible else row_names
+
+
+def identify(table: Table, column: Column, default_name: str, *, remedy_for_repeats: str | None) -> Identified:
+    """Take `column` off `table` as its ids, and drop rows of totals at the foot."""
+    position, n_rows = table.columns.index(column), len(table.rows)
+    while table.is_file and n_rows > 1 and str(column.levels[column.codes[n_rows - 1]]).lower().strip(":") in _TOTALS:
+        n_rows -= 1
+        note(f"{table.locate(column, int(column.codes[n_rows]))}, and left that row out.")
+    if n_rows < len(table.rows):
+        table = table.take(np.arange(n_rows))
+        column = table.columns[position]
+    labels = Column.of(column.name, column.codes, _id_texts(table, column))
+    for no_id in _NO_ID:
+        if no_id in labels.levels:
+            found = table.locate(labels, labels.levels.index(no_id))
+            raise InputError(f"{found}, but every row needs its {default_name}. Fill it in, or delete the row.")
+    if remedy_for_repeats and not labels.is_distinct:
+        repeated = np.flatnonzero(labels.counts() > 1)
+        first, second, *_ = table.rows[labels.codes == repeated[0]]
+        others = f" So do {len(repeated) - 1:,} more." if len(repeated) > 1 else ""
+        raise InputError(
+            f'{table.source}, column "{column.name}": "{labels.levels[repeated[0]]}" appears twice, in rows {first} '
+            f"and {second}.{others} {remedy_for_repeats}"
+        )
+    name = column.name if table.has_header or column.name == NUMBERED else ""
+    name = name or (NUMBERED if table.is_file and not column.name and _counts_rows(column) else default_name)
+    ids = pd.Index(labels.levels, dtype="str", name=name).take(labels.codes)
+    return Identified(_without_row_names(table.without([column])), ids)
+
+
+def _id_texts(table: Table, column: Column) -> list[str]:
+    """Each level as text, with whole numbers that software rewrote (`12.0`, `1e+05`) put back."""
+    texts = column.texts()
+    if not re.search(r"[.,+]", "".join(texts)):
+        return texts
+    are_decimals = any(re.fullmatch(r"\d+[.,]\d*[1-9]\d*", text) for text in texts)  # items 1.0, 1.1, 1.2
+    for i, text in enumerate(texts):
+        if not are_decimals and _AS_A_NUMBER.fullmatch(text):
+            number = Decimal(text.replace(",", "."))
+            is_exact = isinstance(column.levels[i], str) and number.as_tuple().exponent == 0
+            if number >= _EXCEL_ROUNDS_FROM and "e" in text.lower() and not is_exact:
+                raise InputError(
+                    f"{table.locate(column, i)}: a spreadsheet has rounded this id, and its last digits are lost. "
+                    "Export the file again, with the column formatted as text."
+                )
+            texts[i] = str(int(number)) if number == int(number) else text
+    return texts
+
+
+def _the_one(table: Table, candidates: list[Column]) -> Column:
+    if len(candidates) > 1:
+        raise table.ambiguity("the student ids", candidates, "--id")
+    return candidates[0]
+
+
+def _is_index(table: Table, column: Column) -> bool:
+    return column.name == table.index_name
+
+
+def _without_row_names(table: Table) -> Table:
+    return table.without(c for c in table.columns[:1] if not c.name or (c.name == NUMBERED and _is_index(table, c)))
+
+
+def _whole_numbers(column: Column) -> list[int] | None:
+    texts = column.texts()
+    return list(map(int, texts)) if all(text.isdecimal() and len(text) < 30 for text in texts) else None
+
+
+def _counts_rows(column: Column) -> bool:
+    """Whether the column reads 1, 2, 3, ... or 0, 1, 2, ..."""
+    numbers = _whole_numbers(column) if column.is_distinct else None
+    return numbers is not None and numbers[0] < 2 and numbers == list(range(numbers[0], numbers[0] + len(numbers)))
+
+
+def _is_dense(column: Column) -> bool:
+    numbers = _whole_numbers(column) or []
+    return bool(numbers) and max(numbers) - min(numbers) < 2 * len(numbers)
+
+
+def _has_labels(column: Column) -> bool:
+    """Whether the cells are more than numbers: they have letters, or leading zeros."""
+    return any(text[:1].isalpha() or text[-1:].isalpha() or re.fullmatch(r"0\d+", text) for text in column.texts())
+
+
+def _could_be_ids(column: Column) -> bool:
+    """Short cells that differ, but for a few mistakes that will be named, and that are no scores or measurements."""
+    if len(column.levels) < 0.95 * len(column.codes) or column.words_per_cell() > 3:
+        return False
+    if (numbers := _whole_numbers(column)) is not None:
+        return max(numbers) > MAX_SCORE or (len(numbers) > 3 and min(numbers) > 0) or len(numbers) > 5
+    texts = [text for text in column.texts() if text]
+    if all(len(text) == 1 or text.lower() in ("true", "false", "na") for text in texts):
+        return len(texts) > 5
+    return _has_labels(column) or all(re.fullmatch(r"\d{3,}(-\d{3,})*|\d+(\.0)?", text) for text in texts)
