@@ -1,7 +1,5 @@
 """The outcome of one workflow, and the folder that it becomes."""
 
-import hashlib
-import json
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
@@ -10,13 +8,9 @@ from typing import Any
 import pandas as pd
 
 from mixdiag.core.results import Result
-from mixdiag.core.saving import MODEL_FILE, write_model
+from pipelines.folders import Content, checksum, write_study
 
-
-def checksum(path: str | Path) -> str:
-    """The SHA-256 of a file, in hexadecimal."""
-    with Path(path).open("rb") as file:
-        return hashlib.file_digest(file, "sha256").hexdigest()
+__all__ = ["Step", "checksum"]
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -49,14 +43,8 @@ class Step:
 
     def write(self, out: str | Path = ".", *, overwrite: bool = False, report: bool = True) -> Path:
         """Write the folder inside `out`, whole or not at all, and return its path."""
-        folder = Path(out) / self.folder
-        folder.mkdir(parents=True, exist_ok=True)
-        for name, table in {**self.tables, **self.student_tables}.items():
-            table.to_csv(folder / f"{name}.csv", index=False)
-        for name, table in self.beside.items():
-            table.to_csv(Path(out) / f"{name}.csv", index=False)
-        facts = {**self.facts, "settings": self.settings, "seed": self.seed}
-        (folder / "summary.json").write_text(json.dumps(facts, indent=2, default=str))
-        if self.result is not None:
-            write_model(self.result, folder / MODEL_FILE)
-        return folder
+        return write_study(out, [self], overwrite=overwrite, report=report) / self.folder
+
+    def report_files(self) -> Mapping[str, Content]:
+        """The files that `--no-report` leaves out, by their path inside the folder."""
+        return {f"{name.removesuffix('.html')}.html": page() for name, page in self.pages.items()}

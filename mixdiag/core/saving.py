@@ -5,9 +5,8 @@ they change only with `FORMAT_VERSION` and a migration.
 """
 
 import dataclasses
+import io
 import json
-import zipfile
-import zlib
 from collections.abc import Callable, Mapping
 from importlib import import_module
 from pathlib import Path
@@ -44,12 +43,18 @@ def confidential() -> Any:
     return dataclasses.field(repr=False, metadata={"confidential": True})
 
 
-def write_model(model: object, path: Path) -> None:
-    """Write `model` to the file `path`."""
+def model_bytes(model: object) -> bytes:
+    """The contents of the model file. The same model always gives the same bytes."""
     arrays: dict[str, Any] = {}
     header = json.dumps({"format_version": FORMAT_VERSION, "model": _encode(model, arrays)})
-    with path.open("wb") as file:
-        np.savez_compressed(file, allow_pickle=False, header=np.frombuffer(header.encode(), np.uint8), **arrays)
+    file = io.BytesIO()
+    np.savez_compressed(file, allow_pickle=False, header=np.frombuffer(header.encode(), np.uint8), **arrays)
+    return file.getvalue()
+
+
+def write_model(model: object, path: Path) -> None:
+    """Write `model` to the file `path`."""
+    path.write_bytes(model_bytes(model))
 
 
 def load(folder: str | Path) -> Any:
@@ -58,18 +63,26 @@ def load(folder: str | Path) -> Any:
     if not path.is_file():
         raise InputError(f"{folder}: there is no {MODEL_FILE} here. Name the folder that a fit wrote, such as lcdm.")
     try:
-        with np.load(path, allow_pickle=False) as archive:
+        data = path.read_bytes()
+    except OSError as error:
+        raise InputError(f"{path} cannot be read: {error.strerror}.") from error
+    try:
+        with np.load(io.BytesIO(data), allow_pickle=False) as archive:
+            if archive.zip.testzip() is not None:
+                raise ValueError("a checksum in the archive is wrong")
             header = json.loads(archive["header"].tobytes())
-            if header["format_version"] > FORMAT_VERSION:
-                raise InputError(
-                    f"{path} has format version {header['format_version']}, and this mixdiag reads up to "
-                    f"{FORMAT_VERSION}. Upgrade mixdiag to open it."
-                )
-            return _decode(header["model"], archive)
-    except InputError:
+            if header["format_version"] <= FORMAT_VERSION:
+                return _decode({"object": header["model"]["object"]}, archive)
+    except ImportError:  # a fault of the installation, not of the file
         raise
-    except (OSError, EOFError, LookupError, TypeError, ValueError, RuntimeError, zipfile.BadZipFile, zlib.error) as e:
-        raise InputError(f"{path} is damaged, or is not a mixdiag model. Restore it from a copy, or fit again.") from e
+    except Exception as error:  # a file can fail in any way, in the archive, the header or a class's own checks
+        raise InputError(
+            f"{path} is damaged, or is not a mixdiag model. Restore it from a copy, or fit again."
+        ) from error
+    raise InputError(
+        f"{path} has format version {header['format_version']}, and this mixdiag reads up to {FORMAT_VERSION}. "
+        "Upgrade mixdiag to open it."
+    )
 
 
 def _encode(value: Any, arrays: dict[str, Any]) -> Any:
@@ -82,7 +95,7 @@ def _encode(value: Any, arrays: dict[str, Any]) -> Any:
         case None | bool() | int() | float() | str():
             return value
         case np.ndarray() if value.dtype == object:
-            return {"objects": each(value)}
+            return {"objects": each([value.shape, *value.ravel()])}
         case np.ndarray():
             arrays[key := f"array_{len(arrays)}"] = value
             return {"array": key}
@@ -92,20 +105,25 @@ def _encode(value: Any, arrays: dict[str, Any]) -> Any:
             return {"series": each([value.index, value.name, _column(value)])}
         case pd.Index():
             return {"index": each([value.tolist(), list(value.names)])}
+        case pd.CategoricalDtype():
+            return {"categories": each([value.categories, value.ordered])}
         case Mapping():
             return {"dict": each(value.items())}
         case frozenset():
             return {"frozenset": each(sorted(value))}
         case tuple() | list():
             return {"tuple" if isinstance(value, tuple) else "list": each(value)}
+    if type(value) not in _names:
+        raise TypeError(f"{type(value).__name__} cannot be saved: it is no plain value, and is not marked @saved")
     kept = [field.name for field in dataclasses.fields(value) if not field.metadata.get("confidential")]
     kept += getattr(value, "saved_properties", ())
     return {"object": [_names[type(value)], {name: _encode(getattr(value, name), arrays) for name in kept}]}
 
 
-def _column(series: pd.Series) -> tuple[str, Any]:
+def _column(series: pd.Series) -> tuple[Any, Any]:
     plain = isinstance(series.dtype, np.dtype)
-    return str(series.dtype), series.to_numpy() if plain else series.to_numpy(dtype=object, na_value=None)
+    dtype = series.dtype if isinstance(series.dtype, pd.CategoricalDtype) else str(series.dtype)
+    return dtype, series.to_numpy() if plain else series.to_numpy(dtype=object, na_value=None)
 
 
 def _decode(node: Any, archive: Mapping[str, np.ndarray]) -> Any:
@@ -119,17 +137,19 @@ def _decode(node: Any, archive: Mapping[str, np.ndarray]) -> Any:
     return _CONTAINERS[kind]([_decode(item, archive) for item in content])
 
 
-def _series(index: pd.Index, name: Any, column: tuple[str, Any]) -> pd.Series:
+def _series(index: pd.Index, name: Any, column: tuple[Any, Any]) -> pd.Series:
     return pd.Series(column[1], index=index, name=name, dtype=column[0])
 
 
-def _frame(index: pd.Index, names: pd.Index, columns: list[tuple[str, Any]]) -> pd.DataFrame:
-    frame = pd.DataFrame({i: _series(index, None, column) for i, column in enumerate(columns)}, index=index)
-    return frame.set_axis(names, axis="columns")
+def _frame(index: pd.Index, names: pd.Index, columns: list[tuple[Any, Any]]) -> pd.DataFrame:
+    rows = pd.RangeIndex(len(index))  # labels may repeat, and so cannot align the columns
+    frame = pd.DataFrame({i: _series(rows, None, column) for i, column in enumerate(columns)}, index=rows)
+    return frame.set_axis(index).set_axis(names, axis="columns")
 
 
 _CONTAINERS: dict[str, Callable[[list[Any]], Any]] = {
-    "objects": lambda items: np.fromiter(items, dtype=object),
+    "objects": lambda items: np.fromiter(items[1:], dtype=object).reshape(items[0]),
+    "categories": lambda parts: pd.CategoricalDtype(*parts),
     "frame": lambda parts: _frame(*parts),
     "series": lambda parts: _series(*parts),
     "index": lambda parts: pd.Index(parts[0]).set_names(parts[1]),
@@ -142,7 +162,10 @@ _CONTAINERS: dict[str, Callable[[list[Any]], Any]] = {
 
 def _build(name: str, values: dict[str, Any]) -> object:
     if (subpackage := name.partition(".")[0]) in _SUBPACKAGES:
-        import_module(f"mixdiag.{subpackage}")
+        package = import_module(f"mixdiag.{subpackage}")
+        for export in getattr(package, "__all__", ()):  # a package may import its names on first use
+            if name not in _classes:
+                getattr(package, export)
     cls: Any = _classes[name]
     properties = {key: values.pop(key) for key in getattr(cls, "saved_properties", ())}
     withheld = {field.name: None for field in dataclasses.fields(cls) if field.metadata.get("confidential")}

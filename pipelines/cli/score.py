@@ -1,0 +1,21 @@
+from typing import Any
+
+import click
+
+import pipelines
+from pipelines.cli.layout import layout_options
+from pipelines.cli.workflow import workflow
+
+
+@click.command("score")
+@click.argument("model_folder")
+@click.argument("new_data")
+@click.option("--covariates", metavar="FILE", multiple=True, help="Covariates of the new students; may be repeated.")
+@layout_options
+@workflow()
+def command(model_folder: str, new_data: str, covariates: tuple[str, ...], layout: Any) -> object:
+    """Score new data with a saved model, into scores/.
+
+    NEW_DATA holds responses for lcdm and irt, essays for stm, and items for item-explanations.
+    """
+    return pipelines.score(model_folder, new_data, covariates=covariates, layout=layout)

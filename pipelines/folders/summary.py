@@ -1,0 +1,94 @@
+"""`summary.json`: a step's facts, how it was made, and the record of its files."""
+
+import dataclasses
+import hashlib
+import json
+import math
+import platform
+import sys
+from collections.abc import Mapping
+from pathlib import Path, PurePath
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+import pandas as pd
+
+import mixdiag
+from pipelines.folders.checksums import checksum, input_paths
+from pipelines.folders.tables import text_columns
+
+if TYPE_CHECKING:
+    from pipelines.step import Step
+
+SUMMARY_FILE = "summary.json"
+_SEAL = "summary_checksum"
+_LIBRARIES = ("numpy", "scipy", "pandas", "numba", "spacy", "simplemma", "sklearn", "statsmodels", "gensim")
+
+
+def describe(step: "Step") -> dict[str, Any]:
+    """The step's facts with its settings, seed, versions and input checksums, as JSON values."""
+    used = {name: getattr(sys.modules.get(name), "__version__", None) for name in _LIBRARIES}
+    versions = {"mixdiag": mixdiag.__version__, "python": platform.python_version()}
+    versions |= {name: version for name, version in used.items() if version}
+    made = {
+        "settings": step.settings,
+        "seed": step.seed,
+        "versions": versions | dict(step.facts.get("versions", {})),
+        "inputs": {path.as_posix(): checksum(path) for path in input_paths(step.inputs)},
+    }
+    return as_json({**step.facts, **made})
+
+
+def summary_bytes(step: "Step", checksums: Mapping[str, str]) -> bytes:
+    """The whole file. It cannot list its own checksum, so it is sealed with that of its other entries."""
+    groups = {"tables": step.tables, "student_tables": step.student_tables, "beside": step.beside}
+    contents = {group: {name: text_columns(t) for name, t in tables.items()} for group, tables in groups.items()}
+    summary = describe(step) | {"contents": contents, "checksums": dict(checksums)}
+    summary.pop(_SEAL, None)
+    text = json.dumps(summary | {_SEAL: _seal(summary)}, indent=2, allow_nan=False, ensure_ascii=False)
+    return f"{text}\n".encode(errors="backslashreplace")
+
+
+def is_unedited(summary: Mapping[str, Any]) -> bool:
+    """Whether mixdiag wrote these entries as they stand."""
+    return summary.get(_SEAL) == _seal({key: value for key, value in summary.items() if key != _SEAL})
+
+
+def read_record(path: Path) -> dict[str, Any]:
+    """A JSON file in which mixdiag listed `checksums`; empty if the file is absent or is something else."""
+    try:
+        record = json.loads(path.read_bytes())
+    except (OSError, ValueError, RecursionError):
+        return {}
+    return record if isinstance(record, dict) and isinstance(record.get("checksums"), dict) else {}
+
+
+def as_json(value: Any) -> Any:
+    """`value` in the types of strict JSON: NaN and infinity become null."""
+    match value:
+        case np.generic() | np.ndarray():
+            return as_json(value.tolist())
+        case float():
+            return value if math.isfinite(value) else None
+        case None | bool() | int() | str():
+            return value
+        case PurePath():
+            return value.as_posix()
+        case pd.DataFrame() | pd.Series() | pd.Index():  # may name students
+            return f"a table of {len(value):,} rows"
+        case Mapping():
+            return {str(key): as_json(item) for key, item in value.items()}
+        case set() | frozenset():
+            return as_json(sorted(value, key=str))
+        case list() | tuple() | range():
+            return [as_json(item) for item in value]
+        case _ if value is pd.NA:
+            return None
+        case _ if dataclasses.is_dataclass(value):
+            shown = [field.name for field in dataclasses.fields(value) if not field.metadata.get("confidential")]
+            return {name: as_json(getattr(value, name)) for name in shown}
+    return str(value)
+
+
+def _seal(summary: Mapping[str, Any]) -> str:
+    return hashlib.sha256(json.dumps(summary).encode()).hexdigest()

@@ -1,0 +1,120 @@
+"""Tables as CSV files that are safe in a spreadsheet, written without a Python call per probability or score."""
+
+import codecs
+import re
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass
+from functools import cache
+from itertools import groupby
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from mixdiag.data.formulas import protect
+
+_CHUNK_BYTES = 1 << 21
+_FIVE_DIGITS = 100_000
+_NEEDS_QUOTES = re.compile(r'[,;\t"\r\n]')  # a spreadsheet may split at any of these, and find a formula after it
+
+
+@dataclass(frozen=True)
+class _Block:
+    """Neighbouring columns. `render(rows)` gives their fields, each with its comma, padded by NULs: (rows, width)."""
+
+    render: Callable[[slice], np.ndarray]
+    width: int
+    is_ascii: bool = True
+
+
+def csv_chunks(table: pd.DataFrame, *, round_probabilities: bool = False) -> Iterator[bytes]:
+    """The bytes of `table` without its index, in UTF-8.
+
+    Numbers keep every digit, but with `round_probabilities` columns that lie within 0 to 1 keep ten decimals.
+    """
+    columns = [column for _, column in table.items()]
+    blocks: list[_Block] = []
+    for rounded, run in groupby(columns, lambda column: round_probabilities and _holds_probabilities(column)):
+        if rounded:
+            blocks.append(_probabilities([column.to_numpy() for column in run]))
+        else:
+            blocks.extend(map(_fields, run))
+    header = ",".join(_field(str(name)) for name in table.columns) + "\n"
+    if not (header.isascii() and all(block.is_ascii for block in blocks)):
+        yield codecs.BOM_UTF8  # without it, Excel garbles accents
+    yield header.encode(errors="replace")
+    n_rows = max(_CHUNK_BYTES // max(sum(block.width for block in blocks), 1), min(len(columns) // 64, 256), 1)
+    for start in range(0, len(table) if blocks else 0, n_rows):
+        lines = np.hstack([block.render(slice(start, start + n_rows)) for block in blocks])
+        lines[:, -1] = ord("\n")
+        yield lines.tobytes().translate(None, b"\0")
+
+
+def text_columns(table: pd.DataFrame) -> list[str]:
+    """The columns that must be read back as text, whatever they look like."""
+    kinds = {str(name): pd.api.types.infer_dtype(column) for name, column in table.items()}
+    numeric = ("floating", "integer", "mixed-integer-float", "boolean", "empty")
+    return [name for name, kind in kinds.items() if kind not in numeric]
+
+
+def _field(value: Any) -> str:
+    if isinstance(value, float | int | np.number):
+        return str(value)
+    text = protect(str(value))
+    return '"' + text.replace('"', '""') + '"' if _NEEDS_QUOTES.search(text) else text
+
+
+def _fields(column: pd.Series) -> _Block:
+    """Any column: each distinct value is formatted once."""
+    if column.dtype == object:  # where True and 1 would count as one value
+        codes, values = np.where(column.isna(), -1, np.arange(len(column))), column
+    else:
+        codes, values = pd.factorize(column)
+    formatted = map(repr if column.dtype.kind in "iuf" else _field, values.tolist())
+    fields = [field.encode(errors="replace") for field in formatted] + [b""]
+    width = max(map(len, fields)) + 1
+    levels = np.array(fields, dtype=f"S{width}" if width < 64 else object)
+
+    def render(rows: slice) -> np.ndarray:
+        block = levels[codes[rows]].astype(f"S{width}", copy=False).view(np.uint8).reshape(-1, width)
+        block[:, -1] = ord(",")
+        return block
+
+    return _Block(render, width, all(map(bytes.isascii, fields)))
+
+
+def _holds_probabilities(column: pd.Series) -> bool:
+    return column.dtype == np.float64 and not (((values := column.to_numpy()) < 0) | (values > 1)).any()
+
+
+def _probabilities(columns: list[np.ndarray]) -> _Block:
+    """Columns within 0 to 1, to ten decimals: two look-ups of eight bytes for each value."""
+    starts, ends = _digit_tables()
+
+    def render(rows: slice) -> np.ndarray:
+        values = np.stack([column[rows] for column in columns], axis=1)
+        blank = np.isnan(values)
+        values[blank] = 0
+        high, low = np.divmod(np.rint(values * _FIVE_DIGITS**2).astype(np.int64), _FIVE_DIGITS)
+        high[low == 0] += _FIVE_DIGITS + 1
+        high[blank] = -1
+        return np.stack([starts[high], ends[low]], axis=2).view(np.uint8).reshape(len(values), -1)
+
+    return _Block(render, 16 * len(columns))
+
+
+@cache
+def _digit_tables() -> tuple[np.ndarray, np.ndarray]:
+    """`0.12300`, then the same without trailing zeros, then a blank; and the last five decimals with the comma."""
+    digits = np.indices((10,) * 5, dtype=np.uint8).reshape(5, -1) + ord("0")
+    significant = np.logical_or.accumulate(digits[::-1] > ord("0"))[::-1]
+    trimmed = digits * significant
+    starts = np.zeros((2 * _FIVE_DIGITS + 3, 8), np.uint8)
+    for half, decimals in zip(np.split(starts[:-1], 2), (digits, trimmed), strict=True):
+        half[:, :3] = list(b"0.0")
+        half[1:-1, 2:7] = decimals.T[1:]
+        half[-1, 0] = ord("1")
+    starts[0, 2:7] = ord("0")
+    ends = np.zeros((_FIVE_DIGITS, 8), np.uint8)
+    ends[:, :5], ends[:, 7] = trimmed.T, ord(",")
+    return starts.view(np.uint64).ravel(), ends.view(np.uint64).ravel()
