@@ -41,3 +41,11 @@ def cli(tmp_path, monkeypatch):
         return outcome
 
     return run
+
+
+@pytest.fixture(scope="session")
+def study():
+    """The demo's simulated study, with its true values."""
+    from corpora import simulated_study
+
+    return simulated_study()

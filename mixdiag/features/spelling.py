@@ -1,6 +1,6 @@
 """Spelling correction from the students' own words and the sources, so that a rare right word is left alone."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
 from typing import Any
 
@@ -36,7 +36,7 @@ class Speller:
         given += [word for group in analyzer.merge for word in group]
         trusted = {word: users.get(word, 0) + 1 for word in map(analyzer.word, given) if word[0].isalpha()}
         trusted |= {word: n for word, n in users.items() if n >= 2 and _in_dictionary(word, analyzer.language)}
-        index = _index(trusted)
+        index = word_index(trusted)
         for word in sorted(users, key=lambda word: (-users[word], word)):
             if users[word] >= _STUDENTS_FOR_A_NEW_WORD and word not in trusted:
                 neighbour = _nearest(word, index)
@@ -49,7 +49,7 @@ class Speller:
     def correct(self, tokens: Tokens, analyzer: Analyzer) -> Tokens:
         """`tokens` with each misspelt form respelt in its place."""
         trusted = dict(zip(self.words, self.users.tolist(), strict=True))
-        index = _index(trusted)
+        index = word_index(trusted)
 
         def respelt(form: str) -> str:
             word = analyzer.word(form)
@@ -74,21 +74,25 @@ def _in_dictionary(word: str, language: str) -> bool:
     return word in languages.stop_words(language) or is_known(word, lang=language)
 
 
-def _index(users: dict[str, int]) -> Any:
+def word_index(frequencies: Mapping[str, int]) -> Any:
+    """An index of words for `near_words`."""
     from symspellpy import SymSpell
 
     index = SymSpell(max_dictionary_edit_distance=2)
-    for word, n_users in users.items():
-        index.create_dictionary_entry(word, n_users)
+    for word, frequency in frequencies.items():
+        index.create_dictionary_entry(word, frequency)
     return index
 
 
-def _nearest(word: str, index: Any) -> str:
-    """The closest trusted word, then the most used; `word` itself if there is none. Writers get first letters right."""
+def near_words(word: str, index: Any) -> list[str]:
+    """The words that `word` may misspell: the closest first, then the commonest."""
     from symspellpy import Verbosity
 
-    if len(word) < _SHORTEST:
-        return word
     found = index.lookup(word, Verbosity.ALL, 2 if len(word) >= _SHORTEST_FOR_TWO_EDITS else 1)
-    ranked = [(near.distance, -near.count, near.term) for near in found if near.term[0] == word[0]]
-    return min(ranked)[2] if ranked else word
+    return [near.term for near in sorted(found, key=lambda near: (near.distance, -near.count, near.term))]
+
+
+def _nearest(word: str, index: Any) -> str:
+    """The correction of `word`, or itself if there is none. Writers get the first letter right."""
+    candidates = near_words(word, index) if len(word) >= _SHORTEST else []
+    return next((near for near in candidates if near[0] == word[0]), word)
