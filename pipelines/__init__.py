@@ -12,6 +12,7 @@ _HOMES = {
     "fit_irt": "irt",
     "compare_models": "comparison",
     "score": "scoring",
+    "example": "examples",
     "simulate": "simulation",
     "replicate": "replication",
     "mixed_format": "study",
