@@ -1,0 +1,217 @@
+"""The limited-information test M2 (Maydeu-Olivares and Joe), for booklets, weights and partial credit.
+
+The moments are the share of students who reach each score of each item, and the mean product of the scores of each
+pair. With right-or-wrong items that is M2; with partial credit it is Cai and Monroe's C2. Each moment is taken over the
+students who were given its items, and the covariance of two moments follows from the students whom they share.
+"""
+
+from dataclasses import dataclass
+
+import numpy as np
+from scipy.linalg import LinAlgError, cholesky, qr, solve_triangular
+from scipy.special import chdtrc, chndtr, chndtrinc
+
+from mixdiag.diagnosis.checks.fitted import ClassFit
+from mixdiag.diagnosis.checks.pairs import FEWEST_PER_PAIR, PairSums
+
+MAX_MOMENTS = 5_200  # 100 items given to everyone; the covariance matrix then takes 216 MB
+_MAX_WORK = 1e11  # multiplications for one part of the covariance matrix
+_MAX_FREE_CLASSES = 2_048
+_SPARSE = 0.25  # a pair whose count has less variance of its own than this is far from normal
+_CHUNK = 1_024
+
+
+class Withheld(Exception):
+    """A statistic cannot be trusted or afforded here. The message completes "It is not given, because ..."."""
+
+
+@dataclass(frozen=True)
+class M2:
+    m2: float
+    m2_df: int
+    m2_p_value: float
+    rmsea: float
+    rmsea_lower: float  # of the 90% interval
+    rmsea_upper: float
+    m2_pairs: int
+
+
+@dataclass(frozen=True, eq=False)
+class _Moments:
+    """The categories above 0 come first, then the pairs. A category's moment has its item as `first` and `second`."""
+
+    categories: np.ndarray
+    first: np.ndarray
+    second: np.ndarray
+
+    def by_class(self, fit: ClassFit, reached: np.ndarray, classes: slice) -> np.ndarray:
+        """Their expectations: (moments, classes)."""
+        first, second = self.first[len(self.categories) :], self.second[len(self.categories) :]
+        return np.vstack([reached[self.categories, classes], fit.means[first, classes] * fit.means[second, classes]])
+
+    def of_item(self, item: int) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+        """The positions of the item's own moments, those of its pairs, and the other item of each pair."""
+        on_first, on_second = self.first == item, self.second == item
+        pairs = np.flatnonzero(on_first ^ on_second)
+        return np.flatnonzero(on_first & on_second), pairs, self.first[pairs] + self.second[pairs] - item
+
+
+def m2(fit: ClassFit, sums: PairSums, category_weights: np.ndarray, squared_weight_by_class: np.ndarray) -> M2:
+    """Test the model, or raise `Withheld`.
+
+    `category_weights` is the weight of the students in each category. `squared_weight_by_class` gives the class
+    distribution under which moments vary: with informative weights it is not that of the population.
+    """
+    moments = _choose_moments(fit, sums)
+    n_single = len(moments.categories)
+    reached = np.concatenate([_at_least(item) for item in fit.probabilities])
+    weight = sums.weight[moments.first, moments.second]
+    observed = sums.products[moments.first, moments.second]
+    per_item = np.split(category_weights, fit.first_category[1:])
+    observed[:n_single] = np.concatenate([_at_least(item) for item in per_item])[moments.categories]
+    expected = ((fit.means * fit.proportions) @ fit.means.T)[moments.first, moments.second]
+    expected[:n_single] = reached[moments.categories] @ fit.proportions
+
+    jacobian = _jacobian(fit, moments, reached, expected)
+    covariance = _covariance(fit, moments, reached, expected, squared_weight_by_class / squared_weight_by_class.sum())
+    _scale_by_shared_students(covariance, fit, moments)
+    try:
+        root = cholesky(covariance.T, lower=True, overwrite_a=True, check_finite=False)
+    except LinAlgError:
+        raise Withheld("some items' scores follow exactly from others' under the fitted model") from None
+    columns = np.column_stack([observed - weight * expected, weight[:, None] * jacobian])
+    whitened = solve_triangular(root, columns, lower=True, check_finite=False)
+    absorbed = _basis(whitened[:, 1:])
+    if (df := len(expected) - absorbed.shape[1]) < 1:
+        raise Withheld(f"the model can reproduce any values of the {len(expected):,} item and item-pair moments")
+    left = whitened[:, 0] - absorbed @ (absorbed.T @ whitened[:, 0])
+    effective_students = np.mean(weight**2 / sums.squared_weight[moments.first, moments.second])
+    return _with_rmsea(float(left @ left), df, float(effective_students), len(expected) - n_single)
+
+
+def _at_least(by_score: np.ndarray, axis: int = 0) -> np.ndarray:
+    return np.flip(np.cumsum(np.flip(by_score, axis), axis), axis)
+
+
+def _choose_moments(fit: ClassFit, sums: PairSums) -> _Moments:
+    # A score that nobody obtains would repeat the moment of the next, and the lowest obtained is reached by everyone.
+    common = (fit.table @ fit.proportions) * np.diag(sums.students)[fit.category_item] > _SPARSE
+    common_so_far = np.concatenate([np.cumsum(item) for item in np.split(common, fit.first_category[1:])])
+    categories = np.flatnonzero(common & (common_so_far > 1))
+    own_variance = sums.students * ((fit.variances * fit.proportions) @ fit.variances.T)
+    usable = (sums.students >= FEWEST_PER_PAIR) & (own_variance >= _SPARSE) & (sums.weight > 0)
+    first, second = np.nonzero(np.triu(usable, k=1))
+    if not len(first):
+        raise Withheld("no pair of items was answered by enough students")
+    if (count := len(categories) + len(first)) > MAX_MOMENTS:
+        raise Withheld(f"{count:,} item and item-pair moments are more than the limit of {MAX_MOMENTS:,}")
+    n_classes = len(fit.proportions)
+    if count**2 * n_classes > _MAX_WORK or (fit.proportion_gradient is None and n_classes > _MAX_FREE_CLASSES):
+        raise Withheld(f"{n_classes:,} classes are too many for a test of {count:,} item and item-pair moments")
+    items = fit.category_item[categories]
+    return _Moments(categories, np.concatenate([items, first]), np.concatenate([items, second]))
+
+
+def _class_chunks(fit: ClassFit) -> list[slice]:
+    return [slice(start, start + _CHUNK) for start in range(0, len(fit.proportions), _CHUNK)]
+
+
+def _jacobian(fit: ClassFit, moments: _Moments, reached: np.ndarray, expected: np.ndarray) -> np.ndarray:
+    """The derivatives of the expected moments: (moments, parameters)."""
+    parts = []
+    for item in range(len(fit.items)):
+        own, pairs, others = moments.of_item(item)
+        numbers, gradient = fit.gradient(item)
+        gradient = gradient * fit.proportions
+        of_own = _at_least(gradient.sum(axis=2), axis=1)[:, fit.category_score[moments.categories[own]]]
+        of_pairs = (np.arange(gradient.shape[1]) @ gradient) @ fit.means[others].T
+        parts.append((np.concatenate([own, pairs]), numbers, np.hstack([of_own, of_pairs]).T))
+    of_items = np.zeros((len(expected), max(numbers.max(initial=-1) for _, numbers, _ in parts) + 1))
+    for rows, numbers, values in parts:
+        of_items[np.ix_(rows, numbers)] += values
+    if fit.proportion_gradient is None:
+        return np.hstack([of_items, moments.by_class(fit, reached, slice(None)) - expected[:, None]])
+    gradient = fit.proportion_gradient
+    of_classes = sum(moments.by_class(fit, reached, chunk) @ gradient[:, chunk].T for chunk in _class_chunks(fit))
+    return np.column_stack([of_items, of_classes])
+
+
+def _covariance(
+    fit: ClassFit, moments: _Moments, reached: np.ndarray, expected: np.ndarray, shares: np.ndarray
+) -> np.ndarray:
+    """The covariance of one student's moments: between classes, plus within them where two moments share an item."""
+
+    def between(chunk: slice) -> np.ndarray:
+        deviations = (moments.by_class(fit, reached, chunk) - expected[:, None]) * np.sqrt(shares[chunk])
+        return deviations @ deviations.T.copy()  # a plain product is faster than mirroring a symmetric one
+
+    first_chunk, *more_chunks = _class_chunks(fit)
+    covariance = between(first_chunk)
+    for chunk in more_chunks:
+        covariance += between(chunk)
+    for item, probabilities in enumerate(fit.probabilities):
+        own, pairs, others = moments.of_item(item)
+        levels = fit.category_score[moments.categories[own]]
+        at_least, partners = _at_least(probabilities), fit.means[others]
+        within = (at_least @ shares)[np.maximum.outer(levels, levels)] - (at_least[levels] * shares) @ at_least[
+            levels
+        ].T
+        with_score = _at_least(probabilities * (np.arange(len(probabilities))[:, None] - fit.means[item]))[levels]
+        across = (with_score * shares) @ partners.T
+        among_pairs = (partners * (fit.variances[item] * shares)) @ partners.T
+        positions = np.concatenate([own, pairs])
+        covariance[np.ix_(positions, positions)] += np.block([[within, across], [across.T, among_pairs]])
+    pairs = np.arange(len(moments.categories), len(expected))
+    covariance[pairs, pairs] += ((fit.variances * shares) @ fit.variances.T)[
+        moments.first[pairs], moments.second[pairs]
+    ]
+    return covariance
+
+
+def _scale_by_shared_students(covariance: np.ndarray, fit: ClassFit, moments: _Moments) -> None:
+    """Turn one student's covariance into that of the weighted sums, in place."""
+    if fit.scores.min() >= 0:
+        covariance *= fit.weights @ fit.weights
+        return
+    forms, form_of_student = distinct_forms(fit.scores)
+    if len(forms) * len(covariance) ** 2 > _MAX_WORK:
+        raise Withheld(f"the blanks fall in {len(forms):,} different patterns, too many for a test of this length")
+    roots = np.sqrt(np.bincount(form_of_student, fit.weights**2))
+
+    def shared(start: int) -> np.ndarray:
+        given = forms[start : start + _CHUNK]
+        rooted = (given[:, moments.first] & given[:, moments.second]) * roots[start : start + _CHUNK, None]
+        return rooted.T @ (rooted if len(forms) > 100 else rooted.copy())
+
+    squared_weight = shared(0)
+    for start in range(_CHUNK, len(forms), _CHUNK):
+        squared_weight += shared(start)
+    covariance *= squared_weight
+
+
+def distinct_forms(scores: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """The distinct sets of items that students were given, as (forms, items) booleans, and each student's form."""
+    if scores.min() >= 0:
+        return np.ones((1, scores.shape[1]), bool), np.zeros(len(scores), int)
+    packed = np.ascontiguousarray(np.packbits(scores >= 0, axis=1))
+    _, examples, form_of_student = np.unique(packed.view(f"V{packed.shape[1]}")[:, 0], True, True)
+    return scores[examples] >= 0, form_of_student
+
+
+def _basis(columns: np.ndarray) -> np.ndarray:
+    """An orthonormal basis of the span. Aliased parameters, as under a hierarchy, cost no degree of freedom."""
+    sizes = np.linalg.norm(columns, axis=0)
+    if not sizes.any():
+        return columns[:, :0]
+    vectors, triangle, _ = qr(columns[:, sizes > 0] / sizes[sizes > 0], mode="economic", pivoting=True)
+    return vectors[:, np.abs(np.diag(triangle)) > 1e-9]
+
+
+def _with_rmsea(statistic: float, df: int, n_students: float, n_pairs: int) -> M2:
+    def rmsea(noncentrality: float) -> float:
+        return float(np.sqrt(max(noncentrality, 0.0) / (n_students * df)))
+
+    lower, upper = (
+        chndtrinc(statistic, df, below) if chndtr(statistic, df, 0) > below else 0 for below in (0.95, 0.05)
+    )
+    return M2(statistic, df, float(chdtrc(df, statistic)), rmsea(statistic - df), rmsea(lower), rmsea(upper), n_pairs)

@@ -1,0 +1,40 @@
+"""Item parameters in the form that is usually reported, with standard errors by the delta method."""
+
+import numpy as np
+import pandas as pd
+
+from mixdiag.irt.curves import GUESSING, SLOPE, Curves
+from mixdiag.irt.parameters import Parameters
+
+
+def item_table(curves: Curves, parameters: Parameters, covariance: np.ndarray) -> pd.DataFrame:
+    """One row per item. `covariance` is that of the numbered parameters; an equal slope counts as the constant 1.
+
+    A threshold is the ability at which a score and the one below are equally likely; the difficulty is their mean.
+    """
+    varies = parameters.free.copy()
+    varies[:, SLOPE] = not parameters.equal_slopes
+    numbers, items = parameters.numbers, np.arange(len(curves.top))
+    blocks = np.where(varies[:, :, None] & varies[:, None], covariance[numbers[:, :, None], numbers[:, None]], 0.0)
+
+    def location(lower: np.ndarray, upper: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        scale = curves.slopes * (upper - lower)
+        value = (curves.intercepts[items, lower] - curves.intercepts[items, upper]) / scale
+        gradient = np.zeros(curves.values.shape)
+        gradient[:, SLOPE] = -value / curves.slopes
+        gradient[items, 1 + lower], gradient[items, 1 + upper] = 1 / scale, -1 / scale
+        defined = curves.possible[items, lower] & curves.possible[items, upper]
+        variance = np.einsum("jp,jpq,jq->j", gradient, blocks, gradient)
+        return np.where(defined, value, np.nan), np.where(defined, np.sqrt(np.abs(variance)), np.nan)
+
+    columns = {"difficulty": location(curves.possible.argmax(axis=1), curves.top)}
+    slope_error = np.where(varies[:, SLOPE], np.sqrt(blocks[:, SLOPE, SLOPE]), np.nan)
+    columns["discrimination"] = curves.slopes, slope_error
+    if parameters.model == "3pl":
+        guessing = curves.guessing
+        error = guessing * (1 - guessing) * np.sqrt(blocks[:, GUESSING, GUESSING])
+        columns["guessing"] = guessing, np.where(varies[:, GUESSING], error, np.nan)
+    for level in curves.levels[1:] if curves.top.max() > 1 else ():
+        columns[f"threshold_{level}"] = location(np.full_like(items, level - 1), np.full_like(items, level))
+    named = {name + suffix: pair[i] for name, pair in columns.items() for i, suffix in enumerate(("", "_se"))}
+    return pd.DataFrame(named | {"max_score": curves.top})

@@ -1,0 +1,118 @@
+"""The specification of an item response model, and fitting it."""
+
+import time
+from collections.abc import Iterator
+from dataclasses import KW_ONLY, dataclass
+from typing import Any
+
+import numpy as np
+
+from mixdiag.core.errors import InputError, listing, warn
+from mixdiag.core.parallel import single_threaded_blas
+from mixdiag.core.progress import note
+from mixdiag.data import Layout, as_responses, check_limit
+from mixdiag.diagnosis.steps import Steps
+from mixdiag.irt.conditional import fit_conditional
+from mixdiag.irt.marginal import Estimate, Evidence, fit_marginal
+from mixdiag.irt.parameters import MODELS, STEEPEST
+from mixdiag.irt.result import IRTResult
+from mixdiag.irt.sample import Sample
+
+MAX_PARAMETERS = 4_000  # their information matrix is held whole
+_FOR_PARTIAL_CREDIT = {"rasch": "pcm", "2pl": "gpcm"}
+_FEWEST_ITEMS = {"rasch": 2, "pcm": 2, "2pl": 3, "gpcm": 3, "3pl": 4}
+
+
+@dataclass(frozen=True)
+class IRT:
+    """An item response model: `rasch`, `2pl`, `3pl`, `pcm` or `gpcm`.
+
+    Scores above 1 are never dichotomised: for such items `rasch` means the partial-credit model, and `2pl` and `3pl`
+    the generalised one. `method` is `marginal`, or `conditional` for `rasch` and `pcm`.
+    """
+
+    model: str = "rasch"
+    _: KW_ONLY
+    method: str = "marginal"
+    tolerance: float = 1e-6
+    max_iterations: int = 2_000
+
+    def __post_init__(self) -> None:
+        object.__setattr__(self, "model", {"1pl": "rasch"}.get(name := str(self.model).lower(), name))
+        if self.model not in MODELS:
+            raise InputError(f'There is no IRT model "{self.model}". Choose from {", ".join(MODELS)}.')
+        if self.method not in ("marginal", "conditional"):
+            raise InputError(f'There is no method "{self.method}". Choose marginal or conditional.')
+        if self.method == "conditional" and self.model not in ("rasch", "pcm"):
+            raise InputError(
+                f"Only rasch and pcm have a conditional likelihood. Fit {self.model} by the marginal method."
+            )
+
+    def fit(
+        self, responses: Any, *, weights: Any = None, cluster: Any = None, layout: Layout | None = None
+    ) -> IRTResult:
+        """Estimate the items. `weights` and `cluster` are columns of the responses, or Series by id."""
+        if self.method == "conditional" and (weights is not None or cluster is not None):
+            raise InputError("The conditional method takes no weights or clusters. Use the marginal method.")
+        read = Sample.read(responses, layout, weights=weights, cluster=cluster)
+        started = time.perf_counter()
+        found = Steps.found_in(read.responses.scores)
+        varies = found.highest > found.lowest
+        if varies.sum() < _FEWEST_ITEMS[self.model]:
+            raise InputError(
+                f"{read.responses.source}: the {self.model} model needs {_FEWEST_ITEMS[self.model]} items whose scores "
+                f"vary, and there are {varies.sum()}. Add items or students."
+            )
+        sample = read.on_items(varies)
+        model = self.model
+        if found.highest[varies].max() > 1 and model not in ("pcm", "gpcm"):
+            model = _FOR_PARTIAL_CREDIT.get(model, model)
+            note(f"Scores above 1 keep their partial credit, by the {'pcm' if model == 'pcm' else 'gpcm'} model.")
+        scores, covariance = sample.responses.scores, None
+        with single_threaded_blas():
+            evidence = Evidence.of(scores, sample.weights, model)
+            check_limit(
+                evidence.parameters.count, MAX_PARAMETERS, "item parameters", "Fit a simpler model, or fewer items."
+            )
+            estimate = fit_marginal(evidence, tolerance=self.tolerance, max_iterations=self.max_iterations)
+            if self.method == "conditional":
+                estimate, covariance = fit_conditional(scores, evidence, estimate)
+        set_aside = tuple(item for item, kept in zip(read.responses.items, varies, strict=True) if not kept)
+        result = IRTResult(
+            model=model,
+            method=self.method,
+            item_names=sample.responses.items,
+            set_aside=set_aside,
+            **vars(estimate),
+            n_students=len(scores),
+            n_excluded=len(sample.responses.excluded),
+            fit_seconds=time.perf_counter() - started,
+            estimation_cautions=tuple(_cautions(estimate, np.array(sample.responses.items), set_aside)),
+            conditional_covariance=covariance,
+            sample=sample,
+        )
+        warn(*result.estimation_cautions)
+        return result
+
+
+def _cautions(estimate: Estimate, items: np.ndarray, set_aside: tuple[str, ...]) -> Iterator[str]:
+    curves = estimate.curves
+    slopes = curves.slopes * estimate.sd
+    if not estimate.converged:
+        yield f"The fit did not converge in {estimate.iterations:,} iterations. Try a simpler model."
+    if set_aside:
+        yield f"The items {listing(set_aside)} were set aside: everyone who answered them has the same score."
+    if estimate.sd < 0.1:
+        yield "The students hardly differ in ability: the items do not go together. Check the scoring."
+    if (backwards := slopes < 0).any():
+        yield f"Stronger students do worse on {listing(items[backwards])}. Check the answer key."
+    if (steep := np.abs(slopes) >= STEEPEST).any():
+        yield (
+            f"The discrimination of {listing(items[steep])} has no finite estimate, and is held at {STEEPEST:g}. "
+            "Look for repeated items, or fit the Rasch model."
+        )
+    if (gaps := (curves.in_range & ~curves.possible).any(axis=1)).any():
+        yield (
+            f"On {listing(items[gaps])}, a score below the highest was obtained by nobody. It has probability 0, and "
+            "the thresholds beside it are blank. If scores start at 1, subtract 1."
+        )

@@ -1,0 +1,35 @@
+"""Adding the checks that are made on request to the outcome of a fit."""
+
+from dataclasses import replace
+
+import pandas as pd
+
+from mixdiag.core.errors import listing, warn
+from pipelines.step import Step
+
+
+def with_dif(step: Step, table: pd.DataFrame) -> Step:
+    """`step` with `dif.csv`. Items that function differently are a caution."""
+    tested = table.loc[table["df"] > 0, "item"].unique()
+    flagged = list(table[table["p_adjusted"] < 0.05].sort_values("p_value", kind="stable")["item"].unique())
+    groups = listing([table["reference"].iloc[0], *table["group"].unique()])
+    line = f"DIF between {groups}: {len(flagged)} of {len(tested)} items tested, by Holm's adjustment at 5%."
+    cautions = [f"{listing(flagged)} function differently between {groups}. Read dif.csv before comparing the groups."]
+    warn(*cautions[: len(flagged)])
+    facts = {"dif_items": flagged, "cautions": [*step.facts["cautions"], *cautions[: len(flagged)]]}
+    return replace(
+        step, text=f"{step.text}\n{line}", facts={**step.facts, **facts}, tables={**step.tables, "dif": table}
+    )
+
+
+def with_qmatrix_validation(step: Step, table: pd.DataFrame, suggested: pd.DataFrame) -> Step:
+    """`step` with the suggested changes, and the Q-matrix that would result."""
+    changed = table[table["bic_gain"] > 0].sort_values("bic_gain", ascending=False, kind="stable")
+    lines = [f"Q-matrix: the data suggest changes to {len(changed)} of {len(table)} items."]
+    lines += [
+        f"  {row.item}: {row.attributes} -> {row.suggested} (BIC gain {row.bic_gain:.1f})"
+        for row in changed.head(8).itertuples()
+    ]
+    tables = {**step.tables, "qmatrix_validation": table, "qmatrix_suggested": suggested}
+    facts = {**step.facts, "qmatrix_changes": list(changed["item"])}
+    return replace(step, text="\n".join([step.text, *lines]), facts=facts, tables=tables)

@@ -1,0 +1,35 @@
+from typing import Any
+
+import click
+
+import pipelines
+from pipelines.cli.layout import layout_options
+from pipelines.cli.workflow import seed_option, workflow
+
+
+@click.command("fit-irt")
+@click.argument("responses", default="responses.csv")
+@click.option(
+    "--model",
+    type=click.Choice(["rasch", "2pl", "3pl", "pcm", "gpcm"], case_sensitive=False),
+    default="rasch",
+    show_default=True,
+    help="Scores above 1 keep their partial credit under every model.",
+)
+@click.option(
+    "--method",
+    type=click.Choice(["marginal", "conditional"]),
+    default="marginal",
+    show_default=True,
+    help="The likelihood; conditional is for rasch and pcm.",
+)
+@click.option("--qmatrix", metavar="FILE", help="Fit the items of this Q-matrix only.")
+@click.option("--weights", metavar="COLUMN", help="Sampling weights.")
+@click.option("--cluster", metavar="COLUMN", help="Classes or schools, for cluster-robust errors.")
+@click.option("--dif", metavar="COLUMN", help="Test each item for differences between these groups.")
+@layout_options
+@seed_option
+@workflow()
+def command(responses: str, **options: Any) -> object:
+    """Fit an item response model, and estimate each student's ability."""
+    return pipelines.fit_irt(responses, **options)

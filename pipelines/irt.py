@@ -1,0 +1,56 @@
+"""Fitting an item response model, and scoring new students with one."""
+
+from collections.abc import Sequence
+from typing import Any
+
+from mixdiag.core.errors import InputError, warn
+from mixdiag.data import Layout, as_qmatrix, as_responses
+from mixdiag.irt import IRT, IRTResult
+from pipelines.checks import with_dif
+from pipelines.step import Step
+
+
+def fit_irt(
+    responses: Any = "responses.csv",
+    *,
+    model: str = "rasch",
+    method: str = "marginal",
+    qmatrix: Any = None,
+    weights: Any = None,
+    cluster: Any = None,
+    dif: Any = None,
+    layout: Layout | None = None,
+    seed: int | None = None,
+) -> Step:
+    """Fit `model`, check it, and estimate abilities. A `qmatrix` only says which columns are items.
+
+    Nothing here is random; `seed` is recorded so that all workflows can be called alike.
+    """
+    specification = IRT(model, method=method)
+    read = as_responses(responses, layout, items=None if qmatrix is None else as_qmatrix(qmatrix, layout).items)
+    result = specification.fit(read, weights=weights, cluster=cluster, layout=layout)
+    warn(*(caution for caution in result.cautions if caution not in result.estimation_cautions))
+    columns = {"weights": weights, "cluster": cluster, "dif": dif}
+    settings = {"model": model, "method": method, "layout": layout}
+    settings |= {name: value if isinstance(value, str | None) else "given" for name, value in columns.items()}
+    inputs = (responses, qmatrix, layout and layout.key)
+    step = Step.of(result, inputs=inputs, settings=settings, seed=seed)
+    return step if dif is None else with_dif(step, result.dif(dif, layout=layout))
+
+
+def score(model: IRTResult, new_data: Any, *, covariates: Sequence[Any] = (), layout: Layout | None = None) -> Step:
+    """The abilities of new students under a fitted model."""
+    if covariates:
+        raise InputError("An IRT model uses no covariates. Leave out --covariates.")
+    responses = model.read(new_data, layout).responses
+    abilities = model.abilities_of(responses)
+    return Step(
+        folder="scores",
+        text=f"Scored {len(abilities):,} students: mean ability {abilities['ability'].mean():.2f}, "
+        f"against {model.mean:.2f} in the fitted population.",
+        facts={"kind": model.kind, "n_students": len(abilities), "n_excluded": len(responses.excluded), "cautions": []},
+        tables={},
+        student_tables={"abilities": abilities.reset_index(), "excluded": responses.excluded},
+        inputs=(new_data, layout and layout.key),
+        settings={"layout": layout},
+    )
