@@ -1,1 +1,7 @@
 """Guessing and slipping, explained by item features: the item explanatory higher-order DINA model."""
+
+from mixdiag.explanation.comparison import ModelComparison, compare_explanations
+from mixdiag.explanation.model import IEHODINA
+from mixdiag.explanation.result import ItemExplanation
+
+__all__ = ["IEHODINA", "ItemExplanation", "ModelComparison", "compare_explanations"]

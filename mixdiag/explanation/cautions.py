@@ -1,0 +1,51 @@
+"""What should not be trusted in an item explanation."""
+
+from collections.abc import Iterator
+from typing import Any
+
+import pandas as pd
+
+from mixdiag.core.errors import listing
+
+_SMALL_PPP = 0.01
+_POOR_QUALITY = 0.1
+
+
+def cautions_about(
+    explained: tuple[str, ...], residual: bool, statistics: dict[str, Any], tables: dict[str, pd.DataFrame]
+) -> Iterator[str]:
+    """Sentences about convergence, the model and its fit."""
+    if not statistics["converged"]:
+        yield _about_convergence(statistics)
+    if explained and not residual:
+        yield (
+            "Without a residual the features must explain the items exactly. Unless they do, the intervals are several "
+            "times too narrow and the item parameters are wrong. Use the model with a residual to draw conclusions."
+        )
+    if statistics["n_distinct_profiles"] < (n_profiles := 2 ** statistics["n_attributes"]):
+        yield (
+            f"The items tell only {statistics['n_distinct_profiles']:,} sets of the {n_profiles:,} profiles apart. "
+            "Within a set, mastery is inferred from the higher-order ability and not from answers."
+        )
+    items = tables["items"]
+    if len(poor := items.loc[items["quality_upper"] < _POOR_QUALITY, "item"]):
+        yield f"Masters do hardly better than others on {listing(poor)}. Check the answer key and the Q-matrix."
+    if (ppp := statistics["ppp_item_pairs"]) is not None and (ppp < _SMALL_PPP or statistics["n_misfitting_pairs"] > 1):
+        first, second = tables["item_pairs"].loc[0, ["item_1", "item_2"]]
+        yield (
+            f"The model does not reproduce how items go together (PPP {ppp:.3f}; {statistics['n_misfitting_pairs']:,} "
+            f'of {statistics["n_item_pairs"]:,} pairs misfit, "{first}" and "{second}" most). Guess and slip then '
+            "absorb what the Q-matrix or the DINA rule misses."
+        )
+    if n_unreliable := statistics.get("n_high_pareto_k"):
+        yield f"elpd_loo is unreliable for {n_unreliable:,} of the students, who each sway the fit (Pareto k above 0.7)."
+
+
+def _about_convergence(statistics: dict[str, Any]) -> str:
+    if statistics["min_ess"] is None:
+        return "The posterior mode was not reached, so the estimates are not to be trusted. Use --method mcmc."
+    return (
+        f"The chains have not converged after {statistics['n_draws']:,} draws: largest R-hat "
+        f"{statistics['max_r_hat']:.3f}, fewest effective draws {statistics['min_ess']:,.0f}, divergences "
+        f"{statistics['divergences']:,}. Raise --max-draws, or use fewer features or attributes."
+    )

@@ -1,0 +1,151 @@
+"""The item explanatory higher-order DINA model."""
+
+import time
+from collections.abc import Sequence
+from dataclasses import KW_ONLY, dataclass
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from mixdiag.core.errors import InputError, listing, warn
+from mixdiag.core.parallel import single_threaded_blas
+from mixdiag.core.progress import note
+from mixdiag.core.results import DEFAULT_SEED
+from mixdiag.data import Layout, as_test
+from mixdiag.explanation.assembly import Analysis, assemble
+from mixdiag.explanation.estimation import approximate, estimates_without_features, sample_posterior
+from mixdiag.explanation.feature_choice import ChosenFeatures, by_value, choose_features
+from mixdiag.explanation.scores import BinaryTest, binary_test
+from mixdiag.explanation.item_prior import PARAMETERS, ItemPrior
+from mixdiag.explanation.posterior import Posterior
+from mixdiag.explanation.priors import PRIORS
+from mixdiag.explanation.result import ItemExplanation
+from mixdiag.features.design import check_rank
+from mixdiag.features.screening import ITEMS_PER_FEATURE
+
+EXPLAINED: dict[str, tuple[str, ...]] = {"both": PARAMETERS, "guess": ("guess",), "slip": ("slip",), "none": ()}
+MAX_DRAWS = 200_000
+_CHOICES: dict[str, tuple[str | None, ...]] = {
+    "explain": tuple(EXPLAINED),
+    "priors": (None, *PRIORS),
+    "method": ("mcmc", "mode"),
+    "dichotomize": (None, "full", "any"),
+}
+
+
+@dataclass(frozen=True, eq=False)
+class IEHODINA:
+    """A higher-order DINA model whose guessing and slipping logits are regressed on item features.
+
+    Parameters
+    ----------
+    qmatrix : which attributes each item needs, as a table, an array or a file.
+    explain : `"both"`, `"guess"`, `"slip"`, or `"none"` for the plain HO-DINA model.
+    residual : whether items may differ from what their features predict. Without it, intervals are far too narrow.
+    features : the names of the features to use, or `"all"`. By default, the user's own and weakly correlated
+        features of the wording.
+    priors : `"weak"`, `"shrinkage"` or `"paper"`. By default weak, or shrinkage when the features are many or aliased.
+    method : `"mcmc"`, or `"mode"` for a quick normal approximation.
+    dichotomize : what counts as right under partial credit: `"full"` or `"any"` credit.
+    checks : whether to work out PPP, item pairs, DIC and LOO, which needs MCMC.
+    chains, ess, max_draws : the chains run until every parameter has `ess` effective draws, or `max_draws` in all.
+    """
+
+    qmatrix: Any
+    _: KW_ONLY
+    explain: str = "both"
+    residual: bool = True
+    features: Sequence[str] | str | None = None
+    priors: str | None = None
+    method: str = "mcmc"
+    dichotomize: str | None = None
+    checks: bool = True
+    chains: int = 8
+    ess: int = 1000
+    max_draws: int = 40_000
+    seed: int = DEFAULT_SEED
+
+    def __post_init__(self) -> None:
+        for name, choices in _CHOICES.items():
+            if getattr(self, name) not in choices:
+                raise InputError(f'{name} is "{getattr(self, name)}". Choose from {listing(filter(None, choices))}.')
+        for name, lowest, highest in [("chains", 2, 64), ("ess", 10, MAX_DRAWS), ("max_draws", 100, MAX_DRAWS)]:
+            if not lowest <= getattr(self, name) <= highest:
+                raise InputError(f"{name} is {getattr(self, name):,}, but it must be from {lowest} to {highest:,}.")
+
+    def fit(self, responses: Any, features: Any = None, *, layout: Layout | None = None) -> ItemExplanation:
+        """Fit the model. `features` is the result of `item_features`, or anything that it takes: stems or a table."""
+        if features is None and self.explain != "none":
+            raise InputError('There are no features to explain items by. Pass stems or a table, or explain="none".')
+        scores, qmatrix = as_test(responses, self.qmatrix, layout)
+        test = binary_test(scores, qmatrix, self.dichotomize)
+        chosen = None
+        if features is not None:
+            chosen = choose_features(features, test, self.features, screen=self.priors != "shrinkage", layout=layout)
+        with single_threaded_blas():
+            rng = np.random.default_rng(self.seed)
+            result = assemble(self._estimate(test, chosen, rng), rng)
+        warn(*result.cautions)
+        return result
+
+    def _estimate(self, test: BinaryTest, chosen: ChosenFeatures | None, rng: np.random.Generator) -> Analysis:
+        explained = EXPLAINED[self.explain]
+        features = by_value(chosen.values) if chosen else None
+        priors_name, cautions = self._priors_for(features if explained else None)
+        priors = PRIORS[priors_name]
+
+        started = time.perf_counter()
+        estimates = estimates_without_features(test.measurement, priors)
+        items = ItemPrior(
+            estimates,
+            priors,
+            features=None if features is None else features.to_numpy(),
+            explained=explained,
+            residual=self.residual,
+        )
+        posterior = Posterior(test.measurement, items, priors)
+        if self.method == "mode":
+            fit = approximate(posterior, rng)
+        else:
+            fit = sample_posterior(posterior, rng, n_chains=self.chains, ess=self.ess, max_draws=self.max_draws)
+        return Analysis(
+            test=test,
+            chosen=chosen,
+            features=features,
+            explained=explained,
+            residual=self.residual and bool(explained),
+            priors=priors_name,
+            estimates=estimates,
+            fit=fit,
+            checks=self.checks and self.method == "mcmc",
+            fit_seconds=time.perf_counter() - started,
+            cautions=(*test.cautions, *(chosen.cautions if chosen else ()), *cautions),
+        )
+
+    def _priors_for(self, features: pd.DataFrame | None) -> tuple[str, list[str]]:
+        """The name of the priors to use, and cautions about the features."""
+        if features is None:
+            return self.priors or "weak", []
+        n_items, n_features = features.shape
+        if (obstacle := _obstacle(features)) and self.priors in ("weak", "paper"):
+            raise InputError(f"{obstacle} Or keep them all with --priors shrinkage.")
+        if obstacle:
+            shared = "The shrinkage prior shares their effects out; predictions hold, but single coefficients may not."
+            return "shrinkage", [f"The features cannot all be told apart over these {n_items} items. {shared}"]
+        if self.priors is None and n_features * ITEMS_PER_FEATURE > n_items:
+            note(f"With {n_features} features for {n_items} items, the coefficients are shrunk (--priors shrinkage).")
+            return "shrinkage", []
+        return self.priors or "weak", []
+
+
+def _obstacle(features: pd.DataFrame) -> str | None:
+    """Why the data alone cannot give every coefficient, if they cannot."""
+    n_items, n_features = features.shape
+    if n_features > n_items - 2:
+        return f"{n_features} features are too many for {n_items} items. Name fewer with --features."
+    try:
+        check_rank(np.column_stack([np.ones(n_items), features - features.mean()]), ["intercept", *features.columns])
+    except InputError as error:
+        return str(error)
+    return None
