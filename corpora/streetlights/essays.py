@@ -137,5 +137,5 @@ def _with_typo(sentence: str, rng: np.random.Generator) -> str:
         return sentence
     word = words[rng.integers(len(words))]
     at = rng.integers(word.start() + 1, word.end() - 2)
-    this, following = sentence[at : at + 2]
+    this, following = sentence[at], sentence[at + 1]
     return sentence[:at] + (following + this, following, this + this + following)[rng.integers(3)] + sentence[at + 2 :]

@@ -83,7 +83,7 @@ class Corpus:
         some_scored_low = len(selection.rows) < n_written
         writers = pd.factorize(selection.ids)[0]
 
-        tokens = written = tokenize(texts.texts.iloc[selection.rows], analyzer.language)
+        tokens = written = tokenize(selection.remaining(texts.texts), analyzer.language)
         speller, phrases = None, None
         if analyzer.spelling:
             speller = Speller.learn(written, writers[selection.rows], list(as_sources(sources).values()), analyzer)
@@ -114,9 +114,7 @@ class Corpus:
         check_limit(len(columns), MAX_VOCABULARY, "different words", "Raise --min-count.", source=texts.source)
         counts = counts[:, columns]
         counts = counts[selection.drop(np.diff(counts.indptr) == 0, filters.ONLY_RARE_WORDS)]
-        selection.require_some(
-            f"A word needs {min_students} students (--min-students) and {min_count} uses (--min-count)."
-        )
+        selection.require_some(f"Lower --min-students (now {min_students}) or --min-count (now {min_count}).")
         return cls._of(
             counts,
             vocabulary.select(columns),
@@ -153,7 +151,7 @@ class Corpus:
             return source._recounted(vocabulary)
         texts = as_texts(source, layout)
         selection = _written(texts)
-        written = tokenize(texts.texts.iloc[selection.rows], vocabulary.text_analyzer().language)
+        written = tokenize(selection.remaining(texts.texts), vocabulary.text_analyzer().language)
         tokens, terms = vocabulary.analyze(written)
         counts, lengths = tokens.count(vocabulary.columns(terms), len(vocabulary)), _lengths(tokens, terms)
         has_words = selection.drop(lengths == 0, filters.NO_WORDS)
@@ -277,8 +275,7 @@ class Corpus:
 
 def _written(texts: Texts) -> Selection:
     selection = Selection(texts.texts.index, texts.source)
-    written = texts.texts.fillna("")
-    selection.drop(((written == "") | written.str.isspace()).to_numpy(bool), filters.BLANK)
+    selection.drop((texts.texts == "").to_numpy(bool), filters.BLANK)
     return selection
 
 

@@ -1,6 +1,8 @@
 """Which texts and words of a corpus are kept, with a reason for each text that is not."""
 
+from collections.abc import Iterator
 from dataclasses import dataclass
+from itertools import compress
 
 import numpy as np
 import pandas as pd
@@ -30,6 +32,10 @@ class Selection:
         self._reasons[self.rows[dropped]] = reason
         self.rows = self.rows[~dropped]
         return ~dropped
+
+    def remaining(self, texts: pd.Series) -> Iterator[str]:
+        """The texts that are still in, one at a time: a cohort's essays are too large to copy."""
+        return compress(texts, self._reasons == "")
 
     def require_some(self, remedy: str) -> None:
         """Refuse an input of which nothing is left."""

@@ -37,7 +37,7 @@ _ENGLISH_STOP_WORDS = frozenset(_CLOSED_CLASSES.split())
 ENGLISH_FUNCTION_WORDS = _ENGLISH_STOP_WORDS | {"should", "must", "ought"}
 
 _NEGATED = re.compile(r"(do|does|did|is|are|was|were|has|have|had|could|would|should|must)(?:n'?t|'nt|'ent)|(need)n't")
-_CLITICS = re.compile(r"(?:n't|'(?:s|re|ve|ll|d|m))+$")
+_CLITICS = re.compile(r"(?:n't|'(?:s|re|ve|ll|d|m)){1,3}$")
 _IRREGULAR = {
     "can't": "can", "cant": "can", "cannot": "can", "won't": "will", "wont": "will", "shan't": "shall", "ain't": "is",
     "im": "i", "ive": "i", "hes": "he", "shes": "she", "thats": "that", "theres": "there", "theyre": "they",

@@ -9,7 +9,7 @@ import pandas as pd
 
 from mixdiag.core.errors import InputError, listing
 from mixdiag.core.saving import saved
-from mixdiag.data import Layout, as_items
+from mixdiag.data import Layout, as_items, check_unmixed
 from mixdiag.features.analyzer import Analyzer
 from mixdiag.features.answer_options import OptionColumns, option_measures
 from mixdiag.features.design import Design
@@ -19,6 +19,7 @@ from mixdiag.features.word_lists import list_measures
 
 STEM_COLUMNS = ("stem", "item_text", "text", "question", "prompt", "wording")
 MAX_LEVELS = 12
+_ANSWER_COLUMNS = ("answer", "answers", "answer_key", "correct_answer", "key", "key_index", "solution")
 
 
 @saved("features.extractor")
@@ -160,8 +161,11 @@ def _why_unusable(column: pd.Series) -> str:
     filled = column.dropna()
     if filled.empty:
         return "it is blank"
+    if str(column.name).lower() in _ANSWER_COLUMNS:
+        return "it holds the answers"
     if pd.api.types.is_numeric_dtype(column):
         return "" if np.isfinite(filled.to_numpy(float)).all() else "it holds an infinite value"
+    check_unmixed(column)
     if filled.nunique() == 1:
         return "it is the same for every item"
     if filled.nunique() > min(MAX_LEVELS, max(2, len(filled) // 2)):

@@ -14,7 +14,7 @@ LONG_WORD = 6  # letters
 
 _MARKUP = re.compile(r"</?(?:p|br|b|i|u|em|strong|su[bp]|span|div|img)(?: +\w+=[^<>]*)? ?/?>|&\w+;|\\[a-zA-Z]+")
 _SENTENCE_BREAK = regex.compile(
-    r"(?<!\b(?:Mrs?|Ms|Dr|St|Mt|Fig|No|vs|[a-zA-Z]\.[a-zA-Z])\.)(?<=[.?!।][\"')\]]*)\s+(?![\s\p{Ll}])|\n\s*\n"
+    r"(?=\s)(?<!\b(?:Mrs?|Ms|Dr|St|Mt|Fig|No|vs|[a-zA-Z]\.[a-zA-Z])\.)(?<=[.?!।][\"')\]]*)\s+(?![\s\p{Ll}])|\n\s*\n"
 )
 _TOKEN = regex.compile(rf"{WORD.pattern}|[.,;:?!]")
 _SYMBOL = regex.compile(r"[\p{Sm}\p{Sc}\p{So}%^*/]|(?<!\p{L})-|-(?!\w)")

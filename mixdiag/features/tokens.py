@@ -98,10 +98,10 @@ def tokenize(texts: Iterable[str], language: str) -> Tokens:
     """Split `texts` into lower-case words, numbers and marks. Hyphens and symbols separate words and are dropped."""
     code_of_chunk: dict[str, int] = defaultdict(count().__next__)
     blocks, remaining = [], iter(texts)
-    while block := [rejoined(text).split() for text in islice(remaining, _TEXTS_PER_BLOCK)]:
+    look_up = code_of_chunk.__getitem__
+    while block := [list(map(look_up, rejoined(text).split())) for text in islice(remaining, _TEXTS_PER_BLOCK)]:
         starts = _starts(np.array([len(chunks) for chunks in block]))
-        chunks = np.fromiter(map(code_of_chunk.__getitem__, chain.from_iterable(block)), np.int32, starts[-1])
-        blocks.append((chunks, starts))
+        blocks.append((np.fromiter(chain.from_iterable(block), np.int32, starts[-1]), starts))
 
     code_of_form: dict[str, int] = defaultdict(count(len(MARKS)).__next__, zip(MARKS, count()))
     spelled_out = [[code_of_form[form] for form in _forms(lowered(chunk, language))] for chunk in code_of_chunk]

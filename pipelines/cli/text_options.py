@@ -1,6 +1,7 @@
 """The options of every command that turns texts into words."""
 
 import functools
+import os
 from collections.abc import Callable
 from pathlib import Path
 from typing import Any
@@ -15,8 +16,8 @@ language_option = click.option(
 
 
 def _words_or_files(context: click.Context, option: click.Parameter, values: tuple[str, ...]) -> list[Path | str]:
-    # A long list of words is no valid file name, and only a name with a suffix or a folder is taken for one.
-    return [Path(value) if Path(value).suffix or "/" in value else value for value in values]
+    # Unlike Path.is_file, this says no to a list of words that is too long to be a file name.
+    return [Path(value) if os.path.isfile(value) else value for value in values]  # noqa: PTH113
 
 
 def _list_option(name: str, metavar: str, text: str) -> Any:

@@ -11,6 +11,11 @@ import pytest
 from corpora import public
 
 
+def read(path):
+    """The table, without the apostrophe that keeps a spreadsheet from taking a text for a formula."""
+    return pd.read_csv(path, keep_default_na=False).map(lambda cell: cell.strip("' \n") if type(cell) is str else cell)
+
+
 class QuietHandler(SimpleHTTPRequestHandler):
     def log_message(self, *_):
         pass
@@ -43,7 +48,7 @@ def test_an_example_is_downloaded_once_credited_and_equal_to_the_published_study
         assert credit in cli("example", name, "--mirror", address).stdout
     assert credit in Path("ABOUT.md").read_text()
     for written in Path().glob("*.csv"):
-        ours, theirs = (pd.read_csv(path, keep_default_na=False) for path in (written, data / name / written.name))
+        ours, theirs = (read(path) for path in (written, data / name / written.name))
         keys = list(ours.columns[:2])
         ours, theirs = (table.sort_values(keys, ignore_index=True) for table in (ours, theirs))
         pd.testing.assert_frame_equal(ours, theirs, atol=1e-4)  # the copy's party identification has four decimals

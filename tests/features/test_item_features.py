@@ -97,6 +97,7 @@ def test_another_language_gets_no_english_features():
     [
         (ITEMS.assign(stem=["Why?", " ", "Who?", "How?"]), {}, 'item "b" has no stem'),
         (ITEMS.assign(key="E"), {}, 'item "a", column "key": found "E"'),
+        (pd.DataFrame({"item": list("abcdefghij"), "x": [*"123456789", "n/k"]}), {}, "n/k"),
         (ITEMS, {"layout": md.Layout(text="body")}, "body"),
         (ITEMS, {"spacy_model": "os"}, "not installed"),
         (ITEMS, {"frequencies": {"the": "many"}}, 'found "many"'),
