@@ -20,7 +20,7 @@ from mixdiag.data.names import name_key
 Cell = str | float | int
 """Text without outer spaces, where "" is blank; or a number, from a format that has numbers."""
 
-_INVISIBLE = dict.fromkeys(map(ord, "\0\ufeff\u200b"))
+_INVISIBLE = {"\0": "", "\ufeff": "", "\u200b": "", "\xa0": " "}
 _LONGEST_QUOTE = 60
 
 
@@ -29,7 +29,9 @@ def tidy(value: Any) -> Cell:
     if isinstance(value, str):
         if value.isascii() and "\0" not in value:
             return value.strip()
-        return unicodedata.normalize("NFC", value.translate(_INVISIBLE) if _has_invisible(value) else value).strip()
+        for character, replacement in _INVISIBLE.items():
+            value = value.replace(character, replacement)
+        return unicodedata.normalize("NFC", value).strip()
     match value:
         case bool() | np.bool_():
             return "TRUE" if value else "FALSE"
@@ -44,10 +46,6 @@ def tidy(value: Any) -> Cell:
         case datetime.datetime():
             return value.isoformat(" ").removesuffix(" 00:00:00")
     return tidy(str(value))
-
-
-def _has_invisible(text: str) -> bool:
-    return "\0" in text or "\ufeff" in text or "\u200b" in text
 
 
 def as_text(cell: Cell) -> str:
@@ -116,7 +114,9 @@ class Table:
     source: str
     columns: tuple[Column, ...]
     rows: np.ndarray  # what messages call each row: its number in a spreadsheet, or its label in pandas
-    details: tuple[str, ...] = ()  # how the file was read; empty for objects from Python
+    places: np.ndarray  # each row's place among the rows of data, counting those that were left out as blank
+    is_file: bool = False
+    details: tuple[str, ...] = ()  # how the file was read
     separator: str | None = None
     has_header: bool = True
     is_long: bool = False  # whether it came with one row per student and item
@@ -127,12 +127,9 @@ class Table:
     def names(self) -> list[str]:
         return [column.name for column in self.columns]
 
-    @property
-    def is_file(self) -> bool:
-        return bool(self.details)
-
     def take(self, rows: np.ndarray) -> "Table":
-        return replace(self, columns=tuple(column.take(rows) for column in self.columns), rows=self.rows[rows])
+        columns = tuple(column.take(rows) for column in self.columns)
+        return replace(self, columns=columns, rows=self.rows[rows], places=self.places[rows])
 
     def without(self, columns: Iterable[Column | None]) -> "Table":
         gone = set(columns)

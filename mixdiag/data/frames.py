@@ -14,7 +14,10 @@ from mixdiag.data.names import NUMBERED, numbered
 
 
 def table_of(data: Any, source: str, *, details: tuple[str, ...] = ()) -> Table:
-    """`data` as a table whose first column is its index, named `row` if that only counts from 0."""
+    """`data` as a table whose first column is its index, named `row` if that only counts from 0.
+
+    `details` name the format, for data that came from a file.
+    """
     frame = _as_frame(data, source)
     check_width(frame.shape[1], source)
     if isinstance(frame.index, pd.MultiIndex):
@@ -35,6 +38,8 @@ def table_of(data: Any, source: str, *, details: tuple[str, ...] = ()) -> Table:
         source=source,
         columns=tuple(columns),
         rows=np.arange(1, len(frame) + 1) if details else frame.index.to_numpy(),
+        places=np.arange(len(frame)),
+        is_file=bool(details),
         details=details,
         has_header=has_header,
         index_name=index_name if has_index else None,

@@ -31,13 +31,14 @@ def tabulate(
     cells = [[cell(value) for value in row] for row in head]
     start = find_header(cells)
     details = (f"table from row {n_skipped + start + 1}",) if any(map(_is_filled, cells[:start])) else ()
-    has_header = not is_data(cells[start])
+    has_header = not is_data(cells[start], next(filter(_is_filled, cells[start + 1 :]), [""]))
     names = [as_name(name) for name in cells[start]] if has_header else list(numbered("column", len(cells[start])))
     start += has_header
     names = _fit_names(names, [row for row in cells[start:] if _is_filled(row)], row_names)
     columns, numbers = _read_columns(chain(head[start:], rows), names, n_skipped + start + 1, source, cell)
     details += () if has_header else ("no header",)
-    return trimmed(Table(source=source, columns=columns, rows=numbers, details=details, has_header=has_header))
+    table = Table(source=source, columns=columns, rows=numbers, places=np.arange(len(numbers)), is_file=True)
+    return trimmed(replace(table, details=details, has_header=has_header))
 
 
 def check_width(n_columns: int, source: str) -> None:
@@ -123,6 +124,7 @@ def _read_columns(
     while chunk := list(islice(rows, max(_CHUNK_CELLS // width, 100))):
         chunk_numbers = np.arange(first_number, first_number := first_number + len(chunk))
         if set(map(len, chunk)) != {width}:
+            chunk = [row or [""] for row in chunk]  # in a table of one column, an empty line is a blank cell
             kept = [i for i, row in enumerate(chunk) if _has_width(row, width, chunk_numbers[i], source)]
             chunk, chunk_numbers = [chunk[i] for i in kept], chunk_numbers[kept]
         numbers.append(chunk_numbers)

@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from statistics import median_low
 
 from mixdiag.data.cells import Cell, as_name
-from mixdiag.data.names import KNOWN_NAMES, name_key
+from mixdiag.data.names import KNOWN_NAMES, family, name_key
 from mixdiag.data.numbers import plain_number
 
 _DEEPEST_HEADER = 20
@@ -31,13 +31,18 @@ def find_header(rows: Sequence[Sequence[Cell]]) -> int:
     return first
 
 
-def is_data(row: Sequence[Cell]) -> bool:
-    """Whether a table's first row is already a student or an item. Items that are numbered 1, 2, 3 are names."""
-    numbers = [number for cell in row if (number := plain_number(cell)) is not None]
-    if not numbers or row[0] == "":
+def is_data(row: Sequence[Cell], following: Sequence[Cell]) -> bool:
+    """Whether a table's first row is already a student or an item, as the `following` row is."""
+    if _has_known_name(row):
         return False
-    are_item_numbers = len(set(numbers)) == len(numbers) > 2
-    return not (are_item_numbers and (min(numbers) > 0 or numbers == sorted(numbers))) and not _has_known_name(row)
+    numbers = [number for cell in row if (number := plain_number(cell)) is not None]
+    if numbers:
+        are_item_numbers = len(set(numbers)) == len(numbers) > 2 and (min(numbers) > 0 or numbers == sorted(numbers))
+        return not are_item_numbers and (row[0] != "" or following[0] == "")
+    first, second = as_name(row[0]), as_name(following[0])
+    if len(row) == 1:
+        return first.count(" ") > 2 and not first.endswith(("?", ":"))
+    return " " not in first and bool(family(first)) and family(first) == family(second)
 
 
 def _has_known_name(row: Sequence[Cell]) -> bool:

@@ -8,18 +8,19 @@ from decimal import Decimal
 import numpy as np
 import pandas as pd
 
-from mixdiag.core.errors import InputError, listing
+from mixdiag.core.errors import InputError, listing, warn
 from mixdiag.core.progress import note
 from mixdiag.data.cells import Column, Table
 from mixdiag.data.layout import Layout, split_list
 from mixdiag.data.limits import MAX_SCORE
-from mixdiag.data.names import NUMBERED, STUDENT_NAMES, first_named
+from mixdiag.data.names import NUMBERED, STUDENT_NAMES, family, first_named
 
 _TOTALS = ("total", "totals", "grand total", "sum", "mean", "average")
 _NO_ID = ("", "-", ".", "#N/A")
 _LIKE_AN_ID = re.compile(r"(?i:(^|[\W_])id($|[\W_]))|[a-z](ID|Id)$|^ID[A-Z]")
 _AS_A_NUMBER = re.compile(r"[1-9]\d*[.,]0+|0[.,]0+|\d([.,]\d+)?[eE]\+\d{1,3}")
 _EXCEL_ROUNDS_FROM = 10**11
+_FEW_STUDENTS = 10  # among fewer, any column may differ for everyone
 
 
 @dataclass(frozen=True)
@@ -28,6 +29,7 @@ class Identified:
 
     table: Table
     ids: pd.Index
+    blank: tuple[str, ...] = ()  # the numbers of empty rows, where there are no ids
 
 
 def identify_students(
@@ -43,8 +45,9 @@ def identify_students(
             f"{table.source} has no id column to join by. Name one of {listing(table.names)} with --id, "
             "or pass --id none if row 1 is the same student in every file, and so on."
         )
-    numbers = np.arange(len(table.rows)) + table.is_file
-    return Identified(_without_row_names(table), pd.Index(numbers.astype(str), dtype="str", name=NUMBERED))
+    # Files count from 1 and Python from 0. A blank row keeps its number, so that nobody after it shifts.
+    ids = pd.Index((np.arange(table.places[-1] + 1) + table.is_file).astype(str), dtype="str", name=NUMBERED)
+    return Identified(_without_row_names(table), ids[table.places], tuple(ids.delete(table.places)))
 
 
 def find_id(table: Table, layout: Layout, known: Collection[Column] = ()) -> Column | None:
@@ -72,14 +75,27 @@ def find_id(table: Table, layout: Layout, known: Collection[Column] = ()) -> Col
         return _the_one(table, likely)
     if row_names is not None and not _counts_rows(row_names):
         return row_names
-    # A column of distinct whole numbers may be an income or a word count, unless it stands at an edge of a file.
-    edges = (columns[row_names is columns[0] :][:1] + columns[-1:]) if table.is_file and columns else []
-    plausible = [column for column in distinct if _has_labels(column) or column in edges[:1]]
-    if not plausible and not row_names and table.is_file and distinct:
-        if len(distinct) == 1 and distinct[0] in edges and _is_dense(distinct[0]):
-            return distinct[0]
-        raise table.ambiguity("the student ids, if any", distinct, "--id COLUMN, or --id none")
-    return _the_one(table, plausible) if plausible else row_names
+    return _by_values(table, [column for column in columns if column is not row_names], distinct) or row_names
+
+
+def _by_values(table: Table, columns: list[Column], distinct: list[Column]) -> Column | None:
+    """Among columns that differ for everyone, but have no telling name: they may as well hold towns or incomes."""
+    first = [column for column in distinct if column is columns[0]]
+    labelled = [column for column in distinct if _has_labels(column) and column.words_per_cell() == 1]
+    if not table.is_file:  # the index is then the natural id
+        many = len(table.rows) >= _FEW_STUDENTS
+        if labelled := [column for column in labelled if many or any(map(family, column.texts()))]:
+            return _the_one(table, labelled)
+        if first and many:
+            warn(f'{table.source} has no id column, so its index is used. If "{first[0].name}" is one, name it "id".')
+        return None
+    if plausible := list(dict.fromkeys(first + labelled)):
+        return _the_one(table, plausible)
+    if len(distinct) == 1 and distinct[0] is columns[-1] and _is_dense(distinct[0]):
+        return distinct[0]
+    if (numbers := [column for column in distinct if not _has_labels(column)]) and "" not in table.names:
+        raise table.ambiguity("the student ids, if any", numbers, "--id COLUMN, or --id none")
+    return None
 
 
 def identify(table: Table, column: Column, default_name: str, *, remedy_for_repeats: str | None) -> Identified:

@@ -57,8 +57,8 @@ def widen(table: Table, item: Column, score: Column, layout: Layout) -> Identifi
         if other.name not in (item.name, score.name, *taken) and is_constant:
             columns.append(other.take(first_rows))
     rows = np.char.add(np.char.add('of student "', ids.to_numpy(str)), '"')
-    wide = replace(table, columns=tuple(columns), rows=rows, details=table.details and (*table.details, "long form"))
-    return Identified(replace(wide, index_name=None, is_long=True), ids.rename(students.ids.name))
+    wide = replace(table, columns=tuple(columns), rows=rows, places=np.arange(len(ids)), index_name=None, is_long=True)
+    return Identified(replace(wide, details=(*table.details, "long form")), ids.rename(students.ids.name))
 
 
 def long_form_needed(table: Table) -> InputError:

@@ -1,7 +1,7 @@
 """The Q-matrix: which attributes each item needs."""
 
 import re
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any
 
@@ -16,7 +16,7 @@ from mixdiag.data.ids import Identified
 from mixdiag.data.items import check_item_count, find_item_names, identify_items
 from mixdiag.data.layout import Layout
 from mixdiag.data.limits import MAX_ATTRIBUTES, check_limit
-from mixdiag.data.names import ATTRIBUTE_NAMES, family, match_names, natural_order, numbered
+from mixdiag.data.names import ATTRIBUTE_NAMES, ITEM_NAMES, family, match_names, name_key, natural_order, numbered
 from mixdiag.data.numbers import BLANK_WORDS
 from mixdiag.data.sources import open_table
 
@@ -52,7 +52,7 @@ def read_qmatrix(source: Any, layout: Layout, columns: Sequence[str]) -> tuple[Q
     """The Q-matrix, and whether it names its items. `columns`, from the responses, show which way round it is."""
     if isinstance(source, QMatrix):
         return source, source.items != numbered("item", len(source.items))
-    table = open_table(source, layout, "qmatrix")
+    table = open_table(pd.Series(source, name="skills") if _maps_skills(source) else source, layout, "qmatrix")
     marked = [column for column in table.columns if _holds_marks(column, table)]
     lists = [column for column in table.columns if column not in marked and _lists_skills(column, table)]
     if _is_transposed(table, marked, columns):
@@ -76,6 +76,14 @@ def read_qmatrix(source: Any, layout: Layout, columns: Sequence[str]) -> tuple[Q
     return qmatrix, bool(names or how)
 
 
+def _maps_skills(source: Any) -> bool:
+    """Whether `source` is like `{"item 1": ["add", "carry"]}`, and not a mapping of columns."""
+    if not isinstance(source, Mapping) or any(name_key(key) in ITEM_NAMES for key in source):
+        return False
+    cells = [cell for value in source.values() for cell in (value if pd.api.types.is_list_like(value) else [value])]
+    return all(isinstance(cell, str) and comparable(cell) not in _MARKS for cell in cells)
+
+
 def _holds_marks(column: Column, table: Table) -> bool:
     """Whether the column is one of the matrix. A few other cells do not change that: they are named as faults."""
     if not column.name or column.name == table.index_name or column.key in ("item", "items", *_NOT_ATTRIBUTES):
@@ -87,11 +95,11 @@ def _holds_marks(column: Column, table: Table) -> bool:
     is_other = np.array(
         [cell not in _MARKS and level not in BLANK_WORDS for cell, level in zip(cells, column.levels, strict=True)]
     )
-    if column.is_distinct and len(cells) > 2:
+    if counts[is_mark].sum() >= counts[is_other].sum() and not _lists_skills(column, table):
+        return True
+    if not is_other.any() or column.is_distinct or (_lists_skills(column, table) and 0.0 not in cells):
         return not is_other.any()
-    if _lists_skills(column, table) and 0.0 not in cells:
-        return not is_other.any()
-    return bool(counts[is_mark].sum() >= counts[is_other].sum()) or (0.0 in cells and len(cells) < 5)
+    return (0.0 in cells or "" in cells) and len(cells) < 5 and all(len(text) < 3 for text in column.texts())
 
 
 def _lists_skills(column: Column, table: Table) -> bool:

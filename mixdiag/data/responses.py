@@ -21,6 +21,8 @@ from mixdiag.data.scores import BLANK, score_items
 from mixdiag.data.sources import open_table
 from mixdiag.data.variables import variables
 
+_ABSENT = "no responses"
+
 
 @dataclass(frozen=True, kw_only=True, eq=False)
 class Responses:
@@ -90,7 +92,7 @@ def read_responses(
         items=tuple(items),
         scores=np.ascontiguousarray(by_item.T),
         extras=variables(table.without(present), students.ids, layout, strict=False),
-        excluded=exclusions(students.ids[:0], ()),
+        excluded=exclusions(pd.Index(students.blank, name=students.ids.name), _ABSENT),
         source=table.source,
     )
     table.announce(_describe(responses, by_item.max(axis=1)))
@@ -137,7 +139,7 @@ def _without_absent_students(responses: Responses) -> Responses:
         return responses
     if not answered.any():
         raise InputError(f"{responses.source}: every score is blank. Check the file, and the codes given to --missing.")
-    absent = exclusions(responses.ids[~answered], "no responses")
+    absent = exclusions(responses.ids[~answered], _ABSENT)
     return replace(responses.take(answered), excluded=pd.concat([responses.excluded, absent], ignore_index=True))
 
 

@@ -40,7 +40,8 @@ def check_unmixed(values: pd.Series) -> None:
     if values.dtype == object or isinstance(values.dtype, pd.StringDtype):
         column = column_of(str(values.name), values)
         rows = np.array([f'of "{label}"' for label in values.index], object)
-        table = Table(source=values.attrs.get("source", "The table"), columns=(column,), rows=rows)
+        source = values.attrs.get("source", "The table")
+        table = Table(source=source, columns=(column,), rows=rows, places=np.arange(len(rows)))
         _numbers(table, column, Layout(), _blank_words(column), strict=True)
 
 

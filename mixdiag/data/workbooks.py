@@ -1,8 +1,12 @@
 """Excel and OpenDocument workbooks."""
 
+import re
+import zipfile
 from dataclasses import replace
+from functools import reduce
 from pathlib import Path
 from typing import Any
+from xml.etree import ElementTree
 
 from mixdiag.core.errors import InputError, listing
 from mixdiag.data.cells import Cell, Table, tidy
@@ -20,6 +24,11 @@ _SHEET_NAMES = {
     "key": ("key", "answer key"),
 }
 _NOT_DATA = ("notes", "readme", "info", "about", "codebook", "instructions")
+# A cell whose value is an error, or a formula that is no text and was saved without its value.
+_NO_VALUE = re.compile(
+    r'<c r="([A-Z]+)(\d+)"(?:[^>]* t="e"[^>]*>(?:<f[^>]*/>|<f[^>]*>[^<]*</f>)?<v>([^<]*)</v>'
+    r'|(?![^>]* t="str")[^>]*><f[^>]*>[^<]*</f>(?:<v ?/>|<v></v>)?</c>)'
+)
 
 
 def read_workbook(path: Path, layout: Layout, kind: str) -> Table:
@@ -29,7 +38,9 @@ def read_workbook(path: Path, layout: Layout, kind: str) -> Table:
     with path.open("rb") as file:
         workbook = CalamineWorkbook.from_filelike(file)
     name = choose_part(workbook.sheet_names, layout, kind) or _only_table(workbook, path, layout, kind)
-    rows = workbook.get_sheet_by_name(name).to_python(skip_empty_area=False)
+    rows = workbook.get_sheet_by_name(name, load_merged_cells=False).to_python(skip_empty_area=False)
+    if path.suffix.lower() in (".xlsx", ".xlsm"):
+        _restore_errors(path, workbook.sheet_names.index(name), rows)
     table = tabulate(iter(rows), str(path), cell=_cell)
     return replace(table, details=(f'sheet "{name}"', *table.details))
 
@@ -62,13 +73,27 @@ def _only_table(workbook: Any, path: Path, layout: Layout, kind: str) -> str:
         for sheet in workbook.sheets_metadata
         if sheet.typ == SheetTypeEnum.WorkSheet and sheet.visible == SheetVisibleEnum.Visible
     ]
-    filled = [name for name in shown if workbook.get_sheet_by_name(name).height]
+    filled = [name for name in shown if workbook.get_sheet_by_name(name, load_merged_cells=False).height]
     tables = [name for name in filled if name_key(name) not in _NOT_DATA] or filled
     if not tables:
         raise InputError(f"{path} is empty. Check that it was saved or exported whole.")
     if len(tables) > 1 or _asked_for(layout, kind):
         raise part_needed(path, workbook.sheet_names, layout, kind)
     return tables[0]
+
+
+def _restore_errors(path: Path, sheet: int, rows: list[list[Any]]) -> None:
+    """Write `#DIV/0!` and the like into `rows`, where the library gives a blank that would pass for no answer."""
+    with zipfile.ZipFile(path) as archive:
+        sheets = ElementTree.fromstring(archive.read("xl/workbook.xml")).findall(".//{*}sheet")
+        link = next(value for key, value in sheets[sheet].attrib.items() if key.endswith("}id"))
+        links = ElementTree.fromstring(archive.read("xl/_rels/workbook.xml.rels"))
+        part = next(entry.attrib["Target"] for entry in links if entry.get("Id") == link)
+        cells = archive.read(part[1:] if part.startswith("/") else f"xl/{part}").decode(errors="replace")
+    for letters, number, error in _NO_VALUE.findall(cells) if 't="e"' in cells or "</f>" in cells else ():
+        column = reduce(lambda total, letter: 26 * total + ord(letter) - ord("@"), letters, 0)
+        if int(number) <= len(rows) and column <= len(rows[0]):
+            rows[int(number) - 1][column - 1] = error or "#NOT CALCULATED"
 
 
 def _cell(value: Any) -> Cell:

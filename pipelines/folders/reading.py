@@ -70,7 +70,6 @@ class _Tables(Mapping[str, pd.DataFrame]):
             keep_default_na=False,
             na_values=[""],
             skip_blank_lines=False,
-            float_precision="round_trip",
         ).rename(columns=restore)
         for column in text:
             if table[column].str.startswith("'").any():

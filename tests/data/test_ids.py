@@ -1,0 +1,94 @@
+"""Finding ids, and joining by them."""
+
+import pandas as pd
+import pytest
+
+from mixdiag import InputError, Layout, MixdiagWarning
+from mixdiag.data import as_covariates, as_responses, as_texts, join_students
+
+
+def join(left, right, names=("id", "id")):
+    left, right = (pd.Index(list(ids), dtype="str", name=name) for ids, name in zip((left, right), names, strict=True))
+    return join_students(left, right, left_source="texts.csv", right_source="profiles.csv")
+
+
+@pytest.mark.parametrize(
+    ("content", "ids"),
+    [
+        ("q1,Student ID,q2\n1,0,0\n0,1,1\n", ["0", "1"]),  # looks like an item
+        ("q1,q2,kid\n1,0,ann\n0,1,bo\n", ["ann", "bo"]),
+        ("nr,q1,q2\n1,1,0\n2,0,1\n3,1,1\n4,0,0\n", ["1", "2", "3", "4"]),
+        ("q1,q2,q3\n0,1,0\n1,0,1\n2,1,1\n", ["1", "2", "3"]),  # q1 differs for everyone, and is an item
+        ("school_id,student,q1\n1,a,0\n2,b,1\n", ["a", "b"]),
+        ("id,q1\n12.0,1\n1e+05,0\nNA,1\n12E3,1\n", ["12", "100000", "NA", "12E3"]),
+        ("id,q1\n1.10,1\n1.1,0\n1.0,1\n", ["1.10", "1.1", "1.0"]),
+        ("id,q1\n12345678901234567890,1\n12345678901234567891,0\n", ["12345678901234567890", "12345678901234567891"]),
+    ],
+)
+def test_the_id_column_is_found_and_kept_as_text(file, content, ids):
+    responses = as_responses(file(content))
+    assert list(responses.ids) == ids
+    assert all(item.startswith("q") for item in responses.items)
+
+
+def test_two_possible_id_columns_are_asked_about(file):
+    name = file("id,student,q1\n1,a,0\n2,b,1\n")
+    with pytest.raises(InputError, match=r'It could be "id", "student"\. Say which with --id'):
+        as_responses(name)
+    assert list(as_responses(name, Layout(id="pupil,Student")).ids) == ["a", "b"]
+    with pytest.raises(InputError, match='no column "pupil"'):
+        as_responses(name, Layout(id="pupil"))
+
+
+@pytest.mark.parametrize(
+    ("content", "message"),
+    [
+        ("id,age\na,9\nb,9\na,10\n", '"a" appears twice, in rows 2 and 4'),
+        ("id,age\na,9\n,9\n", "row 3.*every row needs its id"),
+        ("id,age\n1.23457E+11,9\n1.23458E+11,9\n", "rounded this id"),
+        ("age,sex\n9,f\n9,m\n10,f\n", "no id column to join by"),
+    ],
+)
+def test_faulty_ids_are_refused(file, content, message):
+    with pytest.raises(InputError, match=message):
+        as_covariates(file(content))
+
+
+def test_a_measurement_is_not_taken_for_the_id():
+    covariates = as_covariates(pd.DataFrame({"income": [31000, 45000, 28000]}))
+    assert list(covariates) == ["income"]
+
+
+def test_the_labels_of_a_filtered_table_still_name_its_students():
+    frame = pd.DataFrame({"q1": [1, 0, 1], "text": ["one answer", "two answers", "three answers"]})
+    responses, texts = as_responses(frame), as_texts(frame["text"][1:])
+    assert list(responses.ids[1:]) == list(texts.texts.index)
+
+
+def test_a_join_follows_ids_and_lists_the_unmatched_of_both_sides():
+    joined = join("cabbx", "abcy")
+    assert (joined.left_rows.tolist(), joined.right_rows.tolist()) == ([0, 1, 2, 3], [2, 0, 1, 1])
+    assert joined.excluded.to_numpy().tolist() == [["x", "not in profiles.csv"], ["y", "not in texts.csv"]]
+
+
+def test_no_overlap_shows_ids_from_both():
+    with pytest.raises(InputError, match=r'"S1", "S2".*"1", "2"'):
+        join(["S1", "S2"], "12")
+
+
+def test_zeros_lost_in_a_spreadsheet_still_join():
+    assert join(["007", "010", "120"], ["120", "7", "10"]).right_rows.tolist() == [1, 2, 0]
+    assert join(["120", "7", "0"], ["007", "000", "120"]).right_rows.tolist() == [2, 0, 1]
+
+
+def test_ids_that_differ_by_zeros_are_never_merged():
+    assert join(["007", "008"], ["7", "008"]).left_rows.tolist() == [1]
+    with pytest.raises(InputError, match="differ only by those zeros"):
+        join(["007", "07"], ["7"])
+
+
+def test_row_numbers_do_not_meet_ids_silently():
+    with pytest.warns(MixdiagWarning, match="row numbers"):
+        join("123", "321", names=("row", "student"))
+    with pytest.raises(InputError, match="from 0 and the other from 1"):
+        join("012", "123", names=("row", "student"))

@@ -1,0 +1,88 @@
+import numpy as np
+import pandas as pd
+import pytest
+
+from mixdiag import InputError
+from mixdiag.data import as_items, as_qmatrix, as_test
+
+RESPONSES = pd.DataFrame({"id": ["a", "b"], "q3": [1, 0], "q1": [0, 0], "q2": [1, 1]})
+FORMS = {
+    "ones and zeros": "item,add,carry\nq1,1,0\nq2,0,1\nq3,1,1\n",
+    "x and blank": "item,add,carry\nq1,x,\nq2,,X\nq3,x,x\n",
+    "ones and blanks": "item,add,carry\nq1,1,\nq2,,1\nq3,1,1\n",
+    "row names": '"","add","carry"\n"q1",TRUE,FALSE\n"q2",FALSE,TRUE\n"q3",TRUE,TRUE\n',
+    "names last, with stems": "add,carry,stem,task\n1,0,What is 1 and 2?,q1\n0,1,What is 9 and 2?,q2\n1,1,And 19 plus 2?,q3\n",
+    "a list": 'item,skills\nq1,add\nq2,Carry\nq3,"carry; add"\n',
+    "a column per skill": "item,skill 1,skill 2\nq1,add,\nq2,carry,\nq3,carry,add\n",
+    "a row per skill": "item,attribute\nq1,add\nq2,carry\nq3,add\nq3,carry\n",
+    "transposed": ",q1,q2,q3\nadd,1,0,1\ncarry,0,1,1\n",
+    "transposed and headed": "skill,q1,q2,q3\nadd,1,0,1\ncarry,0,1,1\n",
+}
+
+
+@pytest.mark.parametrize("content", FORMS.values(), ids=FORMS)
+def test_every_form_gives_the_same_test(file, content):
+    responses, qmatrix = as_test(RESPONSES, file(content))
+    assert responses.items == qmatrix.items == ("q1", "q2", "q3")
+    assert [name.lower() for name in qmatrix.attributes] == ["add", "carry"]
+    assert qmatrix.matrix.tolist() == [[True, False], [False, True], [True, True]]
+    assert responses.scores.tolist() == [[0, 1, 1], [0, 1, 0]]
+
+
+def test_skills_may_be_listed_in_a_mapping_or_by_number(file):
+    for source in ({"q1": ["a"], "q2": ["b"], "q3": ["a", "b"]}, file("item,skills\nq1,1\nq2,2\nq3,1 2\n")):
+        assert as_qmatrix(source).matrix.astype(int).tolist() == [[1, 0], [0, 1], [1, 1]]
+
+
+def test_an_attribute_may_be_called_id(file):
+    assert as_qmatrix(file("item,id,skill1\nq1,1,0\nq2,0,1\n")).attributes == ("id", "skill1")
+
+
+def test_only_a_qmatrix_without_names_is_matched_by_position(file):
+    rows = [[1, 0], [0, 1], [1, 1]]
+    unnamed = [np.array(rows), as_qmatrix(rows), file("1,0\n0,1\n1,1\n"), file(",a,b\n1,1,0\n2,0,1\n3,1,1\n", "r.csv")]
+    for source in unnamed:
+        responses, qmatrix = as_test(RESPONSES, source)
+        assert responses.items == qmatrix.items == ("q3", "q1", "q2")
+        assert qmatrix.matrix.astype(int).tolist() == rows
+    with pytest.raises(InputError, match=r"2 rows without the names.*3 items"):
+        as_test(RESPONSES, np.eye(2))
+    with pytest.raises(InputError, match='no column for the items "item_1"'):
+        as_test(RESPONSES, file("item,a\nitem_1,1\nitem_2,1\nitem_3,1\n"))
+
+
+def test_an_array_of_scores_takes_the_names_of_the_qmatrix(file):
+    assert as_test(np.eye(3), file(FORMS["x and blank"]))[0].items == ("q1", "q2", "q3")
+    with pytest.raises(InputError, match="4 columns without names cannot be matched to 3 items"):
+        as_test(np.eye(4), "table.csv")
+
+
+def test_items_that_are_numbers_match_after_r_and_excel(file):
+    scores = file("id,X1,X2,X10\n1,1,0,1\n2,0,0,1\n", "r.csv")
+    assert as_test(scores, file("item,a\n10,1\n01,1\n2,1\n"))[0].scores.tolist() == [[1, 1, 0], [1, 0, 0]]
+
+
+@pytest.mark.parametrize(
+    ("content", "message"),
+    [
+        ("item,a,b\nq1,1,0\nq2,0,0\nq3,1,1\n", 'the items "q2" need no attribute'),
+        ("item,a,b\nq1,1,0\nq2,1,0\nq3,1,0\n", 'no item needs the attributes "b"'),
+        ("item,a,b\nq1,x,\nq2,x,\nq3,x,\n", 'no item needs the attributes "b"'),
+        ("item,a,b\nq1,1,0\nq2,1,2\nq3,1,1\n", 'row 3, column "b": found "2"'),
+        ("item,a,b\nq1,1,\nq2,1,?\nq3,1,\n", 'row 3, column "b": found "?"'.replace("?", r"\?")),
+        ("item,a,b\nq1,1,0\nq2,1,\nq3,1,1\n", 'row 3, column "b": found a blank'),
+        ("item,a\nq1,1\nq1,1\n", '"q1" appears twice'),
+        ("item,stem\nq1,Why is it so then?\n", "no attributes"),
+    ],
+)
+def test_faults_are_named(file, content, message):
+    with pytest.raises(InputError, match=message):
+        as_qmatrix(file(content))
+
+
+def test_items_are_fetched_by_name_and_stems_stay_text(file):
+    name = file("stem,Item,length\nNA,Q 2,1\n12,Q 1,2.5\n,Q 3,\n")
+    items = as_items(name, items=["q1", "q2"])
+    assert items.to_dict() == {"stem": {"q1": "12", "q2": "NA"}, "length": {"q1": 2.5, "q2": 1.0}}
+    with pytest.raises(InputError, match='no row for the items "q4"'):
+        as_items(name, items=["q4"])

@@ -1,0 +1,162 @@
+import numpy as np
+import pandas as pd
+import pytest
+
+from mixdiag import InputError, Layout, MixdiagWarning
+from mixdiag.data import as_responses
+
+
+def cohort(n=40, **columns):
+    """Six items of 0 and 1, and further columns, repeated to length."""
+    scores = np.random.default_rng(0).integers(0, 2, (n, 6))
+    frame = pd.DataFrame(scores, columns=[f"q{j}" for j in range(1, 7)]).assign(student=[f"s{i}" for i in range(n)])
+    return frame.assign(**{name: np.resize(np.array(values, object), n) for name, values in columns.items()})
+
+
+@pytest.mark.parametrize("code", [9, 7, 4, -99, 99, ".", "-", 0.5])
+def test_a_code_among_scores_is_never_guessed_at(code):
+    frame = cohort(q2=[0, 1, code, 1])
+    with pytest.raises(InputError, match=rf'row 2, column "q2": found "{code}".*--missing.*--wrong'):
+        as_responses(frame)
+    assert as_responses(frame, Layout(missing=code)).scores[:4, 1].tolist() == [0, 1, -1, 1]
+    assert as_responses(frame, Layout(wrong=[code])).scores[:4, 1].tolist() == [0, 1, 0, 1]
+
+
+@pytest.mark.parametrize("scores", [[0, 1, 2], [0, 2], [1, 2, 3, 4], list(range(11))])
+def test_partial_credit_needs_no_option(scores):
+    assert set(as_responses(cohort(q2=scores)).scores[:, 1]) == set(scores)
+
+
+def test_a_high_score_is_accepted_once_the_user_vouches_for_it():
+    frame = cohort(q2=[0, 5])
+    with pytest.raises(InputError, match="--max-score 5"):
+        as_responses(frame)
+    assert as_responses(frame, Layout(max_score=5)).scores.max() == 5
+    with pytest.raises(InputError, match="from 0 to 5"):
+        as_responses(cohort(q2=[0, 5, 9]), Layout(max_score=5))
+
+
+def test_a_code_can_be_meant_for_one_item():
+    scores = as_responses(cohort(q1=[0, 1, 9], q2=range(10)), Layout(missing="q1=9")).scores
+    assert scores[:, :2].max(axis=0).tolist() == [1, 9]
+
+
+def test_a_code_for_the_scores_leaves_an_age_of_nine_alone():
+    extras = as_responses(cohort(q1=[0, 1, 9], age=[9, 10, 11], sex=[0, 1, 9]), Layout(missing=9)).extras
+    assert extras["age"].notna().all()
+    assert extras["sex"].isna().sum() == 13
+
+
+def test_an_absent_student_is_excluded_and_nobody_shifts(file):
+    for content, absent, present in [("id,a,b\nx,1,0\ny,,\nz,0,1\n", "y", "xz"), ("a,b\n1,0\n,\n0,1\n", "2", "13")]:
+        responses = as_responses(file(content))
+        assert list(responses.ids) == list(present)
+        assert responses.scores.tolist() == [[1, 0], [0, 1]]
+        assert responses.excluded.to_numpy().tolist() == [[absent, "no responses"]]
+
+
+def test_columns_about_the_student_are_not_taken_for_items():
+    beside = {
+        "Female": [0, 1],
+        "grade": [4, 5],
+        "SchoolID": [1, 2, 3],
+        "town": ["Ayr", "Rye"],
+        "total_score": range(7),
+        "reading_age": [8, 9],
+        "income": np.arange(40) * 1.5,
+        "q1_time": range(3, 12),
+        "q7_text": ["The mill must stay open."],
+    }
+    responses = as_responses(cohort(**beside))
+    assert responses.items == ("q1", "q2", "q3", "q4", "q5", "q6")
+    assert list(responses.extras) == list(beside)
+
+
+def test_a_column_that_could_be_an_item_is_asked_about():
+    frame = cohort(urban=[0, 1])
+    with pytest.raises(InputError, match=r'--not-items "urban".*--item-columns'):
+        as_responses(frame)
+    assert len(as_responses(frame, Layout(not_items="Urban")).items) == 6
+    assert len(as_responses(frame, Layout(item_columns="q*")).items) == 6
+    assert len(as_responses(frame, Layout(item_columns="*")).items) == 7
+    with pytest.raises(InputError, match='no column "urbn"'):
+        as_responses(frame, Layout(not_items="urbn"))
+
+
+def test_an_item_full_of_faults_is_refused_rather_than_dropped():
+    with pytest.raises(InputError, match='column "q6": found "99"'):
+        as_responses(cohort(q6=[99, 99, 99, 1]))
+
+
+def test_named_items_are_matched_loosely_and_the_rest_is_named():
+    frame = cohort().rename(columns={"q1": "Q 1", "q2": "Q.2"})
+    with pytest.warns(MixdiagWarning, match='"q4", "q5", "q6" look like items'):
+        responses = as_responses(frame, items=["q3", "q1", "q2"])
+    assert responses.scores.tolist() == frame[["q3", "Q 1", "Q.2"]].to_numpy().tolist()
+    with pytest.raises(InputError, match='no column for the items "q9"'):
+        as_responses(frame, items=["q1", "q9"])
+
+
+@pytest.mark.parametrize("prepare", [lambda frame: frame, as_responses])
+def test_a_shorter_form_is_blank_on_the_other_items(prepare):
+    with pytest.warns(MixdiagWarning, match='lacks the items "q9"'):
+        responses = as_responses(prepare(cohort()), items=["q9", *cohort().columns[:6]], allow_absent=True)
+    assert (responses.scores[:, 0] == -1).all()
+    assert (responses.scores[:, 1:] == cohort().iloc[:, :6]).all(axis=None)
+
+
+OPTIONS = "id,q1,q2,essay3\n1,A,c,2\n2,B,,0\n3,a,D,1\n"
+
+
+def test_chosen_options_are_scored_by_a_key_in_any_form(file):
+    with pytest.raises(InputError, match=r'row 2, column "q1": found "A".*--key'):
+        as_responses(file(OPTIONS))
+    keys = [
+        {"Q1": "a", "q2": "C|B"},
+        pd.Series({"q2": "C", "q1": "A"}),
+        file("item,stem,key\nq2,Why is it so?,C\nq1,Who did it?,A\nessay3,Explain it.,\n", "items.csv"),
+        file("q1,q2\nA,C\n", "row.csv"),
+    ]
+    for key in keys:
+        assert as_responses("table.csv", Layout(key=key)).scores.tolist() == [[1, 1, 2], [0, -1, 0], [1, 0, 1]]
+
+
+@pytest.mark.parametrize("code", ["9", "*", "X", "AB"])
+def test_a_code_among_options_is_not_silently_wrong(file, code):
+    name, key = file(OPTIONS.replace("B", code)), {"q1": "A", "q2": "C"}
+    with pytest.raises(InputError, match=r'row 3, column "q1".*no option'):
+        as_responses(name, Layout(key=key))
+    assert as_responses(name, Layout(key=key, wrong=code)).scores[1, 0] == 0
+
+
+def test_numbered_options_are_not_taken_for_partial_credit():
+    frame = cohort(**{f"q{j}": [1, 2, 3, 4] for j in range(1, 7)})
+    with pytest.raises(InputError, match=r"never 0.*--key"):
+        as_responses(frame)
+    assert as_responses(frame, Layout(key=dict.fromkeys(frame.columns[:6], 3))).scores[:4, 0].tolist() == [0, 0, 1, 0]
+
+
+LONG = "student,school,item,score,seconds\nb,West,q10,1,4\na,East,q2,0,5\nb,West,q2,2,7\nc,East,q10,,9\n"
+
+
+def test_long_form_reads_as_wide_form(file):
+    responses = as_responses(file(LONG))
+    assert (list(responses.ids), responses.items) == (["b", "a"], ("q2", "q10"))
+    assert responses.scores.tolist() == [[2, 1], [0, -1]]
+    assert responses.extras.to_dict() == {"school": {"b": "West", "a": "East"}}
+    assert list(responses.excluded["student"]) == ["c"]
+
+
+def test_faults_in_long_form_are_named(file):
+    with pytest.raises(InputError, match='student "b" has the item "q2" twice, in rows 4 and 6'):
+        as_responses(file(LONG + "b,West,q2,1,3\n"))
+    with pytest.raises(InputError, match='student "d", column "q2": found "9"'):
+        as_responses(file(LONG + "d,West,q2,9,3\n"))
+    with pytest.raises(InputError, match='columns named "item" and "score"'):
+        as_responses(file(LONG.replace("item", "task")), Layout(long=True))
+
+
+def test_the_users_table_is_left_as_it_was():
+    frame = cohort(q2=[0, 1, 9])
+    as_responses(frame, Layout(missing=9))
+    pd.testing.assert_frame_equal(frame, cohort(q2=[0, 1, 9]))
