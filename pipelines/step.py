@@ -32,7 +32,7 @@ class Step:
     @classmethod
     def of(cls, result: Result, **more: Any) -> "Step":
         """The step that writes `result` to the folder of its kind; `more` adds or replaces fields."""
-        own = {
+        own: dict[str, Any] = {
             "folder": result.kind,
             "text": result.summary(),
             "facts": result.facts(),

@@ -30,7 +30,9 @@ def tabulate(
     head, n_skipped = _first_rows(rows, source)
     cells = [[cell(value) for value in row] for row in head]
     start = find_header(cells)
-    details = (f"table from row {n_skipped + start + 1}",) if any(map(_is_filled, cells[:start])) else ()
+    details: tuple[str, ...] = (
+        (f"table from row {n_skipped + start + 1}",) if any(map(_is_filled, cells[:start])) else ()
+    )
     has_header = not is_data(cells[start], next(filter(_is_filled, cells[start + 1 :]), [""]))
     names = [as_name(name) for name in cells[start]] if has_header else list(numbered("column", len(cells[start])))
     start += has_header

@@ -26,7 +26,7 @@ def find_header(rows: Sequence[Sequence[Cell]]) -> int:
         if _has_known_name(rows[i]) and not _has_repeats(rows[i]):
             is_wider = len(filled[i]) > max(reach[above] for above in filled if above < i) + first_is_known
             is_set_off = i - 1 not in filled or (i - 1 == first and _has_repeats(rows[first]))
-            if is_wider or (is_set_off and not first_is_known):
+            if is_wider or (is_set_off and not first_is_known and _has_known_name([rows[i][filled[i][0]]])):
                 return i
     return first
 
@@ -35,14 +35,23 @@ def is_data(row: Sequence[Cell], following: Sequence[Cell]) -> bool:
     """Whether a table's first row is already a student or an item, as the `following` row is."""
     if _has_known_name(row):
         return False
-    numbers = [number for cell in row if (number := plain_number(cell)) is not None]
-    if numbers:
-        are_item_numbers = len(set(numbers)) == len(numbers) > 2 and (min(numbers) > 0 or numbers == sorted(numbers))
-        return not are_item_numbers and (row[0] != "" or following[0] == "")
     first, second = as_name(row[0]), as_name(following[0])
-    if len(row) == 1:
-        return first.count(" ") > 2 and not first.endswith(("?", ":"))
-    return " " not in first and bool(family(first)) and family(first) == family(second)
+    if " " not in first and family(first) and family(first) == family(second):  # S1 above S2
+        return True
+    if numbers := [number for cell in row if (number := plain_number(cell)) is not None]:
+        return not (_are_item_numbers(numbers, len(row), plain_number(second)) or (second and not first))
+    return len(row) == 1 and first.count(" ") > 2 and not first.endswith(("?", ":"))
+
+
+def _are_item_numbers(numbers: list[float], width: int, next_id: float | None) -> bool:
+    """Whole numbers that differ: 1, 2, 3, or too many high ones to be scores, unless the first is an id."""
+    if len(set(numbers)) < max(len(numbers), 2) or any(number % 1 for number in numbers):
+        return False
+    if 0 in numbers:  # as pandas names the columns of an array
+        return width > 2 and numbers == list(range(width))
+    if max(numbers) - min(numbers) == len(numbers) - 1:
+        return True
+    return len(numbers) > 3 and max(numbers[1:]) > 4 and next_id != numbers[0] + 1
 
 
 def _has_known_name(row: Sequence[Cell]) -> bool:

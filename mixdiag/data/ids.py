@@ -13,9 +13,10 @@ from mixdiag.core.progress import note
 from mixdiag.data.cells import Column, Table
 from mixdiag.data.layout import Layout, split_list
 from mixdiag.data.limits import MAX_SCORE
-from mixdiag.data.names import NUMBERED, STUDENT_NAMES, family, first_named
+from mixdiag.data.names import ITEM_NAMES, NUMBERED, STUDENT_NAMES, family, first_named, name_key
 
-_TOTALS = ("total", "totals", "grand total", "sum", "mean", "average")
+_TOTALS = ("total", "totals", "grandtotal", "sum", "mean", "average", "sd")
+_KEYS = ("key", "answerkey", "maximum", "maxpoints", "maxscore", "pointspossible")
 _NO_ID = ("", "-", ".", "#N/A")
 _LIKE_AN_ID = re.compile(r"(?i:(^|[\W_])id($|[\W_]))|[a-z](ID|Id)$|^ID[A-Z]")
 _AS_A_NUMBER = re.compile(r"[1-9]\d*[.,]0+|0[.,]0+|\d([.,]\d+)?[eE]\+\d{1,3}")
@@ -37,6 +38,11 @@ def identify_students(
 ) -> Identified:
     """Take the id column off `table`. It is none of the `known` columns; without one, the rows are numbered."""
     column = find_id(table, layout, known)
+    if column is not None and column.key in ITEM_NAMES and not layout.id and not repeats:
+        raise InputError(
+            f'{table.source}: the rows are labelled by "{column.name}", but each must be a student. Transpose the '
+            f'table; or, if these are students, pass --id "{column.name}".'
+        )
     if column is not None:
         remedy = None if repeats else "Each student needs one row; if a student has one per answer, pass --long."
         return identify(table, column, "id", remedy_for_repeats=remedy)
@@ -71,7 +77,7 @@ def find_id(table: Table, layout: Layout, known: Collection[Column] = ()) -> Col
         return index
     row_names = next((column for column in columns if column.name.casefold() in ("", NUMBERED)), None)
     distinct = [column for column in columns if column is not row_names and _could_be_ids(column)]
-    if likely := [column for column in distinct if _LIKE_AN_ID.search(column.name)]:
+    if likely := [c for c in columns if _LIKE_AN_ID.search(c.name) and (c in distinct or c.is_distinct)]:
         return _the_one(table, likely)
     if row_names is not None and not _counts_rows(row_names):
         return row_names
@@ -99,13 +105,19 @@ def _by_values(table: Table, columns: list[Column], distinct: list[Column]) -> C
 
 
 def identify(table: Table, column: Column, default_name: str, *, remedy_for_repeats: str | None) -> Identified:
-    """Take `column` off `table` as its ids, and drop rows of totals at the foot."""
-    position, n_rows = table.columns.index(column), len(table.rows)
-    while table.is_file and n_rows > 1 and str(column.levels[column.codes[n_rows - 1]]).lower().strip(":") in _TOTALS:
-        n_rows -= 1
-        note(f"{table.locate(column, int(column.codes[n_rows]))}, and left that row out.")
-    if n_rows < len(table.rows):
-        table = table.take(np.arange(n_rows))
+    """Take `column` off `table` as its ids, without a first row of keys or points, or last rows of totals."""
+
+    def is_labelled(row: int, labels: Collection[str]) -> bool:
+        if found := table.is_file and name_key(column.levels[column.codes[row]]) in labels:
+            note(f"{table.locate(column, int(column.codes[row]))}, and left that row out.")
+        return found
+
+    start, stop = int(len(table.rows) > 1 and is_labelled(0, _KEYS)), len(table.rows)
+    while stop > start + 1 and is_labelled(stop - 1, _TOTALS):
+        stop -= 1
+    if stop - start < len(table.rows):
+        position = table.columns.index(column)
+        table = table.take(np.arange(start, stop))
         column = table.columns[position]
     labels = Column.of(column.name, column.codes, _id_texts(table, column))
     for no_id in _NO_ID:
@@ -159,19 +171,20 @@ def _without_row_names(table: Table) -> Table:
     return table.without(c for c in table.columns[:1] if not c.name or (c.name == NUMBERED and _is_index(table, c)))
 
 
-def _whole_numbers(column: Column) -> list[int] | None:
+def whole_numbers(column: Column) -> list[int] | None:
+    """The levels, if all are plain whole numbers."""
     texts = column.texts()
     return list(map(int, texts)) if all(text.isdecimal() and len(text) < 30 for text in texts) else None
 
 
 def _counts_rows(column: Column) -> bool:
     """Whether the column reads 1, 2, 3, ... or 0, 1, 2, ..."""
-    numbers = _whole_numbers(column) if column.is_distinct else None
+    numbers = whole_numbers(column) if column.is_distinct else None
     return numbers is not None and numbers[0] < 2 and numbers == list(range(numbers[0], numbers[0] + len(numbers)))
 
 
 def _is_dense(column: Column) -> bool:
-    numbers = _whole_numbers(column) or []
+    numbers = whole_numbers(column) or []
     return bool(numbers) and max(numbers) - min(numbers) < 2 * len(numbers)
 
 
@@ -184,7 +197,7 @@ def _could_be_ids(column: Column) -> bool:
     """Short cells that differ, but for a few mistakes that will be named, and that are no scores or measurements."""
     if len(column.levels) < 0.95 * len(column.codes) or column.words_per_cell() > 3:
         return False
-    if (numbers := _whole_numbers(column)) is not None:
+    if (numbers := whole_numbers(column)) is not None:
         return max(numbers) > MAX_SCORE or (len(numbers) > 3 and min(numbers) > 0) or len(numbers) > 5
     texts = [text for text in column.texts() if text]
     if all(len(text) == 1 or text.lower() in ("true", "false", "na") for text in texts):

@@ -63,7 +63,14 @@ def detect_items(table: Table, layout: Layout, *, sure: Collection[Column]) -> l
     if layout.item_columns:
         columns = [c for c in columns if any(fits_pattern(c.name, pattern) for pattern in layout.item_columns)]
     elif table.has_header and not table.is_long:
-        columns = _likely_items(table, [c for c in columns if c in sure or not _is_background(c)], layout, sure)
+        background = [column for column in columns if column not in sure and _is_background(column)]
+        columns = _likely_items(table, [column for column in columns if column not in background], layout, sure)
+        doubtful = [column.name for column in background if _holds_scores(column, layout)]
+        if doubtful and not any(family(column.name) is not None for column in columns):
+            warn(
+                f"{table.source}: the columns {listing(doubtful)} were taken by their names to be no items. "
+                "Settle it with --not-items or --item-columns."
+            )
     elif table.is_long:
         columns = [column for column in columns if column in sure]
     if not columns:
@@ -104,8 +111,9 @@ def _undeclared(table: Table, layout: Layout) -> list[Column]:
 def _is_background(column: Column) -> bool:
     """Whether the name says that the column is about the student, or sums up the items."""
     words = set(re.findall(r"[^\W\d_]+", re.sub(r"(?<=[a-z])(?=[A-Z][a-z])", " ", column.name).casefold()))
-    if family(column.name) is not None:  # `form1_q3` and `sum2` may be items
-        return bool(words & {"total", "subtotal"}) or column.key.endswith(("time", "seconds", "rt"))
+    if family(column.name) is not None:  # `race2` is no item, but `form1_q3` and `sum2` may be
+        is_timing = re.search(r"\d(time|seconds|rt)$", column.key)
+        return bool(is_timing or words & {"total", "subtotal"} or (words and words <= _ABOUT_STUDENTS))
     return bool(words & (_ABOUT_STUDENTS | _SUMMARIES)) or column.key in ("score", "schoolid", "classid", "totalscore")
 
 

@@ -8,7 +8,7 @@ import pandas as pd
 
 from mixdiag.core.errors import InputError, listing
 from mixdiag.data.cells import Column, Table, as_name
-from mixdiag.data.ids import Identified, identify
+from mixdiag.data.ids import Identified, identify, whole_numbers
 from mixdiag.data.layout import Layout, split_list
 from mixdiag.data.limits import MAX_ITEMS, check_limit
 from mixdiag.data.names import ITEM_NAMES, NUMBERED, first_named, match_names, numbered
@@ -25,6 +25,8 @@ def as_items(source: Any, layout: Layout | None = None, *, items: Sequence[str] 
     """
     layout = layout or Layout()
     table = open_table(source, layout, "items")
+    if not table.has_header and table.names[1:] == ["column_1"] and not plain_number(table.columns[1].levels[0]):
+        table = replace(table, columns=(table.columns[0], replace(table.columns[1], name="stem")))  # a list of stems
     found = identify_items(table, find_item_names(table))
     check_item_count(len(found.ids), table.source)
     frame = variables(found.table, found.ids, layout, strict=False)
@@ -52,20 +54,35 @@ def check_item_count(n_items: int, source: str) -> None:
 def find_item_names(table: Table, known: Collection[Column] = ()) -> Column | None:
     """The column that names the items, which is none of the `known` columns."""
     columns = [column for column in table.columns if column not in known]
-    short = [column for column in columns if column.words_per_cell() <= 3 and column.key != "stem"]
+    short = [column for column in columns if not _holds_stems(column)]
     if named := [column for column in short if column.key in ITEM_NAMES]:
         return min(named, key=lambda column: (not column.is_distinct, column.key != "item", column.key))
     distinct = [column for column in short if column.is_distinct]
     if named := [column for column in distinct if column.key in ("id", "name", "label", "code", "variable")]:
         return min(named, key=lambda column: column.key)
-    if columns and columns[0].name == table.index_name and columns[0].name not in ("", NUMBERED):
-        return columns[0]
+    row_names = columns[0] if columns and columns[0].name in ("", NUMBERED, table.index_name) else None
+    if row_names is not None and not _are_positions(row_names):
+        return row_names
+    distinct = [column for column in distinct if column is not row_names and (table.has_header or table.is_file)]
     labelled = [column for column in distinct if all(plain_number(level) is None for level in column.levels)]
     if len(labelled) == 1 or (labelled and labelled[0] in columns[:2]):
         return labelled[0]
     if labelled:
         raise table.ambiguity("the names of the items", labelled, 'the heading "item"')
-    return None
+    one_to_last = list(range(1, len(table.rows) + 1))
+    counted = [column for column in distinct if sorted(whole_numbers(column) or ()) == one_to_last]
+    return counted[0] if counted and table.is_file and len(table.rows) > 1 else None
+
+
+def _holds_stems(column: Column) -> bool:
+    asks = column.key != "item" and any(text.endswith("?") for text in column.texts())
+    return asks or column.key in ("stem", "text") or column.words_per_cell() > (6 if column.key == "item" else 3)
+
+
+def _are_positions(row_names: Column) -> bool:
+    """Whether these are the rising numbers that R and pandas give to rows without names."""
+    numbers = whole_numbers(row_names) if row_names.name in ("", NUMBERED) else None
+    return numbers is not None and numbers == sorted(numbers)
 
 
 def identify_items(table: Table, column: Column | None, *, repeats: bool = False) -> Identified:

@@ -56,8 +56,10 @@ def widen(table: Table, item: Column, score: Column, layout: Layout) -> Identifi
         is_constant = (other.codes == other.codes[first_rows][student_codes]).all()
         if other.name not in (item.name, score.name, *taken) and is_constant:
             columns.append(other.take(first_rows))
-    rows = np.char.add(np.char.add('of student "', ids.to_numpy(str)), '"')
-    wide = replace(table, columns=tuple(columns), rows=rows, places=np.arange(len(ids)), index_name=None, is_long=True)
+    labels = ('of student "' + ids + '"').to_numpy()
+    wide = replace(
+        table, columns=tuple(columns), rows=labels, places=np.arange(len(ids)), index_name=None, is_long=True
+    )
     return Identified(replace(wide, details=(*table.details, "long form")), ids.rename(students.ids.name))
 
 

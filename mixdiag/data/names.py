@@ -43,10 +43,17 @@ def _without_added_x(name: object) -> str:
     return re.sub(r"^x?0*(?=\d)", "", name_key(name))
 
 
+def _number_alone(name: object) -> str:
+    """Where one file only numbers the items, 7 is `Q7` or `item_07`."""
+    return re.sub(r"^\D*0*(?=\d)", "", name_key(name))
+
+
 def match_names(wanted: Sequence[object], offered: Sequence[object]) -> list[int | None]:
     """The position in `offered` of each wanted name, or None. A loose match counts only if it is the only one."""
     found: list[int | None] = [None] * len(wanted)
     keys: tuple[Callable[[object], str], ...] = (str, _folded, name_key, _without_added_x)
+    if all(str(name).isdecimal() for name in wanted):
+        keys += (_number_alone,)
     for key in keys:
         taken = set(found)
         if None not in taken:

@@ -50,7 +50,7 @@ def decimal_mark(table: Table, column: Column) -> str | None:
         return shown.pop()
     if shown:  # both: the rarer cells are then no numbers, and are named
         return min(".,", key=lambda mark: np.isnan(read_numbers(column.levels, mark)).sum())
-    in_doubt = "".join(level for level in column.levels if reads_either_way(level))
+    in_doubt = "".join(str(level) for level in column.levels if reads_either_way(level))
     if not in_doubt:
         return "."
     if len(shown := set().union(*map(_marks_shown, table.columns))) == 1:

@@ -18,7 +18,8 @@ def _spss(path: Path, layout: Layout, kind: str) -> pd.DataFrame:
 
     frame, declared = pyreadstat.read_sav(str(path), user_missing=True)
     wrong = [*layout.wrong, *map(plain_number, layout.wrong)] if kind == "responses" else []
-    for name, ranges in declared.missing_ranges.items():
+    missing_ranges: dict[str, Any] = declared.missing_ranges
+    for name, ranges in missing_ranges.items():
         for codes in ranges:
             frame[name] = frame[name].mask(frame[name].between(codes["lo"], codes["hi"]) & ~frame[name].isin(wrong))
     return frame

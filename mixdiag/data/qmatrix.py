@@ -25,7 +25,7 @@ _MARKS: dict[str | float, bool] = {
     **dict.fromkeys((0.0, "", "-", "false", "no", "n"), False),
 }
 _LIST_SEPARATORS = re.compile(r"\s*[,;|\n]\s*|\s+\+\s+")
-_NOT_ATTRIBUTES = ("total", "nattributes", "nskills", "maxscore", "points", "key")
+_NOT_ATTRIBUTES = ("total", "nattributes", "nskills", "maxscore", "points", "key", "no", "nr")
 
 
 @saved("data.qmatrix")
@@ -61,9 +61,17 @@ def read_qmatrix(source: Any, layout: Layout, columns: Sequence[str]) -> tuple[Q
         items, matrix = _read_marks(found, [column.name for column in marked])
         attributes = tuple(found.ids) if names else numbered("attribute", len(found.ids))
         matrix, how = matrix.T, ", transposed"
-    elif lists and (len(marked) < 2 or any(column.key in ATTRIBUTE_NAMES for column in lists)):
+    elif lists and len(marked) > 1:
+        raise InputError(
+            f'{table.source} lists skills in "{lists[0].name}", and also marks them in '
+            f"{listing(column.name for column in marked)}. Delete the one or the other."
+        )
+    elif lists:
         found = identify_items(table, names := find_item_names(table, lists), repeats=True)
-        (items, attributes, matrix), how = _read_lists(found, [column.name for column in lists]), ""
+        # With a row for each item and skill, a column of marks says which of the rows count.
+        marked = [] if found.ids.is_unique else marked
+        counts = _read_marks(found, [marked[0].name])[1][:, 0] if marked else np.ones(len(found.ids), bool)
+        (items, attributes, matrix), how = _read_lists(found, [column.name for column in lists], counts), ""
     else:
         found = identify_items(table, names := find_item_names(table, marked))
         attributes, matrix = _read_marks(found, [column.name for column in marked])
@@ -99,6 +107,8 @@ def _holds_marks(column: Column, table: Table) -> bool:
         return True
     if not is_other.any() or column.is_distinct or (_lists_skills(column, table) and 0.0 not in cells):
         return not is_other.any()
+    if is_mark.any() and all(isinstance(cell, float) or cell == "" for cell in cells):
+        return True
     return (0.0 in cells or "" in cells) and len(cells) < 5 and all(len(text) < 3 for text in column.texts())
 
 
@@ -146,7 +156,9 @@ def _read_marks(found: Identified, names: Sequence[str]) -> tuple[tuple[str, ...
     return tuple(column.name for column in columns), matrix
 
 
-def _read_lists(found: Identified, names: Sequence[str]) -> tuple[tuple[str, ...], tuple[str, ...], np.ndarray]:
+def _read_lists(
+    found: Identified, names: Sequence[str], counts: np.ndarray
+) -> tuple[tuple[str, ...], tuple[str, ...], np.ndarray]:
     """Items, attributes and matrix, from skills listed in one cell, in several columns, or in several rows."""
     needs: dict[str, set[str]] = {item: set() for item in found.ids}
     check_item_count(len(needs), found.table.source)
@@ -155,7 +167,7 @@ def _read_lists(found: Identified, names: Sequence[str]) -> tuple[tuple[str, ...
         listed = [_skills(text) for text in column.texts()]
         for skill in (skill for skills in listed for skill in skills):
             spellings[skill.casefold()] = min(skill, spellings.get(skill.casefold(), skill))
-        for item, code in zip(found.ids, column.codes, strict=True):
+        for item, code in zip(found.ids[counts], column.codes[counts], strict=True):
             needs[item].update(skill.casefold() for skill in listed[code])
     _check_attribute_count(len(spellings), found.table.source)
     keys = sorted(spellings, key=natural_order)

@@ -106,10 +106,11 @@ def _find_text(table: Table, layout: Layout, names: Sequence[str]) -> Column:
         return columns[0]
     keys = set(map(name_key, names))
     worded = [column for column in columns if column.key not in STUDENT_NAMES and _has_words(column)]
+    prose = [column for column in worded if column.words_per_cell() > _WORDS_IN_PROSE]
     candidates = (
-        [column for column in worded if column.key in keys]
+        [column for column in prose if column.key in keys]
         or [column for column in columns if column.key == name_key(names[0])]
-        or [column for column in worded if column.words_per_cell() > _WORDS_IN_PROSE]
+        or [column for column in worded if column.key in keys or column in prose]
         or worded
     )
     if not candidates:

@@ -5,7 +5,7 @@ import json
 import os
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, TypeAlias
 
 import pandas as pd
 
@@ -20,7 +20,7 @@ from pipelines.folders.tables import csv_chunks
 if TYPE_CHECKING:
     from pipelines.step import Step
 
-Content = pd.DataFrame | str | bytes
+Content: TypeAlias = pd.DataFrame | str | bytes
 """A table becomes CSV without its index, and text UTF-8."""
 
 _PLAIN_FILES = Path(".mixdiag-files.json")  # the record of files that belong to no results folder

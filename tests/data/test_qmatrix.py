@@ -11,10 +11,11 @@ FORMS = {
     "x and blank": "item,add,carry\nq1,x,\nq2,,X\nq3,x,x\n",
     "ones and blanks": "item,add,carry\nq1,1,\nq2,,1\nq3,1,1\n",
     "row names": '"","add","carry"\n"q1",TRUE,FALSE\n"q2",FALSE,TRUE\n"q3",TRUE,TRUE\n',
-    "names last, with stems": "add,carry,stem,task\n1,0,What is 1 and 2?,q1\n0,1,What is 9 and 2?,q2\n1,1,And 19 plus 2?,q3\n",
+    "names last, with stems": "add,carry,stem,task\n1,0,1 + 2?,q1\n0,1,9 + 2?,q2\n1,1,19 + 2?,q3\n",
     "a list": 'item,skills\nq1,add\nq2,Carry\nq3,"carry; add"\n',
     "a column per skill": "item,skill 1,skill 2\nq1,add,\nq2,carry,\nq3,carry,add\n",
     "a row per skill": "item,attribute\nq1,add\nq2,carry\nq3,add\nq3,carry\n",
+    "a marked row per skill": "item,skill,q\nq1,add,1\nq1,carry,0\nq2,add,0\nq2,carry,1\nq3,add,1\nq3,carry,1\n",
     "transposed": ",q1,q2,q3\nadd,1,0,1\ncarry,0,1,1\n",
     "transposed and headed": "skill,q1,q2,q3\nadd,1,0,1\ncarry,0,1,1\n",
 }
@@ -51,6 +52,11 @@ def test_only_a_qmatrix_without_names_is_matched_by_position(file):
         as_test(RESPONSES, file("item,a\nitem_1,1\nitem_2,1\nitem_3,1\n"))
 
 
+def test_numbered_rows_are_matched_by_their_numbers(file):
+    for source in (file("task,a,b\n2,0,1\n3,1,1\n1,1,0\n"), pd.DataFrame({"a": [0, 1, 1], "b": [1, 1, 0]}, [2, 3, 1])):
+        assert as_test(RESPONSES, source)[0].scores.tolist() == RESPONSES[["q2", "q3", "q1"]].to_numpy().tolist()
+
+
 def test_an_array_of_scores_takes_the_names_of_the_qmatrix(file):
     assert as_test(np.eye(3), file(FORMS["x and blank"]))[0].items == ("q1", "q2", "q3")
     with pytest.raises(InputError, match="4 columns without names cannot be matched to 3 items"):
@@ -71,6 +77,8 @@ def test_items_that_are_numbers_match_after_r_and_excel(file):
         ("item,a,b\nq1,1,0\nq2,1,2\nq3,1,1\n", 'row 3, column "b": found "2"'),
         ("item,a,b\nq1,1,\nq2,1,?\nq3,1,\n", 'row 3, column "b": found "?"'.replace("?", r"\?")),
         ("item,a,b\nq1,1,0\nq2,1,\nq3,1,1\n", 'row 3, column "b": found a blank'),
+        ("item,a,b\nq1,1,.5\nq2,1,.25\nq3,1,.5\nq4,1,0\n", 'row 2, column "b"'),
+        ("item,skill,a,b\nq1,add,1,0\nq2,add,0,1\n", "Delete the one or the other"),
         ("item,a\nq1,1\nq1,1\n", '"q1" appears twice'),
         ("item,stem\nq1,Why is it so then?\n", "no attributes"),
     ],

@@ -59,6 +59,7 @@ def test_columns_about_the_student_are_not_taken_for_items():
     beside = {
         "Female": [0, 1],
         "grade": [4, 5],
+        "race2": [0, 1],
         "SchoolID": [1, 2, 3],
         "town": ["Ayr", "Rye"],
         "total_score": range(7),
@@ -81,6 +82,11 @@ def test_a_column_that_could_be_an_item_is_asked_about():
     assert len(as_responses(frame, Layout(item_columns="*")).items) == 7
     with pytest.raises(InputError, match='no column "urbn"'):
         as_responses(frame, Layout(not_items="urbn"))
+
+
+def test_items_in_the_rows_are_not_taken_for_students(file):
+    with pytest.raises(InputError, match="Transpose"):
+        as_responses(file("item,s1,s2\nq1,1,0\nq2,0,1\n"))
 
 
 def test_an_item_full_of_faults_is_refused_rather_than_dropped():

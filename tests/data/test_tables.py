@@ -51,6 +51,7 @@ SPELLINGS = {
     "spaces and capitals": PLAIN.replace(",", " , ").replace("student", "STUDENT").replace("q", "Q"),
     "decomposed accent": PLAIN.replace("é", "e\u0301"),
     "totals": PLAIN + "Total,2,1,3\n",
+    "points possible": PLAIN.replace("007", "Max points,1,1,2\n007"),
     "two files joined": PLAIN.replace("Zoé", "student,q1,q2,q3\nZoé"),
     "other spellings of scores": "student;q1;q2;q3\n007;TRUE;0.0;2,0\n08;false;NA;1\nZoé;1e0;１;0\n",
     "write.csv": '"","student","q1","q2","q3"\n"1","007",1,0,2\n"2","08",0,NA,1\n"3","Zoé",1,1,0\n',
@@ -88,6 +89,14 @@ def test_columns_separated_by_spaces_need_no_header(file):
     responses = as_responses(file(" 101  1 0 1\n 102  0 0 1\n 103  1 1 0\n", "mplus.dat"))
     assert list(responses.ids) == ["101", "102", "103"]
     assert responses.scores.tolist() == [[1, 0, 1], [0, 0, 1], [1, 1, 0]]
+
+
+@pytest.mark.parametrize(
+    ("content", "n_students"),
+    [("name,1,2\nBo,1,1\n", 1), ("3,1,2\n1,0,1\n", 1), ("101,1,2\n102,1,1\n", 2), ("Ann,1,0\nBo,0,1\n", 2)],
+)
+def test_numbered_items_are_told_from_a_first_student(file, content, n_students):
+    assert len(as_responses(file(content)).ids) == n_students
 
 
 WRITERS = {
