@@ -1,1 +1,8 @@
 """The log-linear cognitive diagnosis model and its family."""
+
+from mixdiag.diagnosis.lcdm import LCDM
+from mixdiag.diagnosis.mastery import Mastery
+from mixdiag.diagnosis.model import ClassModel
+from mixdiag.diagnosis.result import LCDMResult
+
+__all__ = ["LCDM", "ClassModel", "LCDMResult", "Mastery"]

@@ -1,0 +1,75 @@
+"""What should not be trusted about a fit, as far as that shows without standard errors."""
+
+from collections.abc import Iterator
+from typing import TYPE_CHECKING
+
+import numpy as np
+
+from mixdiag.core.errors import listing
+from mixdiag.diagnosis.identifiability import NOT_IDENTIFIED, UNDETERMINED
+
+if TYPE_CHECKING:
+    from mixdiag.diagnosis.result import LCDMResult
+
+
+def fit_cautions(result: "LCDMResult") -> Iterator[str]:
+    yield from _about_the_search(result)
+    yield from _about_the_design(result)
+    yield from _about_the_items(result)
+
+
+def _about_the_search(result: "LCDMResult") -> Iterator[str]:
+    if not result.converged:
+        yield f"The fit did not converge in {result.iterations:,} iterations. Raise --max-iterations, or try --prior 1."
+    if result.starts_at_best == 1 and len(result.start_objectives) > 1:
+        yield (
+            f"Only one of {len(result.start_objectives)} starts reached the highest log-likelihood, so a higher one may "
+            "exist. Raise --starts."
+        )
+
+
+def _about_the_design(result: "LCDMResult") -> Iterator[str]:
+    verdict, reason = result.identification.verdict
+    if result.model.twins.max() + 1 < len(result.model.twins):
+        opening = (
+            f"The model is not identified. {reason}" if verdict == NOT_IDENTIFIED else "Some profiles respond alike."
+        )
+        yield (
+            f"{opening} Where that leaves a student's mastery open, the profiles give bounds and no 0 or 1. "
+            "Items that require one attribute each would close the gap."
+        )
+    elif verdict == NOT_IDENTIFIED:
+        yield (
+            f"The model is not identified. {reason} Other mastery rates and classifications fit equally well, and what "
+            "the data do not determine has no standard error. Each attribute needs about three items."
+        )
+    if verdict == UNDETERMINED:
+        yield f"Whether the model is identified is undetermined. {reason} Compare the results of several seeds."
+    if result.n_students < result.n_parameters and verdict != NOT_IDENTIFIED:
+        yield (
+            f"There are more parameters ({result.n_parameters:,}) than students ({result.n_students:,}). "
+            "Choose a simpler --model or --structure, or --prior 1."
+        )
+
+
+def _about_the_items(result: "LCDMResult") -> Iterator[str]:
+    model, steps = result.model, result.model.steps
+    items = np.array(model.qmatrix.items)
+    n_steps = np.bincount(steps.items, minlength=len(items))
+    if (n_steps == 0).any():
+        yield (
+            f"Set aside, because nobody answered them or all who did have the same score: {listing(items[n_steps == 0])}. "
+            "The other items are fitted."
+        )
+    if (gaps := (n_steps > 0) & (n_steps < steps.highest)).any():
+        yield (
+            f"Nobody has one of the scores between 0 and the highest on {listing(items[gaps])}, so the step from that "
+            "score is left out. Check that they are scored from 0, and that no code for a blank is read as a score."
+        )
+    if not result.specification.monotone:
+        effects = model.success.mean(axis=0) @ (model.patterns - model.patterns.mean(axis=0))
+        if (effects < 0).any() and not result.specification.hierarchy:
+            yield (
+                f"Masters of {listing(np.array(model.qmatrix.attributes)[effects < 0])} do worse than others, so the "
+                "labels are probably reversed. Fit the monotone model."
+            )

@@ -1,0 +1,122 @@
+"""Marginal maximum likelihood by accelerated EM, from several starts."""
+
+from contextlib import nullcontext
+from functools import partial
+
+import numpy as np
+
+from mixdiag.core.parallel import map_tasks, parallel
+from mixdiag.core.progress import advance
+from mixdiag.diagnosis.acceleration import FixedPoint, accelerate
+from mixdiag.diagnosis.item_blocks import ItemBlocks
+from mixdiag.diagnosis.likelihood import ResponsePatterns, expected_counts
+from mixdiag.diagnosis.structures import Structure
+
+SAME_MAXIMUM = 0.01  # starts that end this near in log-likelihood have found the same solution
+_LARGE = 2**18  # patterns x classes, above which threads pay
+
+
+def twin_sets(table: np.ndarray) -> np.ndarray:
+    """Number the distinct columns of a table of whole numbers (steps x classes), in order of first appearance."""
+    multipliers = np.cumprod(np.full(len(table), 0x5851F42D4C957F2D))  # wraps around: a 64-bit hash
+    _, first, inverse = np.unique(multipliers @ table.astype(np.int64), return_index=True, return_inverse=True)
+    return first.argsort().argsort()[inverse]
+
+
+class Problem:
+    """Response patterns, item models and a structure. Parameters are one vector: the items', then the structure's.
+
+    `prior` adds that many imaginary responses, half of them right, to each cell, and as many imaginary students for
+    each attribute, spread evenly over the classes.
+    """
+
+    def __init__(self, patterns: ResponsePatterns, items: ItemBlocks, structure: Structure, prior: float = 0) -> None:
+        self.patterns, self.items, self.structure, self.prior = patterns, items, structure, prior
+        self.sizes = np.bincount(patterns.groups, patterns.weights, len(structure.design))
+        n_classes, n_attributes = structure.patterns.shape
+        self.imaginary = prior * n_attributes / n_classes * self.sizes[:, None] / self.sizes.sum()
+        # Classes that no item tells apart go through the E-step as one.
+        self.twins = twin_sets(items.cells)
+        self._order = np.argsort(self.twins, kind="stable")
+        self._firsts = np.flatnonzero(np.diff(self.twins[self._order], prepend=-1))
+        self._cells = items.cells.take(self._order[self._firsts], axis=1)
+        self.has_twins = len(self._firsts) < n_classes
+
+    def split(self, parameters: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        return parameters[: self.items.n_parameters], parameters[self.items.n_parameters :]
+
+    def counts(self, cells: np.ndarray, proportions: np.ndarray) -> tuple[np.ndarray, np.ndarray, np.ndarray, float]:
+        """The E-step: successes and failures by cell, students by row and class, and the log-likelihood."""
+        merged = np.add.reduceat(proportions[:, self._order], self._firsts, axis=1) if self.has_twins else proportions
+        counts = expected_counts(self.patterns, cells.take(self._cells), merged)
+        classes = proportions * (counts.classes / merged)[:, self.twins] if self.has_twins else counts.classes
+        successes = np.bincount(self._cells.ravel(), counts.successes.ravel(), len(cells))
+        failures = np.bincount(self._cells.ravel(), counts.failures.ravel(), len(cells))
+        return successes, failures, classes, counts.log_likelihood
+
+    def em_step(self, parameters: np.ndarray) -> tuple[np.ndarray, float]:
+        """The next parameters, and the (penalised) log-likelihood of the current ones."""
+        of_items, of_structure = self.split(parameters)
+        cells, proportions = self.items.cell_probabilities(of_items), self.structure.proportions(of_structure)
+        successes, failures, classes, objective = self.counts(cells, proportions)
+        if self.prior:
+            successes, failures, classes = (
+                successes + self.prior / 2,
+                failures + self.prior / 2,
+                classes + self.imaginary,
+            )
+            free = cells[: self.items.n_free_cells]
+            objective += self.prior / 2 * np.log(free * (1 - free)).sum() + (self.imaginary * np.log(proportions)).sum()
+        of_items = self.items.maximize(successes, failures, of_items)
+        return np.concatenate([of_items, self.structure.maximize(classes, of_structure)]), objective
+
+    def repair(self, proposal: np.ndarray, plain: np.ndarray) -> np.ndarray:
+        (of_items, of_structure), (plain_items, plain_structure) = self.split(proposal), self.split(plain)
+        return np.concatenate(
+            [self.items.repair(of_items, plain_items), self.structure.repair(of_structure, plain_structure)]
+        )
+
+    def starts(self, n_starts: int, step_ranks: np.ndarray, attribute_ranks: np.ndarray, seed: int) -> list[np.ndarray]:
+        """One start from the steps' success rates, then random ones.
+
+        Random numbers go to steps and attributes by rank of name, so that their order in the input does not matter.
+        """
+        counts = expected_counts(self.patterns, np.full((len(step_ranks), 1), 0.5), np.ones((len(self.sizes), 1)))
+        rates = ((counts.successes + 1) / (counts.attempts + 2))[:, 0]
+        found = [self._start(rates, 0.5, 0.5, np.zeros(len(attribute_ranks)))]
+        for number in range(1, n_starts):
+            rng = np.random.default_rng([seed, number])
+            below, above = rng.uniform(0.1, 0.9, (2, len(step_ranks)))[:, step_ranks]
+            found.append(self._start(rates, below, above, rng.normal(0, 0.7, len(attribute_ranks))[attribute_ranks]))
+        return found
+
+    def _start(
+        self, rates: np.ndarray, below: np.ndarray | float, above: np.ndarray | float, odds: np.ndarray
+    ) -> np.ndarray:
+        of_items = self.items.start(rates * (1 - below), rates + above * (1 - rates))
+        return np.concatenate([of_items, self.structure.start(odds)])
+
+
+def estimate(problem: Problem, starts: list[np.ndarray], *, tolerance: float, max_iterations: int) -> list[FixedPoint]:
+    """Climb from each start."""
+    is_large = len(problem.patterns.weights) * len(problem.structure.patterns) > _LARGE
+    climb = partial(_climb, problem, tolerance, max_iterations)
+    with nullcontext() if is_large else parallel(1):
+        return list(map_tasks(climb, starts, label="LCDM starts"))
+
+
+def _climb(problem: Problem, tolerance: float, max_iterations: int, start: np.ndarray) -> FixedPoint:
+    iterations = 0
+
+    def update(parameters: np.ndarray) -> tuple[np.ndarray, float]:
+        nonlocal iterations
+        advance("LCDM iterations", iterations := iterations + 1)
+        return problem.em_step(parameters)
+
+    return accelerate(update, start, tolerance=tolerance, max_iterations=max_iterations, repair=problem.repair)
+
+
+def best_of(solutions: list[FixedPoint]) -> FixedPoint:
+    """The first solution that reaches the highest maximum, so that the seed does not choose among equals."""
+    highest = max(solution.objective for solution in solutions)
+    return next(solution for solution in solutions if solution.objective >= highest - SAME_MAXIMUM)

@@ -1,0 +1,156 @@
+"""Whether the design can determine the parameters, whatever the number of students.
+
+Conditions on the Q-matrix (Gu & Xu, 2019, 2021) prove that it can; failing them proves nothing. The rank of the scores
+at a generic point, away from any boundary, proves that it cannot; a full rank shows only that no nearby parameters fit
+as well.
+"""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
+
+from mixdiag.core.parallel import single_threaded_blas
+from mixdiag.diagnosis.derivatives import Derivatives
+from mixdiag.diagnosis.estimation import Problem, twin_sets
+from mixdiag.diagnosis.information import MAX_CELLS, Information
+from mixdiag.diagnosis.item_blocks import Form
+from mixdiag.diagnosis.likelihood import ResponsePatterns
+from mixdiag.diagnosis.sample import Sample
+from mixdiag.diagnosis.steps import Steps
+from mixdiag.diagnosis.structures import Saturated
+
+IDENTIFIED, NOT_IDENTIFIED, UNDETERMINED = "identified", "not identified", "undetermined"
+
+
+def _matching(offers: Sequence[Sequence[int]], n_attributes: int, copies: int) -> set[int] | None:
+    """Steps such that each attribute has `copies` of its own, where `offers[s]` lists those that step s can serve."""
+    able = [[s for s, offer in enumerate(offers) if k in offer] for k in range(n_attributes)]
+    serving: dict[int, int] = {}
+
+    def assign(attribute: int, tried: set[int]) -> bool:
+        for step in sorted(able[attribute], key=lambda s: (s in serving, len(offers[s]))):
+            if step not in tried:
+                tried.add(step)
+                if step not in serving or assign(serving[step], tried):
+                    serving[step] = attribute
+                    return True
+        return False
+
+    return set(serving) if all(assign(k, set()) for k in range(n_attributes) for _ in range(copies)) else None
+
+
+def _meets_dina_conditions(required: np.ndarray) -> bool:
+    """Each attribute has an item of its own and three in all, and the other items tell the attributes apart."""
+    is_single = required.sum(axis=1) == 1
+    if not required[is_single].any(axis=0).all() or required.sum(axis=0).min() < 3:
+        return False
+    others = np.delete(required, (required & is_single[:, None]).argmax(axis=0), axis=0)
+    return len({column.tobytes() for column in others.T}) == required.shape[1]
+
+
+@dataclass(frozen=True, eq=False)
+class Identification:
+    problem: Problem
+    required: np.ndarray  # (steps, attributes)
+    steps: Steps
+    sample: Sample
+
+    @cached_property
+    def _offers(self) -> list[list[int]]:
+        """For each step, the attributes that have an effect of their own on it."""
+        n_attributes = self.required.shape[1]
+        forms = self.problem.items.forms
+        of_forms = {
+            form: [n_attributes - term.mask.bit_length() for term in form.terms if term.mask.bit_count() == 1]
+            for form in {form for form in forms if isinstance(form, Form)}
+        }
+        return [
+            of_forms[form]
+            if isinstance(form, Form) and form.model != "nida"
+            else np.flatnonzero(required & (required.sum() == 1)).tolist()
+            for form, required in zip(forms, self.required, strict=True)
+        ]
+
+    def _identifies(self, together: np.ndarray) -> bool:
+        """Whether these steps, given together, meet a sufficient condition."""
+        forms, required = [self.problem.items.forms[s] for s in together], self.required[together]
+        models = {form.model if isinstance(form, Form) else "fixed" for form in forms}
+        if models in ({"dina"}, {"dino"}) and _meets_dina_conditions(required):
+            return True
+        offers = [self._offers[s] for s in together]
+        if _matching(offers, required.shape[1], 3):
+            return True
+        if (used := _matching(offers, required.shape[1], 2)) is None or len(used) == len(together):
+            return False
+        rest = self.problem.items.cells[np.delete(together, sorted(used))]
+        return twin_sets(rest).max() + 1 == rest.shape[1]
+
+    def _meets_conditions(self) -> bool:
+        """Whether every step was given to someone within a set of steps that meets a sufficient condition."""
+        given = self.problem.patterns.steps >= 0
+        if given.all():
+            return self._identifies(np.arange(given.shape[1]))
+        lengths, waiting = given.sum(axis=1, dtype=np.int16), np.ones(given.shape[1], bool)
+        while waiting.any():
+            fullest = given[(lengths * given[:, waiting.argmax()]).argmax()]
+            if not self._identifies(np.flatnonzero(fullest)):
+                return False
+            waiting &= ~fullest
+        return True
+
+    @cached_property
+    def verdict(self) -> tuple[str, str]:
+        """The verdict, and its reason in a sentence."""
+        problem = self.problem
+        if problem.has_twins and isinstance(problem.structure, Saturated):
+            n_sets, n_classes = problem.twins.max() + 1, len(problem.twins)
+            return NOT_IDENTIFIED, f"The items tell only {n_sets:,} of the {n_classes:,} profiles apart."
+        if self._meets_conditions():
+            return IDENTIFIED, "The Q-matrix meets a sufficient condition."
+        if (generic := self.generic) is None:
+            return (
+                UNDETERMINED,
+                "The Q-matrix meets no sufficient condition, and the model is too large for a rank test.",
+            )
+        if generic.rank < generic.at.n_parameters:
+            return (
+                NOT_IDENTIFIED,
+                f"The model has {generic.at.n_parameters} parameters, but its rank is {generic.rank}.",
+            )
+        if not problem.items.n_parameters:
+            return IDENTIFIED, "The item parameters are fixed, and the class proportions have full rank."
+        return UNDETERMINED, "The model has full rank, but the Q-matrix meets no sufficient condition."
+
+    @cached_property
+    def generic(self) -> Information | None:
+        """The scores of simulated students who took the same booklets, at random parameters; None if too large."""
+        items, structure, rng = self.problem.items, self.problem.structure, np.random.default_rng(0)
+        if items.n_cells > MAX_CELLS:
+            return None
+        low = rng.uniform(0.1, 0.25, (2, len(self.steps)))
+        of_items = items.start(low[0], 1 - low[1], rng.uniform(-0.08, 0.08, items.n_cells))
+        of_structure = structure.start(rng.uniform(-0.3, 0.3, self.required.shape[1]))
+        counts = structure.proportions(of_structure) * rng.lognormal(0, 0.5, len(structure.patterns))
+        of_structure = structure.maximize(counts, of_structure)
+
+        chosen = self._takers(max(1000, 5 * min(items.n_parameters + structure.n_parameters, MAX_CELLS)), rng)
+        rows = None if self.sample.rows is None else self.sample.rows[chosen]
+        classes = rng.integers(len(structure.patterns), size=len(chosen))  # the rank needs variety, not realism
+        scores = self.steps.draw(items.cell_probabilities(of_items)[items.cells], classes, rng)
+        scores[self.sample.scores[chosen] < 0] = -1
+        simulated = Problem(ResponsePatterns.from_steps(self.steps.expand(scores), groups=rows), items, structure)
+        twins = self.problem.twins if isinstance(structure, Saturated) else np.arange(len(structure.patterns))
+        with single_threaded_blas():
+            at = Derivatives(simulated, np.append(of_items, of_structure), twins, hold=False)
+            return None if at.holds_proportions else Information(at)
+
+    def _takers(self, size: int, rng: np.random.Generator) -> np.ndarray:
+        """Students to copy the blanks and groups of: some as they come, and as many with each booklet equally likely."""
+        sample = self.sample
+        booklets = ResponsePatterns.from_steps((sample.scores >= 0).view(np.int8), groups=sample.rows)
+        examples = np.empty(len(booklets.weights), int)
+        examples[booklets.index] = np.arange(len(sample.ids))
+        common = rng.choice(examples, size, p=booklets.weights / booklets.weights.sum())
+        return np.append(common, np.resize(rng.permutation(examples), max(size, min(len(examples), 20_000))))

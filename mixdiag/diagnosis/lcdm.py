@@ -1,0 +1,192 @@
+"""The specification of a diagnostic model, and its fit."""
+
+import time
+from collections import Counter
+from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import KW_ONLY, dataclass, replace
+from numbers import Integral, Real
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from mixdiag.core.errors import InputError, listing, warn
+from mixdiag.core.parallel import single_threaded_blas
+from mixdiag.core.results import DEFAULT_SEED
+from mixdiag.core.saving import load, saved
+from mixdiag.data import Layout, QMatrix, Responses, as_test
+from mixdiag.diagnosis.assembly import STRUCTURES, assemble, class_model, modelled_steps, polished
+from mixdiag.diagnosis.estimation import best_of, estimate
+from mixdiag.diagnosis.inference import ERRORS
+from mixdiag.diagnosis.result import LCDMResult
+from mixdiag.diagnosis.sample import Population, Sample, StudentTables
+from mixdiag.diagnosis.specification import Hierarchy, dropped_terms, given_parameters, item_models, prerequisites
+
+_MANY_CELLS = 2 * 10**7  # response patterns x classes, above which fewer starts are tried by default
+
+
+@saved("diagnosis.lcdm")
+@dataclass(frozen=True, eq=False)
+class LCDM:
+    """The log-linear cognitive diagnosis model and its family, by marginal maximum likelihood.
+
+    Args:
+        qmatrix: Which attributes each item requires: a file, DataFrame or array.
+        model: lcdm, dina, dino, crum, rrum or nida; or these by item, with `"*"` for the other items.
+        order: The most attributes in one interaction of the LCDM. By default there is no limit.
+        drop: Terms to leave out, by item: `{"item_4": ["idea:integration"]}`.
+        monotone: Whether mastering an attribute may never lower the chance of success.
+        structure: How attributes go together: saturated, independent or higher-order.
+        hierarchy: Prerequisites, as `"add > multiply > divide"` or as pairs.
+        fixed: Item parameters to keep: an earlier result, its folder, or a table like its `parameters`.
+        prior: The weight of a weak prior, in students; 1 suits small samples.
+        errors: observed, outer-product or robust. By default robust with weights or clusters, else observed.
+        starts: How many starts to try. By default 6, or 2 on very large data.
+        tolerance: The gain in log-likelihood below which iteration stops.
+        max_iterations: The most EM steps from one start.
+    """
+
+    qmatrix: Any
+    _: KW_ONLY
+    model: str | Mapping[str, str] = "lcdm"
+    order: int | None = None
+    drop: Mapping[str, str | Iterable[str]] | None = None
+    monotone: bool = True
+    structure: str = "saturated"
+    hierarchy: Hierarchy = ()
+    fixed: Any = None
+    prior: float = 0.0
+    errors: str | None = None
+    starts: int | None = None
+    tolerance: float = 1e-6
+    max_iterations: int = 10_000
+
+    def __post_init__(self) -> None:
+        for name, offered in {"structure": STRUCTURES, "errors": (*ERRORS, None)}.items():
+            if getattr(self, name) not in offered:
+                raise InputError(f'{name} is "{getattr(self, name)}". Choose from {listing(filter(None, offered))}.')
+        for name in ("order", "starts", "max_iterations"):
+            value = getattr(self, name)
+            if (value is not None or name == "max_iterations") and not (isinstance(value, Integral) and value >= 1):
+                raise InputError(f"{name} is {value}, but it must be a whole number, 1 or more.")
+        if not (isinstance(self.prior, Real) and 0 <= self.prior < np.inf):
+            raise InputError(f"prior is {self.prior}, but it must be a number, 0 or more.")
+        if not (isinstance(self.tolerance, Real) and 0 < self.tolerance < np.inf):
+            raise InputError(f"tolerance is {self.tolerance}, but it must be a number above 0.")
+        if self.hierarchy and self.structure != "saturated":
+            raise InputError(f"A hierarchy cannot be combined with the {self.structure} structure. Choose one.")
+
+    def fit(
+        self,
+        responses: Any,
+        *,
+        weights: Any = None,
+        cluster: Any = None,
+        groups: Any = None,
+        covariates: Any = None,
+        formula: str | None = None,
+        students: Any = None,
+        layout: Layout | None = None,
+        seed: int = DEFAULT_SEED,
+    ) -> LCDMResult:
+        """Estimate the model from scores (students x items), in which a blank means not given.
+
+        Args:
+            weights: Sampling weights: the name of a column, or a Series by id.
+            cluster: Schools or classes, for robust standard errors; given likewise.
+            groups: Groups that share the item parameters and have their own class proportions; given likewise.
+            covariates: Tables by id, on whose columns mastery is regressed.
+            formula: The terms of that regression, if not every column as a main effect.
+            students: Further tables in which to find named columns, beside the responses and the covariates.
+        """
+        responses, qmatrix = as_test(responses, self.qmatrix, layout)
+        roles = {"weights": weights, "cluster": cluster, "groups": groups}
+        sample, population = _gather(responses, roles, covariates, formula, students, layout)
+        resolved = self._resolved(qmatrix, population)
+        steps = modelled_steps(qmatrix, sample.scores, resolved.fixed)
+        sample = sample.attempting(steps)
+        population = population.learn(sample.extras, formula)
+        sample = sample.placed(population)
+
+        with single_threaded_blas():
+            started = time.perf_counter()
+            problem = assemble(resolved, steps, sample, population)
+            n_starts = self.starts or (6 if len(problem.patterns.weights) * len(problem.twins) <= _MANY_CELLS else 2)
+            names = [(qmatrix.items[item], level) for item, level in zip(steps.items, steps.levels, strict=True)]
+            starts = problem.starts(n_starts, _ranks(names), _ranks(qmatrix.attributes), seed)
+            solutions = estimate(problem, starts, tolerance=self.tolerance, max_iterations=self.max_iterations)
+            best = best_of(solutions)
+            estimates, twins, log_likelihood = polished(problem, best)
+            result = LCDMResult(
+                specification=replace(resolved, starts=n_starts),
+                model=class_model(qmatrix, steps, problem, estimates, twins, sample, population),
+                estimates=estimates,
+                log_likelihood=log_likelihood,
+                n_parameters=problem.items.n_parameters + problem.structure.n_parameters,
+                n_students=len(sample.ids),
+                converged=best.converged,
+                iterations=best.iterations,
+                start_objectives=tuple(float(solution.objective) for solution in solutions),
+                fit_seconds=time.perf_counter() - started,
+                sample=sample,
+            )
+            vars(result)["problem"] = problem  # where `cached_property` looks first
+            warn(*result.fit_cautions)
+        return result
+
+    def _resolved(self, qmatrix: QMatrix, population: Population) -> "LCDM":
+        """The same specification in plain values, checked against the Q-matrix."""
+        _check_attribute_names(qmatrix.attributes)
+        is_complex = population.weights is not None or population.cluster is not None
+        if is_complex and self.errors not in (None, "robust"):
+            raise InputError(f'With weights or clusters only robust standard errors are valid, not "{self.errors}".')
+        models, fixed = item_models(self.model, qmatrix), self.fixed
+        if fixed is not None:
+            fixed = load(fixed) if isinstance(fixed, str | Path) else fixed
+            fixed = given_parameters(fixed.parameters if isinstance(fixed, LCDMResult) else fixed, qmatrix, models)
+            models |= dict(zip(fixed["item"], fixed["model"], strict=True))
+        return replace(
+            self,
+            qmatrix=qmatrix,
+            model=models,
+            drop=dropped_terms(self.drop or {}, qmatrix),
+            hierarchy=prerequisites(self.hierarchy or (), qmatrix.attributes),
+            fixed=fixed,
+            errors=self.errors or ("robust" if is_complex else "observed"),
+        )
+
+
+def _gather(
+    responses: Responses,
+    roles: dict[str, Any],
+    covariates: Any,
+    formula: str | None,
+    students: Any,
+    layout: Layout | None,
+) -> tuple[Sample, Population]:
+    tables = StudentTables(responses, layout)
+    tables.add(students)
+    predictors = tables.add(covariates)
+    weights, cluster, groups = (tables.find(given, role) for role, given in roles.items())
+    if formula is not None:
+        from mixdiag.features.design import used_variables
+
+        predictors = used_variables(tables.table(), formula)
+    else:
+        predictors = [name for name in predictors if name not in (weights, cluster, groups)]
+    if predictors and groups is not None:
+        raise InputError(f'Groups cannot be combined with covariates. Make "{groups}" one of the covariates.')
+    population = Population(weights=weights, cluster=cluster, groups=groups, covariates=tuple(predictors))
+    return Sample.gather(tables, population.variables), population
+
+
+def _check_attribute_names(attributes: Sequence[str]) -> None:
+    columns = Counter(
+        ["intercept", "profile", "profile_probability", *attributes, *(f"p_{name}" for name in attributes)]
+    )
+    if taken := [name for name in attributes if columns[name] > 1]:
+        raise InputError(f"The results use the name {listing(taken)} for something else. Rename it in the Q-matrix.")
+
+
+def _ranks(names: Sequence[Any]) -> np.ndarray:
+    return np.argsort(sorted(range(len(names)), key=names.__getitem__))

@@ -1,0 +1,299 @@
+"""A fitted diagnostic model. Everything beyond the estimates is worked out when it is first asked for."""
+
+from dataclasses import dataclass, replace
+from functools import cached_property
+from typing import TYPE_CHECKING, Any, ClassVar
+
+import numpy as np
+import pandas as pd
+
+from mixdiag.core.errors import listing, warn
+from mixdiag.core.progress import note
+from mixdiag.core.results import Result, students_needed
+from mixdiag.core.saving import confidential, saved
+from mixdiag.data import Layout, as_responses, check_limit
+from mixdiag.diagnosis import class_tables, item_tables
+from mixdiag.diagnosis.assembly import assemble, scaling
+from mixdiag.diagnosis.cautions import fit_cautions
+from mixdiag.diagnosis.classification import Classification
+from mixdiag.diagnosis.derivatives import Derivatives
+from mixdiag.diagnosis.estimation import SAME_MAXIMUM, Problem
+from mixdiag.diagnosis.identifiability import Identification
+from mixdiag.diagnosis.inference import Inference
+from mixdiag.diagnosis.item_models import ITEM_MODELS
+from mixdiag.diagnosis.mastery import Mastery
+from mixdiag.diagnosis.model import ClassModel
+from mixdiag.diagnosis.profiles import profile_labels
+from mixdiag.diagnosis.sample import Sample, StudentTables
+
+if TYPE_CHECKING:
+    from mixdiag.diagnosis.lcdm import LCDM
+
+MAX_POSTERIOR_CELLS = 2**28
+
+
+@saved("diagnosis.result")
+@dataclass(frozen=True, kw_only=True, eq=False, repr=False)
+class LCDMResult(Result):
+    kind: ClassVar[str] = "lcdm"
+    saved_properties: ClassVar[tuple[str, ...]] = (
+        "parameters",
+        "items",
+        "probabilities",
+        "classes",
+        "attributes",
+        "correlations",
+        "structure_tables",
+        "undetermined",
+        "diagnostics",
+    )
+
+    specification: "LCDM"
+    model: ClassModel
+    estimates: np.ndarray  # by block of items its cells' probabilities or its terms, then the structure's parameters
+    log_likelihood: float
+    n_parameters: int
+    n_students: int
+    converged: bool
+    iterations: int
+    start_objectives: tuple[float, ...]  # the (penalised) log-likelihood at which each start ended
+    fit_seconds: float
+    sample: Sample | None = confidential()
+
+    # The machinery, which needs the students
+
+    @cached_property
+    def students(self) -> Classification:
+        return Classification(self.model, students_needed(self.sample, "students' profiles or responses"))
+
+    @cached_property
+    def problem(self) -> Problem:
+        return assemble(self.specification, self.model.steps, self.students.sample, self.model.population)
+
+    @cached_property
+    def identification(self) -> Identification:
+        steps = self.model.steps
+        return Identification(self.problem, self.model.qmatrix.matrix[steps.items], steps, self.students.sample)
+
+    @cached_property
+    def inference(self) -> Inference:
+        derivatives = Derivatives(self.problem, self.estimates, self.model.twins)
+        return Inference(derivatives, self.identification, str(self.specification.errors))
+
+    def with_students(self, scores: Any) -> "LCDMResult":
+        """A loaded result with its students put back, from the table `scores` of `student_tables`."""
+        population = self.model.population
+        tables = StudentTables(as_responses(scores, items=self.model.qmatrix.items), None)
+        whole = replace(self, sample=Sample.gather(tables, population.variables).placed(population))
+        vars(whole).update({name: getattr(self, name) for name in self.saved_properties})
+        return whole
+
+    # Students
+
+    @property
+    def profiles(self) -> pd.DataFrame:
+        """By id: each attribute's probability and 0 or 1, and the most likely profile."""
+        return self.students.profiles
+
+    @property
+    def posterior(self) -> pd.DataFrame:
+        """By id, the probability of each class."""
+        return pd.DataFrame(self._posterior, self.students.sample.ids, profile_labels(self.model.patterns))
+
+    @cached_property
+    def _posterior(self) -> np.ndarray:
+        n_cells = self.n_students * len(self.model.patterns)
+        check_limit(n_cells, MAX_POSTERIOR_CELLS, "students times profiles", "Use the attributes' probabilities.")
+        return self.students.posterior()
+
+    @property
+    def excluded(self) -> pd.DataFrame:
+        return self.students.sample.excluded
+
+    @cached_property
+    def mastery(self) -> Mastery:
+        """The diagnosis as a covariate of other models."""
+        sample = self.students.sample
+        possible = np.einsum("ij,j->i", sample.scores >= 0, self.model.steps.highest.clip(1), dtype=np.int32)
+        return Mastery(
+            attributes=self.model.qmatrix.attributes,
+            patterns=self.model.patterns,
+            ids=sample.ids,
+            posterior=self._posterior,
+            log_likelihoods=self.students.log_likelihoods(),
+            class_proportions=self.model.proportions,
+            scores=sample.scores.clip(0).sum(axis=1) / possible,
+            weights=sample.student_weights(),
+            undetermined=self.undetermined,
+            item_influence=self.inference.item_influence,
+        )
+
+    def classify(self, responses: Any, *, students: Any = None, layout: Layout | None = None) -> pd.DataFrame:
+        """The `profiles` of new students. Groups or covariates are found beside the responses, or in `students`."""
+        classified = Classification.of(self.model, responses, students, layout)
+        warn(*classified.cautions)
+        if len(excluded := classified.sample.excluded):
+            note(f"{len(excluded):,} students are not classified: {listing(excluded['reason'].unique())}.")
+        return classified.profiles
+
+    # Tables
+
+    @cached_property
+    def parameters(self) -> pd.DataFrame:
+        """Each term of each item, with its standard error and Wald test."""
+        return item_tables.parameter_table(self.model, self.inference, self.specification.fixed)
+
+    @cached_property
+    def items(self) -> pd.DataFrame:
+        """Each item's guess, slip and discrimination."""
+        return item_tables.item_table(self.model, self.inference, list(self.item_models.values()))
+
+    @cached_property
+    def probabilities(self) -> pd.DataFrame:
+        """Each item's chance of success, by mastery of its attributes."""
+        return item_tables.probability_table(self.model, self.inference)
+
+    @cached_property
+    def classes(self) -> pd.DataFrame:
+        """Each profile's estimated proportion, and the students for whom it is the most likely."""
+        return class_tables.class_table(self.students, self.inference)
+
+    @cached_property
+    def attributes(self) -> pd.DataFrame:
+        """Each attribute's mastery rate, accuracy, consistency and reliability."""
+        return class_tables.attribute_table(self.students, self.inference)
+
+    @cached_property
+    def correlations(self) -> pd.DataFrame:
+        return class_tables.correlation_table(self.students, self.undetermined)
+
+    @cached_property
+    def structure_tables(self) -> dict[str, pd.DataFrame]:
+        """Those of `structure`, `groups` and `group_classes` that the model has."""
+        students, inference, population = self.students, self.inference, self.model.population
+        coefficients = class_tables.structure_table(students, inference, scaling(students.sample, population))
+        tables = {} if coefficients is None else {"structure": coefficients}
+        if population.group_names:
+            tables["groups"] = class_tables.group_table(students, inference)
+            tables["group_classes"] = class_tables.group_class_table(students, inference)
+        return tables
+
+    def tables(self) -> dict[str, pd.DataFrame]:
+        names = ("parameters", "items", "probabilities", "classes", "attributes", "correlations")
+        qmatrix = pd.DataFrame(self.model.qmatrix.matrix.astype(int), columns=list(self.model.qmatrix.attributes))
+        qmatrix.insert(0, "item", self.model.qmatrix.items, allow_duplicates=True)
+        return {name: getattr(self, name) for name in names} | self.structure_tables | {"qmatrix": qmatrix}
+
+    def student_tables(self) -> dict[str, pd.DataFrame]:
+        if (sample := self.sample) is None:
+            return {}
+        columns = zip(self.model.qmatrix.items, sample.scores.T, strict=True)
+        scores = pd.DataFrame({item: pd.arrays.IntegerArray(x.copy(), x < 0) for item, x in columns}, sample.ids)
+        scores = scores.assign(**{name: sample.extras[name].array for name in self.model.population.variables})
+        return {"posterior": self.students.posterior_table(), "scores": scores.reset_index(), "excluded": self.excluded}
+
+    # Findings
+
+    @property
+    def item_models(self) -> dict[str, str]:
+        """The name of each item's model."""
+        return dict(self.specification.model)  # type: ignore[arg-type]
+
+    @property
+    def aic(self) -> float:
+        return -2 * self.log_likelihood + 2 * self.n_parameters
+
+    @property
+    def bic(self) -> float:
+        return -2 * self.log_likelihood + float(np.log(self.n_students)) * self.n_parameters
+
+    @property
+    def starts_at_best(self) -> int:
+        return sum(objective >= max(self.start_objectives) - SAME_MAXIMUM for objective in self.start_objectives)
+
+    @property
+    def identifiability(self) -> str:
+        """`identified`, `not identified` or `undetermined`."""
+        return self.diagnostics["identifiability"] if self.sample is None else self.identification.verdict[0]
+
+    @cached_property
+    def undetermined(self) -> dict[str, str]:
+        """A sentence for each attribute whose mastery rate or item parameters the design does not determine."""
+        return class_tables.undetermined_attributes(self.students, self.inference)
+
+    @cached_property
+    def fit_cautions(self) -> list[str]:
+        """The cautions that `fit` raises as warnings. `facts` adds those about standard errors."""
+        return list(fit_cautions(self))
+
+    @cached_property
+    def diagnostics(self) -> dict[str, Any]:
+        """The facts that need the students."""
+        clusters, reasons = self.students.sample.clusters, self.excluded["reason"].value_counts()
+        return {
+            "identifiability": self.identification.verdict[0],
+            "identifiability_reason": self.identification.verdict[1],
+            **self.students.profile_quality(),
+            "n_clusters": None if clusters is None else int(clusters.max()) + 1,
+            "n_excluded": int(reasons.sum()),
+            "excluded_by_reason": {reason: int(count) for reason, count in reasons.items()},
+            "cautions": self.fit_cautions + self.inference.cautions(),
+        }
+
+    def facts(self) -> dict[str, Any]:
+        models, population = set(self.item_models.values()), self.model.population
+        return {
+            "model": models.pop() if len(models) == 1 else "mixed",
+            "structure": self.specification.structure,
+            "hierarchy": [" > ".join(pair) for pair in self.specification.hierarchy],
+            "monotone": self.specification.monotone,
+            "prior": self.specification.prior,
+            "standard_errors": self.specification.errors,
+            **{role: getattr(population, role) for role in ("weights", "cluster", "groups")},
+            "covariates": list(population.covariates),
+            "attributes": list(self.model.qmatrix.attributes),
+            "n_students": self.n_students,
+            "n_items": len(np.unique(self.model.steps.items)),
+            "n_partial_credit_items": int((np.bincount(self.model.steps.items) > 1).sum()),
+            "n_classes": len(self.model.patterns),
+            "n_distinguishable_classes": int(self.model.twins.max()) + 1,
+            "n_parameters": self.n_parameters,
+            "log_likelihood": self.log_likelihood,
+            "aic": self.aic,
+            "bic": self.bic,
+            "converged": self.converged,
+            "iterations": self.iterations,
+            "starts": len(self.start_objectives),
+            "start_objectives": list(self.start_objectives),
+            "starts_at_best": self.starts_at_best,
+            "fit_seconds": self.fit_seconds,
+            "undetermined": self.undetermined,
+            **self.diagnostics,
+        }
+
+    def summary(self) -> str:
+        facts = self.facts()
+        title = " and ".join(ITEM_MODELS[name].title for name in dict.fromkeys(self.item_models.values()))
+        left_out = f" ({facts['n_excluded']:,} left out)" if facts["n_excluded"] else ""
+        partial = f" ({n} with partial credit)" if (n := facts["n_partial_credit_items"]) else ""
+        shown = ["attribute", "n_items", "mastery_rate", "rate_lower", "rate_upper", "se", "accuracy", "reliability"]
+        attributes = self.attributes.filter(shown).rename(columns=lambda name: name.replace("n_", "").replace("_", " "))
+        commonest = self.classes.nlargest(4, "proportion")[["profile", "proportion"]].to_numpy()
+        lines = [
+            f"{title}: {self.n_students:,} students{left_out}, {facts['n_items']} items{partial}, "
+            f"{len(attributes)} attributes, {facts['structure']} structure",
+            f"Log-likelihood {self.log_likelihood:,.2f} with {self.n_parameters:,} parameters; "
+            f"AIC {self.aic:,.1f}, BIC {self.bic:,.1f}",
+            f"{'Converged' if self.converged else 'NOT converged'}; "
+            f"{self.starts_at_best} of {len(self.start_objectives)} starts reached this maximum",
+            f"Identifiability: {facts['identifiability']}. {facts['identifiability_reason']}",
+            "",
+            attributes.to_string(index=False, float_format="{:.3f}".format, na_rep="-"),
+            "",
+            "Commonest profiles: " + ", ".join(f"{label} {share:.1%}" for label, share in commonest),
+            f"The most likely profile is right for an estimated {facts['profile_accuracy']:.1%} of students",
+        ]
+        return "\n".join(lines)
+
+    def __repr__(self) -> str:
+        return f"<LCDMResult: {self.n_students:,} students, log-likelihood {self.log_likelihood:,.2f}>"

@@ -1,0 +1,84 @@
+"""mixdiag fit-lcdm"""
+
+from pathlib import Path
+from typing import Any
+
+import click
+
+import pipelines
+from pipelines.cli.layout import layout_options
+from pipelines.cli.workflow import seed_option, workflow
+
+_PATH = click.Path(path_type=Path)
+
+
+def _pairs(values: tuple[str, ...], option: str, example: str) -> list[tuple[str, str]]:
+    pairs = [value.rpartition("=") for value in values]
+    for value, (item, _, choice) in zip(values, pairs, strict=True):
+        if not item or not choice:
+            raise click.BadParameter(f'found "{value}", but it must read like {example}', param_hint=option)
+    return [(item, choice) for item, _, choice in pairs]
+
+
+@click.command("fit-lcdm")
+@click.argument("responses", type=_PATH, default="responses.csv")
+@click.option("--qmatrix", type=_PATH, default="qmatrix.csv", show_default=True, help="The attributes of each item.")
+@click.option(
+    "--model",
+    multiple=True,
+    metavar="[ITEM=]NAME",
+    help="lcdm, dina, dino, crum, rrum or nida, for all items or for one; or a file with item and model. [lcdm]",
+)
+@click.option("--order", type=click.IntRange(min=1), help="The most attributes in one interaction. [all]")
+@click.option("--drop", multiple=True, metavar="ITEM=TERM", help="Leave out a term, such as item_4=idea:integration.")
+@click.option(
+    "--monotone/--no-monotone", default=True, help="Mastery may never lower the chance of success. [monotone]"
+)
+@click.option(
+    "--structure",
+    type=click.Choice(["saturated", "independent", "higher-order"]),
+    default="saturated",
+    show_default=True,
+    help="How attributes go together.",
+)
+@click.option("--hierarchy", multiple=True, metavar="CHAIN", help='Prerequisites first, such as "add > multiply".')
+@click.option(
+    "--covariates", type=_PATH, multiple=True, help="A table of students, on whose columns mastery is regressed."
+)
+@click.option("--formula", help='The terms of that regression, such as "grade + female".')
+@click.option("--students", type=_PATH, multiple=True, help="A table in which to find the columns that options name.")
+@click.option("--weights", metavar="COLUMN", help="Sampling weights.")
+@click.option("--cluster", metavar="COLUMN", help="Schools or classes, for cluster-robust standard errors.")
+@click.option("--groups", metavar="COLUMN", help="Groups with their own class proportions.")
+@click.option("--fixed", type=_PATH, metavar="FOLDER", help="Keep the item parameters of this earlier fit.")
+@click.option(
+    "--prior", type=click.FloatRange(min=0), default=0.0, help="Weight of a weak prior; 1 suits small samples."
+)
+@click.option(
+    "--errors",
+    type=click.Choice(["observed", "outer-product", "robust"]),
+    help="Standard errors. [observed; robust with weights or clusters]",
+)
+@click.option("--starts", type=click.IntRange(min=1), help="Starting points to try. [6; 2 on very large data]")
+@click.option(
+    "--tol", "tolerance", type=float, default=1e-6, show_default=True, help="Stop at this gain in log-likelihood."
+)
+@click.option("--max-iterations", type=click.IntRange(min=1), default=10_000, show_default=True, help="For each start.")
+@layout_options
+@seed_option
+@workflow()
+def command(*, model: tuple[str, ...], drop: tuple[str, ...], hierarchy: tuple[str, ...], **options: Any) -> Any:
+    """Diagnose each student's mastery of the attributes.
+
+    Writes profiles.csv and the folder lcdm. Blank responses count as not given, and scores above 1 as partial credit.
+    """
+    general = [name for name in model if "=" not in name]
+    if len(general) > 1:
+        raise click.BadParameter("name one model for all items, and others as ITEM=NAME", param_hint="--model")
+    by_item = dict(_pairs(tuple(name for name in model if "=" in name), "--model", "item_4=dina"))
+    default = general[0] if general else "lcdm"
+    dropped: dict[str, list[str]] = {}
+    for item, term in _pairs(drop, "--drop", "item_4=idea:integration"):
+        dropped.setdefault(item, []).append(term)
+    chosen = {"*": default} | by_item if by_item else default
+    return pipelines.fit_lcdm(model=chosen, drop=dropped, hierarchy=",".join(hierarchy), **options)

@@ -1,0 +1,114 @@
+"""Diagnosing mastery: fitting a model of the LCDM family, reading it back, and classifying new students."""
+
+from collections.abc import Mapping, Sequence
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from mixdiag.core.errors import InputError, warn
+from mixdiag.core.results import DEFAULT_SEED
+from mixdiag.core.saving import load
+from mixdiag.data import Layout, as_items, find_column
+from mixdiag.diagnosis import LCDM, LCDMResult
+from mixdiag.diagnosis.classification import Classification
+from mixdiag.diagnosis.item_models import ITEM_MODELS
+from pipelines.folders import read_folder
+from pipelines.step import Step
+
+
+def fit_lcdm(
+    responses: Any = "responses.csv",
+    qmatrix: Any = "qmatrix.csv",
+    *,
+    weights: Any = None,
+    cluster: Any = None,
+    groups: Any = None,
+    covariates: Any = (),
+    formula: str | None = None,
+    students: Any = (),
+    layout: Layout | None = None,
+    seed: int = DEFAULT_SEED,
+    **specification: Any,
+) -> Step:
+    """Fit `LCDM(qmatrix, **specification)`. The step writes `lcdm/`, and `profiles.csv` beside it.
+
+    `model` may also be a table with the columns item and model, and `fixed` the folder of an earlier fit.
+    """
+    model, fixed = specification.get("model"), specification.get("fixed")
+    if isinstance(model, Path | pd.DataFrame) or (
+        isinstance(model, str) and model not in ITEM_MODELS and Path(model).is_file()
+    ):
+        table = as_items(model)
+        specification["model"] = table[find_column(table, "model")].dropna().to_dict()
+    data = {"weights": weights, "cluster": cluster, "groups": groups, "formula": formula}
+    result = LCDM(qmatrix, **specification).fit(
+        responses, **data, covariates=covariates, students=students, layout=layout, seed=seed
+    )
+    warn(*(caution for caution in result.facts()["cautions"] if caution not in result.fit_cautions))
+    fixed = Path(fixed, "model.npz") if isinstance(fixed, str | Path) and Path(fixed).is_dir() else fixed
+    return Step.of(
+        result,
+        beside={"profiles": result.profiles.reset_index()},
+        inputs=[responses, qmatrix, *_several(covariates), *_several(students), model, fixed, layout and layout.key],
+        settings=_settings(result, fixed) | {"formula": formula, "layout": layout},
+        seed=seed,
+    )
+
+
+def _several(sources: Any) -> list[Any]:
+    return list(sources) if isinstance(sources, list | tuple) else [sources]
+
+
+def _settings(result: LCDMResult, fixed: Any) -> Mapping[str, Any]:
+    facts, specification = result.facts(), result.specification
+    recorded = ("structure", "hierarchy", "monotone", "prior", "weights", "cluster", "groups", "covariates")
+    return {
+        "model": result.item_models if facts["model"] == "mixed" else facts["model"],
+        **{
+            name: getattr(specification, name)
+            for name in ("order", "drop", "errors", "starts", "tolerance", "max_iterations")
+        },
+        **{name: facts[name] for name in recorded},
+        "fixed": fixed if isinstance(fixed, str | Path | None) else "given",
+    }
+
+
+def read_diagnosis(folder: str | Path) -> LCDMResult:
+    """The result that `fit-lcdm` wrote to `folder`, with its students."""
+    if not isinstance(result := load(folder), LCDMResult):
+        raise InputError(f"{folder} holds another kind of model. Name the folder that fit-lcdm wrote, such as lcdm.")
+    if not Path(folder, "scores.csv").is_file():
+        raise InputError(f"{folder}: scores.csv, the students' responses, is missing. Run fit-lcdm again.")
+    return result.with_students(read_folder(folder).student_tables["scores"])
+
+
+def score(model: LCDMResult, new_data: Any, *, covariates: Sequence[Any] = (), layout: Layout | None = None) -> Step:
+    """Classify new students with a fitted model, into `scores/`."""
+    students = Classification.of(model.model, new_data, covariates, layout)
+    profiles, excluded = students.profiles, students.sample.excluded
+    attributes = students.attribute_quality()[["classified_masters", "accuracy"]]
+    attributes.loc[model.attributes["classified_masters"].isna()] = np.nan
+    attributes.insert(0, "attribute", model.model.qmatrix.attributes)
+    cautions = [*students.cautions, *model.facts()["cautions"]]
+    warn(*cautions)
+    shown = attributes.to_string(index=False, float_format="{:.3f}".format, na_rep="-")
+    return Step(
+        folder="scores",
+        text=f"Classified {len(profiles):,} students; {len(excluded):,} left out\n\n{shown}",
+        facts={
+            "model_kind": model.kind,
+            "n_students": len(profiles),
+            "n_excluded": len(excluded),
+            "cautions": cautions,
+        },
+        tables={"attributes": attributes},
+        student_tables={
+            "profiles": profiles.reset_index(),
+            "posterior": students.posterior_table(),
+            "excluded": excluded,
+        },
+        inputs=[new_data, *covariates, layout and layout.key],
+        settings={"layout": layout},
+    )
