@@ -29,7 +29,7 @@ def as_test(responses: Any, qmatrix: Any, layout: Layout | None = None) -> tuple
     scores = as_responses(responses, items=items) if table is None else read_responses(table, layout, items)
     if len(scores.items) != len(matrix.items):
         raise InputError(
-            f"The Q-matrix has {len(matrix.items)} rows without the names of the items, but there are "
-            f'{len(scores.items)} items in {scores.source} ({listing(scores.items, 4)}). Name the items in a column "item".'
+            f"The Q-matrix has {len(matrix.items)} rows without the names of the items, but {len(scores.items)} items "
+            f'are in {scores.source} ({listing(scores.items, 4)}). Name the items in a column "item" of the Q-matrix.'
         )
     return scores, replace(matrix, items=scores.items)

@@ -30,11 +30,12 @@ def describe(step: "Step") -> dict[str, Any]:
     used = {name: getattr(sys.modules.get(name), "__version__", None) for name in _LIBRARIES}
     versions = {"mixdiag": mixdiag.__version__, "python": platform.python_version()}
     versions |= {name: version for name, version in used.items() if version}
+    inputs = {path.as_posix(): checksum(path) for path in input_paths(step.inputs)}
     made = {
         "settings": step.settings,
         "seed": step.seed,
         "versions": versions | dict(step.facts.get("versions", {})),
-        "inputs": {path.as_posix(): checksum(path) for path in input_paths(step.inputs)},
+        "inputs": dict(step.facts.get("inputs", {})) | inputs,  # a step that rewrites a folder carries the earlier ones
     }
     return as_json({**step.facts, **made})
 
