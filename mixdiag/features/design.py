@@ -1,14 +1,16 @@
 """Design matrices from formulas: numbers, factors, splines and their interactions."""
 
-from collections.abc import Collection, Iterable, Sequence
+from collections.abc import Callable, Collection, Iterable, Mapping, Sequence
 from dataclasses import dataclass, replace
 from itertools import product
+from typing import Any
 
 import numpy as np
 import pandas as pd
 
 from mixdiag.core.errors import InputError, listing
 from mixdiag.core.saving import saved
+from mixdiag.data import check_unmixed
 from mixdiag.features.formulas import Mention, parse_formula
 
 MAX_LEVELS = 200
@@ -27,6 +29,7 @@ class Factor:
     keeps_reference: bool = False
     knots: tuple[float, ...] = ()
     degree: int = 1
+    means: tuple[float, ...] = ()  # of its columns, in the data
 
     @property
     def columns(self) -> list[str]:
@@ -79,10 +82,9 @@ class Design:
         present = {frozenset(term) for term in mentions} | {frozenset()}
         terms = []
         for term in mentions:
-            factors = [_learn_factor(mention, table[mention.variable].dropna()) for mention in term]
             # A factor needs its reference level only where the model lacks the term that would stand for it.
-            lacking = [frozenset(term) - {mention} not in present for mention in term]
-            terms.append(tuple(replace(f, keeps_reference=lack) for f, lack in zip(factors, lacking, strict=True)))
+            lacking = {mention: frozenset(term) - {mention} not in present for mention in term}
+            terms.append(tuple(_fitted_factor(m, table[m.variable].dropna(), lacking[m]) for m in term))
         width = sum(np.prod([len(factor.columns) for factor in term], dtype=float) for term in terms)
         if width > MAX_COLUMNS:
             raise InputError(f"The covariates make {width:,.0f} columns, and the limit is {MAX_COLUMNS}. Use fewer.")
@@ -106,15 +108,31 @@ class Design:
     def matrix(self, table: pd.DataFrame, *, without: Collection[str] = ()) -> np.ndarray:
         """The design matrix, rows x columns. The variables in `without` count as 1 in every product."""
         _check_names([name for name in self.variables if name not in without], table)
-        blocks = [np.ones((len(table), 1))]
+
+        def part(factor: Factor) -> np.ndarray:
+            if factor.variable in without:
+                return np.ones((len(table), len(factor.columns)))
+            return factor.matrix(_complete(table[factor.variable]))
+
+        return self._products(part, len(table))
+
+    def row(self, values: Mapping[str, Any]) -> np.ndarray:
+        """The row of someone with these values, and the data's means for all else."""
+        _check_names(values, pd.DataFrame(columns=self.variables))
+
+        def part(factor: Factor) -> np.ndarray:
+            if factor.variable in values:
+                return factor.matrix(pd.Series([values[factor.variable]], index=["the setting"], name=factor.variable))
+            return np.array([factor.means])
+
+        return self._products(part, 1)[0]
+
+    def _products(self, part: Callable[[Factor], np.ndarray], n_rows: int) -> np.ndarray:
+        blocks = [np.ones((n_rows, 1))]
         for term in self.terms:
             block = blocks[0]
-            for factor in term:
-                if factor.variable in without:
-                    part = np.ones((len(table), len(factor.columns)))
-                else:
-                    part = factor.matrix(_complete(table[factor.variable]))
-                block = (block[:, :, None] * part[:, None, :]).reshape(len(table), block.shape[1] * part.shape[1])
+            for columns in map(part, term):
+                block = (block[:, :, None] * columns[:, None, :]).reshape(n_rows, block.shape[1] * columns.shape[1])
             blocks.append(block)
         return np.hstack(blocks)
 
@@ -162,6 +180,11 @@ def _check_names(names: Iterable[str], table: pd.DataFrame) -> None:
         raise InputError(f"There is no column {listing(unknown)}. The columns are: {listing(table, 30) or 'none'}.")
 
 
+def _fitted_factor(mention: Mention, column: pd.Series, keeps_reference: bool) -> Factor:
+    factor = replace(_learn_factor(mention, column), keeps_reference=keeps_reference)
+    return replace(factor, means=tuple(factor.matrix(column).mean(axis=0).tolist()))
+
+
 def _learn_factor(mention: Mention, column: pd.Series) -> Factor:
     name, argument = mention.variable, mention.argument
     kind = mention.transform or ("number" if pd.api.types.is_numeric_dtype(column) else "levels")
@@ -191,7 +214,7 @@ def _levels(column: pd.Series, mention: Mention) -> tuple[str, ...]:
     ordered = isinstance(column.dtype, pd.CategoricalDtype) or pd.api.types.is_numeric_dtype(column)
     levels = list(_labels(distinct.sort_values()) if ordered else _labels(distinct).sort_values().unique())
     if mention.transform is None:
-        _refuse_numbers_with_strays(column)
+        check_unmixed(column)
     if len(levels) < 2:
         raise InputError(f'"{name}" is the same for everyone, so it can have no effect. Leave it out.')
     if len(levels) > min(MAX_LEVELS, max(2, len(column) // 2)):
@@ -204,18 +227,6 @@ def _levels(column: pd.Series, mention: Mention) -> tuple[str, ...]:
             raise InputError(f'Column "{name}" has no level "{reference}". Its levels are {listing(levels, 20)}.')
         levels.sort(key=lambda level: level != reference)
     return tuple(levels)
-
-
-def _refuse_numbers_with_strays(column: pd.Series) -> None:
-    """A stray `n/a` among numbers must not turn a measurement into a factor."""
-    if isinstance(column.dtype, pd.CategoricalDtype):
-        return
-    numeric = pd.to_numeric(column, errors="coerce").notna()
-    if 0.8 <= numeric.mean() < 1:
-        raise InputError(
-            f'Column "{column.name}" holds numbers, but also {listing(column[~numeric].unique())}. Declare codes for '
-            f"blanks with --missing, or write C({column.name}) in the formula if the values are categories."
-        )
 
 
 def _labels(column: pd.Series) -> pd.Series:

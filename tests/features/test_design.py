@@ -51,7 +51,7 @@ def test_a_bad_formula_is_explained(table, formula, message):
 
 
 def test_a_stray_word_does_not_turn_numbers_into_a_factor(table):
-    with pytest.raises(InputError, match='holds numbers, but also "absent"'):
+    with pytest.raises(InputError, match='found "absent"'):
         Design.learn(pd.DataFrame({"age": ["absent", *table["my grade"].astype(str)]}))
 
 

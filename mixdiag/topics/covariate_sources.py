@@ -1,0 +1,100 @@
+"""The forms that covariates come in: a table, a fitted diagnosis, or a table of mastery probabilities."""
+
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from mixdiag.core.errors import InputError
+from mixdiag.data import as_covariates, check_limit
+from mixdiag.data.limits import MAX_ATTRIBUTES
+from mixdiag.diagnosis import Mastery
+from mixdiag.diagnosis.profiles import class_patterns
+
+MAX_CLASS_PROBABILITIES = 20_000_000
+_SURE = 1e-9
+
+
+@dataclass(frozen=True, eq=False)
+class Source:
+    """Variables by student. With `mastery`, they are its attributes' probabilities, in its order of students."""
+
+    name: str
+    table: pd.DataFrame
+    mastery: Mastery | None = None
+    is_fitted: bool = False
+
+
+def as_sources(covariates: Any) -> list[Source]:
+    """Read one source of covariates, or a list of them."""
+    given = [] if covariates is None else covariates if isinstance(covariates, list | tuple) else [covariates]
+    return [source for each in given for source in _read(each)]
+
+
+def attributes_in(table: pd.DataFrame) -> list[str]:
+    """The attributes of a table of profiles: each has a column of its name, and one of its probability."""
+    return [name for name in table if f"p_{name}" in table]
+
+
+def other_columns(table: pd.DataFrame) -> pd.DataFrame:
+    """What the user has added to a table of profiles."""
+    forms = ("{}", "p_{}", "p_{}_lower", "p_{}_upper")
+    reported = [form.format(name) for name in attributes_in(table) for form in forms]
+    return table.drop(columns=[*reported, "profile", "profile_probability"], errors="ignore")
+
+
+def _read(given: Any) -> list[Source]:
+    if not isinstance(given, pd.DataFrame | pd.Series):
+        given = getattr(given, "mastery", getattr(given, "profiles", given))
+    if isinstance(given, Mastery):
+        _check_size(*given.posterior.shape)
+        table = pd.DataFrame(given.posterior @ given.patterns, index=given.ids, columns=list(given.attributes))
+        return [Source("the diagnosis", table, given, is_fitted=True)]
+    table = as_covariates(given)
+    name, attributes = table.attrs.get("source", "the covariates"), attributes_in(table)
+    if not attributes:
+        return [Source(name, table)]
+    probabilities = _probabilities(table, attributes, name)
+    is_open = [each for each in attributes if f"p_{each}_lower" in table]
+    mastery = _independent_mastery(probabilities, is_open)
+    return [Source(name, probabilities, mastery), Source(name, other_columns(table))]
+
+
+def _probabilities(table: pd.DataFrame, attributes: list[str], name: str) -> pd.DataFrame:
+    written = table[[f"p_{each}" for each in attributes]].dropna()
+    numbers = written.apply(pd.to_numeric, errors="coerce").astype(float)
+    for row, column in np.argwhere(~((numbers >= 0) & (numbers <= 1)).to_numpy())[:1]:
+        raise InputError(
+            f'{name}, student "{written.index[row]}", column "{written.columns[column]}": found '
+            f'"{written.iloc[row, column]}", but a probability of mastery lies between 0 and 1. If the column is '
+            "something else, give it a name that does not start with p_."
+        )
+    return numbers.set_axis(attributes, axis="columns")
+
+
+def _independent_mastery(probabilities: pd.DataFrame, is_open: list[str]) -> Mastery:
+    """All that a table can say: it lacks the item parameters, and how one student's attributes go together."""
+    check_limit(probabilities.shape[1], MAX_ATTRIBUTES, "attributes", "Use fewer.")
+    _check_size(len(probabilities), 2 ** probabilities.shape[1])
+    patterns, mastered = class_patterns(probabilities.shape[1]), probabilities.to_numpy().clip(_SURE, 1 - _SURE)
+    log_posterior = np.log(mastered) @ patterns.T + np.log1p(-mastered) @ ~patterns.T
+    posterior = np.exp(log_posterior)
+    reason = 'the test cannot tell some masters of "{}" from non-masters'
+    return Mastery(
+        attributes=tuple(probabilities),
+        patterns=patterns,
+        ids=probabilities.index,
+        posterior=posterior,
+        log_likelihoods=log_posterior - np.log(posterior.mean(axis=0)),
+        class_proportions=posterior.mean(axis=0),
+        scores=mastered.mean(axis=1),
+        weights=np.ones(len(posterior)),
+        undetermined={name: reason.format(name) for name in is_open},
+        item_influence=lambda sensitivity: np.zeros(len(sensitivity)),
+    )
+
+
+def _check_size(n_students: int, n_classes: int) -> None:
+    what = "class probabilities (students x profiles) as covariates"
+    check_limit(n_students * n_classes, MAX_CLASS_PROBABILITIES, what, "Diagnose fewer attributes.")

@@ -1,0 +1,156 @@
+"""From a fitted topic model and its covariates to their effects."""
+
+from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
+import pandas as pd
+
+from mixdiag.core.errors import InputError
+from mixdiag.core.parallel import single_threaded_blas
+from mixdiag.core.significance import adjusted
+from mixdiag.data import check_limit
+from mixdiag.features.design import check_rank
+from mixdiag.topics.covariates import Covariates
+from mixdiag.topics.effects.corrected import Corrected, joint_test
+from mixdiag.topics.effects.estimates import Estimates
+from mixdiag.topics.effects.naive import most_likely_design, naive_estimates
+from mixdiag.topics.effects.permutation import permutation_p_values
+from mixdiag.topics.effects.proportions import topic_errors, unbiased_proportions
+from mixdiag.topics.effects.results import Effects, by_topic
+from mixdiag.topics.em import fit_em
+from mixdiag.topics.inference import State
+
+MAX_ERROR_TERMS = 200_000_000
+_FEW_CLUSTERS = 20
+_PAPER_TOLERANCE = 1e-5
+
+
+@dataclass(frozen=True, kw_only=True)
+class EffectAnalysis:
+    """Everything that effects are worked out from. It holds students' data; its result, `Effects`, does not."""
+
+    covariates: Covariates
+    state: State  # the model as reported
+    from_texts: State  # the same topics, as learned without covariates
+    smoothing: float
+    joint: bool = False  # covariates shaped the words of `state`
+    seed: int = 0
+
+    @cached_property
+    def _corrected(self) -> Corrected:
+        return Corrected(self.covariates)
+
+    @cached_property
+    def _proportions(self) -> np.ndarray:
+        return unbiased_proportions(self.covariates.corpus.counts, self.from_texts)
+
+    def effects(self, measures: pd.DataFrame | None = None) -> Effects:
+        """Effects on the topics, and on further `measures` of each document, such as the share copied."""
+        covariates, corrected = self.covariates, self._corrected
+        size = covariates.matrix.size * len(self.state.topic_words)
+        check_limit(size, MAX_ERROR_TERMS, "documents x terms x topics for effects", "Use fewer covariates.")
+        with single_threaded_blas():
+            mixing = None
+            if covariates.prevalence.variables and not corrected.not_identified:
+                rng = np.random.default_rng(self.seed)
+                mixing = topic_errors(covariates.corpus.counts, self.from_texts, self.smoothing, rng)
+            estimates, errors = corrected.estimate(self._proportions, mixing)
+            design = covariates.prevalence.design
+            tests = [
+                {"variable": name, **joint_test(estimates, errors, design.involves(name))} for name in design.variables
+            ]
+            on_measures = None if measures is None else corrected.estimate(measures.to_numpy(dtype=float))[0]
+            return Effects(
+                prevalence=covariates.prevalence,
+                corrected=estimates,
+                naive=self._naive(),
+                measures=() if measures is None else tuple(measures),
+                on_measures=on_measures,
+                joint_tests=_with_adjustment(tests),
+                left_out=self._left_out(),
+                information=corrected.information,
+                among_kept=covariates.corpus.selected_by_text,
+                used=self._used(),
+                cautions=self._cautions(estimates),
+            )
+
+    def permutation_test(self, permutations: int = 999) -> pd.DataFrame:
+        """Test each corrected effect against its values when the essays are handed to other students."""
+        if permutations < 19:
+            raise InputError(f"{permutations} permutations cannot give a p-value of .05. Ask for 199 or more.")
+        corrected, terms = self._corrected, self.covariates.prevalence.columns
+        with single_threaded_blas():
+            estimates = corrected.estimate(self._proportions)[0]
+            table = estimates.combinations(np.eye(len(terms))[1:])[["estimate", "note"]]
+            p_values = np.full(len(table), np.nan)
+            if not corrected.not_identified:
+                rng = np.random.default_rng(self.seed)
+                p_values = permutation_p_values(corrected.regression, self._proportions, permutations, rng)[
+                    1:
+                ].T.ravel()
+        table.insert(1, "p_value", np.where(table["note"] == "", p_values, np.nan))
+        table.insert(2, "permutations", permutations)
+        return by_topic(table, {"term": terms[1:]})
+
+    def _naive(self) -> Estimates:
+        covariates, state = self.covariates, self.state
+        design, counts = most_likely_design(covariates), covariates.corpus.counts
+        reason = self._corrected.not_identified
+        try:
+            check_rank(design, covariates.prevalence.columns)
+        except InputError:
+            reason = reason or "the most likely profiles do not vary enough to estimate every term"
+        if reason:
+            return Estimates.withheld(design.shape[1], len(state.topic_words), reason)
+        if covariates.mastery is not None:
+            frozen = not self.joint
+            state = fit_em(
+                counts, state, design, tol=_PAPER_TOLERANCE, freeze_words=frozen, smoothing=self.smoothing
+            ).state
+        return naive_estimates(counts, state, design)
+
+    def _left_out(self) -> pd.DataFrame:
+        """Among the masters and the non-masters of each attribute, the share whose essay is not in the analysis."""
+        rows = []
+        if (calibration := self._corrected.calibration) and not self._corrected.not_identified:
+            mastery, everyone = calibration.mastery, calibration.of_everyone
+            tested, wrote = everyone.sum(axis=0), everyone[calibration.writers].sum(axis=0)
+            for name in self.covariates.prevalence.attributes:
+                for status in (0, 1):
+                    classes = mastery.patterns[:, mastery.attributes.index(name)] == status
+                    students = tested[classes].sum()
+                    rows.append((name, status, students, max(1 - wrote[classes].sum() / students, 0)))
+        return pd.DataFrame(rows, columns=["attribute", "mastered", "students", "share_left_out"])
+
+    def _used(self) -> dict[str, object]:
+        covariates, calibration = self.covariates, self._corrected.calibration
+        source = "item parameters and responses" if covariates.mastery_is_complete else "probabilities alone"
+        return {
+            "mastery": source if calibration else None,
+            "missing_essays_modelled": bool(calibration and calibration.selection),
+            "cluster": covariates.cluster_column,
+            "n_clusters": int(covariates.clusters.max()) + 1,
+            "weights": covariates.weight_column or ("those of the diagnosis" if np.ptp(covariates.weights) else None),
+        }
+
+    def _cautions(self, estimates: Estimates) -> tuple[str, ...]:
+        covariates = self.covariates
+        terms = pd.Series(covariates.prevalence.columns).groupby(list(estimates.notes), sort=False).agg(", ".join)
+        cautions = [f"No corrected effect of {names}, because {note}." for note, names in terms.items() if note]
+        if covariates.mastery is not None and not covariates.mastery_is_complete:
+            cautions.append(
+                "Mastery came from a table of probabilities, so the intervals leave out the uncertainty of the item "
+                "parameters. Name the folder that fit-lcdm wrote with --mastery."
+            )
+        if covariates.corpus.selected_by_text:
+            cautions.append("Some essays were left out for their length or score: effects hold among the essays kept.")
+        if covariates.cluster_column and (n_clusters := covariates.clusters.max() + 1) < _FEW_CLUSTERS:
+            cautions.append(f"With only {n_clusters} clusters the intervals of effects are rough.")
+        return tuple(cautions)
+
+
+def _with_adjustment(tests: list[dict[str, float | str]]) -> pd.DataFrame:
+    table = pd.DataFrame(tests, columns=["variable", "f", "df1", "df2", "p_value", "note"])
+    table.insert(5, "p_adjusted", adjusted(table["p_value"].to_numpy(dtype=float), "holm"))
+    return table

@@ -1,0 +1,41 @@
+"""Coefficients with their errors, and the tables that are read from them."""
+
+from dataclasses import dataclass
+
+import numpy as np
+import pandas as pd
+from scipy.special import stdtr, stdtrit
+
+from mixdiag.core.saving import saved
+
+
+@saved("topics.estimates")
+@dataclass(frozen=True)
+class Estimates:
+    """One regression per outcome. A term with a note has no error or test; the note says why."""
+
+    coefficients: np.ndarray  # terms x outcomes; NaN where even the estimate is withheld
+    covariances: np.ndarray  # outcomes x terms x terms
+    degrees_of_freedom: int
+    notes: tuple[str, ...]  # terms
+
+    @classmethod
+    def withheld(cls, n_terms: int, n_outcomes: int, reason: str) -> "Estimates":
+        """No estimate for any term."""
+        blank = np.full((n_terms, n_outcomes), np.nan)
+        return cls(blank, np.zeros((n_outcomes, n_terms, n_terms)), 1, (reason,) * n_terms)
+
+    def combinations(self, weights: np.ndarray) -> pd.DataFrame:
+        """Each row of `weights` (combinations x terms) times the coefficients: by outcome, then by combination."""
+        uses = weights != 0
+        estimate = (weights @ np.nan_to_num(self.coefficients)).T
+        estimate[(uses @ np.isnan(self.coefficients)).T] = np.nan
+        notes = [next((note for note in np.array(self.notes)[row] if note), "") for row in uses]
+        se = np.sqrt(np.einsum("cj,ojk,ck->oc", weights, self.covariances, weights, optimize=True).clip(0))
+        se[:, [bool(note) for note in notes]] = np.nan
+        margin = stdtrit(self.degrees_of_freedom, 0.975) * se
+        with np.errstate(divide="ignore", invalid="ignore"):
+            p_value = 2 * stdtr(self.degrees_of_freedom, -np.abs(estimate / se))
+        columns = {"estimate": estimate, "se": se, "lower": estimate - margin, "upper": estimate + margin}
+        table = pd.DataFrame({name: values.ravel() for name, values in (columns | {"p_value": p_value}).items()})
+        return table.assign(note=[str(note) for note in notes] * len(estimate))
