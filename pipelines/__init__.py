@@ -7,6 +7,7 @@ from typing import Any
 _HOMES = {
     "fit_lcdm": "diagnosis",
     "fit_stm": "topics",
+    "name_topics": "topics",
     "item_features": "stem_features",
     "explain_items": "explanation",
     "fit_irt": "irt",

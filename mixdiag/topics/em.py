@@ -12,13 +12,14 @@ from scipy import sparse
 
 from mixdiag.core.parallel import single_threaded_blas
 from mixdiag.core.progress import advance
-from mixdiag.topics.inference import EXACT, Documents, State
+from mixdiag.topics.inference import Documents, State
 from mixdiag.topics.priors import PrevalenceRegression, covariance, default_smoothing, normalized, smoothed_counts
 
 TOLERANCE = 1e-7
 MAX_ITERATIONS = 2000
 
 NEWTON_TOLERANCE = 0.5  # within EM; the modes go on improving from one iteration to the next
+_LAST_TOLERANCE = 1e-4
 _QUIET_ITERATIONS = 2
 _LONGEST_PUSH = 0.7  # in log probability
 _MOST_MOMENTUM = 0.95
@@ -64,7 +65,9 @@ def fit_em(
             advance("Fitting topics", iteration)
         advance("Fitting topics", iteration, iteration)
         means = design @ state.gamma
-        last = documents.e_step(state.topic_words, means, state.sigma, state.eta, tolerance=EXACT, bounds=True)
+        last = documents.e_step(
+            state.topic_words, means, state.sigma, state.eta, tolerance=_LAST_TOLERANCE, bounds=True
+        )
     state, bound = replace(state, eta=last.posterior.eta), float(last.posterior.bounds.sum())
     return Fit(state, bound, iteration, quiet == _QUIET_ITERATIONS, last.posterior.repaired)
 
@@ -116,7 +119,9 @@ class _Gain:
     along_path: float  # from the previous iterate
 
 
-def _ascent(ahead: State, fitted: State, previous: State, sizes: np.ndarray | None, regression: PrevalenceRegression) -> _Gain:
+def _ascent(
+    ahead: State, fitted: State, previous: State, sizes: np.ndarray | None, regression: PrevalenceRegression
+) -> _Gain:
     """First-order gains in the objective: EM's step times the complete-data information is its gradient."""
     precision = np.linalg.inv(fitted.sigma)
     mean_slope = regression.gram @ (fitted.gamma - ahead.gamma) @ precision

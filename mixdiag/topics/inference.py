@@ -83,7 +83,7 @@ class Documents:
         self.words = np.ascontiguousarray(counts.indices, dtype=np.int32)
         self.counts = np.ascontiguousarray(counts.data, dtype=np.float64)
         self.most_words = int(np.diff(self.starts).max(initial=0))
-        n_blocks = min(2 ** int(np.log2(max(counts.nnz / _BLOCK_ENTRIES, 1))), _MOST_BLOCKS)
+        n_blocks = min(2 ** int(np.log2(max(counts.nnz / max(_BLOCK_ENTRIES, counts.shape[1]), 1))), _MOST_BLOCKS)
         cuts = np.searchsorted(self.starts, np.arange(1, n_blocks) * counts.nnz / n_blocks)
         self.blocks = list(pairwise([0, *cuts.tolist(), counts.shape[0]]))
 

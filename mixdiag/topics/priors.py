@@ -5,8 +5,8 @@ from scipy import sparse
 
 from mixdiag.topics.inference import SMALLEST_PROBABILITY
 
-_SMOOTHING_PER_PULL = 8.0
-_MOST_SMOOTHING = 4.0
+_PULL_OF_ONE_USE = 1 / 7  # this and the power of 2 were set by held-out likelihood and by simulation
+_MOST_SMOOTHING = 3.0
 _COVARIANCE_PRIOR_DOCUMENTS = 1.0
 _PENALTY_PRIOR_RATE = 0.01
 _PENALTY_UPDATES = 6
@@ -24,7 +24,7 @@ def default_smoothing(counts: sparse.csr_array, n_topics: int) -> float:
     smoothing draws them together. So short texts and many topics get more of it, and long texts hardly any.
     """
     pull = n_topics * counts.shape[0] / float(counts.sum())
-    return min(_SMOOTHING_PER_PULL * pull, _MOST_SMOOTHING)
+    return min((pull / _PULL_OF_ONE_USE) ** 2, _MOST_SMOOTHING)
 
 
 def smoothed_counts(word_counts: np.ndarray, smoothing: float) -> np.ndarray:

@@ -14,6 +14,7 @@ _COMMANDS = (
     "run",
     "fit-lcdm",
     "fit-stm",
+    "name-topics",
     "item-features",
     "explain-items",
     "fit-irt",

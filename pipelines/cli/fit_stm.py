@@ -1,0 +1,60 @@
+from typing import Any
+
+import click
+
+import pipelines
+from pipelines.cli.layout import layout_options
+from pipelines.cli.name_topics import parse_names
+from pipelines.cli.text_options import text_options
+from pipelines.cli.workflow import seed_option, workflow
+
+
+class _ManySources(click.Command):
+    """Reads `--sources a.txt b.txt`, as a shell's `*.txt` gives it. Click's options take a fixed number of values."""
+
+    def parse_args(self, ctx: click.Context, args: list[str]) -> list[str]:
+        spread: list[str] = []
+        for argument in args:
+            if spread[-2:-1] == ["--sources"] and argument.lower().endswith((".txt", ".md")):
+                spread.append("--sources")
+            spread.append(argument)
+        return super().parse_args(ctx, spread)
+
+
+@click.command("fit-stm", cls=_ManySources)
+@click.argument("texts", default="texts.csv")
+@click.option(
+    "--covariates", multiple=True, metavar="FILE", help="profiles.csv, or a table by student. May be repeated."
+)
+@click.option("--topics", "n_topics", metavar="K|2-20", help="The number of topics, or numbers to search among. [2-20]")
+@click.option("--prevalence", metavar="FORMULA", help='Such as "~ inference * group + s(age)". [every covariate]')
+@click.option("--mastery", metavar="FOLDER", help="The folder that fit-lcdm wrote. [the lcdm beside profiles.csv]")
+@click.option("--cluster", metavar="COLUMN", help="Errors that allow for clusters, such as schools.")
+@click.option("--weights", metavar="COLUMN", help="Sampling weights for the effects.")
+@click.option(
+    "--contrast", "contrasts", multiple=True, metavar="TEXT", help='Such as "a=1,b=1 vs a=0,b=0". May be repeated.'
+)
+@click.option("--permutations", type=click.IntRange(min=19), metavar="N", help="Also test the effects by permutation.")
+@click.option("--content", metavar="COLUMN", help="Let the topics' words differ by this group or attribute.")
+@click.option("--score-column", metavar="COLUMN", help="The rubric score, for topic use by score and --min-score.")
+@click.option("--sources", multiple=True, metavar="FILE...", help="Passages and prompts, as .txt: measure borrowing.")
+@click.option(
+    "--name", "names", multiple=True, metavar="N=NAME", callback=parse_names, help="Name a topic. May be repeated."
+)
+@click.option("--vocab", metavar="FILE", help="The words, one a line, when TEXTS holds LDA-C counts.")
+@click.option("--starts", type=click.IntRange(min=1), metavar="N", help="Starts to try; the best is kept. [3]")
+@click.option("--tol", type=float, metavar="X", help="Stop when an iteration gains less than this share. [1e-7]")
+@click.option("--max-iterations", type=click.IntRange(min=1), metavar="N", help="Stop here at the latest. [2000]")
+@click.option("--smoothing", type=float, metavar="X", help="Imagined uses of each word; 0 for none. [by text length]")
+@click.option("--joint", is_flag=True, help="Let the covariates shape the topics' words, as R's stm does.")
+@click.option("--resamples", type=click.IntRange(min=0), metavar="N", help="Splits for stability in a search. [2]")
+@layout_options
+@text_options
+@seed_option
+@workflow()
+def command(**options: Any) -> object:
+    """Find the topics of written answers, and the effects of mastery on their use.
+
+    TEXTS is a table with an id and a text, a folder of .txt files named by id, or counts.ldac with --vocab. [texts.csv]
+    """
+    return pipelines.fit_stm(**options)

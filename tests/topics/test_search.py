@@ -1,0 +1,64 @@
+import numpy as np
+import pytest
+from scipy import sparse
+
+import mixdiag as md
+from mixdiag.topics import quality
+from mixdiag.topics.labels import word_scores
+from mixdiag.topics.search import search_topics
+from mixdiag.topics.simulation import simulate_counts
+
+
+def simulated(n_topics, **sizes):
+    return simulate_counts(
+        np.random.default_rng(n_topics), n_topics=n_topics, **{"n_documents": 700, "n_words": 300} | sizes
+    )
+
+
+@pytest.mark.parametrize("n_topics", [3, 6])
+def test_the_true_number_is_recommended_and_is_stable(n_topics):
+    search = search_topics(simulated(n_topics).counts, range(2, 9), np.random.default_rng(0), resamples=1)
+    table = search.table.set_index("n_topics")
+    assert search.recommended == n_topics == table["recommended"].idxmax()
+    assert table["stability"][n_topics] > 0.85 > table["stability"][8]
+    assert not search.cautions
+
+
+def test_a_search_that_ends_too_low_says_so():
+    search = search_topics(simulated(6).counts, [2, 3], np.random.default_rng(0), resamples=0)
+    assert "Search higher" in search.cautions[0]
+
+
+def test_candidates_that_the_texts_cannot_bear_leave_the_others():
+    counts = simulated(2, n_words=12, concentration=1).counts
+    table = search_topics(counts, [2, 3, 30], np.random.default_rng(0)).table
+    assert table["held_out"].notna().tolist() == [True, True, False]
+    assert "too many" in table["note"].iloc[-1]
+    with pytest.raises(md.InputError, match="too few"):
+        search_topics(counts, [30, 31], np.random.default_rng(0))
+
+
+def test_dispersion_is_near_one_for_the_true_model_and_higher_with_topics_missing():
+    search = search_topics(simulated(6, concentration=0.3).counts, [2, 6], np.random.default_rng(0), resamples=0)
+    too_few, true = search.table["dispersion"]
+    assert true == pytest.approx(1, abs=0.05)
+    assert too_few > true + 0.05
+
+
+def test_coherence_follows_mimno_on_a_case_worked_by_hand():
+    counts = sparse.csr_array([[2, 1, 0], [1, 0, 0], [5, 1, 1], [0, 1, 0], [1, 0, 0]])
+    expected = np.log(2.01 / 4.01) + np.log(1.01 / 4.01) + np.log(1.01 / 3.01)
+    assert quality.semantic_coherence(np.array([[0.5, 0.3, 0.2]]), counts) == pytest.approx([expected])
+
+
+def test_lift_and_score_on_a_case_worked_by_hand():
+    topic_words, totals = np.array([[0.8, 0.2], [0.2, 0.8]]), np.array([30, 10])
+    assert word_scores(topic_words, totals, "lift")[0] == pytest.approx([0.8 / 0.75, 0.2 / 0.25])
+    assert word_scores(topic_words, totals, "score")[0] == pytest.approx([0.8 * np.log(2), -0.2 * np.log(2)])
+
+
+def test_held_out_words_are_not_among_the_training_words():
+    counts = simulated(3, concentration=5).counts
+    held_out = quality.HeldOut.split(counts, np.random.default_rng(0))
+    assert (held_out.training + held_out.test != counts).nnz == 0
+    assert held_out.test.sum() / counts.sum() == pytest.approx(0.2, abs=0.01)
