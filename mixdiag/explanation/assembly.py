@@ -5,7 +5,7 @@ from typing import Any
 
 import numpy as np
 import pandas as pd
-from scipy.special import expit, logit
+from scipy.special import logit
 
 from mixdiag.diagnosis.profiles import ProfileReader
 from mixdiag.explanation import summaries
@@ -73,6 +73,8 @@ def assemble(analysis: Analysis, rng: np.random.Generator) -> ItemExplanation:
         "traces": summaries.trace_table(fit, parameters),
     }
     statistics = _sizes(analysis) | _convergence(fit) | fit_statistics
+    if predictor and features is not None and "residual_correlation" in draws:
+        statistics["share_cut_off"] = predictor.share_cut_off(features)
     return ItemExplanation(
         explained=analysis.explained,
         residual=analysis.residual,
@@ -114,10 +116,8 @@ def _item_tables(
             contributions = summaries.contribution_table(draws, features)
             tables["contributions"] = in_order(contributions, item=test.given.items, feature=analysis.terms)
             items = items.join(summaries.main_features(contributions))
-            for name in analysis.explained:
-                logits = draws[f"coefficients_{name}"] @ summaries.with_intercept(features).T
-                items[f"{name}_predicted"] = expit(logits).mean(axis=0)
             predictor = Predictor.of(draws, features, estimates, rng)
+            items = items.join(predictor.predict(features, rng)[list(analysis.explained)].add_suffix("_predicted"))
         items = items.join(left_out)
     return {"items": in_order(items.reset_index(), item=test.given.items), **tables}, predictor
 

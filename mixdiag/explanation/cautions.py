@@ -9,6 +9,7 @@ from mixdiag.core.errors import listing
 
 _SMALL_PPP = 0.01
 _POOR_QUALITY = 0.1
+_MUCH_CUT_OFF = 0.25
 
 
 def cautions_about(
@@ -26,6 +27,11 @@ def cautions_about(
         yield (
             f"The items tell only {statistics['n_distinct_profiles']:,} sets of the {n_profiles:,} profiles apart. "
             "Within a set, mastery is inferred from the higher-order ability and not from answers."
+        )
+    if statistics.get("share_cut_off", 0) > _MUCH_CUT_OFF:
+        yield (
+            f"Many items are close to g = 1 - s, a limit that cuts off {statistics['share_cut_off']:.0%} of the "
+            "residuals' distribution. The coefficients apply before that cut; two_step.csv has the effects after it."
         )
     items = tables["items"]
     if len(poor := items.loc[items["quality_upper"] < _POOR_QUALITY, "item"]):

@@ -9,7 +9,7 @@ import pandas as pd
 
 from mixdiag.core.errors import InputError, listing
 from mixdiag.core.progress import note
-from mixdiag.data import Layout, check_limit
+from mixdiag.data import Layout, check_limit, match_names
 from mixdiag.explanation.scores import BinaryTest
 from mixdiag.features import ItemFeatures, item_features, screen_features
 from mixdiag.features.stem_extractor import FeatureExtractor
@@ -76,9 +76,13 @@ def _by_position(rows: Any, items: Sequence[str]) -> pd.DataFrame:
 
 
 def _rows_of(values: pd.DataFrame, items: pd.Index) -> pd.DataFrame:
-    if absent := [item for item in items if item not in values.index]:
-        raise InputError(f"The items' table has no row for {listing(absent)}. It has {listing(values.index)}.")
-    return values.loc[items]
+    rows = match_names(list(items), list(values.index))
+    if absent := sorted(item for item, row in zip(items, rows, strict=True) if row is None):
+        raise InputError(
+            f"The table of items has no stem or features for {listing(absent)}. Add a row for each, named as in the "
+            f"Q-matrix; it has {listing(values.index, 5)}."
+        )
+    return values.iloc[rows].set_axis(items)
 
 
 def _fault(column: pd.Series) -> str | None:

@@ -6,6 +6,7 @@ import numpy as np
 from scipy.special import expit, log_ndtr
 
 from mixdiag.explanation import distributions
+from mixdiag.explanation.bivariate import cut_off_normal
 from mixdiag.explanation.priors import Priors
 from mixdiag.explanation.tape import Node, Tape
 
@@ -76,7 +77,7 @@ class Regression:
         else:
             coefficients = self._coefficients_below(tape, upper, *prior)
         nodes[f"coefficients_{name}"] = Node(coefficients.value @ self.basis.to_given)
-        return _product(tape, coefficients, self.basis.columns.T)
+        return coefficients @ self.basis.columns.T
 
     def _log_prior_sd(self, tape: Tape, name: str, nodes: Nodes) -> Node:
         of_intercept = np.log(self.priors.intercept_sd) * (1 - self.is_slope)
@@ -86,7 +87,7 @@ class Regression:
         nodes[f"log_coefficient_sd_{name}"] = log_sd = distributions.log_half_normal(
             tape, scale, start=scale / 2, unit=0.5
         )
-        return tape.derive(of_intercept + log_sd.value * self.is_slope, (log_sd, self.is_slope))
+        return log_sd * self.is_slope + of_intercept
 
     def _coefficients_below(
         self, tape: Tape, upper: Node, mean: Node, log_sd: Node, anchor: np.ndarray, log_precision: Node
@@ -95,26 +96,22 @@ class Regression:
         identity = np.eye(len(anchor))
 
         def part(node: Node, columns: slice) -> Node:
-            if node.gradient is None:
-                return Node(node.value[columns])
-            return _product(tape, node, identity[:, columns])
+            return Node(node.value[columns]) if node.gradient is None else node @ identity[:, columns]
 
         def draw(columns: slice, bound: Node | None) -> Node:
             z = tape.take(len(anchor[columns]))
             prior = part(mean, columns), part(log_sd, columns), anchor[columns], part(log_precision, columns)
-            return _product(tape, distributions.normal(tape, z, *prior, bound), identity[columns])
+            return distributions.normal(tape, z, *prior, bound) @ identity[columns]
 
         slopes = draw(slice(1, None), None)
-        effects = _product(tape, slopes, self.basis.columns.T)
-        room = tape.derive(upper.value - effects.value, (upper, 1.0), (effects, -1.0))
+        room = upper - slopes @ self.basis.columns.T
         tightest = np.arange(room.value.shape[1]) == room.value.argmin(axis=1)[:, None]
         least = tape.transform(room, room.value.min(axis=1, keepdims=True), lambda gradient: gradient * tightest)
-        intercept = draw(slice(0, 1), least)
-        return tape.derive(intercept.value + slopes.value, (intercept, 1.0), (slopes, 1.0))
+        return draw(slice(0, 1), least) + slopes
 
 
 class ItemPrior:
-    """Builds both logits of every item: first an explained parameter, then the other one below its negative."""
+    """Builds both logits of every item: jointly, or an explained one first and then the other below its negative."""
 
     def __init__(
         self,
@@ -132,7 +129,6 @@ class ItemPrior:
             basis = Basis(features, priors)
             self.regressions = {name: Regression(basis, anchors[name], priors, residual=residual) for name in explained}
         self.n_items = len(anchors["guess"].logits)
-        self._log_precisions = {name: -np.log(anchor.variances) for name, anchor in anchors.items()}
 
     @property
     def size(self) -> int:
@@ -144,75 +140,43 @@ class ItemPrior:
 
     def build(self, tape: Tape) -> Nodes:
         """The logits, by the names `guess` and `slip`, and the parameters that they depend on."""
+        if self.residual and len(self.regressions) == 2:
+            return self._jointly(tape)
         nodes: Nodes = {}
         first, second = self.order
         if first not in self.regressions:
             nodes[first] = self._uniform(tape, first, None)
-        else:
-            nodes[first] = first_mean = self.regressions[first].mean(tape, first, nodes)
-            if self.residual:
-                nodes[first] = self._normal(tape, first, first_mean, nodes[f"log_residual_sd_{first}"], None)
-        upper = tape.derive(-nodes[first].value, (nodes[first], -1.0))
-        if second not in self.regressions:
-            nodes[second] = self._uniform(tape, second, upper)
         elif self.residual:
-            nodes[second] = self._slip_given_guess(tape, nodes, first_mean, upper)
+            prior = self.regressions[first].mean(tape, first, nodes), nodes[f"log_residual_sd_{first}"]
+            anchor = self.anchors[first].logits, Node(-np.log(self.anchors[first].variances))
+            nodes[first] = distributions.normal(tape, tape.take(self.n_items), *prior, *anchor)
         else:
-            nodes[second] = self.regressions[second].mean(tape, second, nodes, upper=upper)
+            nodes[first] = self.regressions[first].mean(tape, first, nodes)
+        if second in self.regressions:
+            nodes[second] = self.regressions[second].mean(tape, second, nodes, upper=-nodes[first])
+        else:
+            nodes[second] = self._uniform(tape, second, -nodes[first])
         return nodes
 
     def _uniform(self, tape: Tape, name: str, upper: Node | None) -> Node:
-        return distributions.uniform_logit(tape, self.anchors[name].logits, self._log_precisions[name], upper)
+        return distributions.uniform_logit(tape, self.anchors[name].logits, self.anchors[name].variances, upper)
 
-    def _normal(self, tape: Tape, name: str, mean: Node, log_sd: Node, upper: Node | None) -> Node:
-        anchor, log_precision = self.anchors[name].logits, Node(self._log_precisions[name])
-        return distributions.normal(tape, tape.take(self.n_items), mean, log_sd, anchor, log_precision, upper)
-
-    def _slip_given_guess(self, tape: Tape, nodes: Nodes, guess_mean: Node, upper: Node) -> Node:
-        """The second half of a bivariate normal that is cut off at g = 1 - s, and the normaliser of the whole."""
-        slip_mean = self.regressions["slip"].mean(tape, "slip", nodes)
-        nodes["residual_correlation"] = rho = distributions.correlation(tape, unit=self.n_items**-0.5)
-        guess, log_guess_sd, log_slip_sd = nodes["guess"], nodes["log_residual_sd_guess"], nodes["log_residual_sd_slip"]
-        guess_sd, slip_sd, unshared = np.exp(log_guess_sd.value), np.exp(log_slip_sd.value), 1 - rho.value**2
-
-        slope = rho.value * slip_sd / guess_sd
-        guess_residual = guess.value - guess_mean.value
-        shift = slope * guess_residual
-        mean = tape.derive(
-            slip_mean.value + shift,
-            (slip_mean, 1.0),
-            (guess, slope),
-            (guess_mean, -slope),
-            (log_slip_sd, shift),
-            (log_guess_sd, -shift),
-            (rho, guess_residual * (slip_sd / guess_sd)),
+    def _jointly(self, tape: Tape) -> Nodes:
+        nodes: Nodes = {}
+        guess_mean, slip_mean = (self.regressions[name].mean(tape, name, nodes) for name in PARAMETERS)
+        nodes["residual_correlation"] = distributions.correlation(tape, unit=self.n_items**-0.5)
+        nodes["guess"], nodes["slip"] = cut_off_normal(
+            tape,
+            (guess_mean, slip_mean),
+            (nodes["log_residual_sd_guess"], nodes["log_residual_sd_slip"]),
+            nodes["residual_correlation"],
+            np.array([self.anchors[name].logits for name in PARAMETERS]),
+            1 / np.array([self.anchors[name].variances for name in PARAMETERS]),
         )
-        log_sd = tape.derive(
-            log_slip_sd.value + 0.5 * np.log(unshared), (log_slip_sd, 1.0), (rho, -rho.value / unshared)
-        )
-
-        covariance = rho.value * guess_sd * slip_sd
-        sum_sd = np.sqrt(guess_sd**2 + slip_sd**2 + 2 * covariance)
-        margin = -(guess_mean.value + slip_mean.value) / sum_sd
-        log_inside = log_ndtr(margin)
-        push = np.exp(-0.5 * margin**2 - log_inside) / (np.sqrt(2 * np.pi) * sum_sd)
-        widening = push * margin / sum_sd
-        tape.add(
-            -log_inside,
-            (guess_mean, push),
-            (slip_mean, push),
-            (log_guess_sd, widening * (guess_sd**2 + covariance)),
-            (log_slip_sd, widening * (slip_sd**2 + covariance)),
-            (rho, widening * (guess_sd * slip_sd)),
-        )
-        return self._normal(tape, "slip", mean, log_sd, upper)
+        return nodes
 
 
 def rough_anchors(n_answers: np.ndarray) -> dict[str, Anchor]:
     """Anchors for a first fit, from the number of answers to each item: guess and slip near 0.2."""
     logits = np.full(len(n_answers), -1.4)
     return dict.fromkeys(PARAMETERS, Anchor(logits, 1 / (1 + 0.5 * n_answers * expit(logits) * expit(-logits))))
-
-
-def _product(tape: Tape, node: Node, matrix: np.ndarray) -> Node:
-    return tape.transform(node, node.value @ matrix, lambda gradient: gradient @ matrix.T)

@@ -47,16 +47,16 @@ class Measurement:
         guess, slip, slopes, intercepts = (nodes[name] for name in ("guess", "slip", "slope", "attribute_intercept"))
         success = self.success(guess.value, slip.value)
         n_points, n_attributes = slopes.value.shape
-        log_likelihood = np.full((n_points, 1), -np.inf)
+        proportions, jacobian = higher_order_proportions(self._profiles, slopes.value, intercepts.value)
+        grouped = np.array(list(map(self.grouped, proportions)))
+        log_likelihood, students = np.full((n_points, 1), -np.inf), np.zeros(grouped.shape)
         successes, failures = np.zeros((2, *success.shape))
-        of_structure = np.zeros((n_points, 2 * n_attributes))
-        for point in np.flatnonzero(np.isfinite(tape.log_density)).tolist():
-            proportions, jacobian = higher_order_proportions(self._profiles, slopes.value[point], intercepts.value[point])
-            grouped = self.grouped(proportions)
-            successes[point], failures[point], students, log_likelihood[point] = expected_counts(
-                self.patterns, success[point], grouped
+        for point in np.flatnonzero(np.isfinite(tape.log_density + grouped.sum(axis=1) + success.sum(axis=(1, 2)))).tolist():
+            successes[point], failures[point], students[point], log_likelihood[point] = expected_counts(
+                self.patterns, success[point], grouped[point]
             )
-            of_structure[point] = ((students / grouped)[self.group] * proportions) @ jacobian
+        in_profiles = (students / grouped)[:, self.group] * proportions
+        of_structure = (in_profiles[:, None] @ jacobian)[:, 0]
         surplus = successes - (successes + failures) * success
         of_able = (surplus * self.able).sum(axis=2)
         tape.add(
@@ -88,8 +88,10 @@ class Posterior:
         """The model's parameters at `points`."""
         parts = defaultdict(list)
         for start in range(0, len(points), _POINTS_AT_ONCE):
-            for name, node in self._build(Tape(points[start : start + _POINTS_AT_ONCE])).items():
+            tape = Tape(points[start : start + _POINTS_AT_ONCE])
+            for name, node in self._build(tape).items():
                 parts[name].append(node.value)
+            tape.discard()
         return {name: np.vstack(values) for name, values in parts.items()}
 
     def _build(self, tape: Tape) -> Nodes:
@@ -98,12 +100,12 @@ class Posterior:
     def _structure(self, tape: Tape) -> Nodes:
         """Slopes and intercepts. The data fix mastery rates well, so an intercept's coordinate is its rate's logit."""
         log_slopes = distributions.log_half_normal(
-            tape, self.priors.attribute_slope_sd, width=self.n_attributes, start=1.5, unit=2 * self._unit
+            tape, self.priors.attribute_slope_sd, width=self.n_attributes, start=1.5, unit=self._unit
         )
-        steepness = np.exp(log_slopes.value)
-        share = steepness**2 / (_LOGISTIC_VARIANCE + steepness**2)
+        slopes = log_slopes.exp()
+        share = slopes.value**2 / (_LOGISTIC_VARIANCE + slopes.value**2)
         log_stretch = tape.derive(np.log(self._unit) - 0.5 * np.log1p(-share), (log_slopes, share))
         intercepts = distributions.placed(tape, tape.take(self.n_attributes), distributions.ZERO, log_stretch)
         force = intercepts.value / self.priors.attribute_intercept_sd**2
         tape.add(-0.5 * force * intercepts.value, (intercepts, -force))
-        return {"slope": tape.derive(steepness, (log_slopes, steepness)), "attribute_intercept": intercepts}
+        return {"slope": slopes, "attribute_intercept": intercepts}

@@ -1,32 +1,18 @@
 """Guess and slip for items that no one has answered."""
 
+from collections.abc import Iterator
 from dataclasses import dataclass
 
 import numpy as np
 import pandas as pd
-from scipy.special import log_ndtr, ndtri_exp
 
 from mixdiag.core.saving import saved
+from mixdiag.explanation.bivariate import constrained_logits, share_cut_off
 from mixdiag.explanation.item_prior import PARAMETERS, Anchor
 from mixdiag.explanation.posterior import Draws
 from mixdiag.explanation.summaries import item_table, with_intercept
 
-_ITEMS_AT_ONCE = 500
-
-
-def constrained_logits(
-    means: np.ndarray, sds: np.ndarray, correlation: np.ndarray, uniform: np.ndarray, normal: np.ndarray
-) -> np.ndarray:
-    """Guess and slip logits from a bivariate normal that is cut off at g = 1 - s.
-
-    `means`, `sds` and the result have guess and slip on their first axis; `uniform` and `normal` are random numbers.
-    """
-    covariance = correlation * sds[0] * sds[1]
-    sum_mean, sum_sd = means.sum(axis=0), np.sqrt((sds**2).sum(axis=0) + 2 * covariance)
-    z = ndtri_exp(np.log(uniform) + log_ndtr(-sum_mean / sum_sd))
-    loading = (sds[0] ** 2 + covariance) / sum_sd
-    guess = means[0] + loading * z + np.sqrt(np.maximum(sds[0] ** 2 - loading**2, 0)) * normal
-    return np.stack([guess, sum_mean + sum_sd * z - guess])
+_ITEMS_AT_ONCE = 200
 
 
 @saved("explanation.predictor")
@@ -74,9 +60,16 @@ class Predictor:
         # All items share their random numbers, so that none's result depends on which others are in the file.
         shape = (len(self.correlations), 1)
         noise = 1 - rng.random(shape), rng.standard_normal(shape)
-        design, parts = with_intercept(features[list(self.features)]), []
+        parts = [item_table(*constrained_logits(*normal, *noise)) for normal in self._normals(features)]
+        return pd.concat(parts).set_axis(features.index)
+
+    def share_cut_off(self, features: pd.DataFrame) -> float:
+        """How much of these items' distribution the constraint g < 1 - s removes, on average."""
+        return float(np.hstack([share_cut_off(*normal).mean(axis=0) for normal in self._normals(features)]).mean())
+
+    def _normals(self, features: pd.DataFrame) -> Iterator[tuple[np.ndarray, np.ndarray, np.ndarray]]:
+        """Means, SDs and correlation of the logits before the cut, for some items at a time."""
+        design = with_intercept(features[list(self.features)])
         for start in range(0, len(design), _ITEMS_AT_ONCE):
             means = self.coefficients @ design[start : start + _ITEMS_AT_ONCE].T
-            logits = constrained_logits(means, self.residual_sds[..., None], self.correlations[:, None], *noise)
-            parts.append(item_table(*logits))
-        return pd.concat(parts).set_axis(features.index)
+            yield means, self.residual_sds[..., None], self.correlations[:, None]

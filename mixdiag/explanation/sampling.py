@@ -8,7 +8,7 @@ import numpy as np
 from mixdiag.explanation.hamiltonian import Chains, Stretch
 
 MAX_R_HAT = 1.01
-_LEAST_FIRST_DRAWS = 100  # per chain
+_LEAST_FIRST_DRAWS = 300  # per chain; with fewer, R-hat exceeds its limit by chance
 _DRAWS_PER_EFFECTIVE = 3
 _RETUNINGS = 3
 _POOR_EFFICIENCY = 0.1  # effective draws per draw
@@ -66,7 +66,7 @@ def sample(chains: Chains, monitored: Callable[[np.ndarray], np.ndarray], *, ess
     while not drawn.adequate:
         n_draws = drawn.points.shape[1]
         slow = not drawn.mixing.ess.min() > _POOR_EFFICIENCY * chains.n_chains * n_draws
-        if retunings < _RETUNINGS and (drawn.divergences or (slow and len(stretches) == 1)):
+        if retunings < _RETUNINGS and (drawn.divergences or (slow and not retunings)):
             chains.retune(stretches[-1], more_careful=drawn.divergences > 0)
             retunings, stretches = retunings + 1, [chains.run(first)]
         elif n_draws < most and (shortfall := drawn.mixing.shortfall(ess)) > 1:

@@ -4,6 +4,7 @@ Every value is an array of points x width. A width of 1 is broadcast.
 """
 
 from collections.abc import Callable
+from typing import Any
 
 import numpy as np
 
@@ -11,17 +12,55 @@ Numbers = np.ndarray | float
 
 
 class Node:
-    """A quantity in the model. `gradient` collects the log density's derivative; it is None for a constant."""
+    """A quantity in the model. `gradient` collects the log density's derivative; it is None for a constant.
 
-    __slots__ = ("gradient", "value")
+    Arithmetic is recorded on the tape, with the node on the left. It is slower than one `Tape.derive` for a formula.
+    """
 
-    def __init__(self, value: Numbers, gradient: np.ndarray | None = None) -> None:
+    __slots__ = ("gradient", "tape", "value")
+
+    def __init__(self, value: Numbers, gradient: np.ndarray | None = None, tape: Any = None) -> None:
         self.value: np.ndarray = np.asarray(value)
-        self.gradient = gradient
+        self.gradient, self.tape = gradient, tape
 
     def receive(self, gradient: np.ndarray) -> None:
         if self.gradient is not None:
-            self.gradient += gradient.sum(axis=1, keepdims=True) if self.gradient.shape[1] == 1 else gradient
+            broadcast = self.gradient.shape != gradient.shape
+            self.gradient += np.add.reduce(gradient, axis=1, keepdims=True) if broadcast else gradient
+
+    def __add__(self, other: "Node | Numbers") -> "Node":
+        other = _as_node(other)
+        return self.tape.derive(self.value + other.value, (self, 1.0), (other, 1.0))
+
+    def __sub__(self, other: "Node | Numbers") -> "Node":
+        other = _as_node(other)
+        return self.tape.derive(self.value - other.value, (self, 1.0), (other, -1.0))
+
+    def __mul__(self, other: "Node | Numbers") -> "Node":
+        other = _as_node(other)
+        return self.tape.derive(self.value * other.value, (self, other.value), (other, self.value))
+
+    def __truediv__(self, other: "Node") -> "Node":
+        ratio = self.value / other.value
+        return self.tape.derive(ratio, (self, 1 / other.value), (other, -ratio / other.value))
+
+    def __neg__(self) -> "Node":
+        return self.tape.derive(-self.value, (self, -1.0))
+
+    def __matmul__(self, matrix: np.ndarray) -> "Node":
+        return self.tape.transform(self, self.value @ matrix, lambda gradient: gradient @ matrix.T)
+
+    def exp(self) -> "Node":
+        value = np.exp(self.value)
+        return self.tape.derive(value, (self, value))
+
+    def log_root(self) -> "Node":
+        """From a variance to the logarithm of its SD."""
+        return self.tape.derive(0.5 * np.log(self.value), (self, 0.5 / self.value))
+
+
+def _as_node(operand: Node | Numbers) -> Node:
+    return operand if isinstance(operand, Node) else Node(operand)
 
 
 Partial = tuple[Node, Numbers]
@@ -41,7 +80,7 @@ class Tape:
         """The next `width` coordinates."""
         columns = slice(self.used, self.used + width)
         self.used += width
-        return Node(self.points[:, columns], self._gradient[:, columns])
+        return Node(self.points[:, columns], self._gradient[:, columns], self)
 
     def derive(self, value: np.ndarray, *partials: Partial) -> Node:
         """An elementwise function of other nodes, given with its partial derivative for each."""
@@ -53,13 +92,13 @@ class Tape:
                     parent.receive(gradient * partial)
 
         self._steps.append(pass_back)
-        return Node(value, gradient)
+        return Node(value, gradient, self)
 
     def transform(self, parent: Node, value: np.ndarray, pull_back: Callable[[np.ndarray], np.ndarray]) -> Node:
         """Any function of one node; `pull_back` turns the gradient for the result into that for `parent`."""
         gradient = np.zeros(value.shape)
         self._steps.append(lambda: parent.receive(pull_back(gradient)))
-        return Node(value, gradient)
+        return Node(value, gradient, self)
 
     def add(self, terms: np.ndarray, *partials: tuple[Node, np.ndarray]) -> None:
         """Add the row sums of `terms` to the log density."""
@@ -69,6 +108,10 @@ class Tape:
 
     def gradient(self) -> np.ndarray:
         """The gradient of the log density, points x coordinates. Call it once, when all terms are in."""
-        for step in reversed(self._steps):
-            step()
+        while self._steps:
+            self._steps.pop()()
         return self._gradient
+
+    def discard(self) -> None:
+        """Free the record at once, when no gradient is wanted: it and its nodes refer to each other."""
+        self._steps.clear()
