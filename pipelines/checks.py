@@ -5,7 +5,13 @@ from dataclasses import replace
 import pandas as pd
 
 from mixdiag.core.errors import listing, warn
+from mixdiag.diagnosis.checks.qmatrix import QValidation
 from pipelines.step import Step
+
+
+def requested(**options: object) -> dict[str, object]:
+    """Options as settings to record. Of one that holds students' data, only the fact that it was given."""
+    return {name: value if isinstance(value, str | bool | None) else "given" for name, value in options.items()}
 
 
 def with_dif(step: Step, table: pd.DataFrame) -> Step:
@@ -22,14 +28,13 @@ def with_dif(step: Step, table: pd.DataFrame) -> Step:
     )
 
 
-def with_qmatrix_validation(step: Step, table: pd.DataFrame, suggested: pd.DataFrame) -> Step:
+def with_qmatrix_validation(step: Step, validation: QValidation) -> Step:
     """`step` with the suggested changes, and the Q-matrix that would result."""
+    table = validation.changes
     changed = table[table["bic_gain"] > 0].sort_values("bic_gain", ascending=False, kind="stable")
     lines = [f"Q-matrix: the data suggest changes to {len(changed)} of {len(table)} items."]
-    lines += [
-        f"  {row.item}: {row.attributes} -> {row.suggested} (BIC gain {row.bic_gain:.1f})"
-        for row in changed.head(8).itertuples()
-    ]
-    tables = {**step.tables, "qmatrix_validation": table, "qmatrix_suggested": suggested}
+    for row in changed.head(8).itertuples():
+        lines.append(f"  {row.item}: {row.attributes} -> {row.suggested} (BIC gain {row.bic_gain:.1f})")
+    tables = {"qmatrix_validation": table, "qmatrix_suggested": validation.suggested.to_frame().reset_index()}
     facts = {**step.facts, "qmatrix_changes": list(changed["item"])}
-    return replace(step, text="\n".join([step.text, *lines]), facts=facts, tables=tables)
+    return replace(step, text="\n".join([step.text, *lines]), facts=facts, tables={**step.tables, **tables})

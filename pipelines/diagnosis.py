@@ -14,6 +14,7 @@ from mixdiag.data import Layout, as_items, find_column
 from mixdiag.diagnosis import LCDM, LCDMResult
 from mixdiag.diagnosis.classification import Classification
 from mixdiag.diagnosis.item_models import ITEM_MODELS
+from pipelines.checks import requested, with_dif, with_qmatrix_validation
 from pipelines.folders import read_folder
 from pipelines.step import Step
 
@@ -28,6 +29,8 @@ def fit_lcdm(
     covariates: Any = (),
     formula: str | None = None,
     students: Any = (),
+    dif: Any = None,
+    validate_q: bool = False,
     layout: Layout | None = None,
     seed: int = DEFAULT_SEED,
     **specification: Any,
@@ -48,13 +51,17 @@ def fit_lcdm(
     )
     warn(*(caution for caution in result.facts()["cautions"] if caution not in result.fit_cautions))
     fixed = Path(fixed, "model.npz") if isinstance(fixed, str | Path) and Path(fixed).is_dir() else fixed
-    return Step.of(
+    step = Step.of(
         result,
         beside={"profiles": result.profiles.reset_index()},
         inputs=[responses, qmatrix, *_several(covariates), *_several(students), model, fixed, layout and layout.key],
-        settings=_settings(result, fixed) | {"formula": formula, "layout": layout},
+        settings=_settings(result, fixed)
+        | {"formula": formula, "layout": layout}
+        | requested(dif=dif, validate_q=validate_q),
         seed=seed,
     )
+    step = step if dif is None else with_dif(step, result.dif(dif, layout=layout))
+    return with_qmatrix_validation(step, result.validate_qmatrix()) if validate_q else step
 
 
 def _several(sources: Any) -> list[Any]:

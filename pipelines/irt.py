@@ -6,7 +6,7 @@ from typing import Any
 from mixdiag.core.errors import InputError, warn
 from mixdiag.data import Layout, as_qmatrix, as_responses
 from mixdiag.irt import IRT, IRTResult
-from pipelines.checks import with_dif
+from pipelines.checks import requested, with_dif
 from pipelines.step import Step
 
 
@@ -19,6 +19,7 @@ def fit_irt(
     weights: Any = None,
     cluster: Any = None,
     dif: Any = None,
+    students: Any = (),
     layout: Layout | None = None,
     seed: int | None = None,
 ) -> Step:
@@ -28,29 +29,34 @@ def fit_irt(
     """
     specification = IRT(model, method=method)
     read = as_responses(responses, layout, items=None if qmatrix is None else as_qmatrix(qmatrix, layout).items)
-    result = specification.fit(read, weights=weights, cluster=cluster, layout=layout)
+    result = specification.fit(read, weights=weights, cluster=cluster, students=students, layout=layout)
     warn(*(caution for caution in result.cautions if caution not in result.estimation_cautions))
-    columns = {"weights": weights, "cluster": cluster, "dif": dif}
-    settings = {"model": model, "method": method, "layout": layout}
-    settings |= {name: value if isinstance(value, str | None) else "given" for name, value in columns.items()}
-    inputs = (responses, qmatrix, layout and layout.key)
+    settings = {"model": model, "method": method, "layout": layout} | requested(
+        weights=weights, cluster=cluster, dif=dif
+    )
+    inputs = (
+        responses,
+        qmatrix,
+        *(students if isinstance(students, list | tuple) else [students]),
+        layout and layout.key,
+    )
     step = Step.of(result, inputs=inputs, settings=settings, seed=seed)
-    return step if dif is None else with_dif(step, result.dif(dif, layout=layout))
+    return step if dif is None else with_dif(step, result.dif(dif, students=students, layout=layout))
 
 
 def score(model: IRTResult, new_data: Any, *, covariates: Sequence[Any] = (), layout: Layout | None = None) -> Step:
     """The abilities of new students under a fitted model."""
     if covariates:
         raise InputError("An IRT model uses no covariates. Leave out --covariates.")
-    responses = model.read(new_data, layout).responses
-    abilities = model.abilities_of(responses)
+    sample = model.read(new_data, layout)
+    abilities = model.abilities_of(sample)
     return Step(
         folder="scores",
         text=f"Scored {len(abilities):,} students: mean ability {abilities['ability'].mean():.2f}, "
         f"against {model.mean:.2f} in the fitted population.",
-        facts={"kind": model.kind, "n_students": len(abilities), "n_excluded": len(responses.excluded), "cautions": []},
+        facts={"kind": model.kind, "n_students": len(abilities), "n_excluded": len(sample.excluded), "cautions": []},
         tables={},
-        student_tables={"abilities": abilities.reset_index(), "excluded": responses.excluded},
+        student_tables={"abilities": abilities.reset_index(), "excluded": sample.excluded},
         inputs=(new_data, layout and layout.key),
         settings={"layout": layout},
     )

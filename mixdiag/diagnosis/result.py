@@ -15,6 +15,9 @@ from mixdiag.data import Layout, as_responses, check_limit
 from mixdiag.diagnosis import class_tables, item_tables
 from mixdiag.diagnosis.assembly import assemble, scaling
 from mixdiag.diagnosis.cautions import fit_cautions
+from mixdiag.diagnosis.checks import Checks, diagnostic, run_checks
+from mixdiag.diagnosis.checks.dif import dif, student_groups
+from mixdiag.diagnosis.checks.qmatrix import QValidation, validate_qmatrix
 from mixdiag.diagnosis.classification import Classification
 from mixdiag.diagnosis.derivatives import Derivatives
 from mixdiag.diagnosis.estimation import SAME_MAXIMUM, Problem
@@ -46,6 +49,7 @@ class LCDMResult(Result):
         "structure_tables",
         "undetermined",
         "diagnostics",
+        "checks",
     )
 
     specification: "LCDM"
@@ -182,7 +186,8 @@ class LCDMResult(Result):
         names = ("parameters", "items", "probabilities", "classes", "attributes", "correlations")
         qmatrix = pd.DataFrame(self.model.qmatrix.matrix.astype(int), columns=list(self.model.qmatrix.attributes))
         qmatrix.insert(0, "item", self.model.qmatrix.items, allow_duplicates=True)
-        return {name: getattr(self, name) for name in names} | self.structure_tables | {"qmatrix": qmatrix}
+        checked = {"items": self.items.merge(self.checks.items, how="left", on="item"), **self.checks.tables()}
+        return {name: getattr(self, name) for name in names} | self.structure_tables | {"qmatrix": qmatrix} | checked
 
     def student_tables(self) -> dict[str, pd.DataFrame]:
         if (sample := self.sample) is None:
@@ -190,7 +195,27 @@ class LCDMResult(Result):
         columns = zip(self.model.qmatrix.items, sample.scores.T, strict=True)
         scores = pd.DataFrame({item: pd.arrays.IntegerArray(x.copy(), x < 0) for item, x in columns}, sample.ids)
         scores = scores.assign(**{name: sample.extras[name].array for name in self.model.population.variables})
-        return {"posterior": self.students.posterior_table(), "scores": scores.reset_index(), "excluded": self.excluded}
+        own = {"posterior": self.students.posterior_table(), "scores": scores.reset_index(), "excluded": self.excluded}
+        return own | self.checks.student_tables()
+
+    # Checks
+
+    @cached_property
+    def checks(self) -> Checks:
+        """M2, item pairs, item fit and person fit."""
+        return run_checks(diagnostic.as_classes(self, merged=True), self.students.sample.ids)
+
+    def dif(self, groups: Any, *, students: Any = None, layout: Layout | None = None) -> pd.DataFrame:
+        """Test each item for differential functioning. `groups` is a Series by id, or a column's name."""
+        return dif(diagnostic.as_classes(self), student_groups(self.students.sample, groups, students, layout))
+
+    def validate_qmatrix(self) -> QValidation:
+        """The changes to the Q-matrix that the data suggest."""
+        return validate_qmatrix(diagnostic.as_classes(self), self.model.qmatrix, self.model.patterns, self.item_models)
+
+    def compare_items(self) -> pd.DataFrame:
+        """Wald tests of DINA, DINO, C-RUM and the reduced RUM against the saturated model, item by item."""
+        return diagnostic.compare_items(self)
 
     # Findings
 
@@ -237,7 +262,7 @@ class LCDMResult(Result):
             "n_clusters": None if clusters is None else int(clusters.max()) + 1,
             "n_excluded": int(reasons.sum()),
             "excluded_by_reason": {reason: int(count) for reason, count in reasons.items()},
-            "cautions": self.fit_cautions + self.inference.cautions(),
+            "cautions": [*self.fit_cautions, *self.inference.cautions(), *self.checks.cautions],
         }
 
     def facts(self) -> dict[str, Any]:
@@ -268,6 +293,7 @@ class LCDMResult(Result):
             "starts_at_best": self.starts_at_best,
             "fit_seconds": self.fit_seconds,
             "undetermined": self.undetermined,
+            **self.checks.facts(),
             **self.diagnostics,
         }
 
@@ -286,6 +312,7 @@ class LCDMResult(Result):
             f"AIC {self.aic:,.1f}, BIC {self.bic:,.1f}",
             f"{'Converged' if self.converged else 'NOT converged'}; "
             f"{self.starts_at_best} of {len(self.start_objectives)} starts reached this maximum",
+            self.checks.summary(),
             f"Identifiability: {facts['identifiability']}. {facts['identifiability_reason']}",
             "",
             attributes.to_string(index=False, float_format="{:.3f}".format, na_rep="-"),

@@ -7,10 +7,13 @@ import numpy as np
 
 from mixdiag.diagnosis.acceleration import accelerate
 from mixdiag.diagnosis.checks.m2 import distinct_forms
-from mixdiag.diagnosis.likelihood import ResponsePatterns, expected_counts
+from mixdiag.diagnosis.estimation import SAME_MAXIMUM
+from mixdiag.diagnosis.likelihood import ResponsePatterns, expected_counts, row_blocks
 from mixdiag.diagnosis.steps import Steps
 from mixdiag.irt.curves import INTERCEPTS, SLOPE, Curves, CurveValues, nodes_needed, normal_grid
-from mixdiag.irt.parameters import STEEPEST, Parameters
+from mixdiag.irt.parameters import FLAT, STEEPEST, Parameters
+
+_EXTRA_STARTS = 4
 
 
 def score_totals(scores: np.ndarray, weights: np.ndarray, n_scores: int) -> np.ndarray:
@@ -74,10 +77,41 @@ class Estimate:
     converged: bool
 
 
-def fit_marginal(evidence: Evidence, *, tolerance: float, max_iterations: int) -> Estimate:
-    """Estimate the items under a normal ability, refining the quadrature until it suits the estimates."""
-    parameters = evidence.parameters
-    curves, n_nodes, iterations = parameters.start(evidence.totals), 0, 0
+def fit_marginal(evidence: Evidence, *, tolerance: float, max_iterations: int) -> list[Estimate]:
+    """Estimate the items under a normal ability. Returns the estimate from each start, the best first."""
+    climb = partial(_climb, evidence, tolerance=tolerance, max_iterations=max_iterations)
+    start = evidence.parameters.start(evidence.totals)
+    found = [climb(start)]
+    # Many flat items are the sign of a test that measures several things, any of which "ability" may settle on.
+    if not evidence.parameters.equal_slopes and np.mean(found[0][1].curves.slopes < FLAT) > 0.1:
+        for slopes in _principal_slopes(evidence):
+            values = start.values.copy()
+            values[:, SLOPE] = slopes
+            found.append(climb(Curves(values, start.top)))
+    highest = max(objective for objective, _ in found)
+    return [estimate for _, estimate in sorted(found, key=lambda pair: pair[0] < highest - SAME_MAXIMUM)]
+
+
+def _principal_slopes(evidence: Evidence) -> np.ndarray:
+    """Slopes in proportion to each of the first principal components of the scores: (starts, items)."""
+    patterns, top = evidence.patterns, evidence.parameters.top
+    first_steps = np.cumsum(top) - top
+    means = evidence.totals @ np.arange(evidence.totals.shape[1]) / evidence.totals.sum(axis=1)
+    products = np.zeros((len(top), len(top)))
+    for rows in row_blocks(len(patterns.steps), patterns.steps.shape[1]):
+        scores = np.add.reduceat(patterns.steps[rows] == 1, first_steps, axis=1, dtype=float)
+        centred = (scores - means) * (patterns.steps[rows][:, first_steps] >= 0) * np.sqrt(patterns.weights[rows, None])
+        products += centred.T @ centred
+    scale = np.diag(products) ** -0.5
+    components = np.linalg.eigh(products * np.outer(scale, scale))[1].T[::-1][:_EXTRA_STARTS]
+    return (
+        2 * components * np.sign((components**3).sum(axis=1, keepdims=True)) / np.abs(components).max(axis=1)[:, None]
+    )
+
+
+def _climb(evidence: Evidence, curves: Curves, *, tolerance: float, max_iterations: int) -> tuple[float, Estimate]:
+    """The log-posterior and the estimate reached from `curves`; the quadrature is refined until it suits them."""
+    parameters, n_nodes, iterations = evidence.parameters, 0, 0
     while (needed := nodes_needed(curves, evidence.longest_form)) > n_nodes:
         n_nodes = needed
         update = partial(_em_step, evidence, curves, *normal_grid(n_nodes))
@@ -89,7 +123,8 @@ def fit_marginal(evidence: Evidence, *, tolerance: float, max_iterations: int) -
     sd = max(float(curves.slopes[0]), 1e-6) if parameters.equal_slopes else 1.0
     if parameters.equal_slopes:
         curves.values[:, SLOPE] = 1.0
-    return Estimate(curves, 0.0, sd, log_likelihood, parameters.count, n_nodes, iterations, found.converged)
+    estimate = Estimate(curves, 0.0, sd, log_likelihood, parameters.count, n_nodes, iterations, found.converged)
+    return found.objective, estimate
 
 
 def _with(curves: Curves, parameters: Parameters, free_values: np.ndarray) -> Curves:

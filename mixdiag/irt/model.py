@@ -14,9 +14,9 @@ from mixdiag.data import Layout, as_responses, check_limit
 from mixdiag.diagnosis.steps import Steps
 from mixdiag.irt.conditional import fit_conditional
 from mixdiag.irt.marginal import Estimate, Evidence, fit_marginal
-from mixdiag.irt.parameters import MODELS, STEEPEST
+from mixdiag.irt.parameters import FLAT, MODELS, STEEPEST
 from mixdiag.irt.result import IRTResult
-from mixdiag.irt.sample import Sample
+from mixdiag.irt.sample import gather, on_items
 
 MAX_PARAMETERS = 4_000  # their information matrix is held whole
 _FOR_PARTIAL_CREDIT = {"rasch": "pcm", "2pl": "gpcm"}
@@ -49,45 +49,52 @@ class IRT:
             )
 
     def fit(
-        self, responses: Any, *, weights: Any = None, cluster: Any = None, layout: Layout | None = None
+        self,
+        responses: Any,
+        *,
+        weights: Any = None,
+        cluster: Any = None,
+        students: Any = None,
+        layout: Layout | None = None,
     ) -> IRTResult:
-        """Estimate the items. `weights` and `cluster` are columns of the responses, or Series by id."""
+        """Estimate the items. `weights` and `cluster` are Series by id, or columns of the responses or `students`."""
         if self.method == "conditional" and (weights is not None or cluster is not None):
             raise InputError("The conditional method takes no weights or clusters. Use the marginal method.")
-        read = Sample.read(responses, layout, weights=weights, cluster=cluster)
+        responses = as_responses(responses, layout)
+        sample, population = gather(responses, weights=weights, cluster=cluster, students=students, layout=layout)
         started = time.perf_counter()
-        found = Steps.found_in(read.responses.scores)
+        found = Steps.found_in(sample.scores)
         varies = found.highest > found.lowest
         if varies.sum() < _FEWEST_ITEMS[self.model]:
             raise InputError(
-                f"{read.responses.source}: the {self.model} model needs {_FEWEST_ITEMS[self.model]} items whose scores "
+                f"{responses.source}: the {self.model} model needs {_FEWEST_ITEMS[self.model]} items whose scores "
                 f"vary, and there are {varies.sum()}. Add items or students."
             )
-        sample = read.on_items(varies)
+        sample, names = on_items(sample, varies).placed(population), np.array(responses.items, object)
         model = self.model
         if found.highest[varies].max() > 1 and model not in ("pcm", "gpcm"):
             model = _FOR_PARTIAL_CREDIT.get(model, model)
             note(f"Scores above 1 keep their partial credit, by the {'pcm' if model == 'pcm' else 'gpcm'} model.")
-        scores, covariance = sample.responses.scores, None
+        scores, covariance = sample.scores, None
         with single_threaded_blas():
-            evidence = Evidence.of(scores, sample.weights, model)
+            evidence = Evidence.of(scores, sample.student_weights(), model)
             check_limit(
                 evidence.parameters.count, MAX_PARAMETERS, "item parameters", "Fit a simpler model, or fewer items."
             )
-            estimate = fit_marginal(evidence, tolerance=self.tolerance, max_iterations=self.max_iterations)
+            estimate, *others = fit_marginal(evidence, tolerance=self.tolerance, max_iterations=self.max_iterations)
             if self.method == "conditional":
                 estimate, covariance = fit_conditional(scores, evidence, estimate)
-        set_aside = tuple(item for item, kept in zip(read.responses.items, varies, strict=True) if not kept)
+        set_aside = tuple(names[~varies])
         result = IRTResult(
             model=model,
             method=self.method,
-            item_names=sample.responses.items,
+            item_names=tuple(names[varies]),
             set_aside=set_aside,
             **vars(estimate),
             n_students=len(scores),
-            n_excluded=len(sample.responses.excluded),
+            n_excluded=len(sample.excluded),
             fit_seconds=time.perf_counter() - started,
-            estimation_cautions=tuple(_cautions(estimate, np.array(sample.responses.items), set_aside)),
+            estimation_cautions=tuple(_cautions(estimate, others, names[varies], set_aside)),
             conditional_covariance=covariance,
             sample=sample,
         )
@@ -95,7 +102,9 @@ class IRT:
         return result
 
 
-def _cautions(estimate: Estimate, items: np.ndarray, set_aside: tuple[str, ...]) -> Iterator[str]:
+def _cautions(
+    estimate: Estimate, others: list[Estimate], items: np.ndarray, set_aside: tuple[str, ...]
+) -> Iterator[str]:
     curves = estimate.curves
     slopes = curves.slopes * estimate.sd
     if not estimate.converged:
@@ -104,8 +113,15 @@ def _cautions(estimate: Estimate, items: np.ndarray, set_aside: tuple[str, ...])
         yield f"The items {listing(set_aside)} were set aside: everyone who answered them has the same score."
     if estimate.sd < 0.1:
         yield "The students hardly differ in ability: the items do not go together. Check the scoring."
-    if (backwards := slopes < 0).any():
+    if any(abs(other.log_likelihood - estimate.log_likelihood) > 1 for other in others):
+        yield (
+            "The likelihood has several maxima, of which the highest found is reported. The test seems to measure "
+            "several things, and this ability may be only one of them. Fit a diagnostic model, or each part alone."
+        )
+    if (backwards := slopes < -FLAT).any():
         yield f"Stronger students do worse on {listing(items[backwards])}. Check the answer key."
+    if (flat := np.abs(curves.slopes) <= FLAT).any():
+        yield f"The items {listing(items[flat])} hardly depend on ability, so their difficulties mean little."
     if (steep := np.abs(slopes) >= STEEPEST).any():
         yield (
             f"The discrimination of {listing(items[steep])} has no finite estimate, and is held at {STEEPEST:g}. "

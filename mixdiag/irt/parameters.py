@@ -9,6 +9,7 @@ from mixdiag.irt.curves import GUESSING, IMPOSSIBLE, INTERCEPTS, SLOPE, Curves
 
 MODELS = ("rasch", "2pl", "3pl", "pcm", "gpcm")
 STEEPEST = 10.0  # per standard deviation of ability; a slope that gets here has no finite estimate
+FLAT = 0.2  # an item with a lower slope says next to nothing about ability
 
 # The 3PL alone has priors (mean, standard deviation): without them guessing and slope trade off freely on easy items.
 _GUESSING_PRIOR = (np.log(0.2 / 0.8), 1.0)

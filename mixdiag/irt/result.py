@@ -11,15 +11,16 @@ from mixdiag.core.errors import InputError, listing, warn
 from mixdiag.core.parallel import single_threaded_blas
 from mixdiag.core.results import Result, students_needed
 from mixdiag.core.saving import confidential, saved
-from mixdiag.data import Layout, Responses, as_responses
+from mixdiag.data import Layout, as_responses
 from mixdiag.diagnosis.checks import Checks, ClassFit, run_checks
-from mixdiag.diagnosis.checks.dif import dif
+from mixdiag.diagnosis.checks.dif import dif, student_groups
+from mixdiag.diagnosis.sample import Sample, StudentTables
 from mixdiag.irt.abilities import estimate_abilities
 from mixdiag.irt.curves import Curves
 from mixdiag.irt.item_table import item_table
 from mixdiag.irt.marginal import equivalent_students
 from mixdiag.irt.parameters import Parameters
-from mixdiag.irt.sample import Sample
+from mixdiag.irt.sample import on_items
 from mixdiag.irt.uncertainty import as_classes, parameter_covariance
 
 TITLES = {"rasch": "Rasch", "2pl": "2PL", "3pl": "3PL", "pcm": "Partial-credit", "gpcm": "Generalised partial-credit"}
@@ -59,12 +60,12 @@ class IRTResult(Result):
         if self.conditional_covariance is not None:
             covariance = np.pad(self.conditional_covariance, (1, 0))
         else:
-            fit = self.as_classes()
-            if parameters.equal_slopes and not sample.is_complex:
+            fit, is_complex = self.as_classes(), sample.weights is not None or sample.clusters is not None
+            if parameters.equal_slopes and not is_complex:
                 examples, kinds = equivalent_students(fit.scores)
                 fit = replace(fit, scores=fit.scores[examples], weights=np.bincount(kinds).astype(float))
             with single_threaded_blas():
-                covariance = parameter_covariance(self._standardized, parameters, fit, sandwich=sample.is_complex)
+                covariance = parameter_covariance(self._standardized, parameters, fit, sandwich=is_complex)
         return item_table(self.curves, parameters, covariance).set_axis(pd.Index(self.item_names, name="item"))
 
     @property
@@ -75,12 +76,12 @@ class IRTResult(Result):
     @cached_property
     def abilities(self) -> pd.DataFrame:
         """By student: `ability` (EAP) and `se`, `wle` and `wle_se`, the total `score`, and `n_answered`."""
-        return self.abilities_of(self._sample.responses)
+        return self.abilities_of(self._sample)
 
     @cached_property
     def reliability(self) -> dict[str, float | None]:
         """The share of the variance of each estimate that is not error, in this sample."""
-        abilities, weights = self.abilities, self._sample.weights
+        abilities, weights = self.abilities, self._sample.student_weights()
 
         def variances(estimate: str, error: str) -> tuple[float, float]:
             known = abilities[estimate].notna().to_numpy()
@@ -105,25 +106,27 @@ class IRTResult(Result):
     @cached_property
     def checks(self) -> Checks:
         """M2, item pairs, item fit and person fit."""
-        return run_checks(self.as_classes(), self._sample.responses.ids)
+        return run_checks(self.as_classes(), self._sample.ids)
 
-    def dif(self, groups: Any, *, layout: Layout | None = None) -> pd.DataFrame:
-        """Test each item for differential functioning. `groups` is a column of the responses, or a Series by id."""
-        return dif(self.as_classes(), self._sample.column(groups, layout))
+    def dif(self, groups: Any, *, students: Any = None, layout: Layout | None = None) -> pd.DataFrame:
+        """Test each item for differential functioning. `groups` is a Series by id, or a column's name."""
+        return dif(self.as_classes(), student_groups(self._sample, groups, students, layout))
 
     def score(self, responses: Any, *, layout: Layout | None = None) -> pd.DataFrame:
         """The abilities of new students, who may have been given any of the items."""
-        return self.abilities_of(self.read(responses, layout).responses)
+        return self.abilities_of(self.read(responses, layout))
 
     def read(self, responses: Any, layout: Layout | None = None) -> Sample:
         """New students' scores on the fitted items."""
         given = as_responses(responses, layout, items=(*self.item_names, *self.set_aside), allow_absent=True)
-        sample = Sample.of(given).on_items(np.arange(len(given.items)) < len(self.item_names))
-        scores = sample.responses.scores
+        sample = on_items(
+            Sample.gather(StudentTables(given, layout), ()), np.arange(len(given.items)) < len(self.item_names)
+        )
+        scores = sample.scores
         for item in np.flatnonzero(scores.max(axis=0) > self.curves.top)[:1]:
             row = scores[:, item].argmax()
             raise InputError(
-                f'{given.source}, student "{sample.responses.ids[row]}", column "{self.item_names[item]}": found '
+                f'{given.source}, student "{sample.ids[row]}", column "{self.item_names[item]}": found '
                 f"{scores[row, item]}, but the model knows scores up to {self.curves.top[item]}. Mend it, or fit again."
             )
         if self.set_aside:
@@ -133,7 +136,7 @@ class IRTResult(Result):
     def as_classes(self) -> ClassFit:
         """The model and its students as the checks see them."""
         sample = self._sample
-        data = self.item_names, sample.responses.scores, sample.weights, sample.clusters
+        data = self.item_names, sample.scores, sample.student_weights(), sample.clusters
         return as_classes(self._standardized, self._parameters, self.n_nodes, *data)
 
     @property
@@ -196,7 +199,7 @@ class IRTResult(Result):
     def student_tables(self) -> dict[str, pd.DataFrame]:
         if self.sample is None:
             return {}
-        excluded = self.sample.responses.excluded
+        excluded = self.sample.excluded
         return {"abilities": self.abilities.reset_index(), **self.checks.student_tables(), "excluded": excluded}
 
     def summary(self) -> str:
@@ -227,11 +230,11 @@ class IRTResult(Result):
     def _standardized(self) -> Curves:
         return self.curves.rescaled(self.mean, self.sd)
 
-    def abilities_of(self, responses: Responses) -> pd.DataFrame:
+    def abilities_of(self, sample: Sample) -> pd.DataFrame:
         """The abilities of students from `read`."""
-        scores = responses.scores
+        scores = sample.scores
         examples, kinds = equivalent_students(scores) if self._parameters.equal_slopes else (slice(None),) * 2
         with single_threaded_blas():
             table = estimate_abilities(self.curves, self.mean, self.sd, scores[examples]).iloc[kinds]
         table = table.assign(score=np.maximum(scores, 0).sum(axis=1), n_answered=(scores >= 0).sum(axis=1))
-        return table.set_axis(responses.ids)
+        return table.set_axis(sample.ids)

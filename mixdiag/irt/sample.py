@@ -1,34 +1,31 @@
 """The students of an IRT fit."""
 
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
-import pandas as pd
 
-from mixdiag.data import Layout, Responses, as_responses, exclusions, find_column
+from mixdiag.data import Layout, Responses
+from mixdiag.diagnosis.sample import Population, Sample, StudentTables
 
 
-@dataclass(frozen=True, eq=False)
-class Sample:
-    responses: Responses
-    weights: np.ndarray  # mean 1
-    clusters: np.ndarray | None
+def gather(
+    responses: Responses, *, weights: Any, cluster: Any, students: Any, layout: Layout | None
+) -> tuple[Sample, Population]:
+    """The students who have their weight and cluster, where those are used, and whose weight is not zero."""
+    tables = StudentTables(responses, layout)
+    tables.add(students)
+    population = Population(weights=tables.find(weights, "weights"), cluster=tables.find(cluster, "cluster"))
+    sample = Sample.gather(tables, population.variables)
+    if population.weights is not None and (weightless := sample.placed(population).student_weights() == 0).any():
+        sample = sample.without(weightless, "weight is zero")
+    return sample, population
 
-    @classmethod
-    def of(cls, responses: Responses) -> "Sample":
-        return cls(responses, np.ones(len(responses.ids)), None)
 
-    @classmethod
-    def read(cls, responses: Any, layout: Layout | None, *, weights: Any, cluster: Any) -> "Sample":
-        return cls.of(as_responses(responses, layout))
-
-    @property
-    def is_complex(self) -> bool:
-        return self.clusters is not None or bool(np.ptp(self.weights))
-
-    def column(self, source: Any, layout: Layout | None) -> pd.Series:
-        return source
-
-    def on_items(self, kept: np.ndarray) -> "Sample":
-        return self
+def on_items(sample: Sample, kept: np.ndarray) -> Sample:
+    """With the items of the mask `kept` only, and without the students who answered none of them."""
+    if kept.all():
+        return sample
+    sample = replace(sample, scores=np.ascontiguousarray(sample.scores[:, kept]))
+    silent = sample.scores.max(axis=1) < 0
+    return sample.without(silent, "answered only items that were set aside") if silent.any() else sample

@@ -47,7 +47,7 @@ def parameter_covariance(standardized: Curves, parameters: Parameters, fit: Clas
     gradients = ItemGradients(fit)
     nodes = normal_grid(len(fit.proportions))[0]
     # Longer tests have narrower posteriors, over which the gradients are nearly linear.
-    degree = 6 if len(nodes) <= 32 or len(fit.scores) < 20_000 else 3
+    degree = int(np.clip(2 + 90 * len(fit.scores) / np.count_nonzero(fit.scores >= 0), 3, 16))
 
     def sums(block: Block) -> tuple[np.ndarray, np.ndarray]:
         counts = block.chosen.T @ (block.posterior * block.weights[:, None])

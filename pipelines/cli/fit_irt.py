@@ -27,6 +27,7 @@ from pipelines.cli.workflow import seed_option, workflow
 @click.option("--weights", metavar="COLUMN", help="Sampling weights.")
 @click.option("--cluster", metavar="COLUMN", help="Classes or schools, for cluster-robust errors.")
 @click.option("--dif", metavar="COLUMN", help="Test each item for differences between these groups.")
+@click.option("--students", metavar="FILE", multiple=True, help="A further table in which to find those columns.")
 @layout_options
 @seed_option
 @workflow()

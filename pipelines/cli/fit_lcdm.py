@@ -64,6 +64,8 @@ def _pairs(values: tuple[str, ...], option: str, example: str) -> list[tuple[str
     "--tol", "tolerance", type=float, default=1e-6, show_default=True, help="Stop at this gain in log-likelihood."
 )
 @click.option("--max-iterations", type=click.IntRange(min=1), default=10_000, show_default=True, help="For each start.")
+@click.option("--dif", metavar="COLUMN", help="Test each item for differences between these groups.")
+@click.option("--validate-q", is_flag=True, help="Suggest changes to the Q-matrix.")
 @layout_options
 @seed_option
 @workflow()

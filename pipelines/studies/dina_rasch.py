@@ -51,7 +51,10 @@ def _summarize(rows: pd.DataFrame) -> dict[str, pd.DataFrame]:
     tables = dina_rasch_tables()
     rows = rows.astype({"name": str})
     keys = ["condition", "model", "quantity"]
-    means = rows.groupby([*keys, "name"], sort=False)["value"].mean().reset_index()
+    averages = rows.groupby([*keys, "name"], sort=False)["value"].agg(["mean", "median"]).reset_index()
+    # A difficulty is divided by a slope, which may be near 0 in any one run, so its mean over runs says nothing.
+    erratic = (averages["quantity"] == "difficulty") & (averages["model"] != "rasch")
+    means = averages.assign(value=averages["median"].where(erratic, averages["mean"]))
     of_learners = means[means["quantity"] == "ability"].assign(
         pattern=lambda table: table["name"].map(tables.learners.astype(str).agg(".".join, axis=1)),
         n_skills=lambda table: table["name"].map(tables.learners.sum(axis=1)),
@@ -75,10 +78,22 @@ def _summarize(rows: pd.DataFrame) -> dict[str, pd.DataFrame]:
     truth = pd.concat({name: _true_items(tables, name) for name in means["condition"].unique()})
     return {
         "correlations": correlations,
+        "discrimination_on_one_skill": _concentration(rows, tables),
         "ability_by_number_of_skills": by_number,
         "ability_by_pattern": by_pattern.sort_values(["condition", "rasch_ability"], ignore_index=True),
         "items": truth.join(items.rename_axis(truth.index.names)).rename_axis(["condition", "item"]).reset_index(),
     }
+
+
+def _concentration(rows: pd.DataFrame, tables: DinaRaschTables) -> pd.DataFrame:
+    """The share of the squared discriminations that falls on one skill's items; an even share would be a fifth."""
+    slopes = rows[rows["quantity"] == "discrimination"]
+    skill = slopes["name"].map(tables.qmatrix.idxmax(axis=1))
+    by_skill = (
+        (slopes["value"] ** 2).groupby([slopes["condition"], slopes["model"], slopes["run"], skill]).sum().unstack()
+    )
+    shares = by_skill.max(axis=1) / by_skill.sum(axis=1)
+    return shares.groupby(["condition", "model"]).mean().rename("largest_share").reset_index()
 
 
 def _item_correlations(means: pd.DataFrame, tables: DinaRaschTables) -> Iterator[tuple[object, ...]]:

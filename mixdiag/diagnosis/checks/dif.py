@@ -6,6 +6,7 @@ with the groups' distributions and all items' common parameters partialled out. 
 """
 
 from dataclasses import dataclass, replace
+from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -15,17 +16,30 @@ from scipy.special import betainc, softmax
 from mixdiag.core.errors import InputError, listing
 from mixdiag.core.parallel import single_threaded_blas
 from mixdiag.core.significance import adjusted
-from mixdiag.data import check_limit
+from mixdiag.data import Layout, Responses, check_limit, exclusions
 from mixdiag.diagnosis import likelihood
 from mixdiag.diagnosis.checks.fitted import Block, ClassFit
 from mixdiag.diagnosis.checks.gradients import generalized_inverse
 from mixdiag.diagnosis.checks.information import GradientSums, gradient_sums
 from mixdiag.diagnosis.checks.item_fit import RestPredictor
+from mixdiag.diagnosis.sample import Sample, StudentTables
 
 SMALLEST_GROUP = 30
 MAX_ITEMS_TIMES_GROUPS = 2_000
 _LEAST_VARIANCE = 2.0  # of a group's total score on an item, for the group to enter the item's test
 _TILT_PRECISION = 0.1  # a weak prior keeps the tilt finite when a group has nobody in a class
+
+
+def student_groups(sample: Sample, groups: Any, students: Any, layout: Layout | None) -> pd.Series:
+    """Each student's group. `groups` is a Series by id, or names a column of the responses or of `students`."""
+    nobody = exclusions(sample.ids[:0], ())
+    responses = Responses(
+        ids=sample.ids, items=(), scores=sample.scores, extras=sample.extras, excluded=nobody, source="the responses"
+    )
+    tables = StudentTables(responses, layout)
+    tables.add(students)
+    name = str(tables.find(groups, "groups"))
+    return tables.columns[name].rename(name)
 
 
 def dif(fit: ClassFit, groups: pd.Series) -> pd.DataFrame:

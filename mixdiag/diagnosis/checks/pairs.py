@@ -46,12 +46,7 @@ def pair_sums(block: Block) -> tuple[np.ndarray, ...]:
 
 def pair_residuals(fit: ClassFit, sums: PairSums, *, tested: bool) -> pd.DataFrame:
     """One row for each pair with enough students and with variation on both items."""
-    centred = fit.means - (fit.means @ fit.proportions)[:, None]
-    spread = fit.variances + centred**2  # squared distance from the overall mean, within each class
-    covariance = (centred * fit.proportions) @ centred.T
-    variance_of_product = (spread * fit.proportions) @ spread.T - covariance**2
-    deviations = np.sqrt(spread @ fit.proportions)
-
+    expected, variance = _correlations(fit)
     first, second = np.nonzero(np.triu(sums.students >= FEWEST_PER_PAIR, k=1) & (sums.weight > 0))
     weight = sums.weight[first, second]
     first_mean, second_mean = sums.scores[first, second] / weight, sums.scores[second, first] / weight
@@ -59,7 +54,7 @@ def pair_residuals(fit: ClassFit, sums: PairSums, *, tested: bool) -> pd.DataFra
     second_variance = sums.squares[second, first] / weight - second_mean**2
     varied = (first_variance > 1e-12) & (second_variance > 1e-12)
     observed = sums.products[first, second] / weight - first_mean * second_mean
-    error = np.sqrt(variance_of_product[first, second] * sums.squared_weight[first, second]) / weight
+    error = np.sqrt(variance[first, second] * sums.squared_weight[first, second]) / weight
 
     names = np.array(fit.items, dtype=object)
     pairs = pd.DataFrame(
@@ -68,11 +63,27 @@ def pair_residuals(fit: ClassFit, sums: PairSums, *, tested: bool) -> pd.DataFra
             "other_item": names[second],
             "n_students": sums.students[first, second].round().astype(int),
             "observed": observed / np.sqrt(np.where(varied, first_variance * second_variance, 1.0)),
-            "expected": covariance[first, second] / (deviations[first] * deviations[second]),
-            "z": (observed - covariance[first, second]) / error,
+            "expected": expected[first, second],
         }
     )[varied].reset_index(drop=True)
-    pairs.insert(5, "residual", pairs["observed"] - pairs["expected"])
+    pairs["residual"] = pairs["observed"] - pairs["expected"]
+    pairs["z"] = pairs["residual"] / error[varied]
     pairs["p_value"] = 2 * ndtr(-pairs["z"].abs()) if tested else np.nan
     pairs["p_adjusted"] = adjusted(pairs["p_value"], "holm")
     return pairs
+
+
+def _correlations(fit: ClassFit) -> tuple[np.ndarray, np.ndarray]:
+    """The model's correlations of different items, and one student's share of their sampling variance.
+
+    The variance is by the delta method with the parameters taken as known, which errs on the side of no misfit.
+    """
+    centred = fit.category_score - (fit.means @ fit.proportions)[fit.category_item]
+    standard = centred / np.sqrt(fit.expectation(centred[:, None] ** 2) @ fit.proportions)[fit.category_item]
+    first, second, third, fourth = (fit.expectation(standard[:, None] ** power) for power in (1, 2, 3, 4))
+    correlation, squares, skewed = (
+        (a * fit.proportions) @ b.T for a, b in ((first, first), (second, second), (third, first))
+    )
+    kurtoses = np.add.outer(fourth @ fit.proportions, fourth @ fit.proportions)
+    variance = squares + correlation**2 * (squares / 2 + kurtoses / 4) - correlation * (skewed + skewed.T)
+    return correlation, np.maximum(variance, 1e-12)

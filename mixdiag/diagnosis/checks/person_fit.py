@@ -10,8 +10,8 @@ _FEWEST_ANSWERS = 5
 class PersonFit:
     """The standardised log-likelihood lz, averaged over the student's posterior. Low values are surprising patterns.
 
-    The average has mean zero exactly. Its variance is that within a class less the posterior variance of what is
-    averaged, which is Snijders's correction for an estimated ability in a form that also serves for mastery profiles.
+    The average has mean zero exactly, and is divided by its spread for a known class, which is at least its own. So
+    students are flagged somewhat less often than the level says.
     """
 
     def __init__(self, fit: ClassFit) -> None:
@@ -24,14 +24,11 @@ class PersonFit:
         given = (block.scores >= 0).astype(float)
 
         def averaged(values: np.ndarray) -> np.ndarray:
-            return np.einsum("ij,ij->i", block.posterior @ values.T, given)
+            return np.vecdot(block.posterior @ values.T, given)
 
-        excess = block.log_likelihoods - given @ self._mean
-        weighted = block.posterior * excess
-        mean = weighted.sum(axis=1)
-        within = np.maximum(averaged(self._variance), 1e-12)
-        variance = np.maximum(within - (np.einsum("ic,ic->i", weighted, excess) - mean**2), within / 4)
-        skewness = np.minimum(averaged(self._third) / within**1.5, -1e-3)
+        mean = np.vecdot(block.posterior, block.log_likelihoods) - averaged(self._mean)
+        variance = np.maximum(averaged(self._variance), 1e-12)
+        skewness = np.minimum(averaged(self._third) / variance**1.5, -1e-3)
         # Log-likelihoods have a long lower tail: Wilson and Hilferty's cube root makes it normal.
         deviate = 6 / skewness * (np.cbrt(1 + skewness * mean / np.sqrt(variance) / 2) - 1) + skewness / 6
         return np.where(given.sum(axis=1) >= _FEWEST_ANSWERS, deviate, np.nan)

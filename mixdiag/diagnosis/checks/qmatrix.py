@@ -5,7 +5,7 @@ Rows that add, drop or swap one attribute are then fitted by maximum likelihood,
 search moves to the row with the best BIC until none is better.
 """
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
 from zlib import crc32
 
@@ -27,8 +27,14 @@ _LEAST_GAIN = 2.0  # in BIC, for each change
 Row = tuple[int, ...]  # the attributes that an item needs
 
 
-def validate_qmatrix(fit: ClassFit, qmatrix: QMatrix, patterns: np.ndarray, models: Sequence[str]) -> pd.DataFrame:
-    """One row per item of `fit`. `patterns` is (classes, attributes), and `models` names each item's model."""
+@dataclass(frozen=True, eq=False)
+class QValidation:
+    changes: pd.DataFrame  # one row per item: its attributes, those suggested, and the gain in BIC
+    suggested: QMatrix
+
+
+def validate_qmatrix(fit: ClassFit, qmatrix: QMatrix, patterns: np.ndarray, models: Mapping[str, str]) -> QValidation:
+    """`patterns` is (classes, attributes), and `models` names each item's model."""
     check_limit(len(patterns), MAX_PROFILES, "profiles", "Validate the Q-matrix of one part of the test at a time.")
     needs = dict(zip(qmatrix.items, qmatrix.matrix, strict=True))
     given = [tuple(np.flatnonzero(needs[item]).tolist()) for item in fit.items]
@@ -38,13 +44,16 @@ def validate_qmatrix(fit: ClassFit, qmatrix: QMatrix, patterns: np.ndarray, mode
         found = []
         for item, row in enumerate(given):
             alone = {k for k in row if sum(k in other for other in given) == 1}
-            found.append(_Item.of(sample, posterior, item, patterns, models[item]).search(row, keep=alone))
+            found.append(_Item.of(sample, posterior, item, patterns, models[fit.items[item]]).search(row, keep=alone))
             advance("Validating the Q-matrix", item + 1, len(given))
 
     def named(row: Sequence[int]) -> str:
         return ", ".join(qmatrix.attributes[k] for k in row)
 
-    return pd.DataFrame(
+    matrix = qmatrix.matrix.copy()
+    for name, (best, _) in zip(fit.items, found, strict=True):
+        matrix[qmatrix.items.index(name)] = np.isin(np.arange(matrix.shape[1]), best)
+    changes = pd.DataFrame(
         {
             "item": item,
             "attributes": named(row),
@@ -55,6 +64,7 @@ def validate_qmatrix(fit: ClassFit, qmatrix: QMatrix, patterns: np.ndarray, mode
         }
         for item, row, (best, gain) in zip(fit.items, given, found, strict=True)
     )
+    return QValidation(changes, replace(qmatrix, matrix=matrix))
 
 
 def _sample(fit: ClassFit, most: int) -> ClassFit:
