@@ -1,9 +1,12 @@
 """A test: responses and Q-matrix, with the same items in the same order."""
 
+from collections.abc import Sequence
 from dataclasses import replace
+from functools import cache
 from typing import Any
 
 from mixdiag.core.errors import InputError, listing
+from mixdiag.data.cells import Table
 from mixdiag.data.layout import Layout
 from mixdiag.data.long_form import long_columns
 from mixdiag.data.names import match_names
@@ -15,18 +18,24 @@ from mixdiag.data.sources import open_table
 def as_test(responses: Any, qmatrix: Any, layout: Layout | None = None) -> tuple[Responses, QMatrix]:
     """Match the items by name, in the order of the Q-matrix; by position only if it gives them no names."""
     layout = layout or Layout()
+
+    @cache  # the Q-matrix is read first, so that its faults do not wait for a million students
+    def opened() -> Table:
+        return open_table(responses, layout, "responses")
+
+    def item_names() -> Sequence[str]:
+        if isinstance(responses, Responses):
+            return responses.items
+        return long[0].texts() if (long := long_columns(opened(), layout)) else opened().names
+
+    matrix, is_named = read_qmatrix(qmatrix, layout, item_names)
+    # Without names the items are item_1, item_2, ..., which the responses may be called too.
+    items = matrix.items if is_named or None not in match_names(matrix.items, item_names()) else None
     if isinstance(responses, Responses):
-        table, long, names = None, None, list(responses.items)
+        scores = as_responses(responses, items=items)
     else:
-        table = open_table(responses, layout, "responses")
-        long = long_columns(table, layout)
-        names = long[0].texts() if long else table.names
-    matrix, named = read_qmatrix(qmatrix, layout, names)
-    by_position = not named and not long and (table is None or table.has_header)
-    if by_position and None not in match_names(matrix.items, names):
-        by_position = False  # the columns are item_1, item_2, ... too
-    items = None if by_position else matrix.items
-    scores = as_responses(responses, items=items) if table is None else read_responses(table, layout, items)
+        has_own_order = opened().has_header and not long_columns(opened(), layout)
+        scores = read_responses(opened(), layout, items if has_own_order else matrix.items)
     if len(scores.items) != len(matrix.items):
         raise InputError(
             f"The Q-matrix has {len(matrix.items)} rows without the names of the items, but {len(scores.items)} items "

@@ -64,14 +64,14 @@ def find_id(table: Table, layout: Layout, known: Collection[Column] = ()) -> Col
             return table.columns[found]
         if "none" in map(str.lower, asked):
             return None
-        if table.is_file:
+        if table.is_file or table.index_name == NUMBERED:  # an index of its own needs no name
             raise InputError(
                 f'{table.source} has no column "{layout.id}". Its columns are {listing(filter(None, table.names), 12)}.'
                 f" If the files name their ids differently, give each name: --id {layout.id},OTHER."
             )
     columns = [column for column in table.columns if column not in known]
     index = next((column for column in columns[:1] if _is_index(table, column)), None)
-    if named := [column for column in columns if column.key in STUDENT_NAMES]:
+    if named := [column for column in columns if column.key in STUDENT_NAMES and not _is_flag(column)]:
         return index if index in named else _the_one(table, [c for c in named if c.is_distinct] or named)
     if index is not None and index.name not in ("", NUMBERED):
         return index
@@ -161,6 +161,11 @@ def _the_one(table: Table, candidates: list[Column]) -> Column:
     if len(candidates) > 1:
         raise table.ambiguity("the student ids", candidates, "--id")
     return candidates[0]
+
+
+def _is_flag(column: Column) -> bool:
+    """Such as mastery of an attribute that is called `id`."""
+    return len(column.levels) < _FEW_STUDENTS < len(column.codes) and set(column.texts()) <= {"0", "1", ""}
 
 
 def _is_index(table: Table, column: Column) -> bool:

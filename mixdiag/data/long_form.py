@@ -77,7 +77,8 @@ def _id_column(table: Table, item: Column, score: Column, layout: Layout) -> Col
     others = [c for c in table.without([item, score, *counters]).columns if c.name not in ("", NUMBERED)]
     if layout.id and (asked := find_id(table, layout)) is not None:
         return asked
-    if len(candidates := [column for column in others if column.key in STUDENT_NAMES] or others) == 1:
+    named = [column for column in table.columns if column.key in STUDENT_NAMES]
+    if len(candidates := [column for column in named if column in others] or others or named) == 1:
         return candidates[0]
     if not candidates:
         raise InputError(f'{table.source}: responses in long form need a column "student" beside "{item.name}".')

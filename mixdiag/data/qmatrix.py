@@ -1,7 +1,7 @@
 """The Q-matrix: which attributes each item needs."""
 
 import re
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any
 
@@ -45,23 +45,24 @@ class QMatrix:
 
 def as_qmatrix(source: Any, layout: Layout | None = None) -> QMatrix:
     """Read 0 and 1, x and blank, or the skills of each item as a list."""
-    return read_qmatrix(source, layout or Layout(), ())[0]
+    return read_qmatrix(source, layout or Layout(), tuple)[0]
 
 
-def read_qmatrix(source: Any, layout: Layout, columns: Sequence[str]) -> tuple[QMatrix, bool]:
-    """The Q-matrix, and whether it names its items. `columns`, from the responses, show which way round it is."""
+def read_qmatrix(source: Any, layout: Layout, item_names: Callable[[], Sequence[str]]) -> tuple[QMatrix, bool]:
+    """The Q-matrix, and whether it names its items. `item_names` gives the responses', to see if it is transposed."""
     if isinstance(source, QMatrix):
         return source, source.items != numbered("item", len(source.items))
     table = open_table(pd.Series(source, name="skills") if _maps_skills(source) else source, layout, "qmatrix")
     marked = [column for column in table.columns if _holds_marks(column, table)]
     lists = [column for column in table.columns if column not in marked and _lists_skills(column, table)]
-    if _is_transposed(table, marked, columns):
+    marked = [column for column in marked if not lists or column.levels != [""]]
+    if len(table.rows) <= MAX_ATTRIBUTES and _is_transposed(table, marked, item_names()):
         names = next((column for column in table.columns if column not in marked and column.name != "row"), None)
         found = identify_items(table, names)
         items, matrix = _read_marks(found, [column.name for column in marked])
         attributes = tuple(found.ids) if names else numbered("attribute", len(found.ids))
         matrix, how = matrix.T, ", transposed"
-    elif lists and len(marked) > 1:
+    elif lists and (len(marked) > 1 or any(_lists_skills(column, table) for column in marked)):
         raise InputError(
             f'{table.source} lists skills in "{lists[0].name}", and also marks them in '
             f"{listing(column.name for column in marked)}. Delete the one or the other."
@@ -94,7 +95,7 @@ def _maps_skills(source: Any) -> bool:
 
 def _holds_marks(column: Column, table: Table) -> bool:
     """Whether the column is one of the matrix. A few other cells do not change that: they are named as faults."""
-    if not column.name or column.name == table.index_name or column.key in ("item", "items", *_NOT_ATTRIBUTES):
+    if not column.name or column.name == table.index_name or column.key in ("item", "items"):
         return False
     if column.levels == [""]:
         return column.key not in ("notes", "note", "comment", "comments", "remarks")
@@ -103,6 +104,8 @@ def _holds_marks(column: Column, table: Table) -> bool:
     is_other = np.array(
         [cell not in _MARKS and level not in BLANK_WORDS for cell, level in zip(cells, column.levels, strict=True)]
     )
+    if column.key in _NOT_ATTRIBUTES:  # unless they are plainly one, as "points" may be in geometry
+        return not is_other.any() and len(cells) > 1
     if counts[is_mark].sum() >= counts[is_other].sum() and not _lists_skills(column, table):
         return True
     if not is_other.any() or column.is_distinct or (_lists_skills(column, table) and 0.0 not in cells):

@@ -35,8 +35,12 @@ def test_skills_may_be_listed_in_a_mapping_or_by_number(file):
         assert as_qmatrix(source).matrix.astype(int).tolist() == [[1, 0], [0, 1], [1, 1]]
 
 
-def test_an_attribute_may_be_called_id(file):
-    assert as_qmatrix(file("item,id,skill1\nq1,1,0\nq2,0,1\n")).attributes == ("id", "skill1")
+def test_an_attribute_may_have_any_name(file):
+    assert as_qmatrix(file("item,id,skill1,points,total\nq1,1,0,1,2\nq2,0,1,0,1\n")).attributes == (
+        "id",
+        "skill1",
+        "points",
+    )
 
 
 def test_only_a_qmatrix_without_names_is_matched_by_position(file):
@@ -79,6 +83,7 @@ def test_items_that_are_numbers_match_after_r_and_excel(file):
         ("item,a,b\nq1,1,0\nq2,1,\nq3,1,1\n", 'row 3, column "b": found a blank'),
         ("item,a,b\nq1,1,.5\nq2,1,.25\nq3,1,.5\nq4,1,0\n", 'row 2, column "b"'),
         ("item,skill,a,b\nq1,add,1,0\nq2,add,0,1\n", "Delete the one or the other"),
+        ("item,skill1,skill2\nq1,2,1\nq2,2,\nq3,3,\n", "Delete the one or the other"),
         ("item,a\nq1,1\nq1,1\n", '"q1" appears twice'),
         ("item,stem\nq1,Why is it so then?\n", "no attributes"),
     ],
