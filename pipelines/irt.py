@@ -41,7 +41,7 @@ def fit_irt(
         layout and layout.key,
     )
     step = Step.of(result, inputs=inputs, settings=settings, seed=seed)
-    return step if dif is None else with_dif(step, result.dif(dif, students=students, layout=layout))
+    return step if dif is None else with_dif(step, result.dif(dif, layout=layout))
 
 
 def score(model: IRTResult, new_data: Any, *, covariates: Sequence[Any] = (), layout: Layout | None = None) -> Step:

@@ -45,6 +45,21 @@ class Curves:
         """(items, scores): which scores are at most the item's highest."""
         return self.levels <= self.top[:, None]
 
+    @property
+    def difficulties(self) -> np.ndarray:
+        """The ability at which an item's lowest and highest scores are equally likely, guessing apart."""
+        items, lowest = np.arange(len(self.top)), self.possible.argmax(axis=1)
+        return (self.intercepts[items, lowest] - self.intercepts[items, self.top]) / (self.slopes * (self.top - lowest))
+
+    def draw(self, abilities: np.ndarray, rng: np.random.Generator) -> np.ndarray:
+        """The scores (students, items) of students with these abilities."""
+        scores = np.empty((len(abilities), len(self.top)), np.int8)
+        for item in range(len(self.top)):
+            alone = Curves(self.values[item : item + 1], self.top[item : item + 1])
+            at_most = alone.at(abilities).probabilities[0, : self.top[item]].cumsum(axis=0)
+            scores[:, item] = (rng.random(len(abilities)) >= at_most).sum(axis=0)
+        return scores
+
     def rescaled(self, location: float, scale: float) -> "Curves":
         """The same curves as functions of z, where the present ability is `location + scale * z`."""
         values = self.values.copy()

@@ -1,0 +1,141 @@
+"""How often the checks reject true models, and find planted faults: python -m tests.validation.checks [PART]..."""
+
+import warnings
+from dataclasses import dataclass, field
+from functools import partial
+from zlib import crc32
+
+import click
+import numpy as np
+import pandas as pd
+
+import mixdiag as md
+from mixdiag.core.parallel import map_tasks
+from tests.simulated_tests import diagnostic_scores, irt_scores, qmatrix, with_booklets
+
+
+@dataclass(frozen=True)
+class Condition:
+    """A true model. The smaller of two groups is 0.7 standard deviations stronger, in the tests of DIF."""
+
+    model: str
+    n_students: int = 1000
+    n_items: int = 18
+    top: int = 1
+    booklets: bool = False
+    weights: bool = False  # informative: the stronger group has three times the weight
+    clusters: bool = False  # 50 schools that differ in level; groups are whole schools
+    options: dict = field(default_factory=dict)
+
+    def fit(self, rng, *, impact=0.0, shift=0.0):
+        school = rng.integers(50, size=self.n_students)
+        focal = school < 20
+        mean = (impact or 0.7 * self.weights) * (focal - 0.4) + self.clusters * 0.5 * rng.normal(size=50)[school]
+        if self.model in ("rasch", "2pl", "gpcm"):
+            tops = np.resize([1, self.top], self.n_items)
+            scores, _ = irt_scores(rng, self.n_students, tops=tops, equal_slopes=self.model == "rasch", mean=mean)
+            model = md.IRT(self.model)
+        else:
+            q, shifts = qmatrix(self.n_items), shift * np.outer(focal, np.arange(self.n_items) == 0)
+            chain = "hierarchy" in self.options
+            scores = diagnostic_scores(
+                rng, self.n_students, q, model=self.model, mean=mean, chain=chain, top=self.top, shift=shifts
+            )
+            model = md.LCDM(q, model=self.model, starts=1, **self.options)
+        design = {"weights": pd.Series(1 + 2 * focal, scores.index)} if self.weights else {}
+        design |= {"cluster": pd.Series(school, scores.index)} if self.clusters else {}
+        return model.fit(with_booklets(scores) if self.booklets else scores, **design), pd.Series(focal, scores.index)
+
+
+CONDITIONS = {
+    "LCDM": Condition("lcdm"),
+    "DINA, 300 students": Condition("dina", n_students=300),
+    "LCDM, booklets": Condition("lcdm", n_students=2000, n_items=36, booklets=True),
+    "LCDM, hierarchy": Condition("lcdm", options={"hierarchy": "a > b > c"}),
+    "LCDM, scores 0-2": Condition("lcdm", top=2),
+    "LCDM, weights": Condition("lcdm", weights=True),
+    "LCDM, clusters": Condition("lcdm", clusters=True),
+    "Rasch": Condition("rasch"),
+    "2PL, booklets": Condition("2pl", n_students=2000, n_items=24, booklets=True),
+    "GPCM, scores 0-3": Condition("gpcm", top=3),
+}
+
+
+def rejected(p_values):
+    return (pd.Series(p_values, dtype=float).dropna() < 0.05).mean()
+
+
+def true_model(name, rng):
+    checks = CONDITIONS[name].fit(rng)[0].checks
+    fit, groups = CONDITIONS[name].fit(rng, impact=0.7)
+    dif = fit.dif(groups)
+    return {
+        "M2": rejected([checks.statistics["m2_p_value"]]),
+        "DIF": rejected(dif["p_value"]),
+        "any DIF, adjusted": rejected(dif["p_adjusted"]) > 0,
+        "item fit": rejected(checks.items["fit_p_value"]),
+        "item pairs": rejected(checks.pairs["p_value"]),
+        "person fit": rejected(checks.person_fit["p_value"]),
+    }
+
+
+def planted_dif(name, rng):
+    fit, groups = Condition("lcdm").fit(rng, impact=0.7, shift=float(name))
+    flagged = fit.dif(groups)["p_adjusted"] < 0.05
+    return {"found": flagged[0], "any other flagged": flagged[1:].any()}
+
+
+def planted_q_errors(name, rng):
+    """Three of 27 rows are wrong: one has an attribute too many, one too few, and one the wrong one."""
+    model, n_students = name.split(", ")
+    true = qmatrix(27)
+    given = true.copy()
+    given.iloc[[0, 7, 11]] = [[1, 1, 0], [1, 0, 0], [0, 1, 0]]
+    scores = diagnostic_scores(rng, int(n_students), true, model=model)
+    fit = md.LCDM(given, model=model, starts=1).fit(scores)
+    right, planted = (fit.validate_qmatrix().suggested.matrix == true).all(axis=1), (given != true).any(axis=1)
+    return {"wrong rows mended": right[planted].mean(), "right rows changed": 1 - right[~planted].mean()}
+
+
+def item_models(name, rng):
+    q = qmatrix(18)
+    table = md.LCDM(q, starts=1).fit(diagnostic_scores(rng, 1000, q, model=name)).compare_items()
+    return {f"{model} rejected": rejected(rows["p_value"]) for model, rows in table.groupby("model")}
+
+
+PARTS = {
+    "true-model": (true_model, list(CONDITIONS), 400),
+    "dif": (planted_dif, ["0.5", "1.0"], 100),
+    "qmatrix": (planted_q_errors, ["lcdm, 500", "lcdm, 2000", "dina, 500", "dina, 2000"], 50),
+    "wald": (item_models, ["dina", "dino", "crum"], 100),
+}
+
+
+def run(part, name, number):
+    with warnings.catch_warnings(action="ignore", category=md.MixdiagWarning):
+        return PARTS[part][0](name, np.random.default_rng([crc32(name.encode()), number]))
+
+
+@click.command(help=__doc__)
+@click.argument("parts", nargs=-1, type=click.Choice(list(PARTS)))
+@click.option("--runs", type=int, help="Data sets per condition.")
+@click.option("--match", default="", help="Only the conditions whose name holds this text.")
+@click.option("--jobs", type=int)
+def main(parts, runs, match, jobs):
+    for part in parts or PARTS:
+        _, names, default = PARTS[part]
+        with md.parallel(jobs):
+            rates = {
+                name: pd.DataFrame(
+                    map_tasks(partial(run, part, name), range(runs or default), label=name, processes=True)
+                ).mean()
+                for name in names
+                if match in name
+            }
+        print(
+            f"{part}: per cent, of {runs or default} simulated data sets\n{(100 * pd.DataFrame(rates).T).round(1).to_string()}\n"
+        )
+
+
+if __name__ == "__main__":
+    main()
