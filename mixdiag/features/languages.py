@@ -43,6 +43,11 @@ _IRREGULAR = {
     "im": "i", "ive": "i", "hes": "he", "shes": "she", "thats": "that", "theres": "there", "theyre": "they",
     "youre": "you", "whats": "what",
 }  # fmt: skip
+# simplemma has these as words of their own, but students mostly mean the verb.
+_PAST_FORMS = {
+    "thought": "think", "felt": "feel", "gone": "go", "broke": "break", "won": "win", "shot": "shoot",
+    "shook": "shake", "smelt": "smell",
+}  # fmt: skip
 _ELISION = re.compile(r"^(?:\w{1,2}|\w*(?:qu|ll)|quest)'")
 
 
@@ -84,7 +89,8 @@ def lemmas(words: Sequence[str], language: str) -> list[str]:
         return list(words)
     from simplemma import lemmatize
 
-    return [lemmatize(word, lang=language).lower() if word else word for word in words]
+    verbs = _PAST_FORMS if language == "en" else {}
+    return [verbs.get(word) or (word and lemmatize(word, lang=language).lower()) for word in words]
 
 
 def stems(words: Sequence[str], language: str) -> list[str]:

@@ -41,7 +41,7 @@ def test_numbers_and_words_with_marks_stay_whole():
 def test_inflections_and_derivations_share_a_term():
     assert len(set(terms("pollution polluter polluted pollutants"))) == 1
     assert len(set(terms("done do doing did", stop_words=False))) == 1
-    assert len(set(terms("child children"))) == 1
+    assert terms("children thought gone") == terms("child thinks going")
     assert terms("children polluters", lemmas=False, stems=False) == ["children", "polluters"]
 
 
