@@ -26,7 +26,7 @@ def _demo(seed: int, mirror: str | None) -> Example:
         credit="Simulated by mixdiag. The students, the town and the facts in the passages are made up.",
         commands=(
             "fit-lcdm",
-            "fit-stm --covariates profiles.csv --sources passage_a.txt --sources passage_b.txt --sources prompt.txt",
+            "fit-stm --covariates profiles.csv --sources passage_a.txt passage_b.txt prompt.txt",
             "explain-items",
         ),
     )
