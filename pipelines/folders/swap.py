@@ -13,7 +13,7 @@ import os
 import shutil
 import sys
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from pathlib import Path
 
 from filelock import FileLock
@@ -76,7 +76,11 @@ def _settle(out: Path) -> None:
         for version in list(side.iterdir()) if side.is_dir() else ():
             if not os.path.lexists(out / version.name):
                 version.rename(out / version.name)
-    shutil.rmtree(stage / "old", ignore_errors=True)  # first, so that a second attempt cannot bring it back
+    for folder, _, _ in os.walk(stage):
+        with suppress(OSError):  # a user's read-only subfolder could else not be emptied
+            Path(folder).chmod(0o700)
+    if (stage / "old").is_dir():
+        shutil.rmtree(stage / "old")  # first, so that a second attempt cannot bring it back
     shutil.rmtree(stage)
 
 

@@ -62,7 +62,7 @@ def write_study(
             carry_over(out, draft, superseded=earlier)
     except OSError as error:
         raise InputError(
-            f"{out}: the results could not be written ({error.strerror or error}). Earlier results are unchanged. "
+            f"Cannot write to {out.absolute()} ({error.strerror or error}). Earlier results are unchanged. "
             "Make room or give permission, close files that are open elsewhere, or choose another folder with --out."
         ) from error
     return out

@@ -1,9 +1,44 @@
 """Kill each command at random moments, and check that its folder then holds the old results or the new.
 
-python -m tests.validation.interruptions [--kills 50] [COMMAND ...]
+    python -m tests.validation.interruptions [--kills 50] [COMMAND ...]
+
+Until a command writes, it touches nothing, so only a few kills fall there. For the others the command runs once, and is
+forked where it starts to write: half die at any time from then on, and half while the new files take their places.
 """
 
+import io
+import os
+import random
+import shutil
+import signal
+import sys
+import time
+from collections import Counter
+from contextlib import ExitStack, chdir, redirect_stderr
 from pathlib import Path
+from tempfile import TemporaryDirectory
+from unittest.mock import patch
+
+import click
+
+from pipelines.folders import swap, write_study
+from pipelines.step import Step
+from tests.validation import tiny_study
+
+_EARLY_KILLS = 4
+# {seed} differs between the earlier run and the one that is killed, and so do the inputs.
+COMMANDS = {command.split()[0]: command for command in tiny_study.FITS.values()} | {
+    "name-topics": "name-topics 1=name_{seed}",
+    "compare-models": "compare-models",
+    "score": "score ../out/irt responses.csv",
+    "example": "example demo --seed {seed}",
+    "simulate": "simulate --seed {seed}",
+    "replicate": "replicate dina-rasch --runs 2 --seed {seed}",
+    "init": "init",
+    "run": "run",
+    "demo": "demo --seed {seed}",
+}
+_PREPARATION = {"name-topics": [tiny_study.FITS["stm"]], "score": [tiny_study.FITS["irt"]]}
 
 
 def visible_files(folder):
@@ -17,3 +52,101 @@ def visible_files(folder):
         elif entry.is_file():
             found[entry.name] = entry.read_bytes()
     return found
+
+
+def in_child(work, *, kill_after=None, from_swap=False):
+    """Fork, and send SIGKILL some seconds after the start of `work` or of its swap. Return the seconds it lived."""
+    listen, tell = os.pipe()
+    if not (child := os.fork()):
+        can_trade = swap._can_trade
+        swap._can_trade = lambda stage: (from_swap and os.write(tell, b"."), can_trade(stage))[1]
+        try:
+            os.write(tell, b"" if from_swap else b".")
+            work()
+        finally:
+            os._exit(0)
+    os.close(tell)
+    os.read(listen, 1)
+    start = time.perf_counter()
+    if kill_after is not None:
+        time.sleep(kill_after)
+        os.kill(child, signal.SIGKILL)
+    os.read(listen, 1)  # returns when the child ends
+    lived = time.perf_counter() - start
+    os.waitpid(child, 0)
+    os.close(listen)
+    return lived
+
+
+def interrupt(command, out, n_kills, rng):
+    """Run `command` over the results in `out`; count what its kills leave."""
+    outcomes, pristine, reports = Counter(), shutil.copytree(out, out.with_name("pristine"), dirs_exist_ok=True), {}
+    old, writes = visible_files(out), []
+
+    def restore():
+        shutil.rmtree(out)
+        shutil.copytree(pristine, out)
+
+    def one_report(step, make=Step.report_files):
+        return reports[id(step)] if id(step) in reports else reports.setdefault(id(step), make(step))
+
+    def record(*arguments, **options):
+        writes.append((arguments, options))
+        return write_study(*arguments, **options)
+
+    def write():
+        for arguments, options in writes:
+            write_study(*arguments, **options)
+
+    with ExitStack() as stack:
+        stack.enter_context(patch.object(Step, "report_files", one_report))
+        with ExitStack() as recording:
+            for name, module in list(sys.modules.items()):
+                if name.startswith("pipelines") and vars(module).get("write_study") is write_study:
+                    recording.enter_context(patch.object(module, "write_study", record))
+            start = time.perf_counter()
+            tiny_study.run(command)
+            seconds = time.perf_counter() - start
+        new = visible_files(out)
+        assert writes, f"{command} does not write through write_study"
+        for from_swap in (False, True):
+            restore()
+            span = in_child(write, from_swap=from_swap)
+            for _ in range((n_kills + from_swap) // 2):
+                restore()
+                in_child(write, kill_after=rng.uniform(0, span), from_swap=from_swap)
+                left = visible_files(out)
+                outcomes["old" if left == old else "new" if left == new else "MIXED"] += 1
+                write()
+                outcomes["NOT RECOVERED"] += visible_files(out) != new
+    for _ in range(_EARLY_KILLS):
+        restore()
+        with patch.object(swap, "FileLock", lambda path: time.sleep(3600)):  # never gets as far as writing
+            in_child(lambda: tiny_study.run(command), kill_after=rng.uniform(0, min(seconds, 2)))
+        outcomes["old, before writing" if visible_files(out) == old else "MIXED"] += 1
+    shutil.rmtree(pristine)
+    return +outcomes
+
+
+@click.command()
+@click.argument("names", nargs=-1, type=click.Choice(list(COMMANDS)))
+@click.option("--kills", default=50, help="Kills while writing, for each command.")
+def main(names, kills):
+    failed, rng = False, random.Random(0)
+    for name in names or COMMANDS:
+        with TemporaryDirectory() as scratch, redirect_stderr(io.StringIO()):
+            out, studies = Path(scratch, "out"), [tiny_study.write_study(Path(scratch, f"{n}"), seed=n) for n in (0, 1)]
+            with chdir(studies[0]):
+                for command in (*_PREPARATION.get(name, ()), COMMANDS[name]):
+                    tiny_study.run(f"{command.format(seed=0)} --out ../out")
+            for folder in (out, *(path for path in out.iterdir() if path.is_dir() and path.name[0] != ".")):
+                (folder / "notes.md").write_text("The user's own file.")
+            with chdir(studies[1]):
+                outcomes = interrupt(f"{COMMANDS[name].format(seed=1)} --out ../out", out, kills, rng)
+        print(f"{name:15}", dict(outcomes), flush=True)
+        failed |= any(map(str.isupper, outcomes))
+    sys.exit(failed)
+
+
+if __name__ == "__main__":
+    main()

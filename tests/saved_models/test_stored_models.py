@@ -1,0 +1,27 @@
+"""Models that earlier releases saved still open, and still give their scores."""
+
+from pathlib import Path
+
+import pandas as pd
+import pytest
+
+import pipelines
+from mixdiag import load
+from tests.validation.tiny_study import NEW_DATA
+
+STORED = sorted(Path(__file__).parent.glob("format_*/*/"))
+
+
+@pytest.mark.parametrize("folder", STORED, ids=lambda folder: f"{folder.parent.name}/{folder.name}")
+def test_a_stored_model_opens_and_scores_as_it_did(folder):
+    model = load(folder)
+    assert model.kind == folder.name
+    assert model.summary() and model.facts() and model.tables()
+    if model.kind in NEW_DATA:
+        step = pipelines.score(folder, folder / NEW_DATA[model.kind])
+        files = list(folder.glob("expected_*.csv"))
+        assert files
+        for file in files:
+            scores = {**step.tables, **step.student_tables}[file.stem.removeprefix("expected_")]
+            expected = pd.read_csv(file, dtype=dict(scores.dtypes))
+            pd.testing.assert_frame_equal(scores[expected.columns].reset_index(drop=True), expected, atol=1e-6)
