@@ -5,7 +5,8 @@ a spike and slab: they are exactly 1 unless the evidence outweighs a penalty, an
 differ in the same way in every topic, or in single topics.
 """
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
+from functools import cached_property
 
 import numpy as np
 import pandas as pd
@@ -28,7 +29,9 @@ _MASTERY_LEVELS = ("non-master", "master")
 _MASTERY_STEPS = 20
 _FALSE_WORDS = 0.25  # expected in the whole model, of each of the two kinds, when groups do not differ
 _SLAB_COUNT = 0.5
-_CHOOSING_ITERATIONS = 20
+_SCREENING_ITERATIONS = 5
+_CHOOSING_ITERATION = 40
+_LEAST_USE = 0.2  # of an equal share of a word, below which a topic is not said to use it
 _TOLERANCE = 1e-6
 
 
@@ -102,7 +105,8 @@ class Content:
     def table(self, words: tuple[str, ...]) -> pd.DataFrame:
         """The words that differ; `log_ratio` sets a group's probability against that of all groups together."""
         ratios = np.log(self.topic_words / self.pooled)
-        level, topic, word = np.nonzero(np.broadcast_to(self.in_topic | self.everywhere, ratios.shape))
+        uses = self.pooled > _LEAST_USE * self.pooled.mean(axis=0)
+        level, topic, word = np.nonzero(np.broadcast_to(self.in_topic | (self.everywhere & uses), ratios.shape))
         columns = {
             "topic": topic + 1,
             "level": np.array(self.groups.levels)[level],
@@ -130,8 +134,9 @@ def fit_content(
         everywhere=np.zeros(n_words, bool),
         in_topic=np.zeros((n_topics, n_words), bool),
     )
-    # Uncertain membership dampens the counts' differences and their noise alike; repeated words add noise.
-    noise = _word_dispersion(counts, start) * belonging.var(axis=0).sum() / (1 - (belonging.mean(axis=0) ** 2).sum())
+    # Repeated words add noise. Uncertain membership dampens a difference that is not yet in the model, and its noise.
+    noise = _word_dispersion(counts, start)
+    dampening = belonging.var(axis=0).sum() / (1 - (belonging.mean(axis=0) ** 2).sum())
     documents, regression = Documents(content.spread(counts, cells)), PrevalenceRegression(design)
     eta, sigma = start.eta, start.sigma
     gamma, scales = regression.coefficients(eta, sigma), np.ones_like(content.shares)
@@ -146,11 +151,20 @@ def fit_content(
         sigma = covariance(eta - design @ gamma, expected.covariance_sum)
         per_probability = (expected.word_counts / words).reshape(n_topics, -1, n_words)[:, :-1]
         tokens = content.topic_words * np.einsum("cg,kcv->gkv", memberships, per_probability) + SMALLEST_PROBABILITY
-        choosing = iteration < _CHOOSING_ITERATIONS  # afterwards the choice stands, so that EM cannot cycle
-        content, scales = _m_step(content, tokens, scales, smoothing, noise if choosing else None)
+        m_step = _PoissonStep(tokens, normalized((tokens.sum(axis=2) / scales).T).T[:, :, None])
+        if iteration < _SCREENING_ITERATIONS:
+            # EM spreads a word's extra uses over all its topics, so where they belong shows only once all may differ.
+            everywhere, in_topic = m_step.differences(noise * dampening)
+            content = replace(content, in_topic=content.in_topic | everywhere | in_topic.any(axis=0))
+        elif iteration == _CHOOSING_ITERATION:
+            everywhere, in_topic = m_step.differences(noise)
+            content = replace(content, everywhere=everywhere, in_topic=in_topic)
+        rates = m_step.rates(content, smoothing)
+        shares, scales = normalized(tokens.sum(axis=2).T).T, rates.sum(axis=2)
+        content = replace(content, topic_words=normalized(rates), shares=shares)
         bounds.append(expected.posterior.bounds.sum())
         advance("Fitting groups' words", iteration)
-        if converged := not choosing and bool(np.ptp(bounds[-3:]) < enough):
+        if converged := iteration > _CHOOSING_ITERATION + 2 and bool(np.ptp(bounds[-3:]) < enough):
             break
     advance("Fitting groups' words", iteration, iteration)
     return content, State(content.words_of_cells(), eta, gamma, sigma), converged
@@ -166,32 +180,43 @@ def _word_dispersion(counts: sparse.csr_array, state: State) -> np.ndarray:
     return np.maximum(residual / np.maximum(counts.sum(axis=0), 1), 1)
 
 
-def _m_step(
-    content: Content, tokens: np.ndarray, scales: np.ndarray, smoothing: float, noise: np.ndarray | None
-) -> tuple[Content, np.ndarray]:
-    """Poisson updates on the expected `tokens` (levels, K, words); `scales` are the rates' last normalisers."""
-    sizes, pooled = tokens.sum(axis=2), tokens.sum(axis=0)
-    exposure = normalized((sizes / scales).T).T[:, :, None]
-    alike = exposure * pooled
-    common = np.ones((len(tokens), 1, tokens.shape[2]))
-    for _ in range(3):
-        without = (alike / (exposure * common).sum(axis=0)).sum(axis=1, keepdims=True)
-        common = (tokens.sum(axis=1, keepdims=True) + _SLAB_COUNT) / (without + _SLAB_COUNT)
+@dataclass(frozen=True)
+class _PoissonStep:
+    """The M-step. With the rates' normalisers moved into the `exposure`, each word is a small Poisson model."""
 
-    everywhere, in_topic = content.everywhere, content.in_topic
-    if noise is not None:
-        freedom = len(tokens) - 1
-        each = 2 * xlogy(tokens, tokens / alike).sum(axis=0) / noise - chdtri(freedom, _FALSE_WORDS / pooled.size)
-        together = 2 * xlogy(tokens, common / (exposure * common).sum(axis=0)).sum(axis=(0, 1)) / noise
-        everywhere = together - chdtri(freedom, _FALSE_WORDS / len(noise)) > np.maximum(each, 0).sum(axis=0)
-        in_topic = (each > 0) & ~everywhere
-    ratios = np.where(in_topic, (tokens + _SLAB_COUNT) / (alike + _SLAB_COUNT), np.where(everywhere, common, 1))
-    rates = normalized(smoothed_counts(pooled, smoothing)) * ratios / (exposure * ratios).sum(axis=0)
-    updated = Content(
-        groups=content.groups,
-        topic_words=normalized(rates),
-        shares=sizes / sizes.sum(axis=0),
-        everywhere=everywhere,
-        in_topic=in_topic,
-    )
-    return updated, rates.sum(axis=2)
+    tokens: np.ndarray  # (levels, K, words), expected
+    exposure: np.ndarray  # (levels, K, 1); sums to 1 over the levels
+
+    @cached_property
+    def alike(self) -> np.ndarray:
+        """The tokens to expect if the groups did not differ."""
+        return self.exposure * self.tokens.sum(axis=0)
+
+    @cached_property
+    def common(self) -> np.ndarray:
+        """(levels, 1, words): each word's ratio if it is the same in all topics, by proportional fitting."""
+        used = self.tokens.sum(axis=1, keepdims=True)
+        ratios = np.ones_like(used)
+        for _ in range(3):
+            without = (self.alike / (self.exposure * ratios).sum(axis=0)).sum(axis=1, keepdims=True)
+            ratios = (used + _SLAB_COUNT) / (without + _SLAB_COUNT)
+        return ratios
+
+    def differences(self, noise: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        """`everywhere` and `in_topic`: for each word, the kind of difference with the best penalised deviance."""
+        tokens, freedom = self.tokens, len(self.tokens) - 1
+        each = 2 * xlogy(tokens, tokens / self.alike).sum(axis=0) / noise
+        together = 2 * xlogy(tokens, self._scaled(self.common)).sum(axis=(0, 1)) / noise
+        each -= chdtri(freedom, _FALSE_WORDS / each.size)
+        together -= chdtri(freedom, _FALSE_WORDS / together.size)
+        everywhere = together > np.maximum(each, 0).sum(axis=0)
+        return everywhere, (each > 0) & ~everywhere
+
+    def rates(self, content: Content, smoothing: float) -> np.ndarray:
+        """(levels, K, words): the new topics, not yet normalised."""
+        own = (self.tokens + _SLAB_COUNT) / (self.alike + _SLAB_COUNT)
+        ratios = np.where(content.in_topic, own, np.where(content.everywhere, self.common, 1))
+        return normalized(smoothed_counts(self.tokens.sum(axis=0), smoothing)) * self._scaled(ratios)
+
+    def _scaled(self, ratios: np.ndarray) -> np.ndarray:
+        return ratios / (self.exposure * ratios).sum(axis=0)

@@ -13,7 +13,7 @@ from mixdiag.topics.inference import State
 class Sorted:
     """Counts with words in alphabetical order and documents in an order that their words give.
 
-    Starts, held-out words and resamples are drawn by position. Drawn from this, they do not depend on the input's order.
+    Starts, held-out words and resamples are drawn by position. Drawn from this, the input's order cannot matter.
     """
 
     counts: sparse.csr_array

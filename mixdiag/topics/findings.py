@@ -101,7 +101,7 @@ def _cautions(facts: Mapping[str, Any], topics: pd.DataFrame) -> list[str]:
         cautions.append(f"The topics had not settled after {facts['iterations']:,} iterations. Raise --max-iterations.")
     if not facts["held_out"] > facts["held_out_one_topic"]:
         cautions.append(
-            f"These {facts['n_topics']} topics predict held-out words no better than plain word frequencies do, so they "
+            f"These {facts['n_topics']} topics predict held-out words no better than plain word frequencies, so they "
             "may be noise. Try fewer topics, or longer or more texts."
         )
     if facts["starts"] > 1 and len(lone := topics["topic"][topics["starts_found"] < 2]):

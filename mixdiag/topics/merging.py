@@ -15,7 +15,6 @@ from mixdiag.topics.inference import Documents, State
 from mixdiag.topics.priors import neutral_covariance, normalized
 from mixdiag.topics.spectral import WordMap, corner_topics
 
-_SPARE_SHARE = 0.3
 _ITERATIONS = 10
 _SMOOTHING = 1.0
 _COMMON_SHARE = 0.3  # of the corpus's word frequencies, added before topics are compared: it mutes rare words
@@ -23,8 +22,8 @@ _LOOSENING = 0.05
 
 
 def with_spares(n_topics: int) -> int:
-    """The number of topics that a start for `n_topics` begins with."""
-    return n_topics + ceil(_SPARE_SHARE * n_topics)
+    """The number of topics that a start for `n_topics` begins with: 7 for 4, 16 for 10, 27 for 20."""
+    return n_topics + ceil(min(0.6 * n_topics, 5 + 0.1 * n_topics))
 
 
 def merged_start(

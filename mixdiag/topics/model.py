@@ -80,9 +80,9 @@ class STM:
     ) -> STMResult:
         """Fit a `Corpus`, or texts by student, which are then counted with the default analyzer.
 
-        `covariates` is a diagnosis, a table by student, or a list of both; `prevalence` is a formula in them, by default
-        all as main effects. `cluster`, `weights`, `content` (the groups whose wording may differ) and `score_column`
-        name columns of the covariates or of the texts. `sources` are the passages that students may have borrowed from.
+        `covariates` is a diagnosis, a table by student, or a list of both; `prevalence` is a formula in them (by
+        default, main effects). `cluster`, `weights`, `content` (the groups whose wording may differ) and `score_column`
+        name columns of the covariates or of the texts. `sources` are the passages that students may borrow from.
         """
         corpus = corpus if isinstance(corpus, Corpus) else Corpus.from_texts(corpus)
         also = [content] if content else []
@@ -163,8 +163,8 @@ def _check_size(corpus: Corpus, candidates: tuple[int, ...]) -> None:
     if candidates[0] > limit:
         remedy = f"Ask for at most {limit}" if limit > 1 else "Check the column of texts (--text)"
         raise InputError(
-            f"{corpus.source}: {n_documents:,} texts with {n_words:,} different words cannot bear {candidates[0]} topics. "
-            f"Each topic needs two words of its own, and two texts of two words or more. {remedy}, or give more texts."
+            f"{corpus.source}: {n_documents:,} texts with {n_words:,} different words cannot bear {candidates[0]} "
+            f"topics. Each needs two words, and two texts of two words or more. {remedy}, or give more texts."
         )
     most = min(candidates[-1], limit)
     check_limit(n_documents * most, MAX_DOCUMENT_CELLS, "texts x topics", "Ask for fewer topics.")

@@ -100,7 +100,7 @@ def search_topics(
     cautions = []
     if (stability := table["stability"][recommended]) < _UNSTABLE:
         cautions.append(
-            f"Separate halves of the texts give different topics (stability {stability:.2f} with {recommended} topics). "
+            f"Separate halves of the texts give different topics (stability {stability:.2f} for {recommended}). "
             "Other students would give others again: do not lean on any one topic."
         )
     if recommended == max(candidates):

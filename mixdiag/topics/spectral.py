@@ -12,7 +12,7 @@ from scipy import sparse
 from mixdiag.topics.priors import normalized
 
 _SPARE_DIRECTIONS = 6
-_POWER_STEPS = 4
+_POWER_STEPS = 8
 _FLOOR = 0.1  # EM multiplies, so no word may start outside a topic
 _ANCHOR_NOISE = 0.5
 _DOUBT = 0.3  # a word with this share of the typical count is believed by half

@@ -53,4 +53,4 @@ def _content(facts: Mapping[str, Any], tables: Mapping[str, pd.DataFrame]) -> li
     lines = [
         f"  {level}: {', '.join(rows['word'].unique()[:_CONTENT_WORDS])}" for level, rows in preferred.groupby("level")
     ]
-    return [f"{words['word'].nunique():,} words differ by {facts['content']}. Used more by", *lines]
+    return [f"Words that differ by {facts['content']}: {words['word'].nunique():,}. Used more by", *lines]

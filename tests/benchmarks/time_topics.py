@@ -1,4 +1,4 @@
-"""The structural topic model against topica. Both are fitted to the same words and scored on the same held-out words."""
+"""The structural topic model against topica. Both are fitted to the same words, and scored on the same others."""
 
 import subprocess
 import sys

@@ -1,0 +1,91 @@
+"""The topic model's validation figures: python -m tests.validation.topics [reference] [scale] [content] [large]"""
+
+import json
+import resource
+import subprocess
+import sys
+import time
+import warnings
+from tempfile import TemporaryDirectory
+
+import numpy as np
+import pandas as pd
+
+import mixdiag as md
+from corpora import simulated_study
+from mixdiag.topics.matching import match_topics
+from mixdiag.topics.simulation import simulate_counts
+from mixdiag.topics.starts import fit_topics
+from tests.benchmarks.harness import DATA
+
+
+def ready_counts(name):
+    return md.Corpus.from_ldac(DATA / name / "counts.ldac", DATA / name / "vocab.txt")
+
+
+def reference():
+    """Our bound from one start without smoothing, beside R stm's."""
+    for case, r in json.loads((DATA.parent / "reference/stm.json").read_text()).items():
+        if name := case.rpartition("_")[0]:
+            model = md.STM(len(r["mean_proportion"]), starts=1, tol=1e-5, smoothing=0, joint=True)
+            result = model.fit(ready_counts(name), DATA / name / "covariates.csv", prevalence=r["prevalence"])
+            print(f"{case}: {result.findings.facts['bound']:,.0f}; R {r['bound']:,.0f}")
+
+
+def scale(runs=10):
+    """The slope of estimated on true proportions: above 1 when the fitted topics lie too close together."""
+    conditions = [{}, {"length": 30}, {"n_documents": 500}, {"concentration": 0.3}]
+    for sizes in conditions:
+        slopes = []
+        for rng in np.random.default_rng(0).spawn(runs):
+            truth = simulate_counts(rng, **sizes)
+            topics = fit_topics(truth.counts, 4, rng).fit.state.topic_words
+            topics = topics[match_topics(truth.topic_words, topics)]
+            weighted, shares = topics / topics.mean(axis=0), truth.counts / truth.counts.sum(axis=1)[:, None]
+            least_squares = shares @ weighted.T @ np.linalg.inv(topics @ weighted.T)
+            centred = truth.proportions - truth.proportions.mean(axis=0)
+            slopes.append(np.vdot(centred, least_squares) / np.vdot(centred, centred))
+        print(f"{sizes or 'base'}: {np.mean(slopes):.3f} (SD {np.std(slopes):.3f})")
+
+
+def content(runs=10):
+    """Planted group words in the simulated study, and words found for groups drawn at random in real texts."""
+    study = simulated_study()
+    found = set(md.STM(4).fit(study.texts, content="group").findings.tables["content_words"]["word"])
+    planted = {word for words in study.truth.group_words.values() for word in words}
+    print(f"simulated study: {len(found & planted)} of {len(planted)} planted words, {len(found - planted)} others")
+    for name in ("gadarian", "classe_jungle"):
+        corpus, false_words = ready_counts(name), []
+        for rng in np.random.default_rng(0).spawn(runs):
+            groups = pd.DataFrame({"group": rng.integers(2, size=corpus.n_read)})
+            result = md.STM(4, starts=1).fit(corpus, groups, content="group")
+            false_words.append(result.findings.tables["content_words"]["word"].nunique())
+        print(f"{name}, random groups: {np.mean(false_words):.1f} words a fit")
+
+
+def large():
+    """The whole command on 20,000 and on 200,000 simulated essays with 20 topics, from CSV."""
+    for n_essays in (20_000, 200_000):
+        with TemporaryDirectory() as folder:
+            rng = np.random.default_rng(0)
+            group = rng.integers(2, size=n_essays)
+            counts = simulate_counts(rng, n_words=5000, means=np.outer(group, np.linspace(-0.5, 0.5, 19))).counts
+            words = np.array(["".join("bcdfghjklm"[int(d)] + "o" for d in f"{n:04}") for n in range(5000)], object)
+            tokens = np.split(
+                np.repeat(counts.indices, counts.data.astype(int)), counts.sum(axis=1).cumsum().astype(int)
+            )
+            texts = pd.DataFrame({"group": group, "text": [" ".join(words[each]) for each in tokens[:-1]]})
+            texts.to_csv(f"{folder}/texts.csv", index_label="student")
+            del counts, tokens, texts
+            command = ["fit-stm", "--topics", "20", "--prevalence", "~ group", "--no-report", "--quiet"]
+            before, started = resource.getrusage(resource.RUSAGE_CHILDREN), time.perf_counter()
+            subprocess.run([sys.executable, "-m", "pipelines.cli", *command], cwd=folder, check=True)
+            after, seconds = resource.getrusage(resource.RUSAGE_CHILDREN), time.perf_counter() - started
+            cpu = after.ru_utime + after.ru_stime - before.ru_utime - before.ru_stime
+            print(f"{n_essays:,} essays: {seconds:.0f} s, {cpu:.0f} s of CPU, {after.ru_maxrss / 2**20:.2f} GB")
+
+
+if __name__ == "__main__":
+    warnings.simplefilter("ignore", md.MixdiagWarning)
+    for part in sys.argv[1:] or ["reference", "scale", "content"]:
+        {"reference": reference, "scale": scale, "content": content, "large": large}[part]()
