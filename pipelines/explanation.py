@@ -8,8 +8,7 @@ from mixdiag.core.errors import InputError
 from mixdiag.core.results import DEFAULT_SEED
 from mixdiag.core.saving import load
 from mixdiag.data import Layout
-from mixdiag.explanation import IEHODINA, ItemExplanation, compare_explanations
-from mixdiag.explanation.lcdm_two_step import explain_lcdm
+from mixdiag.explanation import IEHODINA, ItemExplanation, compare_explanations, explain_lcdm
 from mixdiag.features import Analyzer, ItemFeatures, item_features
 from pipelines.step import Step
 
@@ -51,8 +50,9 @@ def explain_items(
         tables |= comparison.tables()
         text += f"\n\n{comparison.summary()}"
         cautions += comparison.cautions
-    if diagnosis is not None:
+    if diagnosis is not None and result.features is not None:
         tables["lcdm_coefficients"], tables["lcdm_variance_explained"] = explain_lcdm(diagnosis, result.features)
+        text += "\n\nThe effects on the LCDM's intercepts and main effects are in lcdm_coefficients.csv."
 
     settings = {name: value for name, value in vars(model).items() if name not in ("qmatrix", "seed")}
     settings |= {"compare": compare, "language": language, "spacy_model": spacy_model, "layout": layout}

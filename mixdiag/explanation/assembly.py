@@ -24,6 +24,8 @@ from mixdiag.explanation.summaries import in_order
 from mixdiag.explanation.two_step import two_step
 from mixdiag.explanation.validation import validate
 
+_OF_CHAINS = ("min_ess", "min_ess_tail", "max_r_hat", "divergences", "n_chains", "n_draws")
+_OF_CHECKS = ("ppp", "ppp_item_pairs", "dic", "elpd_loo")
 _KEPT_DRAWS = 4000
 _DRAWS_FOR_STUDENTS = 600
 _DRAWS_FOR_PROFILES_ALONE = 100
@@ -143,7 +145,7 @@ def _students_and_checks(
     attributes["slope"] = fit.draws["slope"].mean(axis=0)
     attributes["intercept"] = fit.draws["attribute_intercept"].mean(axis=0)
     tables = {"attributes": in_order(attributes, attribute=test.given.attributes)}
-    statistics: dict[str, Any] = dict.fromkeys(["ppp", "ppp_item_pairs", "dic", "elpd_loo"])
+    statistics: dict[str, Any] = dict.fromkeys(_OF_CHECKS)
     if analysis.checks:
         fields["student_elpd"] = pd.Series(students.elpd[of_student], test.ids)
         few = {name: values[::_DRAWS_PER_REPLICATE] for name, values in draws.items()}, shares[::_DRAWS_PER_REPLICATE]
@@ -172,14 +174,8 @@ def _sizes(analysis: Analysis) -> dict[str, Any]:
 
 def _convergence(fit: Fit) -> dict[str, Any]:
     if fit.sample is None:
-        return {"converged": fit.converged, "min_ess": None, "max_r_hat": None}
+        return {"converged": fit.converged, **dict.fromkeys(_OF_CHAINS)}
     mixing, (n_chains, n_draws, _) = fit.sample.mixing, fit.sample.points.shape
-    return {
-        "converged": fit.converged,
-        "min_ess": float(mixing.ess.min()),
-        "min_ess_tail": float(mixing.ess_tail.min()),
-        "max_r_hat": float(mixing.r_hat.max()),
-        "divergences": fit.sample.divergences,
-        "n_chains": n_chains,
-        "n_draws": n_chains * n_draws,
-    }
+    worst = float(mixing.ess.min()), float(mixing.ess_tail.min()), float(mixing.r_hat.max())
+    values = *worst, fit.sample.divergences, n_chains, n_chains * n_draws
+    return {"converged": fit.converged, **dict(zip(_OF_CHAINS, values, strict=True))}

@@ -1,5 +1,8 @@
 """Posterior predictive checks: do data drawn from the fitted model look like the real ones?"""
 
+from collections.abc import Callable
+from functools import partial
+
 import numpy as np
 import pandas as pd
 from scipy.special import expit, ndtr
@@ -44,29 +47,42 @@ def check_item_pairs(
     """Each pair's log odds ratio against its replicates, worst first; and one PPP for all pairs together."""
     steps = np.repeat(measurement.patterns.steps, measurement.patterns.weights.astype(np.int64), axis=0)
     blocks = row_blocks(*steps.shape, at_least=1024)
-    together = sum(_crossed(steps[rows] >= 0, steps[rows] >= 0) for rows in blocks)
+    together = sum((_crossed(steps[rows] >= 0, steps[rows] >= 0) for rows in blocks), np.zeros((len(items),) * 2))
     first, second = np.nonzero(np.triu(together, 1) >= _LEAST_TOGETHER)
-    n_students = np.asarray(together)[first, second]
+    n_students = together[first, second]
 
-    def log_odds_ratios(right_by_block: list[np.ndarray]) -> np.ndarray:
-        both, margin = np.zeros((2, len(items), len(items)))
-        for rows, right in zip(blocks, right_by_block, strict=True):
-            both += _crossed(right, right)
-            margin += _crossed(right, steps[rows] >= 0)
+    def log_odds_ratios(both: np.ndarray, margin: np.ndarray) -> np.ndarray:
+        """From items x items counts: of both right, and of the row's item right when the column's was answered."""
         n_both = both[first, second]
         only_first, only_second = margin[first, second] - n_both, margin[second, first] - n_both
         neither = n_students - n_both - only_first - only_second
         return np.log((n_both + 0.5) * (neither + 0.5) / ((only_first + 0.5) * (only_second + 0.5)))
 
-    def replicate(guess: np.ndarray, slip: np.ndarray, share: np.ndarray) -> np.ndarray:
-        success = measurement.success(guess, slip).T.astype(np.float32)
-        chances = success, measurement.grouped(share)
-        return log_odds_ratios([_draw_right(steps[rows] >= 0, *chances, rng) for rows in blocks]).astype(np.float32)
+    def counted(right_in: Callable[[np.ndarray], np.ndarray]) -> np.ndarray:
+        both, margin = np.zeros((2, len(items), len(items)))
+        for rows in blocks:
+            right = right_in(steps[rows])
+            both += _crossed(right, right)
+            margin += _crossed(right, steps[rows] >= 0)
+        return log_odds_ratios(both, margin)
 
-    observed = log_odds_ratios([steps[rows] == 1 for rows in blocks])
-    replicates = np.array(list(map(replicate, draws["guess"], draws["slip"], shares)))
-    expected, spread = replicates.mean(axis=0, dtype=float), np.maximum(replicates.std(axis=0, ddof=1), 1e-6)
-    z = (observed - expected) / spread
+    observed = counted(lambda block: block == 1)
+    expected, chance_errors = np.empty((2, len(shares), len(first)), np.float32)
+    for draw, share in enumerate(shares):
+        success, grouped = measurement.success(draws["guess"][draw], draws["slip"][draw]), measurement.grouped(share)
+        weighted = success * grouped
+        expected[draw] = log_odds_ratios(together * (weighted @ success.T), together * weighted.sum(axis=1)[:, None])
+        chance_errors[draw] = counted(partial(_draw_right, success.T, grouped, rng)) - expected[draw]
+    bias, spread = chance_errors.mean(axis=0), np.maximum(chance_errors.std(axis=0, ddof=1), 1e-6)
+    discrepancies = [
+        [(((errors - bias) / spread) ** 2).sum() for errors in (observed - fitted, by_chance)]
+        for fitted, by_chance in zip(expected, chance_errors, strict=True)
+    ]
+    # Each replicate helped to set the bias and the spread, which flatters it by a known factor.
+    flattery = (len(shares) + 1) / (len(shares) - 3) * len(shares) / (len(shares) - 1)
+    overall = float(np.mean([flattery * replicated >= real for real, replicated in discrepancies]))
+    typical = expected.mean(axis=0, dtype=float) + bias
+    z = (observed - typical) / spread
     p_values = 2 * ndtr(-np.abs(z))
     table = pd.DataFrame(
         {
@@ -74,22 +90,20 @@ def check_item_pairs(
             "item_2": items[second],
             "n_students": n_students.astype(int),
             "log_odds_ratio": observed,
-            "expected": expected,
+            "expected": typical,
             "z": z,
             "p_value": p_values,
             "p_adjusted": adjusted(p_values),
         }
     )
-    # The observed data join the replicates in setting each pair's scale, so that all are treated alike.
-    everyone = np.vstack([observed.astype(np.float32), replicates])
-    discrepancies = (((everyone - everyone.mean(axis=0)) / np.maximum(everyone.std(axis=0), 1e-6)) ** 2).sum(axis=1)
-    overall = float(np.mean(discrepancies >= discrepancies[0])) if len(z) else None
-    return table.iloc[np.argsort(-np.abs(z), kind="stable")].reset_index(drop=True), overall
+    table = table.iloc[np.argsort(-np.abs(z), kind="stable")].reset_index(drop=True)
+    return table, overall if len(table) else None
 
 
-def _draw_right(given: np.ndarray, success: np.ndarray, shares: np.ndarray, rng: np.random.Generator) -> np.ndarray:
-    groups = rng.choice(len(shares), len(given), p=shares / shares.sum())
-    return given & (rng.random(given.shape, np.float32) < success[groups])
+def _draw_right(success: np.ndarray, shares: np.ndarray, rng: np.random.Generator, steps: np.ndarray) -> np.ndarray:
+    """New answers to the items that each row of `steps` answered; `success` is groups x items."""
+    groups = rng.choice(len(shares), len(steps), p=shares / shares.sum())
+    return (steps >= 0) & (rng.random(steps.shape, np.float32) < success[groups])
 
 
 def _crossed(left: np.ndarray, right: np.ndarray) -> np.ndarray:

@@ -5,11 +5,14 @@ Unlike the paper's, every run draws new features and residuals: intervals must c
 
 import warnings
 from collections.abc import Iterator, Mapping
+from typing import Any
 
 import numpy as np
 import pandas as pd
+from scipy.special import logit
 
 from mixdiag.core.errors import MixdiagWarning
+from mixdiag.data import as_test
 from mixdiag.explanation import IEHODINA, ItemExplanation
 from mixdiag.explanation.simulation import simulate_items, simulate_students
 from mixdiag.explanation.two_step import two_step
@@ -20,6 +23,8 @@ ITEMS_PER_ATTRIBUTE = {"A1": 20, "A2": 12, "A3": 5}
 ONLY_IN_ONE_BOOKLET = (11, 12)  # the other 14 items are in both
 RESIDUAL_SD = 0.65  # the features then explain 60% of the logits' variance
 HIGH_QUALITY = 0.65
+# Monte Carlo error averages out over the runs, so each has short chains.
+SHORT_CHAINS: dict[str, Any] = {"chains": 4, "max_draws": 800, "checks": False}
 
 _GUESS = np.array([0.6, 0.3, 0.3, 0, 0, 0, 0.6, 0])
 FEATURES = pd.DataFrame(
@@ -49,15 +54,18 @@ TWO_STEPS = {"Two-step-4": ("correct", _TRUE), "Two-step-8": ("over-specified", 
 def run(condition: str, rng: np.random.Generator) -> pd.DataFrame:
     """Simulate one test, fit every model to it, and set each estimate beside its true value."""
     qmatrix, features, items, profiles, responses = _simulate(rng)
+    scores, demands = as_test(responses, qmatrix)
     rows = []
     for name, (_, explain, residual, used) in MODELS.items():
+        # Without a residual, 1,802 students make the posterior normal.
+        method = "mcmc" if residual or explain == "none" else "mode"
         seed = int(rng.integers(2**32))
-        model = IEHODINA(qmatrix, explain=explain, residual=residual, checks=False, ess=400, seed=seed)
+        model = IEHODINA(demands, explain=explain, residual=residual, method=method, seed=seed, **SHORT_CHAINS)
         with warnings.catch_warnings(action="ignore", category=MixdiagWarning):
-            result = model.fit(responses, features[used] if used else None)
+            result = model.fit(scores, features[used] if used else None)
         rows += [part.assign(model=name) for part in _recovery(result, items, profiles)]
         if explain == "none":
-            logits = {key: np.log(result.items[key] / (1 - result.items[key])) for key in ("guess", "slip")}
+            logits = {key: logit(result.items[key]) for key in ("guess", "slip")}
             for label, (_, chosen) in TWO_STEPS.items():
                 rows.append(_coefficients(two_step(logits, features[chosen])[0]).assign(model=label))
     return pd.concat(rows, ignore_index=True)
@@ -96,7 +104,7 @@ def _recovery(result: ItemExplanation, items: pd.DataFrame, profiles: pd.DataFra
     true_labels = ["[" + "".join(row) + "]" for row in profiles.to_numpy().astype(int).astype(str)]
     rates = {"pccr": np.mean(found["profile"].to_numpy() == true_labels)}
     rates |= {f"accr_{name}": np.mean(found[name].to_numpy() == column.to_numpy()) for name, column in profiles.items()}
-    rates["converged"] = np.float64(result.converged)
+    rates["min_ess"] = result.statistics["min_ess"] or np.nan
     yield pd.DataFrame({"quantity": "rate", "term": list(rates), "estimate": list(rates.values())})
 
 

@@ -10,7 +10,7 @@ from functools import partial
 import click
 import numpy as np
 import pandas as pd
-from scipy.special import expit, xlogy
+from scipy.special import expit
 from scipy.stats import chisquare
 
 from mixdiag import IEHODINA, MixdiagWarning, parallel
@@ -57,14 +57,14 @@ def draw_from_prior(priors, rng):
 def log_likelihood(values, scores):
     """The rank of the likelihood shows faults that no single parameter does (Modrak et al., 2023)."""
     guess, slip, slopes, intercepts = (
-        values[[f"{kind}[{name}]" for name in names]].to_numpy()
+        np.array([values[f"{kind}[{name}]"] for name in names])
         for kind, names in [("guess", QMATRIX.index), ("slip", QMATRIX.index), ("slope", "abc"), ("attribute_intercept", "abc")]
     )
     profiles, ability = np.array(list(np.ndindex(2, 2, 2))), np.linspace(-6, 6, 121)
     mastery = expit(ability[:, None, None] * slopes + intercepts)
     shares = np.average(np.where(profiles, mastery, 1 - mastery).prod(axis=2), axis=0, weights=np.exp(-(ability**2) / 2))
     success = np.where(profiles @ QMATRIX.to_numpy().T == QMATRIX.to_numpy().sum(axis=1), 1 - slip, guess)
-    given_profile = (xlogy(scores[:, None], success) + xlogy(1 - scores[:, None], 1 - success)).sum(axis=2)
+    given_profile = scores @ np.log(success).T + (1 - scores) @ np.log1p(-success).T
     return np.log(np.exp(given_profile) @ shares).sum()
 
 
@@ -73,11 +73,11 @@ def ranks(priors, seed, run):
     truth, scores = draw_from_prior(PRIORS[priors], rng)
     while (scores.min(axis=0) == scores.max(axis=0)).any():  # choosing by the data alone leaves ranks uniform
         truth, scores = draw_from_prior(PRIORS[priors], rng)
-    model = IEHODINA(QMATRIX, priors=priors, checks=False, ess=N_RANKS, max_draws=2400, seed=run)
+    model = IEHODINA(QMATRIX, priors=priors, checks=False, chains=4, ess=N_RANKS, max_draws=1200, seed=run)
     with warnings.catch_warnings(action="ignore", category=MixdiagWarning):
         result = model.fit(pd.DataFrame(scores, columns=QMATRIX.index), FEATURES)
     draws = result.draws.iloc[np.linspace(0, len(result.draws) - 1, N_RANKS - 1).astype(int)]
-    likelihoods = draws.apply(log_likelihood, axis=1, scores=scores)
+    likelihoods = np.array([log_likelihood(row, scores) for row in draws.to_dict("records")])
     found = (draws[truth.index] < truth).sum().to_dict()
     return found | {
         "log_likelihood": (likelihoods < log_likelihood(truth, scores)).sum(),
