@@ -2,13 +2,17 @@
 
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field
+from functools import cached_property
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import pandas as pd
 
 from mixdiag.core.results import Result
 from pipelines.folders import Content, checksum, write_study
+
+if TYPE_CHECKING:
+    from pipelines.report import Part
 
 __all__ = ["Step", "checksum"]
 
@@ -24,6 +28,7 @@ class Step:
     student_tables: Mapping[str, pd.DataFrame] = field(default_factory=dict)
     beside: Mapping[str, pd.DataFrame] = field(default_factory=dict)  # written next to the folder: `profiles`
     pages: Mapping[str, Callable[[], str]] = field(default_factory=dict)  # further HTML pages, made with the report
+    has_report: bool = True
     result: Result | None = None  # saved as the model
     inputs: Sequence[Any] = ()  # those that are paths get a checksum, and are never overwritten
     settings: Mapping[str, Any] = field(default_factory=dict)
@@ -45,6 +50,16 @@ class Step:
         """Write the folder inside `out`, whole or not at all, and return its path."""
         return write_study(out, [self], overwrite=overwrite, report=report) / self.folder
 
+    @cached_property
+    def part(self) -> "Part":
+        """This step in a report. Its own report and a study's share it, so that each figure is drawn once."""
+        from pipelines.report import Part
+
+        return Part.of_step(self)
+
     def report_files(self) -> Mapping[str, Content]:
         """The files that `--no-report` leaves out, by their path inside the folder."""
-        return {f"{name.removesuffix('.html')}.html": page() for name, page in self.pages.items()}
+        from pipelines.report import step_files
+
+        pages = {f"{name.removesuffix('.html')}.html": page() for name, page in self.pages.items()}
+        return (step_files(self.part) if self.has_report else {}) | pages

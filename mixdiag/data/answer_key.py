@@ -3,7 +3,7 @@
 import re
 from collections.abc import Sequence
 
-from mixdiag.core.errors import InputError, listing
+from mixdiag.core.errors import InputError, listing, warn
 from mixdiag.data.cells import Cell, Column, Table, as_text
 from mixdiag.data.codes import comparable
 from mixdiag.data.items import find_item_names, identify_items
@@ -31,6 +31,8 @@ def read_keys(layout: Layout, columns: Sequence[Column]) -> dict[Column, Options
             f"{table.source} gives keys for {listing(answers, 4) or 'no item'}, but the responses have "
             f"{listing(names, 4)}. Give the items the same names in both."
         )
+    if unused := [item for at, item in enumerate(answers) if at not in found]:
+        warn(f"{table.source} has keys for {listing(unused)}, which the responses lack. Check their names.")
     table.announce(f"the keys of {len(keys):,} items")
     return keys
 

@@ -7,6 +7,7 @@ import re
 from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import replace
+from functools import partial
 from pathlib import Path
 
 import chardet
@@ -18,10 +19,14 @@ from mixdiag.data.grid import tabulate
 from mixdiag.data.layout import Layout
 from mixdiag.data.limits import MAX_TEXT_CHARACTERS
 
+# The encodings that Windows, macOS and the web write; rarer ones would only be mistaken for these.
+_ERAS = chardet.EncodingEra.MODERN_WEB | chardet.EncodingEra.LEGACY_MAC
+_detect = partial(chardet.detect, encoding_era=_ERAS, prefer_superset=True)
 _SEPARATORS = {",": "commas", ";": "semicolons", "\t": "tabs", "|": "bars", " ": "spaces"}
 _SAMPLE_CHARACTERS = 6_000
 _EXCEL_HINT = re.compile(r'"?sep=(.)"?\s*\n')
 _ALL_QUOTED = re.compile(r'"[^"\n]*"(?:[,;\t ]"[^"\n]*")*\n')
+_QUOTED = re.compile(r'"[^"]*"?')
 _QUOTED_NA = re.compile(r'(?<![^,;\t ])"NA"(?!")')
 
 
@@ -62,7 +67,7 @@ def _decoded(path: Path, layout: Layout) -> Iterator[io.TextIOWrapper]:
         data = path.read_bytes()
     except OSError as error:
         raise InputError(f"{path} cannot be read: {error.strerror}.") from error
-    encoding = layout.encoding or chardet.detect(data, max_bytes=len(data) + 1, prefer_superset=True)["encoding"]
+    encoding = layout.encoding or _detect(data, max_bytes=len(data) + 1)["encoding"]
     if encoding is None:
         raise InputError(f"{path} is not a text file, or holds control characters. {remedy}")
     try:
@@ -80,7 +85,8 @@ def _find_separator(sample: str, path: Path) -> str:
 
     # Spaces separate the columns of Mplus and R's write.table, but in a .csv file they only separate words.
     candidates = [mark for mark in _SEPARATORS if mark != " " or path.suffix.lower() in (".txt", ".dat", ".prn")]
-    dialect = Detector().detect(sample.replace("\0", ""), delimiters=candidates) if sample.strip("\0") else None
+    # Quoted essays say nothing about the separator, and the sample may end inside one.
+    dialect = Detector().detect(_QUOTED.sub("x", sample).replace("\0", "") or "x", delimiters=candidates)
     return (dialect and dialect.delimiter) or ","
 
 

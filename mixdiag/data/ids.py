@@ -44,8 +44,8 @@ def identify_students(
             f'table; or, if these are students, pass --id "{column.name}".'
         )
     if column is not None:
-        remedy = None if repeats else "Each student needs one row; if a student has one per answer, pass --long."
-        return identify(table, column, "id", remedy_for_repeats=remedy)
+        remedy = "Each student needs one row" + ("." if required else "; if there is one per answer, pass --long.")
+        return identify(table, column, "id", remedy_for_repeats=None if repeats else remedy)
     if required and table.is_file and not layout.id:
         raise InputError(
             f"{table.source} has no id column to join by. Name one of {listing(table.names)} with --id, "

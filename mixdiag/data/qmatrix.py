@@ -16,7 +16,16 @@ from mixdiag.data.ids import Identified
 from mixdiag.data.items import check_item_count, find_item_names, identify_items
 from mixdiag.data.layout import Layout
 from mixdiag.data.limits import MAX_ATTRIBUTES, check_limit
-from mixdiag.data.names import ATTRIBUTE_NAMES, ITEM_NAMES, family, match_names, name_key, natural_order, numbered
+from mixdiag.data.names import (
+    ATTRIBUTE_NAMES,
+    ITEM_NAMES,
+    family,
+    first_named,
+    match_names,
+    name_key,
+    natural_order,
+    numbered,
+)
 from mixdiag.data.numbers import BLANK_WORDS
 from mixdiag.data.sources import open_table
 
@@ -51,7 +60,8 @@ def as_qmatrix(source: Any, layout: Layout | None = None) -> QMatrix:
 def read_qmatrix(source: Any, layout: Layout, item_names: Callable[[], Sequence[str]]) -> tuple[QMatrix, bool]:
     """The Q-matrix, and whether it names its items. `item_names` gives the responses', to see if it is transposed."""
     if isinstance(source, QMatrix):
-        return source, source.items != numbered("item", len(source.items))
+        may_be_unnamed = source.items == numbered("item", len(source.items))
+        return source, not may_be_unnamed or first_named(source.items, item_names()) is not None
     table = open_table(pd.Series(source, name="skills") if _maps_skills(source) else source, layout, "qmatrix")
     marked = [column for column in table.columns if _holds_marks(column, table)]
     lists = [column for column in table.columns if column not in marked and _lists_skills(column, table)]

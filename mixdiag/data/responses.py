@@ -16,7 +16,7 @@ from mixdiag.data.items import check_item_count
 from mixdiag.data.joining import exclusions
 from mixdiag.data.layout import Layout
 from mixdiag.data.long_form import long_columns, long_form_needed, widen
-from mixdiag.data.names import match_names, numbered
+from mixdiag.data.names import NUMBERED, match_names, numbered
 from mixdiag.data.scores import BLANK, score_items
 from mixdiag.data.sources import open_table
 from mixdiag.data.variables import variables
@@ -117,8 +117,9 @@ def _select(responses: Responses, items: tuple[str, ...], allow_absent: bool) ->
     if items == responses.items:
         return responses
     found = match_names(items, responses.items)
-    if responses.items == numbered("item", len(items)) and found == [None] * len(items):
-        return replace(responses, items=items)  # they came without names
+    from_array = responses.ids.name == NUMBERED and responses.items == numbered("item", len(items))
+    if from_array and found == [None] * len(items):
+        return replace(responses, items=items)
     absent = [item for item, at in zip(items, found, strict=True) if at is None]
     if absent and (not allow_absent or len(absent) == len(items)):
         raise InputError(f"{responses.source} lacks the items {listing(absent)}; it has {listing(responses.items)}.")

@@ -127,6 +127,11 @@ def test_chosen_options_are_scored_by_a_key_in_any_form(file):
         assert as_responses("table.csv", Layout(key=key)).scores.tolist() == [[1, 1, 2], [0, -1, 0], [1, 0, 1]]
 
 
+def test_a_key_for_an_unknown_item_is_pointed_out(file):
+    with pytest.warns(MixdiagWarning, match='keys for "q33"'):
+        as_responses(file(OPTIONS), Layout(key={"q1": "A", "q2": "C", "q33": 2}))
+
+
 @pytest.mark.parametrize("code", ["9", "*", "X", "AB"])
 def test_a_code_among_options_is_not_silently_wrong(file, code):
     name, key = file(OPTIONS.replace("B", code)), {"q1": "A", "q2": "C"}

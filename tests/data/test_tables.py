@@ -6,6 +6,8 @@ import pandas as pd
 import pyreadstat
 import pytest
 import rdata
+from hypothesis import given
+from hypothesis import strategies as st
 
 from mixdiag import InputError, Layout
 from mixdiag.data import as_covariates, as_responses, as_test, as_texts, read_text
@@ -65,7 +67,7 @@ def test_every_spelling_of_a_table_reads_the_same(file, content):
     assert_is_the_table(as_responses(file(content)))
 
 
-@pytest.mark.parametrize("encoding", ["utf-8", "utf-8-sig", "utf-16", "utf-16-le", "cp1252"])
+@pytest.mark.parametrize("encoding", ["utf-8", "utf-8-sig", "utf-16", "utf-16-le", "cp1252", "mac_roman"])
 def test_usual_encodings_are_recognised(file, encoding):
     essay = "The café’s owner didn’t say “no” – she said it’s très bien, and the mill stayed open."
     name = file(f'id,text\r\n1,"{essay}"\r\n', encoding=encoding)
@@ -76,6 +78,13 @@ def test_usual_encodings_are_recognised(file, encoding):
 def test_an_accent_at_the_end_of_a_long_file_decides_the_encoding(file):
     rows = "".join(f"{number},plain words here\n" for number in range(20_000))
     assert as_texts(file(f"id,text\n{rows}last,naïve\n")).texts["last"] == "naïve"
+
+
+@pytest.mark.parametrize("separator", ";\t")
+def test_commas_and_quotes_in_long_essays_do_not_hide_the_separator(file, separator):
+    essays = ["Well, yes, I think so, too.", 'He said, "no", twice,\nand left, too. ' * 400 + "End.", "No, not, ever."]
+    pd.DataFrame({"id": [1, 2, 3], "text": essays}).to_csv("t.csv", sep=separator, index=False)
+    assert list(as_texts("t.csv").texts) == essays
 
 
 def test_a_given_encoding_is_used_and_checked(file):
@@ -183,3 +192,17 @@ def test_one_line_says_what_was_read(file, notes):
         'Read table.csv (semicolons, utf-8, table from row 3): 3 students by "student", 3 items; '
         'partial credit up to 2 on "q3".'
     ]
+
+
+@given(st.integers(0, 2**32), st.sampled_from(",;\t"), st.booleans())
+def test_order_separator_shape_and_ids_change_no_score(tmp_path_factory, seed, separator, long):
+    rng = np.random.default_rng(seed)
+    ids = list({"".join(rng.choice(list('0017aZé ,;"='), 5)).strip() + str(i) for i in range(12)})
+    scores = pd.DataFrame(rng.integers(-1, 3, (len(ids), 5)), sorted(ids), [f"q{j}" for j in range(5)]).assign(q0=0)
+    table = scores.mask(scores < 0).rename_axis("student").reset_index()
+    table = table.melt("student", var_name="item", value_name="score") if long else table
+    table = table.sample(frac=1, random_state=rng).sample(frac=1, axis="columns", random_state=rng)
+    table.to_csv(path := tmp_path_factory.mktemp("table") / "t.csv", sep=separator, index=False)
+    responses = as_responses(path, items=list(scores))
+    assert responses.scores.tolist() == scores.loc[responses.ids].to_numpy().tolist()
+    assert len(responses.ids) == len(scores)

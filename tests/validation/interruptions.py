@@ -15,6 +15,7 @@ import sys
 import time
 from collections import Counter
 from contextlib import ExitStack, chdir, redirect_stderr
+from functools import partial
 from pathlib import Path
 from tempfile import TemporaryDirectory
 from unittest.mock import patch
@@ -33,12 +34,22 @@ COMMANDS = {command.split()[0]: command for command in tiny_study.FITS.values()}
     "score": "score ../out/irt responses.csv",
     "example": "example demo --seed {seed}",
     "simulate": "simulate --seed {seed}",
-    "replicate": "replicate dina-rasch --runs 2 --seed {seed}",
-    "init": "init",
+    "replicate": "replicate dina-rasch --runs 2 --condition dina --seed {seed}",
+    "init": "init ../out --out ../out/results_{seed}",
     "run": "run",
     "demo": "demo --seed {seed}",
 }
 _PREPARATION = {"name-topics": [tiny_study.FITS["stm"]], "score": [tiny_study.FITS["irt"]]}
+_STUDY = """
+[inputs]
+responses = "responses.csv"
+qmatrix = "qmatrix.csv"
+texts = "texts.csv"
+
+[fit-stm]
+topics = 3
+starts = 1
+"""
 
 
 def visible_files(folder):
@@ -78,10 +89,29 @@ def in_child(work, *, kill_after=None, from_swap=False):
     return lived
 
 
+def kill_writes(write, out, restore, n_kills, rng):
+    """Count what the kills of `write` leave in `out`, and check that writing again then succeeds."""
+    outcomes, old = Counter(), visible_files(out)
+    write()
+    new = visible_files(out)
+    assert new != old, "the two runs must differ"
+    for from_swap in (False, True):
+        restore()
+        span = in_child(write, from_swap=from_swap)
+        for _ in range((n_kills + from_swap) // 2):
+            restore()
+            in_child(write, kill_after=rng.uniform(0, span), from_swap=from_swap)
+            left = visible_files(out)
+            outcomes["old" if left == old else "new" if left == new else "MIXED"] += 1
+            write()
+            outcomes["NOT RECOVERED"] += visible_files(out) != new
+    return +outcomes
+
+
 def interrupt(command, out, n_kills, rng):
     """Run `command` over the results in `out`; count what its kills leave."""
-    outcomes, pristine, reports = Counter(), shutil.copytree(out, out.with_name("pristine"), dirs_exist_ok=True), {}
-    old, writes = visible_files(out), []
+    old, pristine = visible_files(out), shutil.copytree(out, out.with_name("pristine"))
+    outcomes, reports = Counter(), {}
 
     def restore():
         shutil.rmtree(out)
@@ -90,42 +120,45 @@ def interrupt(command, out, n_kills, rng):
     def one_report(step, make=Step.report_files):
         return reports[id(step)] if id(step) in reports else reports.setdefault(id(step), make(step))
 
-    def record(*arguments, **options):
-        writes.append((arguments, options))
-        return write_study(*arguments, **options)
-
-    def write():
-        for arguments, options in writes:
-            write_study(*arguments, **options)
+    def killed(folder, *arguments, **options):
+        write = partial(write_study, folder, *arguments, **options)
+        if Path(folder).resolve() == out:
+            assert not outcomes and visible_files(out) == old, f"{command} changes its folder more than once"
+            outcomes.update(kill_writes(write, out, restore, n_kills, rng))
+        return write()
 
     with ExitStack() as stack:
         stack.enter_context(patch.object(Step, "report_files", one_report))
-        with ExitStack() as recording:
-            for name, module in list(sys.modules.items()):
-                if name.startswith("pipelines") and vars(module).get("write_study") is write_study:
-                    recording.enter_context(patch.object(module, "write_study", record))
-            start = time.perf_counter()
-            tiny_study.run(command)
-            seconds = time.perf_counter() - start
-        new = visible_files(out)
-        assert writes, f"{command} does not write through write_study"
-        for from_swap in (False, True):
-            restore()
-            span = in_child(write, from_swap=from_swap)
-            for _ in range((n_kills + from_swap) // 2):
-                restore()
-                in_child(write, kill_after=rng.uniform(0, span), from_swap=from_swap)
-                left = visible_files(out)
-                outcomes["old" if left == old else "new" if left == new else "MIXED"] += 1
-                write()
-                outcomes["NOT RECOVERED"] += visible_files(out) != new
+        for name, module in list(sys.modules.items()):
+            if name.startswith("pipelines") and vars(module).get("write_study") is write_study:
+                stack.enter_context(patch.object(module, "write_study", killed))
+        tiny_study.run(command)
+    assert outcomes, f"{command} does not write through write_study"
     for _ in range(_EARLY_KILLS):
         restore()
-        with patch.object(swap, "FileLock", lambda path: time.sleep(3600)):  # never gets as far as writing
-            in_child(lambda: tiny_study.run(command), kill_after=rng.uniform(0, min(seconds, 2)))
+        with patch.object(swap, "FileLock", lambda path: time.sleep(60)):  # never gets as far as writing
+            in_child(lambda: tiny_study.run(command), kill_after=rng.random())
         outcomes["old, before writing" if visible_files(out) == old else "MIXED"] += 1
-    shutil.rmtree(pristine)
-    return +outcomes
+    return outcomes
+
+
+def prepare(name, scratch):
+    """Earlier results with files of the user's among them; return their folder, and that of the later inputs."""
+    out, studies = scratch / "out", [tiny_study.write_study(scratch / str(seed), seed=seed) for seed in (0, 1)]
+    out.mkdir()
+    for study in studies:
+        (study / "study.toml").write_text(_STUDY)
+    with chdir(studies[0]):
+        for command in (*_PREPARATION.get(name, ()), COMMANDS[name]):
+            tiny_study.run(_line(command, seed=0))
+    for folder in (out, *(path for path in out.iterdir() if path.is_dir() and path.name[0] != ".")):
+        (folder / "notes.md").write_text("The user's own file.")
+    return out, studies[1]
+
+
+def _line(command, seed):
+    name, _, rest = command.format(seed=seed).partition(" ")
+    return f"{name} --out ../out {rest}"
 
 
 @click.command()
@@ -135,14 +168,9 @@ def main(names, kills):
     failed, rng = False, random.Random(0)
     for name in names or COMMANDS:
         with TemporaryDirectory() as scratch, redirect_stderr(io.StringIO()):
-            out, studies = Path(scratch, "out"), [tiny_study.write_study(Path(scratch, f"{n}"), seed=n) for n in (0, 1)]
-            with chdir(studies[0]):
-                for command in (*_PREPARATION.get(name, ()), COMMANDS[name]):
-                    tiny_study.run(f"{command.format(seed=0)} --out ../out")
-            for folder in (out, *(path for path in out.iterdir() if path.is_dir() and path.name[0] != ".")):
-                (folder / "notes.md").write_text("The user's own file.")
-            with chdir(studies[1]):
-                outcomes = interrupt(f"{COMMANDS[name].format(seed=1)} --out ../out", out, kills, rng)
+            out, study = prepare(name, Path(scratch).resolve())
+            with chdir(study):
+                outcomes = interrupt(_line(COMMANDS[name], seed=1), out, kills, rng)
         print(f"{name:15}", dict(outcomes), flush=True)
         failed |= any(map(str.isupper, outcomes))
     sys.exit(failed)

@@ -22,4 +22,5 @@ def write_study(folder, *, seed=0, n_students=200):
 
 def run(command):
     """Run a command in this process, in the working folder."""
-    main([*shlex.split(command), "--quiet", "--jobs", "1"], standalone_mode=False)
+    arguments = shlex.split(command)
+    main([*arguments, "--quiet", *["--jobs=1"] * (arguments[0] != "init")], standalone_mode=False)
