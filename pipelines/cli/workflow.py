@@ -10,16 +10,19 @@ import click
 from mixdiag.core.parallel import parallel
 from pipelines.cli.console import console
 
+IN_STUDY = "in a study"
+"""With this as its context's object, a command returns its step unwritten: a study writes all steps as one change."""
+
 seed_option = click.option("--seed", type=click.IntRange(min=0), default=0, show_default=True, help="Random seed.")
 
 
-def workflow(*, out: str | None = ".") -> Callable[[Callable[..., Any]], Callable[..., None]]:
+def workflow(*, out: str | None = ".") -> Callable[[Callable[..., Any]], Callable[..., Any]]:
     """Turn a function that returns something with `write` and `text`, such as a `Step`, into a command's body.
 
     Use it as the innermost decorator. `out` is the default study folder; with None the outcome chooses it.
     """
 
-    def decorate(function: Callable[..., Any]) -> Callable[..., None]:
+    def decorate(function: Callable[..., Any]) -> Callable[..., Any]:
         @click.option("--out", type=click.Path(file_okay=False, path_type=Path), default=out, help="The study folder.")
         @click.option("--jobs", type=click.IntRange(min=1), help="Cores to use; results do not depend on it. [all]")
         @click.option("--scheduler", metavar="ADDRESS", help="Send independent fits to this Dask scheduler.")
@@ -36,12 +39,15 @@ def workflow(*, out: str | None = ".") -> Callable[[Callable[..., Any]], Callabl
             no_report: bool,
             quiet: bool,
             **options: Any,
-        ) -> None:
+        ) -> Any:
+            if click.get_current_context().obj == IN_STUDY:
+                return function(**options)
             with console(quiet=quiet), parallel(jobs, scheduler=scheduler):
                 outcome = function(**options)
                 folder = outcome.write(out, overwrite=overwrite, report=not no_report)
             if not quiet:
-                click.echo(f"{outcome.text}\n\nResults are in {folder}")
+                click.echo(f"{outcome.text}\n\nResults are in {folder if folder.name else 'this folder.'}")
+            return None
 
         return run
 

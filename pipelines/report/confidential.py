@@ -1,0 +1,169 @@
+"""The pages that identify students: typical essays, and each student's skills and writing."""
+
+from base64 import b64encode
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import dataclass
+from functools import partial
+from itertools import pairwise
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from mixdiag.plots.topics import topic_labels
+from pipelines.report.blocks import Results
+from pipelines.report.parts import Part
+from pipelines.report.rendering import render
+from pipelines.report.wording import number, percent
+
+_SURE = 80  # percent
+_LONGEST_ESSAY = 20_000  # characters
+_STUDENT_TABLES = ("profiles", "proportions", "abilities")
+_GUIDES = {
+    "profiles": (
+        f"Each skill shows the probability that it is mastered. Between {100 - _SURE}% and {_SURE}% the test has not "
+        "settled it. A range means that the items cannot tell."
+    ),
+    "proportions": "The writing pattern is the topic that a student uses most, with its share of the text.",
+    "abilities": "Ability is on the scale of the item response model, with its standard error.",
+}
+
+
+@dataclass(frozen=True)
+class _Column:
+    """A column of few different cells: each student of `ids` has the number of one of the `levels`."""
+
+    title: str
+    ids: pd.Index
+    codes: np.ndarray
+    levels: list[tuple[str, str]]  # text and style
+
+    def packed(self, rows: np.ndarray, n_students: int) -> dict[str, Any]:
+        """For the page's script, with a blank for the students who are not among `rows`."""
+        codes = np.zeros(n_students, np.dtype(np.min_scalar_type(len(self.levels))).newbyteorder("<"))
+        codes[rows] = self.codes + 1
+        packed = {"codes": b64encode(codes.tobytes()).decode(), "bytes": codes.itemsize}
+        return {"title": self.title, "levels": [("", ""), *self.levels], **packed}
+
+
+def confidential_pages(parts: Sequence[Part]) -> dict[str, Callable[[], str]]:
+    """The pages that these steps allow, by name."""
+    pages: dict[str, Callable[[], str]] = {}
+    # Where two models diagnose the same skills, the first speaks for the students.
+    sources = {
+        name: part for part in reversed(parts) for name in _STUDENT_TABLES if name in part.results.student_tables
+    }
+    if sources := {name: sources[name] for name in _STUDENT_TABLES if name in sources}:
+        pages["students"] = partial(_students_page, sources)
+    for results in (part.results for part in parts):
+        if "typical_essays" in results.student_tables and "text" in results.student_tables["typical_essays"]:
+            pages["essays"] = partial(_essays_page, results)
+    return pages
+
+
+def _essays_page(results: Results) -> str:
+    essays, words = (
+        results.student_tables["typical_essays"],
+        results.tables["topic_summary"].set_index("topic")["words"],
+    )
+    topics = [
+        {
+            "title": f"Topic {topic}: {label}",
+            "words": words[topic],
+            "essays": [
+                {"id": row.iloc[0], "share": percent(row["proportion"]), "pieces": _pieces(row["text"], row["spans"])}
+                for _, row in essays[essays["topic"] == topic].iterrows()
+            ],
+        }
+        for topic, label in topic_labels(results.tables, results.facts).items()
+    ]
+    return render("essays", title="Typical essays", confidential=True, topics=topics)
+
+
+def _pieces(text: str, spans: Any) -> list[tuple[str, bool]]:
+    """The text, cut at the `start:end` spans into pieces that are marked or not."""
+    shown = text if len(text) <= _LONGEST_ESSAY else f"{text[:_LONGEST_ESSAY]} […]"
+    cuts = [0, *(int(cut) for span in ("" if pd.isna(spans) else spans).split() for cut in span.split(":")), len(shown)]
+    return [(shown[start:end], bool(n % 2)) for n, (start, end) in enumerate(pairwise(cuts))]
+
+
+def _students_page(sources: dict[str, Part]) -> str:
+    makers = {"profiles": _skills, "proportions": _writing, "abilities": _ability}
+    columns = []
+    for name, part in sources.items():
+        students = part.results.student_tables[name]
+        columns += makers[name](students.iloc[:, 1:].set_axis(pd.Index(students.iloc[:, 0], dtype="str")), part.results)
+    for name, part in sources.items():
+        if len(excluded := part.results.student_tables.get("excluded", pd.DataFrame())):
+            ids = pd.Index(excluded.iloc[:, 0], dtype="str")
+            columns.append(_coded(f"No {name}, because", ids, excluded["reason"].to_numpy(), lambda why: (why, "")))
+
+    groups = {id(column.ids): column.ids for column in columns}
+    first, *others = groups.values()
+    ids = first.append(others).unique() if others else first
+    rows = {key: np.arange(len(ids)) if some is ids else ids.get_indexer(some) for key, some in groups.items()}
+    return render(
+        "students",
+        title="Students",
+        confidential=True,
+        guide=[_GUIDES[name] for name in sources],
+        cautions=[caution for part in dict.fromkeys(sources.values()) for caution in part.cautions],
+        ids=ids.tolist(),
+        columns=[column.packed(rows[id(column.ids)], len(ids)) for column in columns],
+    )
+
+
+def _coded(title: str, ids: pd.Index, keys: np.ndarray, cell: Callable[[Any], tuple[str, str]]) -> _Column:
+    codes, distinct = pd.factorize(keys)
+    return _Column(title, ids, codes, [cell(key) for key in distinct.tolist()])
+
+
+def _percents(shares: Any) -> np.ndarray:
+    return np.rint(100 * np.asarray(shares, dtype=float)).astype(int)
+
+
+def _chance(points: int) -> str:
+    return "<1%" if points < 1 else ">99%" if points > 99 else f"{points}%"
+
+
+def _skills(profiles: pd.DataFrame, results: Results) -> Iterator[_Column]:
+    for name in [name for name in profiles if f"p_{name}" in profiles]:
+        has_bounds = f"p_{name}_lower" in profiles
+        lower, upper = (_percents(profiles[f"p_{name}{end * has_bounds}"]) for end in ("_lower", "_upper"))
+        # Without bounds, an undetermined skill's probabilities are one of many sets that fit equally well.
+        is_arbitrary = name in results.facts.get("undetermined", ()) and not has_bounds
+        yield _coded(name, profiles.index, 101 * lower + upper, partial(_skill_cell, is_arbitrary=is_arbitrary))
+
+
+def _skill_cell(key: int, *, is_arbitrary: bool) -> tuple[str, str]:
+    lower, upper = divmod(key, 101)
+    if is_arbitrary:
+        return "not determined", ""
+    chance = _chance(lower) if lower == upper else f"{_chance(lower)} to {_chance(upper)}"
+    verdict, style = (
+        ("mastered", "yes") if lower >= _SURE else ("not yet", "no") if upper <= 100 - _SURE else ("unsure", "")
+    )
+    return f"{verdict} ({chance})", style
+
+
+def _writing(proportions: pd.DataFrame, results: Results) -> Iterator[_Column]:
+    shares = proportions.filter(regex=r"^topic_\d+$")
+    shares = shares if shares.index.is_unique else shares.groupby(level=0, sort=False).mean()
+    named = dict(enumerate(results.facts["topic_names"], start=1))
+    labels = topic_labels(results.tables, results.facts) if "topics" in results.tables else named
+
+    def cell(key: int) -> tuple[str, str]:
+        topic, points = divmod(key, 101)
+        return f"{topic + 1}. {labels[topic + 1] or 'topic'} ({_chance(points)})", "prose"
+
+    values = shares.to_numpy()
+    order = np.argsort(-values, axis=1, kind="stable")
+    for title, topics in zip(("Writing pattern", "Next most used"), order.T, strict=False):
+        yield _coded(title, shares.index, 101 * topics + _percents(values[np.arange(len(values)), topics]), cell)
+
+
+def _ability(abilities: pd.DataFrame, results: Results) -> Iterator[_Column]:
+    keys = abilities["ability"].round(1).to_numpy() + 1j * abilities["se"].round(1).to_numpy()
+    yield _coded(
+        "Ability", abilities.index, keys, lambda key: (f"{number(key.real, 1)} ± {number(key.imag, 1)}", "number")
+    )

@@ -1,0 +1,162 @@
+"""Running a study's steps: from `study.toml`, which reuses unchanged steps, or from Python objects."""
+
+from collections.abc import Collection, Iterator, Mapping
+from contextlib import contextmanager
+from dataclasses import replace
+from pathlib import Path
+from typing import Any
+
+import pipelines
+from mixdiag.core.errors import InputError
+from mixdiag.core.progress import note
+from mixdiag.core.results import DEFAULT_SEED
+from mixdiag.data import Layout
+from pipelines.folders import ResultsFolder, read_folder
+from pipelines.folders.summary import is_unedited
+from pipelines.step import Step
+from pipelines.study.command_options import Call, as_list, digest
+from pipelines.study.outcome import Study
+from pipelines.study.stages import STAGES, Stage, check_commands, why_skipped
+from pipelines.study.study_file import DEFAULT_TITLE, STUDY_FILE, StudyFile, read_study_file
+
+
+def mixed_format(
+    responses: Any = None,
+    qmatrix: Any = None,
+    texts: Any = None,
+    items: Any = None,
+    *,
+    covariates: Any = (),
+    sources: Any = (),
+    n_topics: Any = None,
+    layout: Layout | None = None,
+    seed: int = DEFAULT_SEED,
+    title: str = DEFAULT_TITLE,
+    skip: Collection[str] = (),
+    options: Mapping[str, Mapping[str, Any]] | None = None,
+) -> Study:
+    """Run every step that these files or tables allow. Nothing is written until `Study.write`.
+
+    `skip` and `options` name steps as commands: `options={"fit-lcdm": {"model": "dina"}}` passes further keywords to
+    `pipelines.fit_lcdm`.
+    """
+    skip, options = [skip] if isinstance(skip, str) else skip, options or {}
+    check_commands([*skip, *options], "mixed_format")
+    inputs = {"responses": responses, "qmatrix": qmatrix, "texts": texts, "items": items}
+    inputs |= {"covariates": covariates, "sources": sources}
+    steps: dict[str, Step] = {}
+    skipped = {}
+    for stage in STAGES:
+        keywords = stage.inputs_among(inputs) | {"layout": layout}
+        keywords |= {"seed": seed} if stage.command != "item-features" else {}
+        keywords |= {"n_topics": n_topics} if stage.command == "fit-stm" else {}
+        keywords |= options.get(stage.command, {})
+        if reason := why_skipped(stage, keywords, skip):
+            skipped[stage.command] = reason
+            continue
+        if stage.command == "fit-stm" and "lcdm" in steps and not keywords.get("mastery"):
+            keywords["covariates"] = [steps["lcdm"].result, *as_list(keywords.get("covariates"))]
+        with _naming(stage, f'Its keywords go in options={{"{stage.command}": ...}}'):
+            steps[stage.folder] = getattr(pipelines, stage.command.replace("-", "_"))(**keywords)
+    if not steps:
+        raise InputError("No step has its inputs. Give responses and a Q-matrix, texts, or items.")
+    return Study(title=title, fitted=steps, skipped=skipped)
+
+
+def run(
+    study_file: str | Path = STUDY_FILE, *, out: str | Path | None = None, seed: int | None = None, refit: bool = False
+) -> Study:
+    """Run the study that a `study.toml` describes. Nothing is written until `Study.write`.
+
+    A step is not fitted again if `out` (by default the file's folder) holds its results, whole, from the same inputs,
+    settings and diagnosis, unless `refit` is true.
+    """
+    plan = read_study_file(study_file)
+    plan = replace(plan, out=plan.out if out is None else Path(out), seed=plan.seed if seed is None else seed)
+    skipped = {each.command: why for each in STAGES if (why := why_skipped(each, plan.options(each), plan.skip))}
+    stages = [stage for stage in STAGES if stage.command not in skipped]
+    if not stages:
+        raise InputError(
+            f"{plan.path}: no step has its inputs. Name responses, qmatrix, texts or items under [inputs]."
+        )
+    tasks = [_Task(plan, stage, diagnosed="fit-lcdm" not in skipped) for stage in stages]  # checks every option first
+
+    fitted: dict[str, Step] = {}
+    unchanged: dict[str, ResultsFolder] = {}
+    upstream = ""
+    for task in tasks:
+        stage = task.stage
+        key = digest([task.call.key, upstream if task.takes_diagnosis else ""])
+        earlier = None if refit else _reusable(plan.out / stage.folder, key)
+        with _naming(stage, f"In {plan.path.name}, its options go under [{stage.command}], without dashes"):
+            step = task.renamed(earlier) if earlier else task.fit(fitted.get("lcdm"))
+        if step is not None:
+            fitted[stage.folder] = replace(step, facts={**step.facts, "study": {"key": key, "names": task.names}})
+        elif earlier:
+            note(f"{stage.command}: unchanged, so read from {earlier.path}.")
+            unchanged[stage.folder] = earlier
+        if stage.command == "fit-lcdm":
+            upstream = digest([key, (fitted.get("lcdm") or unchanged["lcdm"]).facts["log_likelihood"]])
+    return Study(
+        title=plan.title, fitted=fitted, unchanged=unchanged, skipped=skipped, out=plan.out, inputs=[plan.path]
+    )
+
+
+class _Task:
+    """One step of a study file. What the file says of the study's own diagnosis stands for the one of this run."""
+
+    def __init__(self, plan: StudyFile, stage: Stage, *, diagnosed: bool) -> None:
+        self.stage, self._diagnosis_folder = stage, plan.out / "lcdm"
+        options, where = plan.options(stage), f"{plan.path}, [{stage.command}]"
+
+        def is_own(value: Any) -> bool:
+            own = [(plan.out / name).resolve() for name in ("lcdm", "profiles.csv")]
+            return diagnosed and (value is True or (plan.path.parent / str(value)).resolve() in own)
+
+        self.takes_diagnosis = False
+        if stage.command == "explain-items" and is_own(options.get("lcdm")):
+            self.takes_diagnosis = bool(options.pop("lcdm"))
+        if stage.command == "fit-stm" and diagnosed and is_own(options.get("mastery", True)):
+            self.takes_diagnosis = bool(options.pop("mastery", True))
+            options["covariates"] = [file for file in as_list(options.get("covariates")) if not is_own(file)]
+        # Topics are named after they have been read, so their names stay out of the key.
+        naming = {"name": options.pop("name")} if "name" in options else {}
+        self.names = naming and Call.of(stage.command, naming, plan.path.parent, where).context.params["names"]
+        self.call = Call.of(stage.command, options, plan.path.parent, where)
+
+    def fit(self, diagnosis: Step | None) -> Step:
+        objects: dict[str, Any] = {"names": self.names} if self.names else {}
+        if self.takes_diagnosis:
+            from pipelines.diagnosis import read_diagnosis
+
+            result = diagnosis.result if diagnosis else read_diagnosis(self._diagnosis_folder)
+            given = self.call.context.params.get("covariates")
+            objects |= {"covariates": (result, *given)} if given is not None else {"lcdm": result}
+        note(f"{self.stage.command}: fitting.")
+        return self.call(**objects)
+
+    def renamed(self, earlier: ResultsFolder) -> Step | None:
+        """The earlier step with the topic names that the file gives now; None if they are as they were."""
+        if (before := earlier.facts["study"]["names"]) == self.names:
+            return None
+        note(f"{self.stage.command}: unchanged but for the names of the topics.")
+        return pipelines.name_topics(earlier.path, dict.fromkeys(before, "") | self.names)
+
+
+def _reusable(folder: Path, key: str) -> ResultsFolder | None:
+    try:
+        earlier = read_folder(folder)
+    except InputError:
+        return None
+    is_same = is_unedited(earlier.facts) and earlier.facts.get("study", {}).get("key") == key
+    return earlier if is_same and earlier.is_whole() else None
+
+
+@contextmanager
+def _naming(stage: Stage, hint: str) -> Iterator[None]:
+    try:
+        yield
+    except InputError as error:
+        raise InputError(
+            f'{error}\nThis stopped {stage.command}. {hint}; skip = ["{stage.command}"] leaves it out.'
+        ) from error

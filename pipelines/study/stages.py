@@ -1,0 +1,48 @@
+"""The steps of a study, and the inputs that each takes."""
+
+from collections.abc import Collection, Mapping
+from dataclasses import dataclass
+from typing import Any
+
+from mixdiag.core.errors import InputError, listing
+
+SINGLE_INPUTS = ("responses", "qmatrix", "texts", "items")
+LISTED_INPUTS = ("covariates", "sources")
+
+
+@dataclass(frozen=True)
+class Stage:
+    command: str
+    folder: str
+    needs: tuple[str, ...]
+    also_takes: tuple[str, ...] = ()
+
+    def inputs_among(self, inputs: Mapping[str, Any]) -> dict[str, Any]:
+        return {name: inputs[name] for name in (*self.needs, *self.also_takes) if inputs.get(name) is not None}
+
+
+# The topics come last, so that a fault in another step's options shows before the longest wait.
+STAGES = (
+    Stage("fit-lcdm", "lcdm", ("responses", "qmatrix")),
+    Stage("item-features", "item-features", ("items",)),
+    Stage("explain-items", "item-explanations", ("responses", "qmatrix", "items")),
+    Stage("fit-irt", "irt", ("responses",), ("qmatrix",)),
+    Stage("compare-models", "comparison", ("responses", "qmatrix")),
+    Stage("fit-stm", "stm", ("texts",), LISTED_INPUTS),
+)
+COMMANDS = tuple(stage.command for stage in STAGES)
+
+
+def check_commands(names: Collection[str], where: str) -> None:
+    if unknown := [name for name in names if name not in COMMANDS]:
+        raise InputError(f"{where}: there is no step {listing(unknown)}. The steps are {listing(COMMANDS)}.")
+
+
+def why_skipped(stage: Stage, options: Mapping[str, Any], skip: Collection[str]) -> str:
+    """Empty if the stage runs."""
+    if stage.command in skip:
+        return "as asked"
+    absent = [name for name in stage.needs if name not in options]
+    if stage.command == "explain-items" and options.get("explain") == "none":
+        absent = [name for name in absent if name != "items"]
+    return f"no {' or '.join(absent)}" if absent else ""
