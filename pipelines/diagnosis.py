@@ -39,11 +39,9 @@ def fit_lcdm(
 
     `model` may also be a table with the columns item and model, and `fixed` the folder of an earlier fit.
     """
-    model, fixed = specification.get("model"), specification.get("fixed")
-    if isinstance(model, Path | pd.DataFrame) or (
-        isinstance(model, str) and model not in ITEM_MODELS and Path(model).is_file()
-    ):
-        table = as_items(model)
+    models, fixed = _table_of_models(specification.get("model")), specification.get("fixed")
+    if models is not None:
+        table = as_items(models)
         specification["model"] = table[find_column(table, "model")].dropna().to_dict()
     data = {"weights": weights, "cluster": cluster, "groups": groups, "formula": formula}
     result = LCDM(qmatrix, **specification).fit(
@@ -54,7 +52,7 @@ def fit_lcdm(
     step = Step.of(
         result,
         beside={"profiles": result.profiles.reset_index()},
-        inputs=[responses, qmatrix, *_several(covariates), *_several(students), model, fixed, layout and layout.key],
+        inputs=[responses, qmatrix, *_several(covariates), *_several(students), models, fixed, layout and layout.key],
         settings=_settings(result, fixed)
         | {"formula": formula, "layout": layout}
         | requested(dif=dif, validate_q=validate_q),
@@ -62,6 +60,12 @@ def fit_lcdm(
     )
     step = step if dif is None else with_dif(step, result.dif(dif, layout=layout))
     return with_qmatrix_validation(step, result.validate_qmatrix()) if validate_q else step
+
+
+def _table_of_models(model: Any) -> Any:
+    """`model` if it is a table or a file. The name `lcdm` is also that of a folder."""
+    is_file = isinstance(model, str) and model not in ITEM_MODELS and Path(model).is_file()
+    return model if is_file or isinstance(model, Path | pd.DataFrame) else None
 
 
 def _several(sources: Any) -> list[Any]:

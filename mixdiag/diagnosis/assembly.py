@@ -111,7 +111,7 @@ def polished(problem: Problem, solution: FixedPoint) -> tuple[np.ndarray, np.nda
     if isinstance(problem.structure, Saturated):
         twins = alike_classes(cells[problem.items.cells])
         of_structure = np.concatenate([(np.bincount(twins, row) / np.bincount(twins))[twins] for row in proportions])
-    log_likelihood = problem.counts(cells, proportions)[3] if problem.prior else solution.objective
+    log_likelihood = problem.counts(cells, proportions)[3] if problem.prior or problem.is_sparse else solution.objective
     return np.append(of_items, of_structure), twins, float(log_likelihood)
 
 

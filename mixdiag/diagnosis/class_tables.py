@@ -106,12 +106,14 @@ def undetermined_attributes(students: Classification, inference: Inference) -> d
     return found
 
 
-def correlation_table(students: Classification, undetermined: dict[str, str]) -> pd.DataFrame:
+def correlation_table(students: Classification, inference: Inference, undetermined: dict[str, str]) -> pd.DataFrame:
     """The tetrachoric and the plain correlation of each pair of attributes, in the population."""
     model, names = students.model, np.array(students.model.qmatrix.attributes)
     both = model.patterns.T * model.proportions @ model.patterns
     rates, (first, second) = both.diagonal(), np.triu_indices(len(names), 1)
     spreads, doubted = np.sqrt(np.maximum(rates * (1 - rates), 1e-300)), np.isin(names, list(undetermined))
+    pairs = (model.patterns[:, first] & model.patterns[:, second]).T
+    is_known = inference.is_identified(lambda d: d.padded(structure=pairs @ d.of_proportions()))
     correlations = tetrachoric(rates[first], rates[second], both[first, second])
     phi = (both - np.outer(rates, rates))[first, second] / (spreads[first] * spreads[second])
     return pd.DataFrame(
@@ -120,7 +122,7 @@ def correlation_table(students: Classification, undetermined: dict[str, str]) ->
             "other": names[second],
             "correlation": correlations,
             "phi": np.where(np.isnan(correlations), np.nan, phi),
-            "status": np.where(doubted[first] | doubted[second], "undetermined", "estimated"),
+            "status": np.where(doubted[first] | doubted[second] | ~is_known, "undetermined", "estimated"),
         }
     )
 

@@ -78,17 +78,17 @@ class Classification:
         with single_threaded_blas():
             yield from map_blocks(lambda r: read(r, posterior(self.log_likelihoods(r), self.priors(r))[0]), blocks)
 
-    def posterior(self, dtype: type = float) -> np.ndarray:
+    def posterior(self) -> np.ndarray:
         """Students x classes."""
-        result: np.ndarray = np.empty((len(self.sample.ids), len(self.model.patterns)), dtype)
+        result = np.empty((len(self.sample.ids), len(self.model.patterns)))
         list(self.by_block(result.__setitem__))
         return result
 
     def posterior_table(self) -> pd.DataFrame:
         """A column for each class, or with many classes a row for each of a student's likeliest."""
         labels = profile_labels(self.model.patterns)
-        if len(labels) <= _WIDEST_POSTERIOR:
-            return pd.DataFrame(self.posterior(np.float32), self.sample.ids, labels, copy=False).reset_index()
+        if len(labels) <= max(min(_WIDEST_POSTERIOR, 2**27 // len(self.sample.ids)), 2 * _LISTED_CLASSES):
+            return pd.DataFrame(self.posterior(), self.sample.ids, labels, copy=False).reset_index()
 
         def likeliest(rows: slice, probabilities: np.ndarray) -> pd.DataFrame:
             classes = np.argpartition(-probabilities, _LISTED_CLASSES, axis=1)[:, :_LISTED_CLASSES]

@@ -10,10 +10,12 @@ from mixdiag.core.progress import advance
 from mixdiag.diagnosis.acceleration import FixedPoint, accelerate
 from mixdiag.diagnosis.item_blocks import ItemBlocks
 from mixdiag.diagnosis.likelihood import ResponsePatterns, expected_counts
-from mixdiag.diagnosis.structures import Structure
+from mixdiag.diagnosis.structures import Saturated, Structure
 
 SAME_MAXIMUM = 0.01  # starts that end this near in log-likelihood have found the same solution
 _LARGE = 2**18  # patterns x classes, above which threads pay
+_MANY_CLASSES = 512
+_DEAD, _REVIVED = 1e-6, 0.01  # expected students in a class
 
 
 def twin_sets(table: np.ndarray) -> np.ndarray:
@@ -41,24 +43,45 @@ class Problem:
         self._firsts = np.flatnonzero(np.diff(self.twins[self._order], prepend=-1))
         self._cells = items.cells.take(self._order[self._firsts], axis=1)
         self.has_twins = len(self._firsts) < n_classes
+        # Of very many free classes most soon empty, and EM then passes them over.
+        self.is_sparse = len(self._firsts) > _MANY_CLASSES and isinstance(structure, Saturated) and not prior
 
     def split(self, parameters: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         return parameters[: self.items.n_parameters], parameters[self.items.n_parameters :]
 
-    def counts(self, cells: np.ndarray, proportions: np.ndarray) -> tuple[np.ndarray, np.ndarray, np.ndarray, float]:
+    def counts(
+        self, cells: np.ndarray, proportions: np.ndarray, *, skip_empty: bool = False
+    ) -> tuple[np.ndarray, np.ndarray, np.ndarray, float]:
         """The E-step: successes and failures by cell, students by row and class, and the log-likelihood."""
         merged = np.add.reduceat(proportions[:, self._order], self._firsts, axis=1) if self.has_twins else proportions
-        counts = expected_counts(self.patterns, cells.take(self._cells), merged)
-        classes = proportions * (counts.classes / merged)[:, self.twins] if self.has_twins else counts.classes
-        successes = np.bincount(self._cells.ravel(), counts.successes.ravel(), len(cells))
-        failures = np.bincount(self._cells.ravel(), counts.failures.ravel(), len(cells))
+        alive = np.flatnonzero(self.sizes @ merged > _DEAD) if skip_empty else slice(None)
+        cell_of = self._cells.take(alive, axis=1) if skip_empty else self._cells
+        counts = expected_counts(self.patterns, cells.take(cell_of), merged[:, alive])
+        classes = counts.classes
+        if skip_empty:
+            classes = self.sizes[:, None] * merged
+            classes[:, alive] = counts.classes
+        if self.has_twins:
+            classes = proportions * (classes / (merged + 1e-300))[:, self.twins]
+        successes = np.bincount(cell_of.ravel(), counts.successes.ravel(), len(cells))
+        failures = np.bincount(cell_of.ravel(), counts.failures.ravel(), len(cells))
         return successes, failures, classes, counts.log_likelihood
+
+    def revived(self, parameters: np.ndarray) -> np.ndarray | None:
+        """The parameters with a fresh share for each empty class that would grow; None if there is none."""
+        of_items, of_structure = self.split(parameters)
+        proportions = self.structure.proportions(of_structure)
+        expected = self.sizes[:, None] * proportions
+        classes = self.counts(self.items.cell_probabilities(of_items), proportions)[2]
+        if not (growing := (expected < _REVIVED / 10) & (classes > 1.01 * expected)).any():
+            return None
+        return np.append(of_items, self.structure.maximize(np.where(growing, _REVIVED, expected), of_structure))
 
     def em_step(self, parameters: np.ndarray) -> tuple[np.ndarray, float]:
         """The next parameters, and the (penalised) log-likelihood of the current ones."""
         of_items, of_structure = self.split(parameters)
         cells, proportions = self.items.cell_probabilities(of_items), self.structure.proportions(of_structure)
-        successes, failures, classes, objective = self.counts(cells, proportions)
+        successes, failures, classes, objective = self.counts(cells, proportions, skip_empty=self.is_sparse)
         if self.prior:
             successes, failures, classes = (
                 successes + self.prior / 2,
@@ -113,7 +136,14 @@ def _climb(problem: Problem, tolerance: float, max_iterations: int, start: np.nd
         advance("LCDM iterations", iterations := iterations + 1)
         return problem.em_step(parameters)
 
-    return accelerate(update, start, tolerance=tolerance, max_iterations=max_iterations, repair=problem.repair)
+    climb = partial(accelerate, update, tolerance=tolerance, repair=problem.repair)
+    solution = climb(start, max_iterations=max_iterations)
+    while problem.is_sparse and solution.converged and (revived := problem.revived(solution.parameters)) is not None:
+        solution, last = climb(revived, max_iterations=max_iterations - iterations), solution
+        if solution.objective < last.objective + SAME_MAXIMUM / 10:
+            solution = max(last, solution, key=lambda found: found.objective)
+            break
+    return solution._replace(iterations=iterations)
 
 
 def best_of(solutions: list[FixedPoint]) -> FixedPoint:

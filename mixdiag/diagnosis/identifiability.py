@@ -14,6 +14,7 @@ import numpy as np
 from mixdiag.core.parallel import single_threaded_blas
 from mixdiag.diagnosis.derivatives import Derivatives
 from mixdiag.diagnosis.estimation import Problem, twin_sets
+from mixdiag.diagnosis.fragments import encode
 from mixdiag.diagnosis.information import MAX_CELLS, Information
 from mixdiag.diagnosis.item_blocks import Form
 from mixdiag.diagnosis.likelihood import ResponsePatterns
@@ -22,6 +23,7 @@ from mixdiag.diagnosis.steps import Steps
 from mixdiag.diagnosis.structures import Saturated
 
 IDENTIFIED, NOT_IDENTIFIED, UNDETERMINED = "identified", "not identified", "undetermined"
+_MOST_BOOKLETS = 200
 
 
 def _matching(offers: Sequence[Sequence[int]], n_attributes: int, copies: int) -> set[int] | None:
@@ -87,18 +89,44 @@ class Identification:
         rest = self.problem.items.cells[np.delete(together, sorted(used))]
         return twin_sets(rest).max() + 1 == rest.shape[1]
 
+    def _booklets(self, firsts: np.ndarray) -> list[tuple[int, np.ndarray]]:
+        """Sets of items that were given together, by first step, with the group that took them. Longest first."""
+        patterns = self.problem.patterns
+        design = self.problem.structure.design
+        groups = patterns.groups * (len(design) == design.shape[1])  # under a regression, rows share their parameters
+        if patterns.steps.min() >= 0:
+            return [(group, firsts) for group in range(groups[-1] + 1)]
+        given = patterns.steps.take(firsts, axis=1) >= 0
+        distinct = np.unique(encode(given.view(np.int8), 8)[1] + groups, return_index=True)[1]
+        distinct = distinct[np.argsort(-given[distinct].sum(axis=1), kind="stable")]
+        if len(distinct) > _MOST_BOOKLETS:  # scattered blanks: keep the longest with each item, and of each group
+            of_groups = np.unique(groups[distinct], return_index=True)[1]
+            distinct = distinct[np.union1d(given[distinct].argmax(axis=0), of_groups)]
+        return [(groups[row], firsts[given[row]]) for row in distinct]
+
     def _meets_conditions(self) -> bool:
-        """Whether every step was given to someone within a set of steps that meets a sufficient condition."""
-        given = self.problem.patterns.steps >= 0
-        if given.all():
-            return self._identifies(np.arange(given.shape[1]))
-        lengths, waiting = given.sum(axis=1, dtype=np.int16), np.ones(given.shape[1], bool)
-        while waiting.any():
-            fullest = given[(lengths * given[:, waiting.argmax()]).argmax()]
-            if not self._identifies(np.flatnonzero(fullest)):
-                return False
-            waiting &= ~fullest
-        return True
+        """Whether every item and group is identified: by a booklet on its own, or by its link to identified items.
+
+        Only first steps count, because a later step is seen only after a pass on the one before.
+        """
+        firsts = np.flatnonzero(np.diff(self.steps.items, prepend=-1))
+        waiting, known = self._booklets(firsts), self.problem.items.cells[:, 0] >= self.problem.items.n_free_cells
+        groups = {group for group, _ in waiting}
+        for attempt in range(len(waiting)):
+            unsettled = []
+            for group, together in waiting:
+                is_linked = _matching([self._offers[s] for s in together[known[together]]], self.required.shape[1], 1)
+                if is_linked or (attempt == 0 and self._identifies(together)):
+                    known[together] = True
+                    groups.discard(group)
+                    if known[firsts].all() and not groups:
+                        return True
+                else:
+                    unsettled.append((group, together))
+            if len(unsettled) == len(waiting):
+                break
+            waiting = unsettled
+        return False
 
     @cached_property
     def verdict(self) -> tuple[str, str]:
@@ -147,7 +175,7 @@ class Identification:
             return None if at.holds_proportions else Information(at)
 
     def _takers(self, size: int, rng: np.random.Generator) -> np.ndarray:
-        """Students to copy the blanks and groups of: some as they come, and as many with each booklet equally likely."""
+        """Students to copy the blanks and groups of: half as they come, half with each booklet equally likely."""
         sample = self.sample
         booklets = ResponsePatterns.from_steps((sample.scores >= 0).view(np.int8), groups=sample.rows)
         examples = np.empty(len(booklets.weights), int)

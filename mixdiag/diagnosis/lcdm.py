@@ -58,7 +58,7 @@ class LCDM:
     prior: float = 0.0
     errors: str | None = None
     starts: int | None = None
-    tolerance: float = 1e-6
+    tolerance: float = 1e-5
     max_iterations: int = 10_000
 
     def __post_init__(self) -> None:

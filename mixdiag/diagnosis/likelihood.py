@@ -33,7 +33,7 @@ class ResponsePatterns:
     ) -> "ResponsePatterns":
         """Collapse equal rows. `groups` numbers the students' groups from 0."""
         # Wider fragments mean fewer per pattern, but more distinct ones.
-        width = min(max(len(steps).bit_length() - 5, 3), 8 if steps.min() >= 0 else 6)
+        width = min(max(len(steps).bit_length() - 5, 3), 6)
         codes, hashes = encode(steps, width)
         order = np.argsort(hashes) if groups is None else np.lexsort((hashes, groups))
         groups = np.zeros(len(steps), np.uint32) if groups is None else groups[order].astype(np.uint32)

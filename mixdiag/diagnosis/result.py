@@ -169,7 +169,7 @@ class LCDMResult(Result):
 
     @cached_property
     def correlations(self) -> pd.DataFrame:
-        return class_tables.correlation_table(self.students, self.undetermined)
+        return class_tables.correlation_table(self.students, self.inference, self.undetermined)
 
     @cached_property
     def structure_tables(self) -> dict[str, pd.DataFrame]:

@@ -61,7 +61,7 @@ def _pairs(values: tuple[str, ...], option: str, example: str) -> list[tuple[str
 )
 @click.option("--starts", type=click.IntRange(min=1), help="Starting points to try. [6; 2 on very large data]")
 @click.option(
-    "--tol", "tolerance", type=float, default=1e-6, show_default=True, help="Stop at this gain in log-likelihood."
+    "--tol", "tolerance", type=float, default=1e-5, show_default=True, help="Stop at this gain in log-likelihood."
 )
 @click.option("--max-iterations", type=click.IntRange(min=1), default=10_000, show_default=True, help="For each start.")
 @click.option("--dif", metavar="COLUMN", help="Test each item for differences between these groups.")

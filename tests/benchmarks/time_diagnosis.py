@@ -1,0 +1,137 @@
+"""The LCDM family against R's CDM and Python's mirt: the whole of `fit` from one start, on data already in memory.
+
+R's GDINA is not packaged where CDM is. Where it was faster than CDM in earlier side-by-side runs, its time is
+estimated from CDM's here and that ratio.
+"""
+
+import sys
+import warnings
+from dataclasses import replace
+from functools import cache, partial
+from pathlib import Path
+from subprocess import run
+from tempfile import TemporaryDirectory
+
+import numpy as np
+import pandas as pd
+from scipy.special import expit
+
+import mixdiag as md
+from mixdiag.data import as_test
+from mixdiag.diagnosis.likelihood import ResponsePatterns, expected_counts
+from tests.benchmarks.harness import DATA, Case, Run, in_r, timed
+
+GDINA_OVER_CDM = {"ecpe": 0.65 / 2.9, "dtmr": 0.32 / 1.0, "50,000 x 60 x 6": 5.7 / 23.7}
+LCDM_IN_R = 'gdina(x, q, linkfct="logit", progress=FALSE)'
+OTHER_MODELS = [  # data, name, our options, CDM's call, mirt's model
+    ("fraction", "DINA", {"model": "dina"}, "din(x, q, progress=FALSE)", "DINA"),
+    ("ecpe", "DINA", {"model": "dina"}, "din(x, q, progress=FALSE)", "DINA"),
+    ("ecpe", "DINO", {"model": "dino"}, 'din(x, q, rule="DINO", progress=FALSE)', "DINO"),
+    ("ecpe", "C-RUM", {"model": "crum"}, 'gdina(x, q, rule="ACDM", linkfct="logit", progress=FALSE)', None),
+    ("ecpe", "reduced RUM", {"model": "rrum"}, 'gdina(x, q, rule="RRUM", progress=FALSE)', None),
+    ("ecpe", "NIDA", {"model": "nida"}, None, None),
+    (
+        "fraction",
+        "higher-order DINA",
+        {"model": "dina", "structure": "higher-order"},
+        'gdina(x, q, rule="DINA", HOGDINA=1, progress=FALSE)',
+        None,
+    ),
+]
+_scratch = TemporaryDirectory()
+
+
+def write_simulated(folder, n_students, n_items, n_attributes, *, conjunctive=False):
+    """Correlated attributes; items that require one to three, with guesses and slips of 0.1 to 0.3."""
+    rng = np.random.default_rng(0)
+    required = np.tile(np.eye(n_attributes, dtype=int), (n_items // n_attributes + 1, 1))[:n_items]
+    for row in required[2 * n_attributes :]:
+        row[rng.choice(n_attributes, rng.integers(3), replace=False)] = 1
+    mastered = rng.random((n_students, n_attributes)) < expit(1.5 * rng.normal(size=(n_students, 1)))
+    scores = np.empty((n_students, n_items), np.int8)
+    for item, (guess, slip) in enumerate(rng.uniform(0.1, 0.3, (n_items, 2))):
+        share = mastered[:, required[item] > 0].mean(axis=1)
+        scores[:, item] = rng.random(n_students) < guess + (1 - slip - guess) * (share == 1 if conjunctive else share)
+    items = pd.Index([f"item_{j + 1}" for j in range(n_items)], name="item")
+    folder.mkdir(exist_ok=True)
+    pd.DataFrame(required, items).add_prefix("skill_").to_csv(folder / "qmatrix.csv")
+    pd.DataFrame(scores, columns=items).to_csv(folder / "responses.csv", index_label="student")
+    return folder
+
+
+@cache
+def folder_of(name):
+    return DATA / name if " x " not in name else write_simulated(Path(_scratch.name, "simulated"), 50_000, 60, 6)
+
+
+@cache
+def loaded(name):
+    return as_test(folder_of(name) / "responses.csv", folder_of(name) / "qmatrix.csv")
+
+
+def ours(name, **options):
+    responses, qmatrix = loaded(name)
+    with warnings.catch_warnings(action="ignore"):
+        return timed(lambda: md.LCDM(qmatrix, starts=1, **options).fit(responses), lambda fit: fit.log_likelihood)
+
+
+def _reading(name):
+    return f"""q <- read.csv("{folder_of(name)}/qmatrix.csv", row.names=1)
+    all <- read.csv("{folder_of(name)}/responses.csv"); x <- all[, rownames(q)]\n"""
+
+
+def cdm(name, call):
+    return in_r(
+        "CDM",
+        _reading(name) + f'time <- system.time(fit <- {call})\ncat("\\n", time[3], format(fit$loglike, digits=12))',
+    )
+
+
+def gdina_estimate(name):
+    return Run(cdm(name, LCDM_IN_R).seconds * GDINA_OVER_CDM[name])
+
+
+def mirt(name, model):
+    import mirt
+
+    responses, qmatrix = loaded(name)
+    scores, required = responses.scores.astype(int), qmatrix.matrix.astype(int)
+
+    def log_likelihood(outcome):
+        fitted, proportions = outcome
+        success = np.array([fitted.probability(fitted.attribute_patterns, j) for j in range(len(required))], float)
+        return expected_counts(ResponsePatterns.from_steps(responses.scores), success, proportions).log_likelihood
+
+    if model == "GDINA":
+        from mirt.models.cdm_advanced import fit_gdina
+
+        return timed(lambda: fit_gdina(scores, required), log_likelihood)
+    return timed(lambda: mirt.fit_cdm(scores, required, model=model), log_likelihood)
+
+
+def our_command():
+    inputs = [DATA / "ecpe" / "responses.csv", "--qmatrix", DATA / "ecpe" / "qmatrix.csv"]
+    with TemporaryDirectory() as out:
+        command = [sys.executable, "-m", "pipelines.cli", "fit-lcdm", *inputs, "--out", out, "--no-report", "--quiet"]
+        return timed(lambda: run(command, check=True))
+
+
+def r_command():
+    script = f"""setwd("{_scratch.name}"); fit <- {LCDM_IN_R}
+    write.csv(fit$coef, "parameters.csv"); write.csv(fit$pattern, "profiles.csv"); write.csv(fit$posterior, "posterior.csv")
+    invisible(capture.output(accuracy <- cdm.est.class.accuracy(fit), checks <- IRT.modelfit(fit)))
+    cat("\\n", 0, 0)"""
+    return replace(timed(lambda: in_r("CDM", _reading("ecpe") + script)), fit=None)
+
+
+def cases():
+    for name in ("ecpe", "dtmr", "timss2011_aut", "50,000 x 60 x 6"):
+        peers = {"CDM": partial(cdm, name, LCDM_IN_R), "mirt": partial(mirt, name, "GDINA")}
+        if name in GDINA_OVER_CDM:
+            peers["GDINA (estimated)"] = partial(gdina_estimate, name)
+        yield Case(f"LCDM, {name}", partial(ours, name), peers, peer_repeats=1 if " x " in name else 3)
+    for name, title, options, call, in_mirt in OTHER_MODELS:
+        peers = {"CDM": partial(cdm, name, call)} if call else {}
+        peers |= {"mirt": partial(mirt, name, in_mirt)} if in_mirt else {}
+        yield Case(f"{title}, {name}", partial(ours, name, **options), peers)
+    yield Case("fit-lcdm on ecpe, whole process", our_command, {"R script with CDM": r_command})

@@ -1,0 +1,70 @@
+import numpy as np
+import pandas as pd
+import pytest
+
+import mixdiag as md
+from tests.diagnosis.simulated import QMATRIX, answers, responses, success
+
+pytestmark = pytest.mark.filterwarnings("ignore::mixdiag.core.errors.MixdiagWarning")
+
+
+def fitted(rows, model="lcdm", **options):
+    qmatrix = pd.DataFrame([list(map(int, row)) for row in rows.split()]).rename("q{}".format)
+    qmatrix.columns = list("abcd")[: qmatrix.shape[1]]
+    rng, n_classes = np.random.default_rng(0), 2 ** qmatrix.shape[1]
+    classes = np.where(rng.random(2300) < 0.5, rng.integers(n_classes, size=2300), rng.choice([0, n_classes - 1], 2300))
+    return md.LCDM(qmatrix, model=model, **options).fit(answers(success(model, qmatrix), classes, rng, qmatrix))
+
+
+def test_one_item_per_skill_and_one_on_two_is_not_identified():
+    with pytest.warns(md.MixdiagWarning, match="not identified. The model has 16 parameters, but its rank is 13"):
+        fit = fitted("100 010 001 101", drop={"q3": "a:c"})
+    assert fit.facts()["identifiability"] == "not identified"
+    assert fit.parameters[["se", "p_value"]].isna().all(axis=None)
+    assert fit.attributes["se"].isna().all()
+    assert set(fit.mastery.undetermined) == {"a", "b", "c"}
+
+
+def test_only_what_is_undetermined_loses_its_standard_error():
+    fit = fitted("100 100 100 010 010 010 001")
+    assert fit.identifiability == "not identified"
+    assert fit.parameters["se"].isna().tolist() == (fit.parameters["item"] == "q6").tolist()
+    assert fit.attributes["status"].tolist() == ["estimated", "estimated", "undetermined"]
+    assert list(fit.undetermined) == ["c"]
+
+
+@pytest.mark.parametrize(
+    ("rows", "model", "verdict"),
+    [
+        ("1 1 1", "lcdm", "identified"),
+        ("1 1", "lcdm", "not identified"),
+        ("10 01 10 01", "lcdm", "undetermined"),
+        ("10 01 10 01 11", "lcdm", "identified"),
+        ("100 010 001 110 101 011", "dina", "identified"),
+        ("10 01 11 11 11", "dina", "not identified"),
+        ("10 10 10 11 11 11", "dina", "not identified"),
+        ("10 10 10 11 11 11", "lcdm", "identified"),
+    ],
+)
+def test_verdicts_follow_the_known_conditions(rows, model, verdict):
+    assert fitted(rows, model).identifiability == verdict
+
+
+def test_booklets_that_never_join_two_attributes_leave_their_association_undetermined():
+    qmatrix = QMATRIX.iloc[[0, 3, 6, 1, 4, 7], :2]
+    scores = responses(3000)[qmatrix.index].astype(float)
+    scores.iloc[:1500, :3] = scores.iloc[1500:, 3:] = np.nan
+    fit = md.LCDM(qmatrix).fit(scores)
+    assert fit.identifiability == "not identified"
+    assert fit.classes["se"].isna().all()
+    assert fit.attributes["se"].notna().all()
+    assert fit.correlations["status"].tolist() == ["undetermined"]
+
+
+def test_open_mastery_gets_bounds_and_no_zero_or_one():
+    profiles = fitted("10 10 10 11 11 11", "dina").profiles
+    lacks_a = profiles["p_a"] < 0.1
+    assert profiles.loc[lacks_a, "b"].isna().all()
+    assert (profiles.loc[lacks_a, "profile"] == "[0?]").all()
+    np.testing.assert_allclose(profiles["p_b_upper"] - profiles["p_b_lower"], 1 - profiles["p_a"], atol=1e-9)
+    assert "p_a_lower" not in profiles
