@@ -5,7 +5,7 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from mixdiag.core.errors import InputError
-from mixdiag.diagnosis.checks.m2 import distinct_forms
+from mixdiag.diagnosis.checks.forms import distinct_forms
 from mixdiag.irt.curves import INTERCEPTS, Curves, nodes_needed
 from mixdiag.irt.marginal import Estimate, Evidence, fit_population
 

@@ -6,7 +6,7 @@ from functools import partial
 import numpy as np
 
 from mixdiag.diagnosis.acceleration import accelerate
-from mixdiag.diagnosis.checks.m2 import distinct_forms
+from mixdiag.diagnosis.checks.forms import distinct_forms
 from mixdiag.diagnosis.estimation import SAME_MAXIMUM
 from mixdiag.diagnosis.likelihood import ResponsePatterns, expected_counts, row_blocks
 from mixdiag.diagnosis.steps import Steps

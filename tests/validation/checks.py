@@ -104,7 +104,7 @@ def item_models(name, rng):
 
 
 PARTS = {
-    "true-model": (true_model, list(CONDITIONS), 400),
+    "true-model": (true_model, list(CONDITIONS), 300),
     "dif": (planted_dif, ["0.5", "1.0"], 100),
     "qmatrix": (planted_q_errors, ["lcdm, 500", "lcdm, 2000", "dina, 500", "dina, 2000"], 50),
     "wald": (item_models, ["dina", "dino", "crum"], 100),

@@ -27,6 +27,7 @@ from mixdiag.diagnosis.sample import Sample, StudentTables
 SMALLEST_GROUP = 30
 MAX_ITEMS_TIMES_GROUPS = 2_000
 _LEAST_VARIANCE = 2.0  # of a group's total score on an item, for the group to enter the item's test
+_FEW = 30.0  # up to this variance, squared residuals are not trusted to measure it
 _TILT_PRECISION = 0.1  # a weak prior keeps the tilt finite when a group has nobody in a class
 
 
@@ -199,6 +200,7 @@ class _Tests:
     def _shortfall(self, own: np.ndarray, rows: np.ndarray, item: int) -> np.ndarray:
         """What squared residuals leave out when a rare answer happens not to occur, which would else look like DIF."""
         values, vectors = np.linalg.eigh(own[:, [[4, 5], [5, 6]]])
+        values *= _FEW / np.maximum(own[:, 3:4], _FEW)  # in a large group a shortfall is mere noise
         missing = block_diag(*(vectors * np.maximum(values, 0)[:, None]) @ vectors.mT)
         contrasts = self._contrasts[np.ix_(rows, self._columns[item])]
         return contrasts.T @ missing @ contrasts

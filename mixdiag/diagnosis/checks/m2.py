@@ -8,14 +8,16 @@ students who were given its items, and the covariance of two moments follows fro
 from dataclasses import dataclass
 
 import numpy as np
-from scipy.linalg import LinAlgError, cholesky, qr, solve_triangular
+from scipy.linalg import LinAlgError, qr
 from scipy.special import chdtrc, chndtr, chndtrinc
 
 from mixdiag.diagnosis.checks.fitted import ClassFit
+from mixdiag.diagnosis.checks.forms import Overlap, distinct_forms
 from mixdiag.diagnosis.checks.pairs import FEWEST_PER_PAIR, PairSums
 
 MAX_MOMENTS = 5_200  # 100 items given to everyone; the covariance matrix then takes 216 MB
 _MAX_WORK = 1e11  # multiplications for one part of the covariance matrix
+_MAX_JACOBIAN = 2**24  # moments times parameters
 _MAX_FREE_CLASSES = 2_048
 _SPARSE = 0.25  # a pair whose count has less variance of its own than this is far from normal
 _CHUNK = 1_024
@@ -38,16 +40,24 @@ class M2:
 
 @dataclass(frozen=True, eq=False)
 class _Moments:
-    """The categories above 0 come first, then the pairs. A category's moment has its item as `first` and `second`."""
+    """The moment of reaching a category has its item as `first` and `second`; that of a pair has category -1."""
 
     categories: np.ndarray
     first: np.ndarray
     second: np.ndarray
 
+    @property
+    def is_pair(self) -> np.ndarray:
+        return self.categories < 0
+
+    def take(self, positions: np.ndarray) -> "_Moments":
+        return _Moments(self.categories[positions], self.first[positions], self.second[positions])
+
     def by_class(self, fit: ClassFit, reached: np.ndarray, classes: slice) -> np.ndarray:
         """Their expectations: (moments, classes)."""
-        first, second = self.first[len(self.categories) :], self.second[len(self.categories) :]
-        return np.vstack([reached[self.categories, classes], fit.means[first, classes] * fit.means[second, classes]])
+        products = fit.means[self.first, classes] * fit.means[self.second, classes]
+        products[~self.is_pair] = reached[self.categories[~self.is_pair], classes]
+        return products
 
     def of_item(self, item: int) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
         """The positions of the item's own moments, those of its pairs, and the other item of each pair."""
@@ -56,37 +66,39 @@ class _Moments:
         return np.flatnonzero(on_first & on_second), pairs, self.first[pairs] + self.second[pairs] - item
 
 
-def m2(fit: ClassFit, sums: PairSums, category_weights: np.ndarray, squared_weight_by_class: np.ndarray) -> M2:
+def m2(fit: ClassFit, sums: PairSums, category_weights: np.ndarray, class_weights: np.ndarray) -> M2:
     """Test the model, or raise `Withheld`.
 
-    `category_weights` is the weight of the students in each category. `squared_weight_by_class` gives the class
-    distribution under which moments vary: with informative weights it is not that of the population.
+    `category_weights` is the weight of the students in each category. `class_weights` is the typical weight of a
+    student in each class: classes with heavy weights add more than their share to the variance.
     """
     moments = _choose_moments(fit, sums)
-    n_single = len(moments.categories)
+    single = moments.categories[~moments.is_pair]
     reached = np.concatenate([_at_least(item) for item in fit.probabilities])
     weight = sums.weight[moments.first, moments.second]
     observed = sums.products[moments.first, moments.second]
     per_item = np.split(category_weights, fit.first_category[1:])
-    observed[:n_single] = np.concatenate([_at_least(item) for item in per_item])[moments.categories]
+    observed[~moments.is_pair] = np.concatenate([_at_least(item) for item in per_item])[single]
     expected = ((fit.means * fit.proportions) @ fit.means.T)[moments.first, moments.second]
-    expected[:n_single] = reached[moments.categories] @ fit.proportions
+    expected[~moments.is_pair] = reached[single] @ fit.proportions
 
-    jacobian = _jacobian(fit, moments, reached, expected)
-    covariance = _covariance(fit, moments, reached, expected, squared_weight_by_class / squared_weight_by_class.sum())
-    _scale_by_shared_students(covariance, fit, moments)
+    overlap = _overlap(fit, moments)
+    columns = np.column_stack(
+        [observed - weight * expected, weight[:, None] * _jacobian(fit, moments, reached, expected)]
+    )
+    shares = fit.proportions * class_weights / (fit.proportions @ class_weights)
     try:
-        root = cholesky(covariance.T, lower=True, overwrite_a=True, check_finite=False)
+        whitened = overlap.whiten(
+            lambda part: _covariance(fit, moments.take(part), reached, expected[part], shares), columns
+        )
     except LinAlgError:
         raise Withheld("some items' scores follow exactly from others' under the fitted model") from None
-    columns = np.column_stack([observed - weight * expected, weight[:, None] * jacobian])
-    whitened = solve_triangular(root, columns, lower=True, check_finite=False)
     absorbed = _basis(whitened[:, 1:])
     if (df := len(expected) - absorbed.shape[1]) < 1:
         raise Withheld(f"the model can reproduce any values of the {len(expected):,} item and item-pair moments")
     left = whitened[:, 0] - absorbed @ (absorbed.T @ whitened[:, 0])
     effective_students = np.mean(weight**2 / sums.squared_weight[moments.first, moments.second])
-    return _with_rmsea(float(left @ left), df, float(effective_students), len(expected) - n_single)
+    return _with_rmsea(float(left @ left), df, float(effective_students), len(expected) - len(single))
 
 
 def _at_least(by_score: np.ndarray, axis: int = 0) -> np.ndarray:
@@ -103,13 +115,27 @@ def _choose_moments(fit: ClassFit, sums: PairSums) -> _Moments:
     first, second = np.nonzero(np.triu(usable, k=1))
     if not len(first):
         raise Withheld("no pair of items was answered by enough students")
-    if (count := len(categories) + len(first)) > MAX_MOMENTS:
-        raise Withheld(f"{count:,} item and item-pair moments are more than the limit of {MAX_MOMENTS:,}")
-    n_classes = len(fit.proportions)
-    if count**2 * n_classes > _MAX_WORK or (fit.proportion_gradient is None and n_classes > _MAX_FREE_CLASSES):
-        raise Withheld(f"{n_classes:,} classes are too many for a test of {count:,} item and item-pair moments")
     items = fit.category_item[categories]
-    return _Moments(categories, np.concatenate([items, first]), np.concatenate([items, second]))
+    return _Moments(np.append(categories, np.full(len(first), -1)), np.append(items, first), np.append(items, second))
+
+
+def _overlap(fit: ClassFit, moments: _Moments) -> Overlap:
+    """Who enters which moment, if the test can be afforded."""
+    forms, form_of_student = distinct_forms(fit.scores)
+    overlap = Overlap(forms, np.bincount(form_of_student, fit.weights**2), moments.first, moments.second)
+    booklets, shared = overlap.parts()
+    sizes = np.array([len(shared), *(len(own) + len(linked) for own, linked in booklets)], float)
+    count, n_classes, is_free = len(moments.first), len(fit.proportions), fit.proportion_gradient is None
+    if (
+        sizes.max() > MAX_MOMENTS
+        or count * (len(fit.table) + is_free * min(n_classes, _MAX_FREE_CLASSES)) > _MAX_JACOBIAN
+    ):
+        raise Withheld(f"{count:,} item and item-pair moments are too many for it")
+    if sizes @ sizes * n_classes > _MAX_WORK or (is_free and n_classes > _MAX_FREE_CLASSES):
+        raise Withheld(f"{n_classes:,} classes are too many for a test of {count:,} item and item-pair moments")
+    if sizes @ sizes * len(forms) > _MAX_WORK:
+        raise Withheld(f"the blanks fall in {len(forms):,} different patterns, too many for a test of this length")
+    return overlap
 
 
 def _class_chunks(fit: ClassFit) -> list[slice]:
@@ -149,7 +175,8 @@ def _covariance(
     covariance = between(first_chunk)
     for chunk in more_chunks:
         covariance += between(chunk)
-    for item, probabilities in enumerate(fit.probabilities):
+    for item in np.union1d(moments.first, moments.second):
+        probabilities = fit.probabilities[item]
         own, pairs, others = moments.of_item(item)
         levels = fit.category_score[moments.categories[own]]
         at_least, partners = _at_least(probabilities), fit.means[others]
@@ -161,41 +188,11 @@ def _covariance(
         among_pairs = (partners * (fit.variances[item] * shares)) @ partners.T
         positions = np.concatenate([own, pairs])
         covariance[np.ix_(positions, positions)] += np.block([[within, across], [across.T, among_pairs]])
-    pairs = np.arange(len(moments.categories), len(expected))
+    pairs = np.flatnonzero(moments.is_pair)
     covariance[pairs, pairs] += ((fit.variances * shares) @ fit.variances.T)[
         moments.first[pairs], moments.second[pairs]
     ]
     return covariance
-
-
-def _scale_by_shared_students(covariance: np.ndarray, fit: ClassFit, moments: _Moments) -> None:
-    """Turn one student's covariance into that of the weighted sums, in place."""
-    if fit.scores.min() >= 0:
-        covariance *= fit.weights @ fit.weights
-        return
-    forms, form_of_student = distinct_forms(fit.scores)
-    if len(forms) * len(covariance) ** 2 > _MAX_WORK:
-        raise Withheld(f"the blanks fall in {len(forms):,} different patterns, too many for a test of this length")
-    roots = np.sqrt(np.bincount(form_of_student, fit.weights**2))
-
-    def shared(start: int) -> np.ndarray:
-        given = forms[start : start + _CHUNK]
-        rooted = (given[:, moments.first] & given[:, moments.second]) * roots[start : start + _CHUNK, None]
-        return rooted.T @ (rooted if len(forms) > 100 else rooted.copy())
-
-    squared_weight = shared(0)
-    for start in range(_CHUNK, len(forms), _CHUNK):
-        squared_weight += shared(start)
-    covariance *= squared_weight
-
-
-def distinct_forms(scores: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-    """The distinct sets of items that students were given, as (forms, items) booleans, and each student's form."""
-    if scores.min() >= 0:
-        return np.ones((1, scores.shape[1]), bool), np.zeros(len(scores), int)
-    packed = np.ascontiguousarray(np.packbits(scores >= 0, axis=1))
-    _, examples, form_of_student = np.unique(packed.view(f"V{packed.shape[1]}")[:, 0], True, True)
-    return scores[examples] >= 0, form_of_student
 
 
 def _basis(columns: np.ndarray) -> np.ndarray:

@@ -97,13 +97,13 @@ def run_checks(fit: ClassFit, ids: pd.Index) -> Checks:
             lz[block.rows] = person_fit(block)
             levels = block.weights * (block.posterior @ level)
             return (
-                block.weights**2 @ block.posterior,
+                np.stack([block.weights**2, block.weights]) @ block.posterior,
                 np.append(levels @ (block.scores >= 0), levels.sum()),
                 *item_sums(fit, predict, block),
                 *(pair_sums(block) if paired else ()),
             )
 
-        squared_weight_by_class, level_sums, by_bin, by_item, counts, *by_pair = fit.total(sums)
+        by_class, level_sums, by_bin, by_item, counts, *by_pair = fit.total(sums)
         independent = fit.clusters is None
         withheld = [] if independent else ["Fit statistics have no p-values, because the students are in clusters."]
         items, item_curves = item_fit(fit, by_bin, by_item, counts, tested=independent)
@@ -114,7 +114,7 @@ def run_checks(fit: ClassFit, ids: pd.Index) -> Checks:
             paired_sums = PairSums(*by_pair)
             _require_unselective_blanks(fit, paired_sums, level, level_sums)
             pairs = pair_residuals(fit, paired_sums, tested=independent)
-            test = m2(fit, paired_sums, counts.sum(axis=1), squared_weight_by_class)
+            test = m2(fit, paired_sums, counts.sum(axis=1), np.divide(*by_class + 1e-200))
         except Withheld as reason:
             withheld.append(f"{'M2 is' if len(pairs) else 'M2, SRMSR and item pairs are'} not given, because {reason}.")
 
