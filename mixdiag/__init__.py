@@ -1,7 +1,6 @@
 """Diagnosis, topics and item explanations for tests that mix selected-response items with written answers."""
 
-from importlib import import_module
-from typing import Any
+from mixdiag.core.lazy import lazy_names
 
 __version__ = "0.1.0"
 
@@ -24,13 +23,4 @@ _HOMES = {
     "IRT": "irt",
 }
 __all__ = list(_HOMES)
-
-
-def __getattr__(name: str) -> Any:
-    if name not in _HOMES:
-        raise AttributeError(f"module 'mixdiag' has no attribute {name!r}")
-    return getattr(import_module(f"mixdiag.{_HOMES[name]}"), name)
-
-
-def __dir__() -> list[str]:
-    return __all__
+__getattr__, __dir__ = lazy_names(__name__, _HOMES)

@@ -1,7 +1,6 @@
 """Workflows: files in, a results folder out."""
 
-from importlib import import_module
-from typing import Any
+from mixdiag.core.lazy import lazy_names
 
 # Workflows are imported on first use, so that the command line starts at once.
 _HOMES = {
@@ -20,13 +19,4 @@ _HOMES = {
     "run": "study",
 }
 __all__ = list(_HOMES)
-
-
-def __getattr__(name: str) -> Any:
-    if name not in _HOMES:
-        raise AttributeError(f"module 'pipelines' has no attribute {name!r}")
-    return getattr(import_module(f"pipelines.{_HOMES[name]}"), name)
-
-
-def __dir__() -> list[str]:
-    return __all__
+__getattr__, __dir__ = lazy_names(__name__, _HOMES)

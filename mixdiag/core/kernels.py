@@ -11,6 +11,7 @@ from mixdiag.core.progress import note
 
 # Reordering sums lets loops be vectorised; NaN and infinity keep their meaning.
 _FAST_MATH = {"reassoc", "contract", "nsz", "arcp"}
+_OPTIONS: dict[str, Any] = {"nogil": True, "fastmath": _FAST_MATH, "error_model": "numpy", "no_cfunc_wrapper": True}
 
 
 def kernel(function: Callable[..., Any]) -> Any:
@@ -18,7 +19,7 @@ def kernel(function: Callable[..., Any]) -> Any:
 
     Each combination of argument types and layouts compiles anew, so callers pass C-contiguous arrays of fixed types.
     """
-    compiled = numba.njit(nogil=True, fastmath=_FAST_MATH, error_model="numpy", no_cfunc_wrapper=True)(function)
+    compiled = numba.njit(**_OPTIONS)(function)
     try:
         compiled.enable_caching()
     except RuntimeError:

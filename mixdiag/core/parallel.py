@@ -121,10 +121,11 @@ def map_tasks(
 
 
 def _distribute(function: Callable[[Item], Value], items: list[Item], processes: bool) -> Iterator[Value]:
-    from joblib import Parallel, delayed
+    from joblib import Parallel, delayed, parallel_config
 
     backend = "dask" if _on_cluster.get() else "loky" if processes else "threading"
-    run = Parallel(-1 if backend == "dask" else n_jobs(), backend=backend, return_as="generator")
+    with parallel_config(backend):
+        run = Parallel(-1 if backend == "dask" else n_jobs(), return_as="generator")
     # joblib would scatter a large argument to one Dask worker, and lose it with that worker. A partial is sent again.
     return run(delayed(partial(_alone, function, item))() for item in items)
 

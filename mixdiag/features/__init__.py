@@ -1,7 +1,8 @@
 """The one feature layer: words of essays and stems, their counts, overlap with sources, and design matrices."""
 
-from importlib import import_module
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING
+
+from mixdiag.core.lazy import lazy_names
 
 if TYPE_CHECKING:
     from mixdiag.features.analyzer import Analyzer as Analyzer
@@ -28,9 +29,4 @@ _HOMES = {
     "item_features": "stems",
 }
 __all__ = list(_HOMES)
-
-
-def __getattr__(name: str) -> Any:
-    if name not in _HOMES:
-        raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
-    return getattr(import_module(f"{__name__}.{_HOMES[name]}"), name)
+__getattr__, __dir__ = lazy_names(__name__, _HOMES)

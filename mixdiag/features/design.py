@@ -79,7 +79,7 @@ class Design:
     ) -> "Design":
         """Learn levels and knots from `table`. Without a formula, each of `columns` (or all) is a main effect."""
         mentions = _mentions(table, formula, columns)
-        present = {frozenset(term) for term in mentions} | {frozenset()}
+        present = {frozenset(term) for term in [(), *mentions]}
         terms = []
         for term in mentions:
             # A factor needs its reference level only where the model lacks the term that would stand for it.
@@ -147,7 +147,7 @@ def check_rank(matrix: np.ndarray, names: Sequence[str]) -> None:
     if len(matrix) < len(names):
         raise InputError(f"There are {len(names)} coefficients but only {len(matrix)} rows. Use fewer covariates.")
     lengths = np.linalg.norm(matrix, axis=0)
-    triangle = np.linalg.qr(matrix / np.where(lengths > 0, lengths, 1), mode="r")
+    triangle = np.asarray(np.linalg.qr(matrix / np.where(lengths > 0, lengths, 1), mode="r"))
     for j in np.flatnonzero(np.abs(np.diag(triangle)) < 1e-7)[:1]:
         if np.ptp(matrix[:, j]) <= 1e-7 * np.abs(matrix[:, j]).max():
             raise InputError(f'"{names[j]}" is the same for everyone, so it can have no effect. Leave it out.')

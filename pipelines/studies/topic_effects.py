@@ -62,6 +62,7 @@ CONDITIONS = {
     "clustered": Condition(clustered=True),
     "no effect": Condition(effect=False),
     "interaction": Condition(interaction=True),
+    "300 students, 15 words": Condition(students=300, words=15),
     "overlapping topics": Condition(concentration=0.3),
 }
 

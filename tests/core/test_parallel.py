@@ -47,3 +47,12 @@ def test_an_absent_scheduler_is_a_clear_error(monkeypatch):
         address = f"tcp://127.0.0.1:{reserved.getsockname()[1]}"
         with pytest.raises(md.InputError, match="No Dask scheduler answers"), md.parallel(scheduler=address):
             pass
+
+
+def test_tasks_run_on_the_cluster_that_is_named():
+    distributed = pytest.importorskip("distributed")
+    options = {"processes": False, "n_workers": 2, "threads_per_worker": 1, "dashboard_address": None}
+    with distributed.LocalCluster(host="127.0.0.1", protocol="tcp", scheduler_port=0, **options) as cluster:
+        with md.parallel(scheduler=cluster.scheduler_address):
+            names = set(map_tasks(lambda _: distributed.get_worker().name, range(8), label="Work"))
+        assert names <= set(cluster.workers)

@@ -16,7 +16,7 @@ from mixdiag.topics.effects.corrected import Corrected, joint_test
 from mixdiag.topics.effects.estimates import Estimates
 from mixdiag.topics.effects.naive import most_likely_design, naive_estimates
 from mixdiag.topics.effects.permutation import permutation_p_values
-from mixdiag.topics.effects.proportions import topic_errors, unbiased_proportions
+from mixdiag.topics.effects.proportions import Measured, measure_topics
 from mixdiag.topics.effects.results import Effects, by_topic
 from mixdiag.topics.em import fit_em
 from mixdiag.topics.inference import State
@@ -42,8 +42,10 @@ class EffectAnalysis:
         return Corrected(self.covariates)
 
     @cached_property
-    def _proportions(self) -> np.ndarray:
-        return unbiased_proportions(self.covariates.corpus.counts, self.from_texts)
+    def _measured(self) -> Measured:
+        has_effects = self.covariates.prevalence.variables and not self._corrected.not_identified
+        rng = np.random.default_rng(self.seed) if has_effects else None
+        return measure_topics(self.covariates.corpus.counts, self.from_texts, self.smoothing, rng)
 
     def effects(self, measures: pd.DataFrame | None = None) -> Effects:
         """Effects on the topics, and on further `measures` of each document, such as the share copied."""
@@ -51,11 +53,7 @@ class EffectAnalysis:
         size = covariates.matrix.size * len(self.state.topic_words)
         check_limit(size, MAX_ERROR_TERMS, "documents x terms x topics for effects", "Use fewer covariates.")
         with single_threaded_blas():
-            mixing = None
-            if covariates.prevalence.variables and not corrected.not_identified:
-                rng = np.random.default_rng(self.seed)
-                mixing = topic_errors(covariates.corpus.counts, self.from_texts, self.smoothing, rng)
-            estimates, errors = corrected.estimate(self._proportions, mixing)
+            estimates, errors = corrected.estimate(self._measured.proportions, self._measured.errors)
             design = covariates.prevalence.design
             tests = [
                 {"variable": name, **joint_test(estimates, errors, design.involves(name))} for name in design.variables
@@ -81,12 +79,12 @@ class EffectAnalysis:
             raise InputError(f"{permutations} permutations cannot give a p-value of .05. Ask for 199 or more.")
         corrected, terms = self._corrected, self.covariates.prevalence.columns
         with single_threaded_blas():
-            estimates = corrected.estimate(self._proportions)[0]
+            estimates = corrected.estimate(self._measured.proportions)[0]
             table = estimates.combinations(np.eye(len(terms))[1:])[["estimate", "note"]]
             p_values = np.full(len(table), np.nan)
             if not corrected.not_identified:
                 rng = np.random.default_rng(self.seed)
-                p_values = permutation_p_values(corrected.regression, self._proportions, permutations, rng)[
+                p_values = permutation_p_values(corrected.regression, self._measured.proportions, permutations, rng)[
                     1:
                 ].T.ravel()
         table.insert(1, "p_value", np.where(table["note"] == "", p_values, np.nan))

@@ -3,8 +3,12 @@
 The model's own proportions are pulled toward their prior: without covariates that shrinks every effect, and with them
 it invents effects. But a document's expected word shares are linear in its proportions, so least squares on the word
 shares gives an estimate with no pull at all, however short the document.
+
+That estimate takes its scale from the topics: if they lie too close together, every effect is too large. Smoothing
+draws them together, and so does a small corpus. Both are undone here.
 """
 
+from dataclasses import dataclass
 from functools import partial
 
 import numpy as np
@@ -12,41 +16,64 @@ from scipy import sparse
 
 from mixdiag.core.parallel import map_tasks
 from mixdiag.topics.em import fit_em
-from mixdiag.topics.inference import State
+from mixdiag.topics.inference import Documents, State
+from mixdiag.topics.priors import normalized, smoothed_counts
 
 _SPLITS = 5
 _MOST_DOCUMENTS = 2500  # in one refit
 _REFIT_TOLERANCE = 1e-6
+_LAPLACE_SPREAD = 0.03  # the Laplace approximation spreads topics by about this share, which offsets as much pull
 
 
-def unbiased_proportions(counts: sparse.csr_array, state: State) -> np.ndarray:
-    """Documents x topics. Rows sum to 1; single entries may lie outside 0 to 1, and only their means are of use."""
-    return counts @ _word_scores(state) / counts.sum(axis=1)[:, None]
+@dataclass(frozen=True)
+class Measured:
+    """Rows of `proportions` sum to 1; single entries may lie outside 0 to 1, and only their means are of use."""
+
+    proportions: np.ndarray  # documents x topics
+    errors: np.ndarray | None = None  # refits x topics x topics: effects b have errors like `b @ errors[r]`
 
 
-def _word_scores(state: State) -> np.ndarray:
-    """Words x topics: the weighted least-squares coordinates of a document that consists of that one word."""
-    weighted = state.topic_words / (state.proportions.mean(axis=0) @ state.topic_words)
-    return weighted.T @ np.linalg.pinv(weighted @ state.topic_words.T, hermitian=True)
-
-
-def topic_errors(counts: sparse.csr_array, state: State, smoothing: float, rng: np.random.Generator) -> np.ndarray:
-    """Refits x topics x topics: matrices E such that effects b have errors like `b @ E`, from the topic words alone.
-
-    The topics are fitted again on parts of the corpus, and written as mixtures of the full fit's topics.
-    """
-    n_documents = counts.shape[0]
+def measure_topics(
+    counts: sparse.csr_array, state: State, smoothing: float, rng: np.random.Generator | None
+) -> Measured:
+    """Each document's proportions. With `rng`, the topics are fitted again on halves of the corpus (a jackknife)."""
+    scores = word_scores(_unsmoothed_words(counts, state), state.proportions.mean(axis=0))
+    proportions = counts @ scores / counts.sum(axis=1)[:, None]
+    if rng is None:
+        return Measured(proportions)
+    n_documents, n_topics = proportions.shape
     size = min(n_documents // 2, _MOST_DOCUMENTS)
     parts = []
     for _ in range(_SPLITS):
         # Shuffled by their words, so that the order and the names of the documents do not matter.
         order = np.argsort(counts @ rng.random(counts.shape[1]) % 1, kind="stable")
         parts += [order[:size], order[-size:]]
-    starts = [(counts[rows], state.take(rows)) for rows in parts]
     refit = partial(_refit, smoothing=smoothing * size / n_documents)
-    mixtures = np.array(list(map_tasks(refit, starts, label="Resampling topics"))) @ _word_scores(state)
-    return (mixtures - mixtures.mean(axis=0)) * np.sqrt(size / (n_documents - size) * _SPLITS / (_SPLITS - 0.5))
+    starts = [(counts[rows], state.take(rows)) for rows in parts]
+    mixtures = np.array(list(map_tasks(refit, starts, label="Resampling topics"))) @ scores  # of the full fit's topics
+
+    to_full_size = size / (n_documents - size)
+    shift = (mixtures.mean(axis=0) - np.eye(n_topics)) * to_full_size
+    pull = -np.trace(shift) / (n_topics - 1)
+    share_undone = 1 - _LAPLACE_SPREAD / max(pull, _LAPLACE_SPREAD)
+    errors = (mixtures - mixtures.mean(axis=0)) * np.sqrt(to_full_size * len(parts) / (len(parts) - 1))
+    return Measured(proportions + share_undone * proportions @ shift, errors)
+
+
+def word_scores(topic_words: np.ndarray, topic_shares: np.ndarray) -> np.ndarray:
+    """Words x topics: the weighted least-squares proportions of a document that consists of that one word."""
+    weighted = topic_words / (topic_shares @ topic_words)
+    return weighted.T @ np.linalg.pinv(weighted @ topic_words.T, hermitian=True)
+
+
+def _unsmoothed_words(counts: sparse.csr_array, state: State) -> np.ndarray:
+    """Each topic's words as the model assigns them, before smoothing. `state` has no covariates."""
+    means = np.broadcast_to(state.gamma[0], state.eta.shape)
+    expected = Documents(counts).e_step(
+        state.topic_words, means, state.sigma, state.eta, tolerance=1e-3, word_counts=True
+    )
+    return normalized(smoothed_counts(expected.word_counts, 0))
 
 
 def _refit(start: tuple[sparse.csr_array, State], smoothing: float) -> np.ndarray:
-    return fit_em(*start, tol=_REFIT_TOLERANCE, smoothing=smoothing).state.topic_words
+    return _unsmoothed_words(start[0], fit_em(*start, tol=_REFIT_TOLERANCE, smoothing=smoothing).state)

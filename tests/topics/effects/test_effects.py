@@ -3,12 +3,11 @@ import json
 import numpy as np
 import pandas as pd
 import pytest
-from scipy import sparse
 
 import mixdiag as md
 from mixdiag.features.design import Design
 from mixdiag.topics.effects.naive import naive_estimates
-from mixdiag.topics.effects.proportions import unbiased_proportions
+from mixdiag.topics.effects.proportions import word_scores
 from mixdiag.topics.inference import State, infer
 from mixdiag.topics.simulation import simulate_counts
 from pipelines.studies import topic_effects
@@ -41,8 +40,7 @@ def corrected(result):
 def test_proportions_are_unbiased_even_for_two_word_documents():
     rng = np.random.default_rng(0)
     words, truth = rng.dirichlet(np.full(30, 0.3), 3), np.array([0.8, 0.15, 0.05])
-    counts = sparse.csr_array(rng.multinomial(2, truth @ words, 40_000))
-    proportions = unbiased_proportions(counts, State(words, np.zeros((1, 2)), np.zeros((1, 2)), np.eye(2)))
+    proportions = rng.multinomial(2, truth @ words, 40_000) / 2 @ word_scores(words, np.full(3, 1 / 3))
     assert np.allclose(proportions.sum(axis=1), 1)
     assert proportions.mean(axis=0) == pytest.approx(truth, abs=0.01)
 
