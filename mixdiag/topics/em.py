@@ -89,6 +89,11 @@ def iterates(
         previous, ahead = fitted, _pushed(fitted, previous, min(max(run - 1, 0) / (run + 2), _MOST_MOMENTUM))
 
 
+def default_tolerance(n_topics: int) -> float:
+    """Many topics have many nearly flat directions, along which further iterations predict no better."""
+    return float(np.clip(TOLERANCE * (n_topics / 4) ** 2, TOLERANCE, 10 * TOLERANCE))
+
+
 def unigram_log_likelihood(counts: sparse.csr_array) -> float:
     """The log-likelihood of the model with one topic."""
     totals = np.bincount(counts.indices, counts.data)

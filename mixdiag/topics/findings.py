@@ -87,6 +87,7 @@ def _facts(estimation: Estimation) -> dict[str, Any]:
         "converged": fit.converged,
         "repaired_hessians": fit.repaired,
         "starts": estimation.starts,
+        "tol": estimation.tol,
         "smoothing": estimation.smoothing,
         "joint": estimation.joint,
         "terms": list(model.prevalence.columns),

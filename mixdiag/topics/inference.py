@@ -1,20 +1,20 @@
 """The E-step: what the model believes about each document, given its parameters."""
 
 from dataclasses import dataclass, replace
-from itertools import pairwise
 
 import numpy as np
 from scipy import sparse
 
 from mixdiag.core.parallel import map_blocks
-from mixdiag.topics.laplace import padded_topics, solve_documents, workspace
+from mixdiag.topics.lanes import LANES, lane_array
+from mixdiag.topics.laplace import solve_documents, workspace
 
 EXACT = 1e-12
 """The Newton decrement at which a mode is as good as exact."""
 
 SMALLEST_PROBABILITY = 1e-40
 
-_BLOCK_ENTRIES = 25_000
+_BLOCK_WORK = 300_000  # in words times topics: about half a millisecond, which repays handing it to a thread
 _MOST_BLOCKS = 32
 
 
@@ -76,16 +76,26 @@ def to_proportions(eta: np.ndarray) -> np.ndarray:
 
 
 class Documents:
-    """A count matrix in the kernel's types, cut into blocks of equal work that do not depend on the cores."""
+    """A count matrix in the kernel's types."""
 
     def __init__(self, counts: sparse.csr_array) -> None:
         self.starts = counts.indptr.astype(np.int64)
         self.words = np.ascontiguousarray(counts.indices, dtype=np.int32)
         self.counts = np.ascontiguousarray(counts.data, dtype=np.float64)
-        self.most_words = int(np.diff(self.starts).max(initial=0))
-        n_blocks = min(2 ** int(np.log2(max(counts.nnz / max(_BLOCK_ENTRIES, counts.shape[1]), 1))), _MOST_BLOCKS)
-        cuts = np.searchsorted(self.starts, np.arange(1, n_blocks) * counts.nnz / n_blocks)
-        self.blocks = list(pairwise([0, *cuts.tolist(), counts.shape[0]]))
+        self.n_words, self.widths = counts.shape[1], np.diff(self.starts)
+        self._blocks: dict[int, list[np.ndarray]] = {}
+
+    def blocks(self, n_topics: int) -> list[np.ndarray]:
+        """The documents from the widest down, cut into blocks of equal work that do not depend on the cores."""
+        if n_topics not in self._blocks:
+            order = np.argsort(-self.widths, kind="stable")
+            work = np.cumsum(np.r_[0, self.widths[order] + n_topics]) * n_topics
+            least = max(_BLOCK_WORK, 20 * self.n_words * n_topics)  # each block has its own sums for every word
+            n_blocks = min(2 ** int(np.log2(max(work[-1] / least, 1))), _MOST_BLOCKS)
+            self._blocks[n_topics] = np.split(
+                order, np.searchsorted(work, np.arange(1, n_blocks) * work[-1] / n_blocks)
+            )
+        return self._blocks[n_topics]
 
     def e_step(
         self,
@@ -101,24 +111,28 @@ class Documents:
     ) -> Expectations:
         """Solve every document, starting from `eta`; the flags say what to work out beside the modes."""
         (n_topics, n_words), (n_documents, free) = topic_words.shape, eta.shape
-        padded = padded_topics(n_topics)
-        word_topics = np.zeros((n_words, padded))
-        np.maximum(topic_words.T, SMALLEST_PROBABILITY, out=word_topics[:, :n_topics])
+        groups = -(-n_topics // LANES)
+        word_topics = lane_array(n_words, groups)
+        flat = word_topics.reshape(n_words, -1)
+        np.maximum(topic_words.T, SMALLEST_PROBABILITY, out=flat[:, :n_topics])
+        flat[:, n_topics:] = 0
         precision = np.ascontiguousarray(np.linalg.inv(sigma))
         means, modes = np.require(means, np.float64, ["C", "W"]), np.array(eta, dtype=np.float64, order="C")
         each_bound = np.empty(n_documents * bounds)
         each_covariance = np.empty((n_documents * covariances, free, free))
 
-        def solve(block: tuple[int, int]) -> tuple[np.ndarray, np.ndarray, int]:
-            rows = slice(*block)
-            word_sums, covariance_sum = np.zeros((n_words * word_counts, padded)), np.zeros((free, padded))
-            data = self.starts[rows.start : rows.stop + 1], self.words, self.counts
-            model = word_topics, means[rows], precision, tolerance
-            outputs = modes[rows], word_sums, covariance_sum, each_covariance[rows], each_bound[rows]
-            repaired = solve_documents(*data, *model, *outputs, *workspace(n_topics, self.most_words))
-            return word_sums, covariance_sum, repaired
+        def solve(block: np.ndarray) -> tuple[np.ndarray, np.ndarray, int]:
+            word_sums, covariance_sum = lane_array(n_words * word_counts, groups), np.zeros((free, free, LANES))
+            word_sums[:] = 0
+            data, model = (
+                (block, self.starts, self.words, self.counts),
+                (word_topics, means, precision, float(tolerance)),
+            )
+            outputs = modes, word_sums, covariance_sum, each_covariance, each_bound
+            work = workspace(groups, int(self.widths[block[0]]) if len(block) else 0)
+            return word_sums, covariance_sum, solve_documents(*data, *model, *outputs, *work)
 
-        blocks = map_blocks(solve, self.blocks)
+        blocks = map_blocks(solve, self.blocks(n_topics))
         word_sums, covariance_sum, repaired = next(blocks)
         for more_words, more_covariance, more_repaired in blocks:
             word_sums += more_words
@@ -126,8 +140,11 @@ class Documents:
             repaired += more_repaired
         if bounds:
             each_bound -= np.linalg.slogdet(sigma)[1] / 2
-        expected = np.ascontiguousarray((word_sums * word_topics[: len(word_sums)]).T[:n_topics])
-        return Expectations(Posterior(modes, each_bound, each_covariance, repaired), expected, covariance_sum[:, :free])
+        word_sums *= word_topics[: len(word_sums)]
+        expected = np.ascontiguousarray(word_sums.reshape(-1, groups * LANES).T[:n_topics])
+        lower = covariance_sum.sum(axis=2)
+        posterior = Posterior(modes, each_bound, each_covariance, repaired)
+        return Expectations(posterior, expected, lower + lower.T - np.diag(lower.diagonal()))
 
 
 def infer(

@@ -1,153 +1,199 @@
 """The compiled E-step: each document's posterior mode by Newton's method, and the curvature there.
 
-A document's words run along the last axis of the work arrays, padded with zero counts to a whole number of vector
-registers. No logarithm is taken unless the bound is asked for. With K topics, eta has K - 1 free entries: the last
-topic is the reference.
+Eight documents are solved side by side, one in each of the `lanes`; the shorter ones are padded with zero counts. A
+document that is done stands still, so its result does not depend on its neighbours. No logarithm is taken unless the
+bound is asked for. With K topics, eta has K - 1 `free` entries: the last topic is the reference.
 """
 
 import math
+from typing import Any
 
 import numpy as np
 
 from mixdiag.core.kernels import kernel
+from mixdiag.topics.lanes import LANES, anywhere, everywhere, gather, get, lane_array, put, where
 
-_WORD_PADDING = 8
-_TOPIC_PADDING = 4
 _LONGEST_STEP = 2.0  # in log odds; further out the quadratic model says little
+_SHORTEST_STEP = 1e-4  # as a share of Newton's
 _MOST_STEPS = 200
-_MOST_HALVINGS = 12
+_LOWEST_LOG_ODDS = -200.0
+
+# The rows of the work arrays `by_word`, `by_topic` and `square`.
+_COUNT, _MIXTURE, _RATIO, _WEIGHT = range(4)
+_POINT, _MEAN, _THETA, _SURPLUS, _GRADIENT, _STEP, _INVERSE_PIVOT, _SCRATCH = range(8)
+_MOMENTS, _FACTOR = range(2)
 
 Array = np.ndarray
 
 
 @kernel
-def _gradient(
-    point: Array,
-    mean: Array,
-    precision: Array,
-    columns: Array,
-    counts: Array,
-    width: int,
-    length: float,
-    theta: Array,
-    mixture: Array,
-    ratio: Array,
-    surplus: Array,
-    gradient: Array,
-) -> None:
-    """Fill the last five arguments at `point`.
-
-    `mixture` is each word's probability, `ratio` its count over that, and `surplus` the tokens that the posterior
-    gives each topic beyond its share.
-    """
-    free = len(mean)
-    top = 0.0
+def _gradient(precision: Array, columns: Array, width: int, length: Any, by_word: Array, by_topic: Array) -> None:
+    """Work out, at the point: the proportions, each word's probability (mixture) and its count over that (ratio), the
+    tokens that the words give each topic beyond its share (surplus), and the gradient."""
+    free, top, total = len(precision), everywhere(0.0), everywhere(0.0)
     for k in range(free):
-        top = point[k] if point[k] > top else top
-    total = 0.0
+        point = get(by_topic, (_POINT, k))
+        top = where(point - top, point, top)
     for k in range(free + 1):
-        theta[k] = math.exp(point[k] - top)
-        total += theta[k]
+        below = get(by_topic, (_POINT, k)) - top
+        # exp(x) = exp(x / 1024) ** 1024, with a series for the small argument.
+        small, odds = where(below - _LOWEST_LOG_ODDS, below, _LOWEST_LOG_ODDS) * (1 / 1024), everywhere(1.0)
+        for term in range(8, 0, -1):
+            odds = 1.0 + odds * (small * (1 / term))
+        for _ in range(10):
+            odds *= odds
+        put(by_topic, (_THETA, k), odds)
+        total += odds
+    total = 1.0 / total
     for k in range(free + 1):
-        theta[k] /= total
+        put(by_topic, (_THETA, k), get(by_topic, (_THETA, k)) * total)
     for w in range(width):
-        mixture[w] = 0.0
-    for group in range(len(theta) // 4):
+        mixture = everywhere(0.0)
+        for k in range(free + 1):
+            mixture += get(by_topic, (_THETA, k)) * get(columns, (k, w))
+        inverse = 1.0 / mixture
+        ratio = get(by_word, (_COUNT, w)) * inverse
+        put(by_word, (_MIXTURE, w), mixture)
+        put(by_word, (_RATIO, w), ratio)
+        put(by_word, (_WEIGHT, w), ratio * inverse)
+    for group in range((free + 3) // 4):
         k = 4 * group
-        a, b, c, d = theta[k], theta[k + 1], theta[k + 2], theta[k + 3]
+        a = b = c = d = 0.0 - length
         for w in range(width):
-            mixture[w] += a * columns[k, w] + b * columns[k + 1, w] + c * columns[k + 2, w] + d * columns[k + 3, w]
-    for w in range(width):
-        ratio[w] = counts[w] / mixture[w]
-    for group in range(len(theta) // 4):
-        k = 4 * group
-        a = b = c = d = 0.0
-        for w in range(width):
-            a += ratio[w] * columns[k, w]
-            b += ratio[w] * columns[k + 1, w]
-            c += ratio[w] * columns[k + 2, w]
-            d += ratio[w] * columns[k + 3, w]
-        surplus[k], surplus[k + 1] = theta[k] * (a - length), theta[k + 1] * (b - length)
-        surplus[k + 2], surplus[k + 3] = theta[k + 2] * (c - length), theta[k + 3] * (d - length)
+            ratio = get(by_word, (_RATIO, w))
+            a, b = a + ratio * get(columns, (k, w)), b + ratio * get(columns, (k + 1, w))
+            c, d = c + ratio * get(columns, (k + 2, w)), d + ratio * get(columns, (k + 3, w))
+        for offset, excess in enumerate((a, b, c, d)):
+            put(by_topic, (_SURPLUS, k + offset), get(by_topic, (_THETA, k + offset)) * excess)
     for k in range(free):
-        pull = 0.0
+        slope = get(by_topic, (_SURPLUS, k))
         for j in range(free):
-            pull += precision[k, j] * (point[j] - mean[j])
-        gradient[k] = surplus[k] - pull
+            slope -= precision[k, j] * (get(by_topic, (_POINT, j)) - get(by_topic, (_MEAN, j)))
+        put(by_topic, (_GRADIENT, k), slope)
 
 
 @kernel
-def _second_moments(columns: Array, mixture: Array, ratio: Array, width: int, free: int, moments: Array) -> None:
-    """Fill the lower triangle of `moments` with the sum over words of count * beta_k * beta_j / probability ** 2."""
-    weight = columns.shape[0] - 1  # the spare row
-    for w in range(width):
-        columns[weight, w] = ratio[w] / mixture[w]
+def _second_moments(free: int, columns: Array, width: int, by_word: Array, square: Array) -> None:
+    """The lower triangle of the sum over words of count * beta_k * beta_j / probability ** 2, in tiles of 2 x 4."""
     for pair in range((free + 1) // 2):
         k = 2 * pair
         for group in range(k // 4 + 1):
             j = 4 * group
-            a = b = c = d = e = f = g = h = 0.0
+            a = b = c = d = e = f = g = h = everywhere(0.0)
             for w in range(width):
-                upper, lower = columns[weight, w] * columns[k, w], columns[weight, w] * columns[k + 1, w]
-                a += upper * columns[j, w]
-                b += upper * columns[j + 1, w]
-                c += upper * columns[j + 2, w]
-                d += upper * columns[j + 3, w]
-                e += lower * columns[j, w]
-                f += lower * columns[j + 1, w]
-                g += lower * columns[j + 2, w]
-                h += lower * columns[j + 3, w]
-            moments[k, j], moments[k, j + 1], moments[k, j + 2], moments[k, j + 3] = a, b, c, d
-            moments[k + 1, j], moments[k + 1, j + 1], moments[k + 1, j + 2], moments[k + 1, j + 3] = e, f, g, h
+                weight = get(by_word, (_WEIGHT, w))
+                upper, lower = weight * get(columns, (k, w)), weight * get(columns, (k + 1, w))
+                first, second = get(columns, (j, w)), get(columns, (j + 1, w))
+                third, fourth = get(columns, (j + 2, w)), get(columns, (j + 3, w))
+                a, b, c, d = a + upper * first, b + upper * second, c + upper * third, d + upper * fourth
+                e, f, g, h = e + lower * first, f + lower * second, g + lower * third, h + lower * fourth
+            for cell, moment in enumerate((a, b, c, d, e, f, g, h)):
+                put(square, (_MOMENTS, k + cell // 4, j + cell % 4), moment)
 
 
 @kernel
-def _invert_curvature(
-    moments: Array,
-    precision: Array,
-    theta: Array,
-    surplus: Array,
-    length: float,
-    exact: bool,
-    inverse: Array,
-    pivots: Array,
-    row: Array,
-) -> bool:
-    """Invert the negative Hessian by Gauss-Jordan sweeps, and say whether it is positive definite.
+def _factorize(precision: Array, length: Any, active: Any, rough: Any, by_topic: Array, square: Array) -> Any:
+    """Write the negative Hessian of the `active` lanes as L D L', and return 1 where it is not positive definite.
 
-    Unless `exact`, the terms that are linear in the surplus are left out. What remains (Gauss-Newton) always is.
+    In `rough` lanes the terms that are linear in the surplus are left out. What remains (Gauss-Newton) always is.
     """
-    free, padded = len(precision), len(row)
-    for k in range(free):
+    failed = everywhere(0.0)
+    for k in range(len(precision)):
+        theta, surplus = get(by_topic, (_THETA, k)), get(by_topic, (_SURPLUS, k))
         for j in range(k + 1):
-            value = precision[k, j] + theta[k] * theta[j] * (moments[k, j] - length)
-            if not exact:
-                value -= surplus[k] * theta[j] + theta[k] * surplus[j]
-            inverse[k, j] = inverse[j, k] = value
-        if exact:
-            inverse[k, k] -= surplus[k]
+            other = get(by_topic, (_THETA, j))
+            value = precision[k, j] + theta * other * (get(square, (_MOMENTS, k, j)) - length)
+            value -= rough * (surplus * other + theta * get(by_topic, (_SURPLUS, j)))
+            for i in range(j):
+                value -= get(by_topic, (_SCRATCH, i)) * get(square, (_FACTOR, j, i))
+            if j < k:
+                put(by_topic, (_SCRATCH, j), value)
+                entry = value * get(by_topic, (_INVERSE_PIVOT, j))
+                put(square, (_FACTOR, k, j), where(active, entry, get(square, (_FACTOR, k, j))))
+            else:
+                pivot = value - (1.0 - rough) * surplus
+                failed = where(pivot, failed, active)
+                put(by_topic, (_INVERSE_PIVOT, k), where(active, 1.0 / pivot, get(by_topic, (_INVERSE_PIVOT, k))))
+    return failed
+
+
+@kernel
+def _newton_step(free: int, by_topic: Array, square: Array) -> tuple[Any, Any]:
+    """Solve for the step; return the Newton decrement, and the share of the step that may be taken."""
+    decrement, longest = everywhere(0.0), everywhere(_LONGEST_STEP)
     for k in range(free):
-        pivots[k] = pivot = inverse[k, k]
-        if not pivot > 0.0:
-            return False
-        for j in range(padded):
-            row[j] = inverse[k, j] / pivot
-        row[k] = 1.0 + 1.0 / pivot  # so that the update below also gives column k
-        for i in range(free):
-            factor = inverse[i, k]
-            for j in range(padded):
-                inverse[i, j] -= factor * row[j]
-        row[k] = 1.0 / pivot
-        for j in range(padded):
-            inverse[k, j] = row[j]
-    return True
+        value = get(by_topic, (_GRADIENT, k))
+        for j in range(k):
+            value -= get(square, (_FACTOR, k, j)) * get(by_topic, (_SCRATCH, j))
+        put(by_topic, (_SCRATCH, k), value)
+    for k in range(free - 1, -1, -1):
+        step = get(by_topic, (_SCRATCH, k)) * get(by_topic, (_INVERSE_PIVOT, k))
+        for j in range(free - 1, k, -1):
+            step -= get(square, (_FACTOR, j, k)) * get(by_topic, (_STEP, j))
+        put(by_topic, (_STEP, k), step)
+        decrement += step * get(by_topic, (_GRADIENT, k))
+        reach = where(step, step, 0.0 - step)
+        longest = where(reach - longest, reach, longest)
+    return decrement, _LONGEST_STEP / longest
+
+
+@kernel
+def _invert(free: int, by_topic: Array, square: Array) -> None:
+    """Replace the moments by the inverse of L D L', row by row from the last (Takahashi's recurrence)."""
+    for k in range(free - 1, -1, -1):
+        for j in range(free - 1, k - 1, -1):
+            value = get(by_topic, (_INVERSE_PIVOT, k)) if j == k else everywhere(0.0)
+            for i in range(k + 1, free):
+                value -= get(square, (_FACTOR, i, k)) * get(square, (_MOMENTS, j, i))
+            put(square, (_MOMENTS, k, j), value)
+            put(square, (_MOMENTS, j, k), value)
+
+
+@kernel
+def _climb(
+    precision: Array, tolerance: float, columns: Array, width: int, by_word: Array, by_topic: Array, square: Array
+) -> Any:
+    """Move the points to their modes, and return 1 where the last Hessian needed repair.
+
+    A document is done after a full step whose Newton decrement was under `tolerance`. Its curvature is the one from
+    before that step.
+    """
+    free, active = len(precision), everywhere(1.0)
+    length = rough = decrement = size = everywhere(0.0)
+    for w in range(width):
+        length += get(by_word, (_COUNT, w))
+    for steps in range(_MOST_STEPS):
+        _gradient(precision, columns, width, length, by_word, by_topic)
+        slope = everywhere(0.0)
+        for k in range(free * (steps > 0)):
+            slope += get(by_topic, (_GRADIENT, k)) * get(by_topic, (_STEP, k))
+        overshot = where(size - _SHORTEST_STEP, active * (-1e-14 - 0.8 * decrement - slope), 0.0)
+        if anywhere(overshot):  # far past the peak along this line: go halfway back
+            size = where(overshot, 0.5 * size, size)
+            move = where(overshot, 0.0 - size, 0.0)
+        else:
+            active = where(1.0 - size, active, where(tolerance - decrement, 0.0, active))
+            if not anywhere(active):
+                break
+            _second_moments(free, columns, width, by_word, square)
+            rough, failed = where(active, 0.0, rough), active
+            for attempt in range(2):
+                if anywhere(failed):
+                    rough = where(failed * float(attempt), 1.0, rough)
+                    failed = _factorize(precision, length, failed, rough, by_topic, square)
+            decrement, size = _newton_step(free, by_topic, square)
+            move = active * size
+        for k in range(free):
+            put(by_topic, (_POINT, k), get(by_topic, (_POINT, k)) + move * get(by_topic, (_STEP, k)))
+    return rough
 
 
 @kernel
 def solve_documents(
+    documents: Array,
     starts: Array,
     words: Array,
-    all_counts: Array,
+    counts: Array,
     word_topics: Array,
     means: Array,
     precision: Array,
@@ -161,97 +207,74 @@ def solve_documents(
     by_word: Array,
     by_topic: Array,
     square: Array,
+    by_lane: Array,
+    rows: Array,
 ) -> int:
-    """Move each row of `eta` to its mode, add up the expectations, and return how many Hessians needed repair.
+    """Move the rows `documents` of `eta` to their modes, add up the expectations, and count the repaired Hessians.
 
-    The first three arguments are rows of a CSR matrix; `word_topics` is (words, padded topics), and the last four
-    come from `workspace`. `word_sums` times `word_topics` gives the expected counts. It, `covariances` and `bounds`
-    (which lack the prior's determinant) are skipped when empty. A document is done after a full step whose Newton
-    decrement was under `tolerance`; its curvature is the one from before that step.
+    `documents` run from the most distinct words to the fewest, and the next three arguments are a CSR matrix.
+    `word_topics` is (words, groups of topics, LANES); times `word_sums` it gives the expected counts. `covariance_sum`
+    is an array of lanes, of which the lower triangle is filled. `word_sums`, `covariances` and `bounds` (which lack the
+    prior's determinant) are skipped when empty. The last six arguments come from `workspace`.
     """
-    free, padded = len(precision), word_topics.shape[1]
-    counts, mixture, ratio = by_word[0], by_word[1], by_word[2]
-    point, theta, surplus, gradient = by_topic[0], by_topic[1], by_topic[2], by_topic[3]
-    step, pivots, row = by_topic[4], by_topic[5], by_topic[6]
-    moments, inverse = square[0], square[1]
-    repaired = 0
-    for document in range(len(eta)):
-        first, mean = starts[document], means[document]
-        n_words = starts[document + 1] - first
-        width = (n_words + _WORD_PADDING - 1) // _WORD_PADDING * _WORD_PADDING
-        length = 0.0
+    free, groups, repaired = len(precision), word_topics.shape[1], 0
+    for first in range(0, len(documents), LANES):
+        filled = LANES if first + LANES < len(documents) else len(documents) - first
+        width = starts[documents[first] + 1] - starts[documents[first]]
+        for lane in range(LANES):
+            document = np.uint64(documents[first + lane * (lane < filled)])  # spare lanes repeat the first
+            entry, end = np.uint64(starts[document]), np.uint64(starts[document + np.uint64(1)])
+            for w in range(width):
+                rows[w, lane] = words[entry] if entry < end else 0
+                by_word[_COUNT, w, lane] = counts[entry] if entry < end else 0.0
+                entry += np.uint64(1)
+            for k in range(free):
+                by_topic[_POINT, k, lane], by_topic[_MEAN, k, lane] = eta[document, k], means[document, k]
+            by_lane[0, lane] = lane < filled
         for w in range(width):
-            entry = np.uint64(first + (w if w < n_words else 0))
-            word = np.uint64(words[entry])
-            counts[w] = all_counts[entry] if w < n_words else 0.0
-            length += counts[w]
-            for group in range(padded // 4):
-                k = 4 * group
-                columns[k, w], columns[k + 1, w] = word_topics[word, k], word_topics[word, k + 1]
-                columns[k + 2, w], columns[k + 3, w] = word_topics[word, k + 2], word_topics[word, k + 3]
-        for k in range(free):
-            point[k] = eta[document, k]
+            for group in range(groups):
+                gather(word_topics, rows[w], group, columns, w)
 
-        exact, decrement, size, halvings = True, 0.0, 0.0, 0
-        for _ in range(_MOST_STEPS):
-            _gradient(point, mean, precision, columns, counts, width, length, theta, mixture, ratio, surplus, gradient)
-            slope = 0.0
+        rough = _climb(precision, tolerance, columns, width, by_word, by_topic, square)
+        _invert(free, by_topic, square)
+
+        present = get(by_lane, 0)
+        for k in range(free):
+            for j in range(k + 1):
+                put(covariance_sum, (k, j), get(covariance_sum, (k, j)) + present * get(square, (_MOMENTS, k, j)))
+        put(by_topic, (_SCRATCH, 0), rough)
+        for lane in range(filled):
+            document = np.uint64(documents[first + lane])
+            n_words = starts[document + np.uint64(1)] - starts[document]
+            repaired += by_topic[_SCRATCH, 0, lane] > 0
             for k in range(free):
-                slope += gradient[k] * step[k]
-            if size > 0.0 and slope < -0.8 * decrement - 1e-14 and halvings < _MOST_HALVINGS:
-                size, halvings = size / 2, halvings + 1  # far past the peak along this line
+                eta[document, k] = by_topic[_POINT, k, lane]
+            for group in range(groups * (len(word_sums) > 0)):
+                for k in range(LANES):
+                    by_lane[0, k] = by_topic[_THETA, LANES * group + k, lane]
+                theta = get(by_lane, 0)
+                for w in range(n_words):
+                    cell = (rows[w, lane], group)
+                    put(word_sums, cell, get(word_sums, cell) + by_word[_RATIO, w, lane] * theta)
+            for k in range(free * (len(covariances) > 0)):
+                for j in range(free):
+                    covariances[document, k, j] = square[_MOMENTS, k, j, lane]
+            if len(bounds):
+                bound = 0.0
+                for w in range(n_words):
+                    bound += by_word[_COUNT, w, lane] * math.log(by_word[_MIXTURE, w, lane])
                 for k in range(free):
-                    point[k] -= size * step[k]
-                continue
-            if size == 1.0 and decrement < tolerance:
-                break
-            _second_moments(columns, mixture, ratio, width, free, moments)
-            for attempt in range(2):
-                exact = attempt == 0
-                if _invert_curvature(moments, precision, theta, surplus, length, exact, inverse, pivots, row):
-                    break
-            decrement, longest, halvings = 0.0, _LONGEST_STEP, 0
-            for k in range(free):
-                move = 0.0
-                for j in range(free):
-                    move += inverse[k, j] * gradient[j]
-                step[k] = move
-                decrement += move * gradient[k]
-                longest = abs(move) if abs(move) > longest else longest
-            size = _LONGEST_STEP / longest
-            for k in range(free):
-                point[k] += size * step[k]
-
-        repaired += not exact
-        for k in range(free):
-            eta[document, k] = point[k]
-            for j in range(padded):
-                covariance_sum[k, j] += inverse[k, j]
-        if len(word_sums):
-            for w in range(n_words):
-                word, share = np.uint64(words[np.uint64(first + w)]), ratio[w]
-                for k in range(padded):
-                    word_sums[word, k] += share * theta[k]
-        if len(covariances):
-            for k in range(free):
-                for j in range(free):
-                    covariances[document, k, j] = inverse[k, j]
-        if len(bounds):
-            bound = 0.0
-            for w in range(n_words):
-                bound += counts[w] * math.log(mixture[w])
-            for k in range(free):
-                bound -= 0.5 * (math.log(pivots[k]) + (point[k] - mean[k]) * (surplus[k] - gradient[k]))
-            bounds[document] = bound
+                    pull = by_topic[_SURPLUS, k, lane] - by_topic[_GRADIENT, k, lane]
+                    away = by_topic[_POINT, k, lane] - by_topic[_MEAN, k, lane]
+                    bound += 0.5 * (math.log(by_topic[_INVERSE_PIVOT, k, lane]) - away * pull)
+                bounds[document] = bound
     return repaired
 
 
-def padded_topics(n_topics: int) -> int:
-    """The length of the topic axis in the arrays that `solve_documents` takes."""
-    return -(-n_topics // _TOPIC_PADDING) * _TOPIC_PADDING
-
-
-def workspace(n_topics: int, most_words: int) -> tuple[Array, Array, Array, Array]:
-    """The work arrays for documents of up to `most_words` distinct words."""
-    padded, width = padded_topics(n_topics), (most_words // _WORD_PADDING + 1) * _WORD_PADDING
-    return np.zeros((padded + 1, width)), np.zeros((3, width)), np.zeros((7, padded)), np.zeros((2, padded, padded))
+def workspace(groups: int, most_words: int) -> tuple[Array, ...]:
+    """The work arrays for `groups` groups of topics and documents of up to `most_words` distinct words."""
+    padded, width = groups * LANES, most_words | 1  # rows of odd length do not compete for cache sets
+    by_topic = lane_array(8, padded)
+    by_topic[:] = 0
+    arrays = lane_array(padded, width), lane_array(4, width), by_topic, lane_array(2, padded, padded), lane_array(1)
+    return *arrays, np.empty((width, LANES), np.int64)

@@ -20,7 +20,7 @@ from mixdiag.topics.columns import column_of, is_attribute
 from mixdiag.topics.content import Groups
 from mixdiag.topics.counts import Sorted, most_topics
 from mixdiag.topics.covariates import gather_covariates
-from mixdiag.topics.em import MAX_ITERATIONS, TOLERANCE
+from mixdiag.topics.em import MAX_ITERATIONS, default_tolerance
 from mixdiag.topics.estimation import Estimation
 from mixdiag.topics.findings import describe
 from mixdiag.topics.priors import default_smoothing
@@ -47,7 +47,7 @@ class STM:
     n_topics: int | str | Iterable[int] | None = None
     _: KW_ONLY
     starts: int = STARTS
-    tol: float = TOLERANCE
+    tol: float | None = None
     max_iterations: int = MAX_ITERATIONS
     smoothing: float | None = None
     joint: bool = False
@@ -61,7 +61,7 @@ class STM:
             if not isinstance(value := getattr(self, name), Integral) or int(value) < least:
                 raise InputError(f"{name} is {value}, but it must be a whole number, {least} or more.")
         check_limit(max(self.starts, self.resamples), MAX_STARTS, "starts or resamples", "Ask for fewer.")
-        if not 0 < self.tol < 1:
+        if self.tol is not None and not 0 < self.tol < 1:
             raise InputError(f"tol is {self.tol}, but it must lie between 0 and 1, such as 1e-7.")
         if self.smoothing is not None and not 0 <= self.smoothing <= 1000:
             raise InputError(f"smoothing is {self.smoothing}, but it must lie between 0 and 1000.")
@@ -118,7 +118,7 @@ class STM:
                 ordered=ordered,
                 n_topics=n_topics,
                 starts=self.starts,
-                tol=self.tol,
+                tol=self.tol or default_tolerance(n_topics),
                 smoothing=default_smoothing(corpus.counts, n_topics) if self.smoothing is None else self.smoothing,
                 max_iterations=self.max_iterations,
                 joint=self.joint and known.matrix.shape[1] > 1,

@@ -77,5 +77,5 @@ class PrevalenceRegression:
 def covariance(residuals: np.ndarray, covariance_sum: np.ndarray) -> np.ndarray:
     """sigma, from the modes' residuals and the sum of their covariances. One imagined document keeps it regular."""
     prior = _COVARIANCE_PRIOR_DOCUMENTS * neutral_covariance(len(covariance_sum) + 1)
-    scatter = residuals.T @ residuals + (covariance_sum + covariance_sum.T) / 2
+    scatter = residuals.T @ residuals + covariance_sum
     return (scatter + prior) / (len(residuals) + _COVARIANCE_PRIOR_DOCUMENTS)

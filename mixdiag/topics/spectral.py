@@ -28,16 +28,16 @@ class WordMap:
 
 def map_words(counts: sparse.csr_array, most_topics: int) -> WordMap:
     """Find the leading eigenvectors of the scaled co-occurrence matrix by subspace iteration."""
-    counts = sparse.csr_array(counts, dtype=np.float64)
-    lengths = counts.sum(axis=1)
+    totals, lengths = counts.sum(axis=0).astype(np.float64), counts.sum(axis=1)
     weights = (lengths > 1) / np.maximum(lengths - 1, 1)
     own = weights @ counts  # a token does not co-occur with itself
     mass = (weights * (lengths - 1)) @ counts + 1e-9
     scale = 1 / np.sqrt(mass)[:, None]
+    rough, rough_weights = counts.astype(np.float32), weights.astype(np.float32)[:, None]  # ample for a start
 
     def times(vectors: np.ndarray) -> np.ndarray:
         scaled = scale * vectors
-        product = counts.T @ (weights[:, None] * (counts @ scaled)) - own[:, None] * scaled
+        product = rough.T @ (rough_weights * (rough @ scaled.astype(np.float32))) - own[:, None] * scaled
         return scale * (product - np.outer(mass, mass @ scaled / mass.sum()))  # less what independence explains
 
     size = min(most_topics - 1 + _SPARE_DIRECTIONS, counts.shape[1])
@@ -48,7 +48,7 @@ def map_words(counts: sparse.csr_array, most_topics: int) -> WordMap:
     strengths, rotation = np.linalg.eigh(basis.T @ image)
     leading = np.argsort(-strengths)[: most_topics - 1]
     vectors = image @ rotation[:, leading] / np.sqrt(np.abs(strengths[leading]) + 1e-12)
-    return WordMap(scale * vectors * np.sqrt(mass.sum()), counts.sum(axis=0))
+    return WordMap(scale * vectors * np.sqrt(mass.sum()), totals)
 
 
 def corner_topics(words: WordMap, n_topics: int, rng: np.random.Generator | None = None) -> np.ndarray:

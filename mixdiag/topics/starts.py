@@ -7,7 +7,7 @@ import numpy as np
 from scipy import sparse
 
 from mixdiag.core.parallel import map_tasks, single_threaded_blas
-from mixdiag.topics.em import MAX_ITERATIONS, TOLERANCE, Fit, fit_em
+from mixdiag.topics.em import MAX_ITERATIONS, Fit, default_tolerance, fit_em
 from mixdiag.topics.inference import infer
 from mixdiag.topics.merging import merged_start, with_spares
 from mixdiag.topics.priors import default_smoothing
@@ -41,13 +41,14 @@ def fit_topics(
     design: np.ndarray | None = None,
     *,
     starts: int = STARTS,
-    tol: float = TOLERANCE,
+    tol: float | None = None,
     smoothing: float | None = None,
     max_iterations: int = MAX_ITERATIONS,
     words: WordMap | None = None,
 ) -> BestFit:
     """Fit `n_topics` topics to `counts` (documents, words): from the texts alone, unless `design` is given."""
     smoothing = default_smoothing(counts, n_topics) if smoothing is None else smoothing
+    tol = tol or default_tolerance(n_topics)
     rows = sample_rows(counts.shape[0], n_topics)
     sampled = len(rows) < counts.shape[0]
     sample, sample_design = counts[rows] if sampled else counts, None if design is None else design[rows]
@@ -56,7 +57,9 @@ def fit_topics(
         words = words or map_words(sample, with_spares(n_topics))
         trial_tol = tol if final else max(tol, _TRIAL_TOLERANCE)
         trial = partial(_trial, sample, sample_design, words, n_topics, trial_tol, smoothing, max_iterations)
-        trials = tuple(map_tasks(trial, [None, *rng.spawn(starts - 1)], label="Trying starts"))
+        seeds = [None, *rng.spawn(starts - 1)]
+        # A few short trials use the cores better one after another, each on all of them.
+        trials = tuple(map_tasks(trial, seeds, label="Trying starts") if starts > STARTS else map(trial, seeds))
         fit = best = max(trials, key=lambda trial: trial.bound)
         if not final:
             state = best.state

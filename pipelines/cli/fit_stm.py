@@ -43,7 +43,9 @@ class _ManySources(click.Command):
 )
 @click.option("--vocab", metavar="FILE", help="The words, one a line, when TEXTS holds LDA-C counts.")
 @click.option("--starts", type=click.IntRange(min=1), metavar="N", help="Starts to try; the best is kept. [3]")
-@click.option("--tol", type=float, metavar="X", help="Stop when an iteration gains less than this share. [1e-7]")
+@click.option(
+    "--tol", type=float, metavar="X", help="Stop when an iteration gains less than this share. [1e-7 to 1e-6, by K]"
+)
 @click.option("--max-iterations", type=click.IntRange(min=1), metavar="N", help="Stop here at the latest. [2000]")
 @click.option("--smoothing", type=float, metavar="X", help="Imagined uses of each word; 0 for none. [by text length]")
 @click.option("--joint", is_flag=True, help="Let the covariates shape the topics' words, as R's stm does.")

@@ -20,7 +20,7 @@ def small(n_topics, length=25):
     return truth, rng.normal(size=(3, n_topics - 1)), root @ root.T + np.eye(n_topics - 1) / 2
 
 
-@pytest.mark.parametrize("n_topics", [2, 3, 4, 5, 8, 9])
+@pytest.mark.parametrize("n_topics", [2, 3, 4, 5, 8, 9, 17])
 def test_modes_curvatures_and_bounds_are_those_of_the_log_posterior(n_topics):
     truth, means, sigma = small(n_topics)
     posterior = infer(truth.counts, truth.topic_words, means, sigma, covariances=True)
@@ -88,12 +88,12 @@ def test_reordering_topics_changes_nothing_else():
 
 
 def test_the_number_of_cores_changes_no_bit():
-    truth = simulate_counts(np.random.default_rng(0), n_documents=1500)
-    documents, eta = Documents(truth.counts), np.zeros((1500, 3))
+    truth = simulate_counts(np.random.default_rng(0), n_documents=4000)
+    documents, eta = Documents(truth.counts), np.zeros((4000, 3))
     results = []
     for jobs in (1, 3):
         with md.parallel(jobs):
             results.append(documents.e_step(truth.topic_words, eta, np.eye(3), eta, tolerance=0.5, word_counts=True))
-    assert len(documents.blocks) > 2
+    assert len(documents.blocks(4)) > 1
     assert np.array_equal(results[0].word_counts, results[1].word_counts)
     assert np.array_equal(results[0].covariance_sum, results[1].covariance_sum)
