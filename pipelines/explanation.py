@@ -41,7 +41,9 @@ def explain_items(
     features = items
     if items is not None and not isinstance(items, ItemFeatures):
         analyzer = Analyzer(language=language)
-        features = item_features(items, analyzer=analyzer, layout=layout, spacy_model=spacy_model, frequencies=frequencies)
+        features = item_features(
+            items, analyzer=analyzer, layout=layout, spacy_model=spacy_model, frequencies=frequencies
+        )
 
     comparison = compare_explanations(model, responses, features, layout=layout) if compare else None
     result = comparison.chosen if comparison else model.fit(responses, features, layout=layout)

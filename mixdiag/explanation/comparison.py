@@ -53,7 +53,10 @@ class ModelComparison:
             rows.append(
                 {"model": name, "explained": " and ".join(model.explained) or "none", "residual": model.residual}
                 | {key: model.statistics[key] for key in _OF_EACH_MODEL}
-                | {"elpd_difference": differences.sum(), "elpd_difference_se": differences.std() * len(differences) ** 0.5}
+                | {
+                    "elpd_difference": differences.sum(),
+                    "elpd_difference_se": differences.std() * len(differences) ** 0.5,
+                }
             )
         return pd.DataFrame(rows)
 

@@ -45,7 +45,9 @@ def choose_features(
                 raise InputError(f'The feature "{name}" {fault}. Mend it, or leave it out of --features.')
     else:
         faults = {name: fault for name, column in values.items() if (fault := _fault(column))}
-        cautions = [f'The feature "{name}" is left out: it {faults[name]}.' for name in features.given if name in faults]
+        cautions = [
+            f'The feature "{name}" is left out: it {faults[name]}.' for name in features.given if name in faults
+        ]
         values = values.drop(columns=list(faults))
         if screen and names is None:
             values = _screened(values, features)

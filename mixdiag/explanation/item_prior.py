@@ -3,7 +3,7 @@
 from dataclasses import dataclass
 
 import numpy as np
-from scipy.special import expit, log_ndtr
+from scipy.special import expit
 
 from mixdiag.explanation import distributions
 from mixdiag.explanation.bivariate import cut_off_normal

@@ -16,11 +16,11 @@ from mixdiag.data import Layout, as_test
 from mixdiag.explanation.assembly import Analysis, assemble
 from mixdiag.explanation.estimation import approximate, estimates_without_features, sample_posterior
 from mixdiag.explanation.feature_choice import ChosenFeatures, by_value, choose_features
-from mixdiag.explanation.scores import BinaryTest, binary_test
 from mixdiag.explanation.item_prior import PARAMETERS, ItemPrior
 from mixdiag.explanation.posterior import Posterior
 from mixdiag.explanation.priors import PRIORS
 from mixdiag.explanation.result import ItemExplanation
+from mixdiag.explanation.scores import BinaryTest, binary_test
 from mixdiag.features.design import check_rank
 from mixdiag.features.screening import ITEMS_PER_FEATURE
 

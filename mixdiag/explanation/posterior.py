@@ -51,7 +51,9 @@ class Measurement:
         grouped = np.array(list(map(self.grouped, proportions)))
         log_likelihood, students = np.full((n_points, 1), -np.inf), np.zeros(grouped.shape)
         successes, failures = np.zeros((2, *success.shape))
-        for point in np.flatnonzero(np.isfinite(tape.log_density + grouped.sum(axis=1) + success.sum(axis=(1, 2)))).tolist():
+        for point in np.flatnonzero(
+            np.isfinite(tape.log_density + grouped.sum(axis=1) + success.sum(axis=(1, 2)))
+        ).tolist():
             successes[point], failures[point], students[point], log_likelihood[point] = expected_counts(
                 self.patterns, success[point], grouped[point]
             )

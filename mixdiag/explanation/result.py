@@ -100,7 +100,9 @@ class ItemExplanation(Result):
             values = self.extractor.transform(items, layout, names)
         for name, column in values.items():
             if column.isna().any():
-                raise InputError(f'The feature "{name}" is blank for {listing(column.index[column.isna()])}. Fill it in.')
+                raise InputError(
+                    f'The feature "{name}" is blank for {listing(column.index[column.isna()])}. Fill it in.'
+                )
         predictions = self.predictor.predict(values, np.random.default_rng(DEFAULT_SEED))
         beyond = (values < self.features.min()) | (values > self.features.max())
         predictions["outside_range"] = [", ".join(values.columns[row]) for row in beyond.to_numpy()]
@@ -157,7 +159,9 @@ class ItemExplanation(Result):
     def _headline(self) -> str:
         facts = self.statistics
         excluded = f" ({facts['n_excluded']:,} more excluded)" if facts["n_excluded"] else ""
-        size = f"{facts['n_students']:,} students{excluded}, {facts['n_items']} items, {facts['n_attributes']} attributes"
+        size = (
+            f"{facts['n_students']:,} students{excluded}, {facts['n_items']} items, {facts['n_attributes']} attributes"
+        )
         lines = [f"{self.name}, {self.priors} priors: {size}."]
         if self.method == "mode":
             lines.append("A normal approximation at the posterior mode.")

@@ -34,7 +34,9 @@ def profile_shares(measurement: Measurement, draws: Draws) -> np.ndarray:
     return np.array(list(map(measurement.proportions, draws["slope"], draws["attribute_intercept"])))
 
 
-def pass_over_students(measurement: Measurement, draws: Draws, shares: np.ndarray, reader: ProfileReader) -> StudentPass:
+def pass_over_students(
+    measurement: Measurement, draws: Draws, shares: np.ndarray, reader: ProfileReader
+) -> StudentPass:
     """Average each pattern's profile probabilities over the draws, and weigh its likelihood under each."""
     grouped = np.array(list(map(measurement.grouped, shares)))
     n_draws, n_profiles = shares.shape

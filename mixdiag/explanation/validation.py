@@ -81,7 +81,11 @@ def validate(estimates: dict[str, Anchor], features: pd.DataFrame, priors: Prior
                 "rmse_logit_baseline": np.sqrt(baseline_squares.mean()),
                 "r2_loo": 1 - squares.sum() / baseline_squares.sum(),
                 "coverage": np.mean(squares < ndtri(0.975) ** 2 * with_features.variances),
-                "verdict": "better" if gain_in_errors > _CLEAR_GAIN else "unclear" if gain_in_errors > 0 else "no better",
+                "verdict": "better"
+                if gain_in_errors > _CLEAR_GAIN
+                else "unclear"
+                if gain_in_errors > 0
+                else "no better",
             }
         )
         by_item[f"{parameter}_without_features"] = expit(target.logits)

@@ -79,7 +79,9 @@ def _simulate(rng: np.random.Generator) -> tuple[pd.DataFrame, ...]:
     means = COEFFICIENTS.to_numpy().T @ np.column_stack([np.ones(len(names)), values]).T
     guess_and_slip = simulate_items(means, np.full(2, RESIDUAL_SD), 0.0, rng)
     structure = {"slopes": np.array([1.5, 1.75, 2.0]), "intercepts": np.array([0.0, 0.25, 0.5])}
-    profiles, scores = simulate_students(qmatrix.to_numpy(), guess_and_slip, n_students=N_STUDENTS, rng=rng, **structure)
+    profiles, scores = simulate_students(
+        qmatrix.to_numpy(), guess_and_slip, n_students=N_STUDENTS, rng=rng, **structure
+    )
     responses = pd.DataFrame(scores.astype(float), columns=names)
     shuffled, (first, second) = rng.permutation(len(names)), ONLY_IN_ONE_BOOKLET
     responses.iloc[::2, shuffled[:first]] = np.nan

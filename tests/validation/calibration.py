@@ -43,7 +43,10 @@ def draw_from_prior(priors, rng):
     truth |= {"residual_sd_guess": sds[0], "residual_sd_slip": sds[1], "residual_correlation": correlation}
     means = np.array(coefficients) @ np.column_stack([np.ones(len(FEATURES)), FEATURES]).T
     items = simulate_items(means, sds, correlation, rng)
-    slopes, intercepts = abs(rng.normal(0, priors.attribute_slope_sd, 3)), rng.normal(0, priors.attribute_intercept_sd, 3)
+    slopes, intercepts = (
+        abs(rng.normal(0, priors.attribute_slope_sd, 3)),
+        rng.normal(0, priors.attribute_intercept_sd, 3),
+    )
     named = {"guess": items[0], "slip": items[1], "slope": slopes, "attribute_intercept": intercepts}
     for kind, values in named.items():
         names = QMATRIX.index if len(values) == len(QMATRIX) else QMATRIX.columns
@@ -58,11 +61,18 @@ def log_likelihood(values, scores):
     """The rank of the likelihood shows faults that no single parameter does (Modrak et al., 2023)."""
     guess, slip, slopes, intercepts = (
         np.array([values[f"{kind}[{name}]"] for name in names])
-        for kind, names in [("guess", QMATRIX.index), ("slip", QMATRIX.index), ("slope", "abc"), ("attribute_intercept", "abc")]
+        for kind, names in [
+            ("guess", QMATRIX.index),
+            ("slip", QMATRIX.index),
+            ("slope", "abc"),
+            ("attribute_intercept", "abc"),
+        ]
     )
     profiles, ability = np.array(list(np.ndindex(2, 2, 2))), np.linspace(-6, 6, 121)
     mastery = expit(ability[:, None, None] * slopes + intercepts)
-    shares = np.average(np.where(profiles, mastery, 1 - mastery).prod(axis=2), axis=0, weights=np.exp(-(ability**2) / 2))
+    shares = np.average(
+        np.where(profiles, mastery, 1 - mastery).prod(axis=2), axis=0, weights=np.exp(-(ability**2) / 2)
+    )
     success = np.where(profiles @ QMATRIX.to_numpy().T == QMATRIX.to_numpy().sum(axis=1), 1 - slip, guess)
     given_profile = scores @ np.log(success).T + (1 - scores) @ np.log1p(-success).T
     return np.log(np.exp(given_profile) @ shares).sum()
