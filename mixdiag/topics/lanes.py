@@ -22,6 +22,8 @@ LANES = 8
 _VECTOR = ir.VectorType(ir.DoubleType(), LANES)
 _INDEX = ir.IntType(32)
 
+_operation: Callable[[Any], Any] = intrinsic  # callers leave out the first argument, which numba supplies
+
 
 class _LanesType(types.Type):
     def __init__(self) -> None:
@@ -77,13 +79,13 @@ for _name, _instruction in {"add": "fadd", "sub": "fsub", "mul": "fmul", "truedi
     _define_arithmetic(getattr(operator, f"i{_name}"), _instruction)
 
 
-@intrinsic
+@_operation
 def everywhere(typing: Any, number: Any) -> Any:
     """The same `number` in every lane."""
     return _lanes(types.float64), lambda context, builder, signature, arguments: _vector(builder, arguments[0])
 
 
-@intrinsic
+@_operation
 def get(typing: Any, array: Any, index: Any) -> Any:
     """`array[index]`, where `index` is a number or a tuple that leaves the last axis."""
 
@@ -93,7 +95,7 @@ def get(typing: Any, array: Any, index: Any) -> Any:
     return _lanes(array, index), lower
 
 
-@intrinsic
+@_operation
 def put(typing: Any, array: Any, index: Any, value: Any) -> Any:
     """`array[index] = value`."""
 
@@ -104,7 +106,7 @@ def put(typing: Any, array: Any, index: Any, value: Any) -> Any:
     return types.none(array, index, value), lower
 
 
-@intrinsic
+@_operation
 def where(typing: Any, test: Any, chosen: Any, otherwise: Any) -> Any:
     """In each lane, `chosen` if `test` is above 0, and else `otherwise`."""
 
@@ -115,7 +117,7 @@ def where(typing: Any, test: Any, chosen: Any, otherwise: Any) -> Any:
     return _lanes(test, chosen, otherwise), lower
 
 
-@intrinsic
+@_operation
 def anywhere(typing: Any, test: Any) -> Any:
     """Whether `test` is above 0 in any lane."""
 
@@ -126,7 +128,7 @@ def anywhere(typing: Any, test: Any) -> Any:
     return types.boolean(test), lower
 
 
-@intrinsic
+@_operation
 def gather(typing: Any, table: Any, rows: Any, group: Any, target: Any, place: Any) -> Any:
     """For each i below `LANES`: `target[LANES * group + i, place, lane] = table[rows[lane], group, i]`."""
 

@@ -8,6 +8,7 @@ from numbers import Integral
 from typing import Any
 
 import numpy as np
+from scipy import sparse
 
 from mixdiag.core.errors import InputError, warn
 from mixdiag.core.parallel import single_threaded_blas
@@ -84,6 +85,8 @@ class STM:
         default, main effects). `cluster`, `weights`, `content` (the groups whose wording may differ) and `score_column`
         name columns of the covariates or of the texts. `sources` are the passages that students may borrow from.
         """
+        if sparse.issparse(corpus):
+            raise InputError("Counts need their words. Fit Corpus.from_counts(matrix, words) instead.")
         corpus = corpus if isinstance(corpus, Corpus) else Corpus.from_texts(corpus)
         also = [content] if content else []
         known = gather_covariates(corpus, covariates, formula=prevalence, cluster=cluster, weights=weights, also=also)

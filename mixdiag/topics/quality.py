@@ -68,7 +68,7 @@ def residual_dispersion(counts: sparse.csr_array, proportions: np.ndarray, topic
         expected = (lengths[rows, None] * proportions[rows]) @ topic_words
         counted = expected > _LEAST_EXPECTED
         statistic += ((counts[rows].toarray()[counted] - expected[counted]) ** 2 / expected[counted]).sum()
-        n_cells += np.count_nonzero(counted)
+        n_cells += int(counted.sum())
     freedom = n_cells - n_documents * n_topics - n_topics * (n_words - 1)
     return statistic / freedom if freedom > 0 else np.nan
 

@@ -12,14 +12,16 @@ _WHISKER = 1.5  # interquartile ranges
 
 
 def score_groups(scores: pd.Series) -> pd.Series:
-    """The scores as ordered labels. Numbers with many values are cut into bands of equal size."""
+    """The scores as ordered labels. Numbers with many values are cut into bands of about equal size."""
+    if scores.isna().all():
+        raise InputError(f'The score column "{scores.name}" is blank for every text. Name another, or none.')
     if pd.api.types.is_numeric_dtype(scores):
         numbers = scores.astype(float)
         if numbers.nunique() <= _MOST_SCORES:
             return numbers.astype("category").cat.rename_categories("{:.10g}".format)
-        bands = pd.qcut(numbers, _SCORE_BANDS, duplicates="drop").cat.remove_unused_categories()
+        bands = ((numbers.rank(method="min") - 1) * _SCORE_BANDS // numbers.count()).astype("category")
         spans = numbers.groupby(bands.array).agg(["min", "max"]).to_numpy()
-        return bands.cat.rename_categories([f"{low:.6g} to {high:.6g}" for low, high in spans])
+        return bands.cat.rename_categories([f"{low:.10g} to {high:.10g}" for low, high in spans])
     if scores.nunique() > _MOST_SCORES:
         raise InputError(
             f'The score column "{scores.name}" holds {scores.nunique():,} different values that are not all numbers. '

@@ -7,6 +7,7 @@ import pytest
 import mixdiag as md
 from corpora import simulated_study
 from mixdiag.topics.simulation import simulate_counts
+from mixdiag.topics.usage import score_groups
 
 pytestmark = pytest.mark.filterwarnings("ignore::mixdiag.MixdiagWarning")
 
@@ -108,6 +109,13 @@ def test_topic_use_by_score_matches_the_proportions_and_a_blank_score_excludes_n
     banded = md.STM(4).fit(result.corpus, marks, prevalence="~ 1", score_column="mark")
     assert len(banded.proportions) == len(scores)
     assert banded.findings.tables["topic_use_by_score"].query("topic == 1")["n"].sum() == len(marks)
+
+
+def test_scores_that_are_mostly_equal_keep_their_bands_and_blank_ones_are_refused():
+    bands = score_groups(pd.Series([0.0] * 80 + list(range(1, 21))))
+    assert list(bands.cat.categories) == ["0 to 0", "1 to 20"]
+    with pytest.raises(md.InputError, match="blank"):
+        score_groups(pd.Series([np.nan] * 3))
 
 
 def test_each_source_is_tied_to_the_topic_that_copies_it(study, result):
