@@ -44,7 +44,7 @@ def cautions_about(
             "absorb what the Q-matrix or the DINA rule misses."
         )
     if n_unreliable := statistics.get("n_high_pareto_k"):
-        yield f"elpd_loo is unreliable for {n_unreliable:,} of the students, who each sway the fit (Pareto k above 0.7)."
+        yield f"elpd_loo is unreliable for {n_unreliable:,} students, who each sway the fit (Pareto k above 0.7)."
 
 
 def _about_convergence(statistics: dict[str, Any]) -> str:

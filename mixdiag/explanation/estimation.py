@@ -23,14 +23,14 @@ class Fit:
     sample: Sample | None = None  # None for the approximation at the mode
 
 
-def estimates_without_features(measurement: Measurement, priors: Priors) -> dict[str, Anchor]:
-    """Each item's logits at the mode of the plain HO-DINA model, with their variances."""
+def estimates_without_features(measurement: Measurement, priors: Priors) -> tuple[dict[str, Anchor], bool]:
+    """Each item's logits at the mode of the plain HO-DINA model, with their variances; and whether it was reached."""
     posterior = Posterior(measurement, ItemPrior(rough_anchors(measurement.n_answers), priors), priors)
-    gaussian, _ = at_mode(posterior, np.zeros(posterior.size))
+    gaussian, reached = at_mode(posterior, np.zeros(posterior.size))
     mode = posterior.parameters(gaussian.centre[None])
     # A fixed seed: this only propagates the curvature through the change of coordinates.
     around = posterior.parameters(gaussian.draw(_PAIRS_FOR_VARIANCES, np.random.default_rng(0)))
-    return {name: Anchor(mode[name][0], around[name].var(axis=0)) for name in PARAMETERS}
+    return {name: Anchor(mode[name][0], around[name].var(axis=0)) for name in PARAMETERS}, reached
 
 
 def approximate(posterior: Posterior, rng: np.random.Generator) -> Fit:

@@ -15,6 +15,7 @@ from mixdiag.features import ItemFeatures, item_features, screen_features
 from mixdiag.features.stem_extractor import FeatureExtractor
 
 MAX_FEATURES = 500
+_FEWEST_ITEMS = 4
 _ROUNDING = 1e-9
 
 
@@ -33,6 +34,8 @@ def choose_features(
     Without `names` they are the user's own columns and the features of the wording: with `screen`, only weakly
     correlated ones of these. `"all"` is every feature.
     """
+    if len(test.items) < _FEWEST_ITEMS:
+        raise InputError(f"A regression over items needs {_FEWEST_ITEMS} or more, but there are {len(test.items)}.")
     if isinstance(source, np.ndarray | list | tuple):
         source = _by_position(source, test.given.items)
     features = source if isinstance(source, ItemFeatures) else item_features(source, layout=layout)
@@ -88,6 +91,8 @@ def _rows_of(values: pd.DataFrame, items: pd.Index) -> pd.DataFrame:
 
 
 def _fault(column: pd.Series) -> str | None:
+    if column.name == "intercept":
+        return "has the name of the regression's constant"
     if column.isna().any():
         return f"is blank for {listing(column.index[column.isna()])}"
     return "is the same for every item" if np.ptp(column) <= _ROUNDING * column.abs().max() else None

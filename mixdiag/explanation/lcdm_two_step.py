@@ -41,7 +41,7 @@ def explain_lcdm(diagnosis: "LCDMResult", features: pd.DataFrame | ItemFeatures)
         if not whole.all():
             warn(
                 f"The regression of the LCDM's {name.replace('_', ' ')}s leaves out {listing(whole.index[~whole])}: an "
-                "item needs features, right-or-wrong scores, a logit link, and finite estimates that the data determine."
+                "item needs features, right-or-wrong scores, a logit link, and finite, determined estimates."
             )
         varying = values.loc[:, values.loc[estimates.index].nunique() > 1]
         parts.append(two_step({name: estimates}, varying))

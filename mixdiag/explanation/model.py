@@ -96,7 +96,11 @@ class IEHODINA:
         priors = PRIORS[priors_name]
 
         started = time.perf_counter()
-        estimates = estimates_without_features(test.measurement, priors)
+        estimates, reached = estimates_without_features(test.measurement, priors)
+        if chosen and not reached:
+            cautions.append(
+                "The fit without features did not converge: do not trust the two-step and left-out figures."
+            )
         items = ItemPrior(
             estimates,
             priors,

@@ -46,7 +46,7 @@ def sampling_alone():
     responses, qmatrix, features = inputs()
     test, priors = binary_test(responses, qmatrix), PRIORS["paper"]
     with md.parallel(1), single_threaded_blas():
-        anchors = estimates_without_features(test.measurement, priors)
+        anchors, _ = estimates_without_features(test.measurement, priors)
         items = ItemPrior(anchors, priors, features=features.loc[test.items].to_numpy(), explained=("guess",))
         chains = start_chains(posterior := Posterior(test.measurement, items, priors), 8, np.random.default_rng(0))
         chains.warm_up()

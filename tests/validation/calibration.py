@@ -1,4 +1,4 @@
-"""Simulation-based calibration (Talts et al., 2018) of the joint IE-HO-DINA model: python -m tests.validation.calibration
+"""Simulation-based calibration of the joint IE-HO-DINA model: python -m tests.validation.calibration
 
 Parameters are drawn from the prior, data from the parameters, and the model is fitted as a user would fit it. If the
 density and the sampler are right, each true value's rank among the posterior draws is uniform.
