@@ -11,6 +11,7 @@ from mixdiag.plots.phrases import when
 
 ITEM_FACTS = {"hit": "hit", "guess": "guess", "mastery_rate": "mastery rate"}
 
+_TITLES = {"rasch": "Rasch", "crum": "C-RUM", "rrum": "reduced RUM"}
 _MOST_PROFILES = 20
 
 
@@ -18,7 +19,8 @@ def charts(tables: Tables, facts: Facts) -> Iterator[Chart]:
     if "ability_by_profile" not in tables:
         return
     model = tables["ability_by_profile"]["model"].iloc[0]
-    reading = f"Ability under the {model} model; mastery under the {facts['related_diagnosis']} model. {marks.BOX_KEY}"
+    reading = f"Ability is from {model_title(model)}, mastery from {model_title(facts['related_diagnosis'])}. "
+    reading += when(has_open_mastery(tables), "The data do not determine every skill’s mastery. ") + marks.BOX_KEY
     if len(numbers := tables["ability_by_number_of_skills"].query("model == @model")):
         draw = partial(_abilities, numbers, [f"{count} mastered" for count in numbers["n_skills"]])
         yield Chart("ability_by_skills", "Ability by number of skills", reading, draw)
@@ -32,11 +34,20 @@ def charts(tables: Tables, facts: Facts) -> Iterator[Chart]:
     for quantity in ("difficulty", "discrimination") if items["hit"].notna().any() else ():
         for column in items.filter(like=f"_{quantity}").columns[:1]:
             text = (
-                f"Each dot is an item. Its {column.replace('_', ' ')} is set against masters’ chance of success (hit), "
-                "non-masters’ (guess), and the share of students who have its skills."
+                f"Each dot is an item. Its {model_title(column.partition('_')[0])} {quantity} is set against masters’ "
+                "chance of success (hit), non-masters’ (guess), and the share of students who have its skills."
             )
             draw = partial(item_panels, items, items[column], quantity.capitalize())
             yield Chart(quantity, f"Item {quantity} against the diagnosis", text, draw)
+
+
+def model_title(model: str) -> str:
+    return _TITLES.get(model, model.upper())
+
+
+def has_open_mastery(tables: Tables) -> bool:
+    """Whether the diagnosis leaves some skill undetermined, so that other classifications fit as well."""
+    return bool(tables["items"]["mastery_rate"].isna().any())
 
 
 def _abilities(groups: pd.DataFrame, names: list[str]) -> Plot:

@@ -47,6 +47,6 @@ def _curves(tables: Tables) -> Plot:
     left.set(xlim=(test["ability"].min(), test["ability"].max()), ylim=(0, 1))
     as_percent(left.yaxis)
     right.plot(test["ability"], test["se"], color=BLUE)
-    right.set_ylim(0, min(1.1 * test["se"].max(), 5 * test["se"].min()))
+    right.set_ylim(0, min(1.1 * test["se"].max(), 6 * test["se"].min()))
     right.grid(axis="y")
     return figure

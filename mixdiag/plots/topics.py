@@ -23,7 +23,7 @@ from mixdiag.plots.phrases import when
 
 _TERMS_ACROSS, _MOST_TERMS = 3, 12
 _MOST_SOURCES = 6
-_LABEL_WORDS = 3
+_LABEL_WORDS, _LONG_LABEL = 3, 25
 _LIMITS = ["estimate", "lower", "upper"]
 
 
@@ -50,7 +50,9 @@ def topic_labels(tables: Tables, facts: Facts) -> dict[int, str]:
 
 
 def _numbered(labels: dict[int, str]) -> list[str]:
-    return [f"{topic}. {label}" for topic, label in labels.items()]
+    """For an axis. A long list of words loses its last, rather than its middle."""
+    short = {topic: label.rsplit(", ", 1)[0] if len(label) > _LONG_LABEL else label for topic, label in labels.items()}
+    return [f"{topic}. {label}" for topic, label in short.items()]
 
 
 def _quality_charts(tables: Tables, facts: Facts) -> Iterator[Chart]:
@@ -139,7 +141,8 @@ def _effect_charts(effects: pd.DataFrame, labels: dict[int, str], facts: Facts) 
             + when(withheld, f" There is no corrected estimate for {', '.join(withheld)}.")
             + when(facts["effects"]["among_essays_kept"], " They hold among the essays kept.")
         )
-        part = when(len(terms) > _TERMS_ACROSS, f" (terms {start + 1} to {start + len(some)} of {len(terms)})")
+        part = when(number > 1, ", continued")
+        text += when(start + _TERMS_ACROSS == _MOST_TERMS < len(terms), " Further terms are in the table.")
         draw = partial(_effects, effects, some, labels, share_scale=set(some) <= set(attributes))
         yield Chart("effects" + when(number > 1, f"_{number}"), f"Effects on topic use{part}", text, draw)
 

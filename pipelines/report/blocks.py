@@ -61,7 +61,7 @@ class Table:
             _PROSE_WIDTH if style == "prose" else max(map(len, (*heading.split(), *cells)))
             for heading, style, cells in columns
         )
-        return sum(width + 2 for width in widths) > _PHONE_WIDTH
+        return len(self.headings) > 2 and sum(width + 2 for width in widths) > _PHONE_WIDTH
 
 
 Block = Heading | Paragraph | Figure | Table
@@ -77,7 +77,7 @@ def table(
     if frame.empty:
         return
     wanted = {name: text.partition("|")[::2] for name, text in columns.items()} if columns else None
-    wanted = wanted or {name: (str(name), "") for name in frame}
+    wanted = wanted or {name: (str(name).replace("_", " "), "") for name in frame}
     shown = [name for name in wanted if name in frame and (frame[name].notna() & frame[name].ne("")).any()]
     if len(frame) > _MOST_ROWS or len(shown) > _MOST_COLUMNS:
         size = f"{len(frame):,} rows and {len(shown):,} columns"

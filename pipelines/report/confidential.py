@@ -38,6 +38,14 @@ class _Column:
     codes: np.ndarray
     levels: list[tuple[str, str]]  # text and style
 
+    def with_notes(self, notes: pd.Series) -> "_Column":
+        """With further students, who have a remark in place of a value."""
+        codes, distinct = pd.factorize(notes)
+        levels = [*self.levels, *((note, "soft") for note in distinct)]
+        return _Column(
+            self.title, self.ids.append(notes.index), np.append(self.codes, codes + len(self.levels)), levels
+        )
+
     def packed(self, rows: np.ndarray, n_students: int) -> dict[str, Any]:
         """For the page's script, with a blank for the students who are not among `rows`."""
         codes = np.zeros(n_students, np.dtype(np.min_scalar_type(len(self.levels))).newbyteorder("<"))
@@ -89,28 +97,32 @@ def _pieces(text: str, spans: Any) -> list[tuple[str, bool]]:
 
 def _students_page(sources: dict[str, Part]) -> str:
     makers = {"profiles": _skills, "proportions": _writing, "abilities": _ability}
+    tables = {name: _by_id(part.results.student_tables[name]) for name, part in sources.items()}
+    absent = {name: _by_id(part.results.student_tables["excluded"])["reason"] for name, part in sources.items()}
+    first, *others = [table.index for table in (*tables.values(), *absent.values()) if len(table)]
+    ids = first.append(others).unique()
     columns = []
     for name, part in sources.items():
-        students = part.results.student_tables[name]
-        columns += makers[name](students.iloc[:, 1:].set_axis(pd.Index(students.iloc[:, 0], dtype="str")), part.results)
-    for name, part in sources.items():
-        if len(excluded := part.results.student_tables.get("excluded", pd.DataFrame())):
-            ids = pd.Index(excluded.iloc[:, 0], dtype="str")
-            columns.append(_coded(f"No {name}, because", ids, excluded["reason"].to_numpy(), lambda why: (why, "")))
-
-    groups = {id(column.ids): column.ids for column in columns}
-    first, *others = groups.values()
-    ids = first.append(others).unique() if others else first
-    rows = {key: np.arange(len(ids)) if some is ids else ids.get_indexer(some) for key, some in groups.items()}
+        own = list(makers[name](tables[name], part.results))
+        rows = np.arange(len(own[0].ids)) if own[0].ids.equals(ids[: len(own[0].ids)]) else ids.get_indexer(own[0].ids)
+        reasons = absent[name][~absent[name].index.isin(own[0].ids)] if len(absent[name]) else absent[name]
+        # Why a student is missing from an analysis is said in its first column.
+        explained = own[0].with_notes(reasons.map(lambda why, part=part: f"left out: {part.without_folders(why)}"))
+        columns.append(explained.packed(np.append(rows, ids.get_indexer(reasons.index)), len(ids)))
+        columns += [column.packed(rows, len(ids)) for column in own[1:]]
     return render(
         "students",
         title="Students",
         confidential=True,
         guide=[_GUIDES[name] for name in sources],
-        cautions=[caution for part in dict.fromkeys(sources.values()) for caution in part.cautions],
+        cautions=[f"{part.chapter.title}: {caution}" for part in sources.values() for caution in part.cautions],
         ids=ids.tolist(),
-        columns=[column.packed(rows[id(column.ids)], len(ids)) for column in columns],
+        columns=columns,
     )
+
+
+def _by_id(students: pd.DataFrame) -> pd.DataFrame:
+    return students.iloc[:, 1:].set_axis(pd.Index(students.iloc[:, 0], dtype="str"))
 
 
 def _coded(title: str, ids: pd.Index, keys: np.ndarray, cell: Callable[[Any], tuple[str, str]]) -> _Column:
@@ -154,7 +166,7 @@ def _writing(proportions: pd.DataFrame, results: Results) -> Iterator[_Column]:
 
     def cell(key: int) -> tuple[str, str]:
         topic, points = divmod(key, 101)
-        return f"{topic + 1}. {labels[topic + 1] or 'topic'} ({_chance(points)})", "prose"
+        return f"{topic + 1}. {labels[topic + 1] or 'topic'} ({_chance(points)})", ""
 
     values = shares.to_numpy()
     order = np.argsort(-values, axis=1, kind="stable")

@@ -2,17 +2,12 @@
 
 from collections.abc import Iterator
 
-from mixdiag.plots.comparison import ITEM_FACTS
+from mixdiag.plots.comparison import ITEM_FACTS, has_open_mastery, model_title
 from mixdiag.plots.phrases import when
 from pipelines.report.blocks import Block, Chapter, Heading, Results, table
 from pipelines.report.wording import counted, joined, number, sentences
 
-_TITLES = {"rasch": "Rasch", "crum": "C-RUM", "rrum": "reduced RUM"}
 _SPREAD = {"n": "Students|0", "mean": "Mean ability|2", "sd": "SD|2"}
-
-
-def _title(model: str) -> str:
-    return _TITLES.get(model, model.upper())
 
 
 def chapter(results: Results) -> Chapter:
@@ -23,22 +18,22 @@ def chapter(results: Results) -> Chapter:
         findings=[_best(results), *_relations(results)],
         blocks=list(_blocks(results)),
         methods=sentences(
-            f"The {joined(map(_title, facts['models']), 12)} models were fitted to the same students by marginal "
+            f"The {joined(map(model_title, facts['models']), 12)} models were fitted to the same students by marginal "
             "maximum likelihood, and compared by AIC and BIC.",
             (results.tables["models"]["family"] == "diagnostic").any()
             and f"The diagnostic models had the {settings['structure']} structure"
             + when(settings["hierarchy"], ", with a hierarchy")
             + ".",
             facts["related_diagnosis"]
-            and f"EAP abilities and item parameters were set against the {_title(facts['related_diagnosis'])} model’s "
-            "most likely profiles and item parameters, with Pearson correlations.",
+            and f"EAP abilities and item parameters were set against the profiles and item parameters of "
+            f"{model_title(facts['related_diagnosis'])}, with Pearson correlations.",
         ),
     )
 
 
 def _best(results: Results) -> str:
     facts, models = results.facts, results.tables["models"]
-    by_bic, by_aic = _title(facts["best_by_bic"]), _title(facts["best_by_aic"])
+    by_bic, by_aic = model_title(facts["best_by_bic"]), model_title(facts["best_by_aic"])
     if len(models) < 2:
         return f"Only the {by_bic} model was fitted."
     best = f"both BIC and AIC prefer {by_bic}" if by_bic == by_aic else f"BIC prefers {by_bic} and AIC prefers {by_aic}"
@@ -57,17 +52,17 @@ def _relations(results: Results) -> Iterator[str]:
         return
     model = correlations["model"].iloc[0]
     own = correlations[correlations["model"] == model].set_index("against")
-    if "number_of_skills" in own.index:
+    if "number_of_skills" in own.index and not has_open_mastery(results.tables):
         correlation = number(own["correlation"]["number_of_skills"])
-        yield f"{_title(model)} ability correlates {correlation} with the number of skills diagnosed as mastered."
+        yield f"{model_title(model)} ability correlates {correlation} with the number of skills mastered."
     of_items = own.loc[own["quantity"] == "difficulty", "correlation"]
     if parts := [f"{number(of_items[key])} with {name}" for key, name in ITEM_FACTS.items() if key in of_items]:
-        yield f"Over the items, {_title(model)} difficulty correlates {joined(parts)}."
+        yield f"Over the items, {model_title(model)} difficulty correlates {joined(parts)}."
 
 
 def _blocks(results: Results) -> Iterator[Block]:
     models = results.tables["models"].sort_values("bic", kind="stable")
-    models = models.assign(model=models["model"].map(_title))
+    models = models.assign(model=models["model"].map(model_title))
     columns = {"model": "Model", "n_parameters": "Parameters|0", "log_likelihood": "Log-likelihood|1", "aic": "AIC|1"}
     columns |= {"bic": "BIC|1", "m2_p_value": "p of M2|p", "rmsea": "RMSEA|3", "srmsr": "SRMSR|3"}
     yield from table("Fit, the lowest BIC first", models, columns)
@@ -85,7 +80,7 @@ def _blocks(results: Results) -> Iterator[Block]:
         "profile": ("profile", "Profile"),
     }.items():
         rows, columns = results.tables[f"ability_by_{name}"], {"model": "Model", key: heading} | _SPREAD
-        yield from table(f"Ability by {name.replace('_', ' ')}", rows, columns, folded=True)
+        yield from table(f"Mean ability by {name.replace('_', ' ')}, under each model", rows, columns, folded=True)
     yield from results.figures("difficulty", "discrimination")
     columns = {"model": "Model", "quantity": "Of", "against": "With", "correlation": "Correlation|2"}
     yield from table("All correlations", results.tables["correlations"], columns, folded=True)

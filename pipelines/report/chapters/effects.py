@@ -11,6 +11,7 @@ from pipelines.report.blocks import Block, Heading, Paragraph, Results, table
 from pipelines.report.wording import joined, names, number, quoted, sentences, significant
 
 _LEVEL = 0.05
+_TOPICS_ACROSS = 10
 _MOST_TERMS, _MOST_ON_COPYING = 5, 2
 _TESTED = {"difference": "Points|n", "interval": "95% interval|n", "p_adjusted": "Adj. p|p"}
 
@@ -144,11 +145,13 @@ def blocks(results: Results, labels: Mapping[int, str]) -> Iterator[Block]:
 def _by_profile(expected: pd.DataFrame, attributes: Sequence[str]) -> Iterator[Block]:
     if len(expected) and expected["estimate"].notna().any():
         shares = expected.pivot(index="profile", columns="topic", values="estimate").rename(columns=str)
-        columns = {"profile": "Profile"} | {topic: f"Topic {topic}|%" for topic in shares}
         note = f"The digits stand for {', '.join(attributes)}: 1 is mastered. Other covariates are at their means."
-        yield from table(
-            "Expected topic use by profile", shares.reset_index(), columns, note=note, folded=shares.shape[1] > 10
-        )
+        is_split = shares.shape[1] > _TOPICS_ACROSS
+        for start in range(0, shares.shape[1], _TOPICS_ACROSS):
+            topics = shares.columns[start : start + _TOPICS_ACROSS]
+            columns = {"profile": "Profile"} | {topic: f"Topic {topic}|%" for topic in topics}
+            title = "Expected topic use by profile" + when(is_split, f", from topic {topics[0]}")
+            yield from table(title, shares.reset_index(), columns, note=note, folded=is_split)
 
 
 def borrowing_blocks(results: Results) -> Iterator[Block]:

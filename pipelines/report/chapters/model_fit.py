@@ -7,7 +7,7 @@ import pandas as pd
 
 from mixdiag.plots.phrases import when
 from pipelines.report.blocks import Block, Paragraph, Results, table
-from pipelines.report.wording import counted, number, p_clause, p_value, percent, sentences
+from pipelines.report.wording import counted, names, number, p_clause, p_value, percent, sentences
 
 ITEM_FIT = {"rmsd": "RMSD|3", "fit_p_adjusted": "Fit p, adjusted|p"}
 
@@ -19,7 +19,9 @@ def finding(facts: Mapping[str, Any]) -> str:
         return ""
     figures = f"{p_clause(facts['m2_p_value'])}, RMSEA {number(facts['rmsea'], 3)}"
     if facts["m2_p_value"] >= 0.05:
-        return f"The overall test finds no misfit of this model (M2, {figures})."
+        local = [counted(facts[f"n_misfitting_{noun}s"] or 0, noun) for noun in ("item", "pair")]
+        despite = when(facts["n_misfitting_items"] or facts["n_misfitting_pairs"], " But {} and {} of items misfit.")
+        return f"The overall test finds no misfit of this model (M2, {figures}).{despite.format(*local)}"
     size = "is small" if facts["rmsea"] <= 0.03 else "is moderate" if facts["rmsea"] <= 0.05 else "is large"
     return f"The answers depart from this model by more than chance; the departure {size} (M2, {figures})."
 
@@ -38,7 +40,7 @@ def blocks(results: Results) -> Iterator[Block]:
         "srmsr": ("SRMSR", lambda value: number(value, 3)),
         "n_misfitting_items": ("Items that misfit", "{:,}".format),
         "n_misfitting_pairs": ("Pairs of items that misfit", "{:,}".format),
-        "unusual_students": ("Students with unusual answers (up to 5% by chance)", lambda share: percent(share, 1)),
+        "unusual_students": ("Students with unusual answers (about 5% by chance)", lambda share: percent(share, 1)),
     }
     rows = [(title, write(facts[key])) for key, (title, write) in statistics.items() if facts.get(key) is not None]  # type: ignore[operator]
     note = "RMSEA and SRMSR under 0.05 are commonly taken as adequate. Tests of items and pairs are Holm-adjusted."
@@ -57,7 +59,9 @@ def blocks(results: Results) -> Iterator[Block]:
 def dif_finding(facts: Mapping[str, Any]) -> str:
     if "dif_items" not in facts:
         return ""
-    return f"Differential functioning between the groups was found in {counted(len(facts['dif_items']), 'item')}."
+    if not facts["dif_items"]:
+        return "No item was found to function differently between the groups."
+    return f"These items function differently between the groups: {names(facts['dif_items'])}."
 
 
 def methods(facts: Mapping[str, Any]) -> str:

@@ -74,11 +74,11 @@ def _borrowing(results: Results) -> str:
     if (sources := results.table("borrowing_by_source")).empty:
         return ""
     borrowed = results.tables["borrowing_by_topic"].groupby("topic")["borrowed"].sum()
-    mostly = [f"topic {topic} ({percent(share)})" for topic, share in borrowed[borrowed > _MOSTLY_BORROWED].items()]
+    mostly = [f"{topic} ({percent(share)})" for topic, share in borrowed[borrowed > _MOSTLY_BORROWED].items()]
     return sentences(
         f"On average {percent(sources['copied'].sum())} of a text’s words are copied from the sources without "
         f"quotation marks, and {percent(sources['quoted'].sum())} are quoted.",
-        mostly and f"Copied or quoted words make up most of {joined(mostly)}.",
+        mostly and f"Copied or quoted words make up most of topic{when(len(mostly) > 1, 's')} {joined(mostly)}.",
     )
 
 
