@@ -45,7 +45,7 @@ class EffectAnalysis:
     def _measured(self) -> Measured:
         has_effects = self.covariates.prevalence.variables and not self._corrected.not_identified
         rng = np.random.default_rng(self.seed) if has_effects else None
-        return measure_topics(self.covariates.corpus.counts, self.from_texts, self.smoothing, rng)
+        return measure_topics(self.covariates.corpus, self.from_texts, self.smoothing, rng)
 
     def effects(self, measures: pd.DataFrame | None = None) -> Effects:
         """Effects on the topics, and on further `measures` of each document, such as the share copied."""
@@ -56,7 +56,8 @@ class EffectAnalysis:
             estimates, errors = corrected.estimate(self._measured.proportions, self._measured.errors)
             design = covariates.prevalence.design
             tests = [
-                {"variable": name, **joint_test(estimates, errors, design.involves(name))} for name in design.variables
+                {"variable": name, **joint_test(corrected.regression, estimates, errors, design.involves(name))}
+                for name in design.variables
             ]
             on_measures = None if measures is None else corrected.estimate(measures.to_numpy(dtype=float))[0]
             return Effects(
@@ -84,9 +85,8 @@ class EffectAnalysis:
             p_values = np.full(len(table), np.nan)
             if not corrected.not_identified:
                 rng = np.random.default_rng(self.seed)
-                p_values = permutation_p_values(corrected.regression, self._measured.proportions, permutations, rng)[
-                    1:
-                ].T.ravel()
+                by_column = permutation_p_values(corrected.regression, self._measured.proportions, permutations, rng)
+                p_values = by_column[1 : len(terms)].T.ravel()
         table.insert(1, "p_value", np.where(table["note"] == "", p_values, np.nan))
         table.insert(2, "permutations", permutations)
         return by_topic(table, {"term": terms[1:]})
@@ -111,8 +111,8 @@ class EffectAnalysis:
     def _left_out(self) -> pd.DataFrame:
         """Among the masters and the non-masters of each attribute, the share whose essay is not in the analysis."""
         rows = []
-        if (calibration := self._corrected.calibration) and not self._corrected.not_identified:
-            mastery, everyone = calibration.mastery, calibration.of_everyone
+        if (calibration := self._corrected.of_students) and not self._corrected.not_identified:
+            mastery, everyone = calibration.mastery, calibration.of_everyone * calibration.mastery.weights[:, None]
             tested, wrote = everyone.sum(axis=0), everyone[calibration.writers].sum(axis=0)
             for name in self.covariates.prevalence.attributes:
                 for status in (0, 1):

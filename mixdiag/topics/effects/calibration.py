@@ -4,7 +4,7 @@ An outcome regressed on these probabilities has the coefficients that it would h
 themselves never enter, so they cannot change what mastery means.
 """
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from itertools import combinations
 from math import comb
 
@@ -84,6 +84,35 @@ def calibrate(mastery: Mastery, writers: np.ndarray, covariates: np.ndarray, wei
         log_shares = np.log(np.maximum(among_writers, _TINY))
         given_covariates = fit_prior(log_posterior, log_shares, features, weights, _COVARIATE_SD)
     return Calibration(mastery, writers, shares, selection, given_covariates)
+
+
+def with_skipped_answers(mastery: Mastery, writers: np.ndarray, answers: np.ndarray) -> tuple[Mastery, np.ndarray]:
+    """Split each writer with fewer `answers` than the most in two: a part that wrote, and a further row that did not.
+
+    A skipped answer is then a missing essay like any other. Also returns each row's student.
+    """
+    n_students, written = len(mastery.ids), answers / answers.max()
+    students = np.concatenate([np.arange(n_students), writers[written < 1]])
+    if len(students) == n_students:
+        return mastery, students
+    parts = np.concatenate([np.ones(n_students), 1 - written[written < 1]])
+    parts[writers] = written
+
+    def item_influence(sensitivity: np.ndarray) -> np.ndarray:
+        by_student = sensitivity[:n_students].copy()
+        by_student[students[n_students:]] += sensitivity[n_students:]
+        return np.pad(mastery.item_influence(by_student), (0, len(students) - n_students))
+
+    split = replace(
+        mastery,
+        ids=mastery.ids[students],
+        posterior=mastery.posterior[students],
+        log_likelihoods=mastery.log_likelihoods[students],
+        scores=mastery.scores[students],
+        weights=mastery.weights[students] * parts / written.mean(),  # the writers keep their total against the priors
+        item_influence=item_influence,
+    )
+    return split, students
 
 
 def _relative(weights: np.ndarray) -> np.ndarray:

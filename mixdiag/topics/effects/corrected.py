@@ -5,12 +5,15 @@ from functools import cached_property
 
 import numpy as np
 import pandas as pd
+from scipy import sparse
 from scipy.special import fdtrc
 
+from mixdiag.diagnosis import Mastery
 from mixdiag.topics.covariates import Covariates
-from mixdiag.topics.effects.calibration import Calibration, calibrate
-from mixdiag.topics.effects.class_logits import Features
+from mixdiag.topics.effects.calibration import Calibration, calibrate, with_skipped_answers
+from mixdiag.topics.effects.class_logits import Features, row_sums
 from mixdiag.topics.effects.estimates import Estimates
+from mixdiag.topics.effects.omitted import Omitted
 from mixdiag.topics.effects.regression import Regression
 
 LEAST_INFORMATION = 0.1
@@ -29,6 +32,12 @@ class Corrected:
         return np.unique(self.covariates.mastery_rows, return_inverse=True)
 
     @cached_property
+    def _answers(self) -> tuple[Mastery, np.ndarray]:
+        """The diagnosis with rows for skipped answers, and each row's student."""
+        assert self.covariates.mastery is not None
+        return with_skipped_answers(self.covariates.mastery, self._writers[0], np.bincount(self._writers[1]))
+
+    @cached_property
     def calibration(self) -> Calibration | None:
         covariates = self.covariates
         if covariates.mastery is None:
@@ -38,29 +47,48 @@ class Corrected:
         varying = {column.tobytes(): column for column in covariates.observed.T if np.ptp(column) > 0}
         columns = np.column_stack([covariates.weights, *varying.values()])
         by_writer = pd.DataFrame(columns).groupby(writer_of).mean().to_numpy()
-        return calibrate(covariates.mastery, writers, by_writer[:, 1:], by_writer[:, 0])
+        weights = np.bincount(writer_of, covariates.weights)
+        return calibrate(self._answers[0], writers, by_writer[:, 1:], weights / weights.mean())
 
     @cached_property
-    def _of_classes(self) -> np.ndarray:
-        assert self.covariates.mastery is not None
-        return self.covariates.prevalence.of_classes(self.covariates.mastery)
+    def of_students(self) -> Calibration | None:
+        """The calibration in which a student counts once, however many answers they wrote."""
+        mastery = self.covariates.mastery
+        if mastery is None or self._answers[0] is mastery:
+            return self.calibration
+        writers = self._writers[0]
+        return calibrate(mastery, writers, np.empty((len(writers), 0)), mastery.weights[writers])
+
+    @cached_property
+    def _posterior(self) -> np.ndarray:
+        """Documents x classes."""
+        assert self.calibration is not None
+        return self.calibration.posterior[self._writers[1]]
+
+    @cached_property
+    def _omitted(self) -> Omitted:
+        covariates, mastery = self.covariates, self.covariates.mastery
+        assert mastery is not None
+        observed, passed_over = covariates.observed, {*covariates.prevalence.attributes, *mastery.undetermined}
+        terms = Features(covariates.prevalence.of_classes(mastery), observed, np.arange(observed.shape[1]))
+        patterns = mastery.patterns[:, [name not in passed_over for name in mastery.attributes]].astype(float)
+        return Omitted.learn(terms, patterns, self._posterior, covariates.weights)
 
     @cached_property
     def regression(self) -> Regression:
+        """Its first columns are the formula's terms; the others hold the omitted attributes fixed."""
         design = self.covariates.observed
         if self.calibration:
-            design = design * (self.calibration.posterior @ self._of_classes)[self._writers[1]]
+            design = np.hstack([self._omitted.terms.per_student(self._posterior), self._omitted.columns])
         return Regression(design, self.covariates.weights, self.covariates.clusters)
 
     @cached_property
     def information(self) -> np.ndarray:
         """For each term, its precision as a share of what it would be with mastery known."""
-        observed = self.covariates.observed
+        n_terms = self.covariates.observed.shape[1]
         if not self.calibration:
-            return np.ones(observed.shape[1])
-        mass = self.calibration.posterior[self._writers[1]] * self.covariates.weights[:, None]
-        gram = Features(self._of_classes, observed, np.arange(observed.shape[1])).cross_products(mass)
-        return np.diag(np.linalg.pinv(gram, hermitian=True)) / np.diag(self.regression.inverse_gram)
+            return np.ones(n_terms)
+        return np.diag(self._omitted.inverse_gram) / np.diag(self.regression.inverse_gram)[:n_terms]
 
     @cached_property
     def not_identified(self) -> str:
@@ -82,30 +110,38 @@ class Corrected:
         regression = self.regression
         coefficients = regression.coefficients(outcomes)
         residuals = outcomes - regression.design @ coefficients
-        errors = regression.influence(residuals)
+        errors = regression.influence(residuals)[:, :n_terms]
         if self.calibration:
             errors = self._with_mastery_errors(errors, coefficients, residuals)
-        covariances = _cross_products(errors)
+        coefficients, covariances = coefficients[:n_terms], _cross_products(errors)
         if mixing is not None:
             covariances += _cross_products(coefficients @ mixing) / len(mixing)
         too_weak = self.information < LEAST_INFORMATION
         coefficients[too_weak] = np.nan
         notes = map(_note, self.information, regression.rests_on_one_cluster)
-        return Estimates(coefficients, covariances, regression.degrees_of_freedom, tuple(notes)), errors
+        return Estimates(coefficients, covariances, regression.degrees_of_freedom[:n_terms], tuple(notes)), errors
 
     def _with_mastery_errors(self, errors: np.ndarray, coefficients: np.ndarray, residuals: np.ndarray) -> np.ndarray:
         """Add each tested student's influence through the calibration. Those without an essay stand alone."""
         assert self.calibration is not None
-        covariates, writer_of = self.covariates, self._writers[1]
-        units = np.full(len(self.calibration.mastery.ids), -1)
+        covariates, omitted, writer_of = self.covariates, self._omitted, self._writers[1]
+        students = self._answers[1]
+        units = np.full(students.max() + 1, -1)
         units[covariates.mastery_rows] = covariates.clusters
         n_alone = int((units < 0).sum())
         units[units < 0] = len(errors) + np.arange(n_alone)
         errors = np.concatenate([errors, np.zeros((n_alone, *errors.shape[1:]))])
-        for term, outcome in np.ndindex(coefficients.shape):
+        by_writer = sparse.csr_array((np.ones(len(writer_of)), (writer_of, np.arange(len(writer_of)))))
+        for term, outcome in np.ndindex(errors.shape[1:]):
             by_design = self.regression.by_design(coefficients[:, outcome], residuals[:, outcome], term)
-            by_writer = np.column_stack([np.bincount(writer_of, each) for each in (by_design * covariates.observed).T])
-            errors[:, term, outcome] += np.bincount(units, self.calibration.influence(by_writer @ self._of_classes.T))
+            by_posterior = omitted.by_posterior(by_design)
+            if len(of_omitted := coefficients[errors.shape[1] :, outcome]):
+                by_slopes = covariates.weights[:, None] * omitted.by_mass(of_omitted, term)
+                by_posterior += by_slopes
+                direct = row_sums(by_slopes * self._posterior)
+                errors[:, term, outcome] += np.bincount(covariates.clusters, direct, len(errors))
+            through_mastery = self.calibration.influence(by_writer @ by_posterior)
+            errors[:, term, outcome] += np.bincount(units[students], through_mastery)
         return errors
 
 
@@ -122,16 +158,22 @@ def _note(information: float, rests_on_one_cluster: bool) -> str:
     return "one student or cluster alone determines this term, so it has no error" if rests_on_one_cluster else ""
 
 
-def joint_test(estimates: Estimates, errors: np.ndarray, terms: np.ndarray) -> dict[str, float | str]:
+def joint_test(
+    regression: Regression, estimates: Estimates, errors: np.ndarray, terms: np.ndarray
+) -> dict[str, float | str]:
     """Hotelling's test that the `terms` (a mask) are zero for every topic. The last topic follows from the others."""
     coefficients = estimates.coefficients[terms, :-1].ravel()
-    n_tested, left = len(coefficients), estimates.degrees_of_freedom - len(coefficients) + 1
+    n_tested, n_outcomes = len(coefficients), estimates.coefficients.shape[1] - 1
+    freedom = regression.joint_freedom(np.flatnonzero(terms).tolist(), n_outcomes)
+    left = freedom - n_tested + 1
+    # The term with the fewest students behind it has the heaviest tail, which decides when the test rejects.
+    df2 = min(left, estimates.degrees_of_freedom[terms].min() - n_outcomes + 1)
     note = next((note for note, tested in zip(estimates.notes, terms, strict=True) if tested and note), "")
-    note = note or ("" if left > 0 else "there are fewer clusters than coefficients to test")
-    statistic = np.nan
-    if not note:
-        own = errors[:, terms, :-1].reshape(-1, n_tested)
-        wald = coefficients @ np.linalg.pinv(own.T @ own, hermitian=True) @ coefficients
-        statistic = wald * left / (estimates.degrees_of_freedom * n_tested)
-    left = max(left, 0)
-    return {"f": statistic, "df1": n_tested, "df2": left, "p_value": fdtrc(n_tested, left, statistic), "note": note}
+    note = note or ("" if df2 >= 1 else "too few students or clusters stand behind a term to test it on all topics")
+    if note:
+        return {"f": np.nan, "df1": n_tested, "df2": np.nan, "p_value": np.nan, "note": note}
+    own = errors[:, terms, :-1].reshape(-1, n_tested)
+    se = np.maximum(np.linalg.norm(own, axis=0), np.finfo(float).tiny)  # so that the terms' units do not matter
+    wald = (coefficients / se) @ np.linalg.pinv((own / se).T @ (own / se), hermitian=True) @ (coefficients / se)
+    statistic = wald * left / (freedom * n_tested)
+    return {"f": statistic, "df1": n_tested, "df2": df2, "p_value": fdtrc(n_tested, df2, statistic), "note": ""}

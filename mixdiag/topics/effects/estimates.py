@@ -16,14 +16,14 @@ class Estimates:
 
     coefficients: np.ndarray  # terms x outcomes; NaN where even the estimate is withheld
     covariances: np.ndarray  # outcomes x terms x terms
-    degrees_of_freedom: int
+    degrees_of_freedom: np.ndarray  # terms
     notes: tuple[str, ...]  # terms
 
     @classmethod
     def withheld(cls, n_terms: int, n_outcomes: int, reason: str) -> "Estimates":
         """No estimate for any term."""
         blank = np.full((n_terms, n_outcomes), np.nan)
-        return cls(blank, np.zeros((n_outcomes, n_terms, n_terms)), 1, (reason,) * n_terms)
+        return cls(blank, np.zeros((n_outcomes, n_terms, n_terms)), np.ones(n_terms), (reason,) * n_terms)
 
     def combinations(self, weights: np.ndarray) -> pd.DataFrame:
         """Each row of `weights` (combinations x terms) times the coefficients: by outcome, then by combination."""
@@ -31,11 +31,14 @@ class Estimates:
         estimate = (weights @ np.nan_to_num(self.coefficients)).T
         estimate[(uses @ np.isnan(self.coefficients)).T] = np.nan
         notes = [next((note for note in np.array(self.notes)[row] if note), "") for row in uses]
-        se = np.sqrt(np.einsum("cj,ojk,ck->oc", weights, self.covariances, weights, optimize=True).clip(0))
+        parts = weights @ self.covariances * weights  # outcomes x combinations x terms, summing to the variance
+        se = np.sqrt(parts.sum(axis=2).clip(0))
         se[:, [bool(note) for note in notes]] = np.nan
-        margin = stdtrit(self.degrees_of_freedom, 0.975) * se
         with np.errstate(divide="ignore", invalid="ignore"):
-            p_value = 2 * stdtr(self.degrees_of_freedom, -np.abs(estimate / se))
+            # Each term's degrees of freedom count by its part in the variance.
+            freedom = np.fmax((np.abs(parts).sum(axis=2) / (np.abs(parts) @ self.degrees_of_freedom**-0.5)) ** 2, 1)
+            p_value = 2 * stdtr(freedom, -np.abs(estimate / se))
+        margin = stdtrit(freedom, 0.975) * se
         columns = {"estimate": estimate, "se": se, "lower": estimate - margin, "upper": estimate + margin}
         table = pd.DataFrame({name: values.ravel() for name, values in (columns | {"p_value": p_value}).items()})
         return table.assign(note=[str(note) for note in notes] * len(estimate))

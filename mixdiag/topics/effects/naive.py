@@ -32,7 +32,7 @@ def naive_estimates(counts: sparse.csr_array, state: State, design: np.ndarray) 
     residual_variance = (((means - design @ coefficients) ** 2).sum(axis=0) + (1 - leverage) @ variances) / freedom
     between = np.array([loadings.T @ (loadings * spread[:, None]) for spread in variances.T])
     covariances = residual_variance[:, None, None] * regression.inverse_gram + between
-    return Estimates(coefficients, covariances, freedom, ("",) * n_terms)
+    return Estimates(coefficients, covariances, np.full(n_terms, float(freedom)), ("",) * n_terms)
 
 
 def _moments(counts: sparse.csr_array, state: State, prior_means: np.ndarray) -> tuple[np.ndarray, np.ndarray]:

@@ -15,6 +15,8 @@ import numpy as np
 from scipy import sparse
 
 from mixdiag.core.parallel import map_tasks
+from mixdiag.features import Corpus
+from mixdiag.topics.counts import Sorted
 from mixdiag.topics.em import fit_em
 from mixdiag.topics.inference import Documents, State
 from mixdiag.topics.priors import normalized, smoothed_counts
@@ -33,20 +35,18 @@ class Measured:
     errors: np.ndarray | None = None  # refits x topics x topics: effects b have errors like `b @ errors[r]`
 
 
-def measure_topics(
-    counts: sparse.csr_array, state: State, smoothing: float, rng: np.random.Generator | None
-) -> Measured:
+def measure_topics(corpus: Corpus, state: State, smoothing: float, rng: np.random.Generator | None) -> Measured:
     """Each document's proportions. With `rng`, the topics are fitted again on halves of the corpus (a jackknife)."""
+    counts = corpus.counts
     scores = word_scores(_unsmoothed_words(counts, state), state.proportions.mean(axis=0))
     proportions = counts @ scores / counts.sum(axis=1)[:, None]
     if rng is None:
         return Measured(proportions)
     n_documents, n_topics = proportions.shape
     size = min(n_documents // 2, _MOST_DOCUMENTS)
-    parts = []
+    parts, by_words = [], Sorted.of(counts, corpus.words).rows
     for _ in range(_SPLITS):
-        # Shuffled by their words, so that the order and the names of the documents do not matter.
-        order = np.argsort(counts @ rng.random(counts.shape[1]) % 1, kind="stable")
+        order = rng.permutation(by_words)  # so that the order and the names of documents and words do not matter
         parts += [order[:size], order[-size:]]
     refit = partial(_refit, smoothing=smoothing * size / n_documents)
     starts = [(counts[rows], state.take(rows)) for rows in parts]

@@ -1,5 +1,6 @@
 """Weighted least squares with errors that hold under clustering and unequal variances."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cached_property
 
@@ -19,9 +20,17 @@ class Regression:
     def n_clusters(self) -> int:
         return int(self.clusters.max()) + 1
 
-    @property
-    def degrees_of_freedom(self) -> int:
-        return max(1, min(self.n_clusters - 1, len(self.design) - self.design.shape[1]))
+    @cached_property
+    def degrees_of_freedom(self) -> np.ndarray:
+        """Of each term's error. A level with three students has two, however many students there are in all."""
+        return np.array([self.joint_freedom([term], 1) for term in range(self.design.shape[1])])
+
+    def joint_freedom(self, terms: Sequence[int], n_outcomes: int) -> float:
+        """Of the Wishart matrix that varies as much as the covariance of these coefficients does (Satterthwaite)."""
+        directions = np.linalg.qr(self.loadings[:, terms])[0]
+        shares = np.bincount(self.clusters, (directions**2).sum(axis=1))
+        effective_clusters = len(terms) * (len(terms) * n_outcomes + 1) / ((n_outcomes + 1) * (shares @ shares))
+        return max(1.0, min(float(effective_clusters) - 1, len(self.design) - self.design.shape[1]))
 
     @cached_property
     def _whitened(self) -> tuple[np.ndarray, np.ndarray]:
