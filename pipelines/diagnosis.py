@@ -1,6 +1,6 @@
 """Diagnosing mastery: fitting a model of the LCDM family, reading it back, and classifying new students."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
 
@@ -9,7 +9,7 @@ import pandas as pd
 
 from mixdiag.core.errors import InputError, warn
 from mixdiag.core.results import DEFAULT_SEED
-from mixdiag.core.saving import load
+from mixdiag.core.saving import MODEL_FILE, load
 from mixdiag.data import Layout, as_items, find_column
 from mixdiag.diagnosis import LCDM, LCDMResult
 from mixdiag.diagnosis.classification import Classification
@@ -48,7 +48,7 @@ def fit_lcdm(
         responses, **data, covariates=covariates, students=students, layout=layout, seed=seed
     )
     warn(*(caution for caution in result.facts()["cautions"] if caution not in result.fit_cautions))
-    fixed = Path(fixed, "model.npz") if isinstance(fixed, str | Path) and Path(fixed).is_dir() else fixed
+    fixed = Path(fixed, MODEL_FILE) if isinstance(fixed, str | Path) and Path(fixed).is_dir() else fixed
     step = Step.of(
         result,
         beside={"profiles": result.profiles.reset_index()},
@@ -72,7 +72,7 @@ def _several(sources: Any) -> list[Any]:
     return list(sources) if isinstance(sources, list | tuple) else [sources]
 
 
-def _settings(result: LCDMResult, fixed: Any) -> Mapping[str, Any]:
+def _settings(result: LCDMResult, fixed: Any) -> dict[str, Any]:
     facts, specification = result.facts(), result.specification
     recorded = ("structure", "hierarchy", "monotone", "prior", "weights", "cluster", "groups", "covariates")
     return {

@@ -23,7 +23,7 @@ if TYPE_CHECKING:
 
 STRUCTURES = ("saturated", "independent", "higher-order")
 MAX_STEP_CLASSES = 2**24
-MAX_STRUCTURE_CELLS = 2**26
+MAX_STRUCTURE_CELLS = 2**25
 
 
 def modelled_steps(qmatrix: QMatrix, scores: np.ndarray, fixed: pd.DataFrame | None) -> Steps:
@@ -32,7 +32,8 @@ def modelled_steps(qmatrix: QMatrix, scores: np.ndarray, fixed: pd.DataFrame | N
     if fixed is not None:
         given = np.unique(np.column_stack([pd.Index(qmatrix.items).get_indexer(fixed["item"]), fixed["step"]]), axis=0)
         lowest, highest = steps.lowest.copy(), steps.highest.copy()
-        lowest[given[:, 0]], highest[given[:, 0]] = 0, given[:, 1]  # the last, and highest, step is written last
+        lowest[given[:, 0]] = highest[given[:, 0]] = 0
+        np.maximum.at(highest, given[:, 0], given[:, 1].astype(np.int8))
         for item in np.flatnonzero(steps.highest > highest)[:1]:
             raise InputError(
                 f'Item "{qmatrix.items[item]}" has the score {steps.highest[item]}, but its fixed parameters go up to '
@@ -46,7 +47,7 @@ def modelled_steps(qmatrix: QMatrix, scores: np.ndarray, fixed: pd.DataFrame | N
     if (unmeasured := ~qmatrix.matrix[steps.items].any(axis=0)).any():
         raise InputError(
             f"All students have the same score on every item that requires "
-            f"{listing(np.array(qmatrix.attributes)[unmeasured])}. Take that attribute and its items out of the Q-matrix."
+            f"{listing(np.array(qmatrix.attributes)[unmeasured])}. Remove it and its items from the Q-matrix."
         )
     return steps
 

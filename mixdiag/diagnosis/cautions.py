@@ -20,11 +20,11 @@ def fit_cautions(result: "LCDMResult") -> Iterator[str]:
 
 def _about_the_search(result: "LCDMResult") -> Iterator[str]:
     if not result.converged:
-        yield f"The fit did not converge in {result.iterations:,} iterations. Raise --max-iterations, or try --prior 1."
+        yield f"No convergence in {result.iterations:,} iterations. Raise --max-iterations, or try --prior 1."
     if result.starts_at_best == 1 and len(result.start_objectives) > 1:
         yield (
-            f"Only one of {len(result.start_objectives)} starts reached the highest log-likelihood, so a higher one may "
-            "exist. Raise --starts."
+            f"Only one of {len(result.start_objectives)} starts reached the highest log-likelihood, so a higher one "
+            "may exist. Raise --starts."
         )
 
 
@@ -58,7 +58,7 @@ def _about_the_items(result: "LCDMResult") -> Iterator[str]:
     n_steps = np.bincount(steps.items, minlength=len(items))
     if (n_steps == 0).any():
         yield (
-            f"Set aside, because nobody answered them or all who did have the same score: {listing(items[n_steps == 0])}. "
+            f"Set aside, as nobody answered them or all have the same score: {listing(items[n_steps == 0])}. "
             "The other items are fitted."
         )
     if (gaps := (n_steps > 0) & (n_steps < steps.highest)).any():

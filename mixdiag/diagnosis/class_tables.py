@@ -10,7 +10,7 @@ from mixdiag.diagnosis.derivatives import EMPTY, Derivatives
 from mixdiag.diagnosis.inference import Inference
 from mixdiag.diagnosis.item_tables import undetermined_items
 from mixdiag.diagnosis.profiles import profile_labels
-from mixdiag.diagnosis.structures import HigherOrder, LogLinear
+from mixdiag.diagnosis.structures import HigherOrder, LogLinear, Saturated
 from mixdiag.diagnosis.tetrachoric import tetrachoric
 
 _OPEN = 0.001  # the share of students with open mastery, above which a mastery rate is undetermined
@@ -22,10 +22,11 @@ def _shares(inference: Inference, sums: Sums, mixture: np.ndarray | None = None)
     """Sums of class proportions with their errors, in the sample or in a `mixture` of the design's rows."""
     at = inference.derivatives
     sizes = at.problem.sizes if mixture is None else mixture * at.problem.sizes
-    expected = sums(sizes @ at.proportions)
+    expected, structure = sums(sizes @ at.proportions), at.problem.structure
+    can_empty = isinstance(structure, Saturated) or (isinstance(structure, LogLinear) and structure.associated)
     errors, status = inference.standard_errors(
         lambda d: d.padded(structure=sums(d.of_proportions(sizes / sizes.sum()))),
-        on_boundary=np.minimum(expected, sizes.sum() - expected) <= EMPTY,
+        on_boundary=(np.minimum(expected, sizes.sum() - expected) <= EMPTY) & can_empty,
     )
     return {"proportion": expected / sizes.sum(), "se": errors, "status": status}
 
@@ -149,7 +150,7 @@ def structure_table(students: Classification, inference: Inference, scaling: np.
         return d.padded(structure=reported[:, d.free_structure])
 
     estimates = reported @ at.structure_values
-    errors, status = inference.standard_errors(gradients, on_boundary=reported[:, ~at.free_structure].any(axis=1))
+    errors, status = inference.standard_errors(gradients, on_boundary=np.abs(reported) @ ~at.free_structure > 0)
     table = pd.MultiIndex.from_product(list(levels.values()), names=list(levels)).to_frame(index=False)
     table = table[["group"] * bool(population.group_names) + ["attribute", "term"]]
     return table.assign(estimate=estimates, se=errors, **inference.wald(estimates, errors), status=status)

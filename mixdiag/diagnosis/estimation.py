@@ -8,7 +8,7 @@ import numpy as np
 from mixdiag.core.parallel import map_tasks, parallel
 from mixdiag.core.progress import advance
 from mixdiag.diagnosis.acceleration import FixedPoint, accelerate
-from mixdiag.diagnosis.item_blocks import ItemBlocks
+from mixdiag.diagnosis.item_blocks import EDGE, ItemBlocks
 from mixdiag.diagnosis.likelihood import ResponsePatterns, expected_counts
 from mixdiag.diagnosis.structures import Saturated, Structure
 
@@ -16,6 +16,7 @@ SAME_MAXIMUM = 0.01  # starts that end this near in log-likelihood have found th
 _LARGE = 2**18  # patterns x classes, above which threads pay
 _MANY_CLASSES = 512
 _DEAD, _REVIVED = 1e-6, 0.01  # expected students in a class
+_LIFTED = 1e-3  # a probability of success or failure
 
 
 def twin_sets(table: np.ndarray) -> np.ndarray:
@@ -68,14 +69,27 @@ class Problem:
         return successes, failures, classes, counts.log_likelihood
 
     def revived(self, parameters: np.ndarray) -> np.ndarray | None:
-        """The parameters with a fresh share for each empty class that would grow; None if there is none."""
+        """The parameters with those probabilities lifted that are almost 0 but growing; None if there are none.
+
+        Their growth gains so little at first that EM seems to have converged.
+        """
         of_items, of_structure = self.split(parameters)
         proportions = self.structure.proportions(of_structure)
         expected = self.sizes[:, None] * proportions
-        classes = self.counts(self.items.cell_probabilities(of_items), proportions)[2]
-        if not (growing := (expected < _REVIVED / 10) & (classes > 1.01 * expected)).any():
+        is_empty = (expected < _REVIVED / 10) & isinstance(self.structure, Saturated)
+        margins = np.minimum(of_items, 1 - of_items).clip(EDGE)
+        is_extreme = self.items.is_probability & (margins < _LIFTED / 10)
+        if not is_empty.any() and not is_extreme.any():
             return None
-        return np.append(of_items, self.structure.maximize(np.where(growing, _REVIVED, expected), of_structure))
+        successes, failures, classes, _ = self.counts(self.items.cell_probabilities(of_items), proportions)
+        following = self.items.maximize(successes, failures, of_items)
+        is_empty &= classes > 1.01 * expected
+        is_extreme &= np.minimum(following, 1 - following) > 1.01 * margins
+        if is_empty.any():
+            of_structure = self.structure.maximize(np.where(is_empty, _REVIVED, expected), of_structure)
+        elif not is_extreme.any():
+            return None
+        return np.append(np.where(is_extreme, of_items.clip(_LIFTED, 1 - _LIFTED), of_items), of_structure)
 
     def em_step(self, parameters: np.ndarray) -> tuple[np.ndarray, float]:
         """The next parameters, and the (penalised) log-likelihood of the current ones."""
@@ -138,10 +152,10 @@ def _climb(problem: Problem, tolerance: float, max_iterations: int, start: np.nd
 
     climb = partial(accelerate, update, tolerance=tolerance, repair=problem.repair)
     solution = climb(start, max_iterations=max_iterations)
-    while problem.is_sparse and solution.converged and (revived := problem.revived(solution.parameters)) is not None:
+    while not problem.prior and solution.converged and (revived := problem.revived(solution.parameters)) is not None:
         solution, last = climb(revived, max_iterations=max_iterations - iterations), solution
         if solution.objective < last.objective + SAME_MAXIMUM / 10:
-            solution = max(last, solution, key=lambda found: found.objective)
+            solution = solution if solution.converged and solution.objective > last.objective else last
             break
     return solution._replace(iterations=iterations)
 

@@ -12,7 +12,7 @@ from functools import cached_property
 import numpy as np
 
 from mixdiag.core.parallel import single_threaded_blas
-from mixdiag.diagnosis.derivatives import Derivatives
+from mixdiag.diagnosis.derivatives import MAX_FREE_CLASSES, Derivatives
 from mixdiag.diagnosis.estimation import Problem, twin_sets
 from mixdiag.diagnosis.fragments import encode
 from mixdiag.diagnosis.information import MAX_CELLS, Information
@@ -155,11 +155,12 @@ class Identification:
     def generic(self) -> Information | None:
         """The scores of simulated students who took the same booklets, at random parameters; None if too large."""
         items, structure, rng = self.problem.items, self.problem.structure, np.random.default_rng(0)
-        if items.n_cells > MAX_CELLS:
+        n_free_classes = len(structure.design) * self.problem.twins.max() if isinstance(structure, Saturated) else 0
+        if items.n_cells > MAX_CELLS or n_free_classes > MAX_FREE_CLASSES:
             return None
         low = rng.uniform(0.1, 0.25, (2, len(self.steps)))
         of_items = items.start(low[0], 1 - low[1], rng.uniform(-0.08, 0.08, items.n_cells))
-        of_structure = structure.start(rng.uniform(-0.3, 0.3, self.required.shape[1]))
+        of_structure = structure.start(rng.uniform(-0.3, 0.3, int(self.required.shape[1])))
         counts = structure.proportions(of_structure) * rng.lognormal(0, 0.5, len(structure.patterns))
         of_structure = structure.maximize(counts, of_structure)
 

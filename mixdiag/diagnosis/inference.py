@@ -95,7 +95,7 @@ class Inference:
         flat = self.derivatives.n_parameters - self.information.rank
         if flat and self.identification.verdict[0] != NOT_IDENTIFIED:
             found.append(
-                f"These students' responses leave {flat} combinations of parameters undetermined; estimates that depend "
+                f"These responses leave {flat} combinations of parameters undetermined; estimates that depend "
                 "on them have no standard error. Use more students or a simpler --model."
             )
         if self.degrees_of_freedom + 1 < _FEW_CLUSTERS:

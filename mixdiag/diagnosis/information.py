@@ -124,7 +124,7 @@ class Information:
         return np.block([[logits.T @ products[:, : len(logits)] @ logits, crossed], [crossed.T, structure]])
 
     def _residual_products(self, rows: slice) -> np.ndarray:
-        """Cells x (cells, then the structure's parameters). It goes class by class, over the students who may be in it."""
+        """Cells x (cells, then the structure's parameters). Class by class, over those who may be in it."""
         at, steps, groups = self.at, self.patterns.steps[rows], self.patterns.groups[rows]
         weights, design, n_cells = self.patterns.weights[rows], self.design[groups], len(self.at.cells)
         products, crossed = np.zeros(n_cells**2), np.zeros((n_cells, at.of_class_logits.shape[2]))

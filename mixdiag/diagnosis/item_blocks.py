@@ -152,11 +152,11 @@ class ItemBlocks:
         self.n_free_cells = n_cells
 
         local, self._fixed = [], np.empty(0)
-        for step, form in enumerate(forms):
-            if isinstance(form, Form):
-                local.append(form.cells)
+        for step, given in enumerate(forms):
+            if isinstance(given, Form):
+                local.append(given.cells)
             else:
-                values, inverse = np.unique(form, return_inverse=True)
+                values, inverse = np.unique(given, return_inverse=True)
                 first_cells[step] = n_cells + len(self._fixed)
                 local.append(inverse)
                 self._fixed = np.append(self._fixed, values)

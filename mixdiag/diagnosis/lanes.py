@@ -2,14 +2,16 @@
 
 The compiler does not vectorise loops as short as the number of classes, so these functions name the vector
 instructions themselves. LLVM lowers them to whatever the processor has. They work only inside kernels, on flat
-float64 arrays, and check no bounds.
+float64 arrays, and check no bounds. Compiled code on disk is renewed only when `fragments.py` changes, not this file.
 """
 
 from typing import Any
 
 from llvmlite import ir
-from numba import types
-from numba.extending import intrinsic, models, register_model
+from numba import extending, types
+from numba.extending import models, register_model
+
+intrinsic: Any = extending.intrinsic  # its own annotation counts the typing context among the arguments
 
 LANES = 8
 _VECTOR = ir.VectorType(ir.DoubleType(), LANES)

@@ -9,12 +9,14 @@ from pathlib import Path
 from typing import Any
 
 import numpy as np
+import pandas as pd
 
 from mixdiag.core.errors import InputError, listing, warn
 from mixdiag.core.parallel import single_threaded_blas
 from mixdiag.core.results import DEFAULT_SEED
-from mixdiag.core.saving import load, saved
+from mixdiag.core.saving import MODEL_FILE, load, saved
 from mixdiag.data import Layout, QMatrix, Responses, as_test
+from mixdiag.data.sources import open_table
 from mixdiag.diagnosis.assembly import STRUCTURES, assemble, class_model, modelled_steps, polished
 from mixdiag.diagnosis.estimation import best_of, estimate
 from mixdiag.diagnosis.inference import ERRORS
@@ -67,7 +69,9 @@ class LCDM:
                 raise InputError(f'{name} is "{getattr(self, name)}". Choose from {listing(filter(None, offered))}.')
         for name in ("order", "starts", "max_iterations"):
             value = getattr(self, name)
-            if (value is not None or name == "max_iterations") and not (isinstance(value, Integral) and value >= 1):
+            if (value is not None or name == "max_iterations") and not (
+                isinstance(value, Integral) and int(value) >= 1
+            ):
                 raise InputError(f"{name} is {value}, but it must be a whole number, 1 or more.")
         if not (isinstance(self.prior, Real) and 0 <= self.prior < np.inf):
             raise InputError(f"prior is {self.prior}, but it must be a number, 0 or more.")
@@ -142,8 +146,7 @@ class LCDM:
             raise InputError(f'With weights or clusters only robust standard errors are valid, not "{self.errors}".')
         models, fixed = item_models(self.model, qmatrix), self.fixed
         if fixed is not None:
-            fixed = load(fixed) if isinstance(fixed, str | Path) else fixed
-            fixed = given_parameters(fixed.parameters if isinstance(fixed, LCDMResult) else fixed, qmatrix, models)
+            fixed = given_parameters(_parameter_table(fixed), qmatrix, models)
             models |= dict(zip(fixed["item"], fixed["model"], strict=True))
         return replace(
             self,
@@ -178,6 +181,17 @@ def _gather(
         raise InputError(f'Groups cannot be combined with covariates. Make "{groups}" one of the covariates.')
     population = Population(weights=weights, cluster=cluster, groups=groups, covariates=tuple(predictors))
     return Sample.gather(tables, population.variables), population
+
+
+def _parameter_table(source: Any) -> pd.DataFrame:
+    if isinstance(source, str | Path) and (Path(source).is_dir() or Path(source).name == MODEL_FILE):
+        source = load(source)
+    elif isinstance(source, str | Path):
+        columns = open_table(source, Layout(), "items").columns
+        return pd.DataFrame({column.name.casefold(): np.array(column.texts())[column.codes] for column in columns})
+    if not isinstance(source, LCDMResult | pd.DataFrame):
+        raise InputError("Fixed item parameters must come from an LCDM fit, or from a table like its parameters.csv.")
+    return source if isinstance(source, pd.DataFrame) else source.parameters
 
 
 def _check_attribute_names(attributes: Sequence[str]) -> None:

@@ -5,6 +5,7 @@ identity link the one programme is the whole problem: a weighted isotonic regres
 """
 
 import math
+from typing import Any
 
 import numpy as np
 
@@ -16,6 +17,9 @@ _MOST_STEPS = 60
 _LONGEST_STEP = 1.5  # on the scale of the link, within which the quadratic model can be trusted
 _RIDGE = 1e-9  # holds a parameter that no student informs where it is
 
+# As plain integers, these arguments would each compile a version of `_solve`.
+_FACTOR, _REUSE, _FACTORISE = np.int64(0), np.int64(0), np.int64(1)
+
 
 def work_array(most_parameters: int) -> np.ndarray:
     """The scratch space of `maximize_blocks`."""
@@ -23,7 +27,7 @@ def work_array(most_parameters: int) -> np.ndarray:
 
 
 @kernel
-def _solve(work: np.ndarray, matrix: int, size: int, vector: int, factorise: int) -> None:
+def _solve(work: np.ndarray, matrix: Any, size: int, vector: int, factorise: Any) -> None:
     """Solve in place for row `vector`, with the lower triangle that starts at row `matrix`, or its Cholesky factor."""
     for i in range(size * factorise):
         for j in range(i + 1):
@@ -62,7 +66,7 @@ def _project(pool: np.ndarray, first: int, n_constraints: int, size: int, work: 
     moves, gram = size + 6, 2 * size + 8  # how each active constraint moves the point, and the others
     for k in range(size):
         work[free, k] = work[point, k]
-    n_active = size - size
+    n_active: Any = np.int64(0)
     for _ in range(8 * size):
         worst, violated = -1e-10, -1
         for start in range(first, first + n_constraints * (size + 1), size + 1):
@@ -78,16 +82,16 @@ def _project(pool: np.ndarray, first: int, n_constraints: int, size: int, work: 
         work[active, n_active], work[multipliers, n_active] = violated, 0.0
         for k in range(size):
             work[moves + n_active, k] = pool[violated + k]
-        _solve(work, size - size, size, moves + n_active, size - size)
+        _solve(work, _FACTOR, size, moves + n_active, _REUSE)
         n_active += 1
 
         while n_active:  # move the multipliers towards their unsigned optimum, dropping any that reach zero
             for a in range(n_active):
-                start = np.int64(work[active, a])
-                work[trial, a] = pool[start + size] - _dot(pool, start, size, work, free)
+                row: Any = np.int64(work[active, a])
+                work[trial, a] = pool[row + size] - _dot(pool, row, size, work, free)
                 for b in range(a + 1):
-                    work[gram + a, b] = _dot(pool, start, size, work, moves + b)
-            _solve(work, gram, n_active, trial, size // size)
+                    work[gram + a, b] = _dot(pool, row, size, work, moves + b)
+            _solve(work, gram, n_active, trial, _FACTORISE)
             share, dropped = 1.0, -1
             for a in range(n_active):
                 if work[trial, a] < 0 and work[multipliers, a] <= share * (work[multipliers, a] - work[trial, a]):
@@ -149,7 +153,7 @@ def maximize_blocks(
                             work[i, j] += weight * pool[row + i] * pool[row + j]
             for i in range(size):
                 work[i, i] += _RIDGE * information
-            _solve(work, size - size, size, point, size // size)
+            _solve(work, _FACTOR, size, point, _FACTORISE)
             for i in range(size):
                 work[point, i] += work[current, i]
             _project(pool, design + n_cells * size, blocks[b, 6], size, work)
@@ -158,9 +162,9 @@ def maximize_blocks(
             for cell in range(n_cells if link != IDENTITY else 0):
                 old = _dot(pool, design + cell * size, size, work, current)
                 change = _dot(pool, design + cell * size, size, work, point) - old
-                # Under the log link the likelihood has a pole at zero, so lengths are relative to it.
-                length = abs(change) * (-1.8 / old if link == LOG and -1.8 < old < 0 and change > 0 else 1.0)
-                length = length if link != LOG or old < -0.5 or change > 0 else abs(change / old) / 10
+                length = abs(change)
+                if link == LOG and -1.8 < old < 0:  # near the pole at zero, lengths are relative to it
+                    length *= (-1.8 if change > 0 else -0.1 if old > -0.1 else old) / old
                 longest = length if length > longest else longest
             if longest > _LONGEST_STEP:
                 share = _LONGEST_STEP / longest

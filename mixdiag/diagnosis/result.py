@@ -11,7 +11,7 @@ from mixdiag.core.errors import listing, warn
 from mixdiag.core.progress import note
 from mixdiag.core.results import Result, students_needed
 from mixdiag.core.saving import confidential, saved
-from mixdiag.data import Layout, as_responses, check_limit
+from mixdiag.data import Layout, check_limit, exclusions
 from mixdiag.diagnosis import class_tables, item_tables
 from mixdiag.diagnosis.assembly import assemble, scaling
 from mixdiag.diagnosis.cautions import fit_cautions
@@ -27,7 +27,7 @@ from mixdiag.diagnosis.item_models import ITEM_MODELS
 from mixdiag.diagnosis.mastery import Mastery
 from mixdiag.diagnosis.model import ClassModel
 from mixdiag.diagnosis.profiles import profile_labels
-from mixdiag.diagnosis.sample import Sample, StudentTables
+from mixdiag.diagnosis.sample import Sample
 
 if TYPE_CHECKING:
     from mixdiag.diagnosis.lcdm import LCDM
@@ -84,11 +84,13 @@ class LCDMResult(Result):
         derivatives = Derivatives(self.problem, self.estimates, self.model.twins)
         return Inference(derivatives, self.identification, str(self.specification.errors))
 
-    def with_students(self, scores: Any) -> "LCDMResult":
+    def with_students(self, table: pd.DataFrame) -> "LCDMResult":
         """A loaded result with its students put back, from the table `scores` of `student_tables`."""
-        population = self.model.population
-        tables = StudentTables(as_responses(scores, items=self.model.qmatrix.items), None)
-        whole = replace(self, sample=Sample.gather(tables, population.variables).placed(population))
+        population, table = self.model.population, table.set_index(table.columns[0])
+        scores = np.column_stack([table[item].fillna(-1).to_numpy(np.int8) for item in self.model.qmatrix.items])
+        nobody = exclusions(table.index[:0], "")
+        sample = Sample(ids=table.index, scores=scores, extras=table[population.variables], left_out=(nobody,))
+        whole = replace(self, sample=sample.placed(population))
         vars(whole).update({name: getattr(self, name) for name in self.saved_properties})
         return whole
 

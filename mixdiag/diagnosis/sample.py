@@ -90,9 +90,7 @@ class StudentTables:
             self.unmatched.append(join.excluded)
             for column, values in table.iloc[join.right_rows].set_axis(ids[join.left_rows]).reindex(ids).items():
                 if column in self.columns and not _agree(values, self.columns[column]):
-                    raise InputError(
-                        f'{name}: column "{column}" is in another input too, with other values. Rename one.'
-                    )
+                    raise InputError(f'{name}: column "{column}" has other values in another input. Rename one.')
                 self.columns[column] = values
                 names.append(column)
         return list(dict.fromkeys(names))
@@ -111,7 +109,7 @@ class StudentTables:
             return self.add(given.to_frame(role if given.name is None else str(given.name)))[0]
         if np.shape(given) != self.responses.ids.shape or len(self.responses.excluded):
             raise InputError(
-                f"The {role} must be a column's name, or a Series indexed by id. A plain list will do only with one value "
+                f"The {role} must be a column's name, or a Series indexed by id. A plain list needs one value "
                 f"for each of the {len(self.responses.ids):,} students, and no row of the responses left out."
             )
         self.columns[role] = pd.Series(given, self.responses.ids)

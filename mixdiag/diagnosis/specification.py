@@ -1,6 +1,7 @@
 """Reading the user's choice of item models, terms and hierarchy against the Q-matrix."""
 
 from collections.abc import Iterable, Mapping, Sequence
+from itertools import pairwise
 from math import comb
 from typing import Any
 
@@ -63,7 +64,7 @@ def prerequisites(hierarchy: Hierarchy, attributes: Sequence[str]) -> tuple[tupl
         names = [_known(part, attributes, "attribute") for part in parts]
         if len(names) < 2:
             raise InputError(f'The hierarchy "{chain}" names one attribute. Write the prerequisite first: "a > b".')
-        pairs += zip(names, names[1:], strict=False)
+        pairs += pairwise(names)
     waiting = set(pairs)
     while ready := {pair for pair in waiting if all(pair[0] != later for _, later in waiting)}:
         waiting -= ready

@@ -19,8 +19,10 @@ _LONGEST_STEP = 3.0
 
 def softmax(logits: np.ndarray) -> np.ndarray:
     """Rows of proportions, from rows of their logarithms up to a constant."""
-    odds = np.exp(logits - logits.max(axis=1, keepdims=True))
-    return odds / odds.sum(axis=1, keepdims=True)
+    odds = logits - logits.max(axis=1, keepdims=True)
+    np.exp(odds, out=odds)
+    odds /= odds.sum(axis=1, keepdims=True)
+    return odds
 
 
 def _flat(jacobian: np.ndarray) -> np.ndarray:
@@ -42,10 +44,10 @@ def fisher_information(
     design: np.ndarray, sizes: np.ndarray, proportions: np.ndarray, jacobian: np.ndarray
 ) -> np.ndarray:
     """The information in the classes of `sizes` students per row, were the classes seen."""
-    information = np.zeros((jacobian.shape[2],) * 2)
+    information = second_moment(design, sizes[:, None] * proportions, jacobian)
     for rows in row_blocks(len(design), len(_flat(jacobian)), at_least=256):
         means = mean_derivative(design[rows], proportions[rows], jacobian) * np.sqrt(sizes[rows, None])
-        information += second_moment(design[rows], sizes[rows, None] * proportions[rows], jacobian) - means.T @ means
+        information -= means.T @ means
     return information
 
 
@@ -106,6 +108,7 @@ class Parametric(Structure):
     """Logits that are a smooth function of parameters between `-bounds` and `bounds`."""
 
     bounds: np.ndarray
+    _latest: tuple[bytes, np.ndarray] = b"", np.empty(0)
 
     @property
     def n_parameters(self) -> int:
@@ -117,6 +120,11 @@ class Parametric(Structure):
 
     def logits(self, values: np.ndarray) -> np.ndarray:
         return self.linearize(values)[0]
+
+    def proportions(self, values: np.ndarray) -> np.ndarray:
+        if (latest := self._latest)[0] != values.tobytes():  # the M-step ends where the next E-step starts
+            self._latest = latest = values.tobytes(), super().proportions(values)
+        return latest[1]
 
     def curvature(self, residuals: np.ndarray, values: np.ndarray) -> np.ndarray:
         """The Hessian of the sum of `residuals * logits`."""

@@ -50,7 +50,9 @@ def _pairs(values: tuple[str, ...], option: str, example: str) -> list[tuple[str
 @click.option("--weights", metavar="COLUMN", help="Sampling weights.")
 @click.option("--cluster", metavar="COLUMN", help="Schools or classes, for cluster-robust standard errors.")
 @click.option("--groups", metavar="COLUMN", help="Groups with their own class proportions.")
-@click.option("--fixed", type=_PATH, metavar="FOLDER", help="Keep the item parameters of this earlier fit.")
+@click.option(
+    "--fixed", type=_PATH, metavar="FOLDER|FILE", help="Keep the item parameters of an earlier fit, or of a table."
+)
 @click.option(
     "--prior", type=click.FloatRange(min=0), default=0.0, help="Weight of a weak prior; 1 suits small samples."
 )

@@ -61,7 +61,9 @@ def write_simulated(folder, n_students, n_items, n_attributes, *, conjunctive=Fa
 
 @cache
 def folder_of(name):
-    return DATA / name if " x " not in name else write_simulated(Path(_scratch.name, "simulated"), 50_000, 60, 6)
+    if " x " not in name:
+        return DATA / name
+    return write_simulated(Path(_scratch.name, name), *map(int, name.replace(",", "").split(" x ")))
 
 
 @cache
@@ -73,6 +75,11 @@ def ours(name, **options):
     responses, qmatrix = loaded(name)
     with warnings.catch_warnings(action="ignore"):
         return timed(lambda: md.LCDM(qmatrix, starts=1, **options).fit(responses), lambda fit: fit.log_likelihood)
+
+
+def on_cores(jobs, name):
+    with md.parallel(jobs):
+        return ours(name)
 
 
 def _reading(name):
@@ -118,7 +125,8 @@ def our_command():
 
 def r_command():
     script = f"""setwd("{_scratch.name}"); fit <- {LCDM_IN_R}
-    write.csv(fit$coef, "parameters.csv"); write.csv(fit$pattern, "profiles.csv"); write.csv(fit$posterior, "posterior.csv")
+    write.csv(fit$coef, "parameters.csv"); write.csv(fit$pattern, "profiles.csv")
+    write.csv(fit$posterior, "posterior.csv")
     invisible(capture.output(accuracy <- cdm.est.class.accuracy(fit), checks <- IRT.modelfit(fit)))
     cat("\\n", 0, 0)"""
     return replace(timed(lambda: in_r("CDM", _reading("ecpe") + script)), fit=None)
@@ -134,4 +142,6 @@ def cases():
         peers = {"CDM": partial(cdm, name, call)} if call else {}
         peers |= {"mirt": partial(mirt, name, in_mirt)} if in_mirt else {}
         yield Case(f"{title}, {name}", partial(ours, name, **options), peers)
+    large = "500,000 x 60 x 6"
+    yield Case(f"LCDM, {large}, two cores", partial(on_cores, 2, large), {"one core": partial(on_cores, 1, large)})
     yield Case("fit-lcdm on ecpe, whole process", our_command, {"R script with CDM": r_command})

@@ -6,6 +6,7 @@ from scipy.special import expit
 
 import mixdiag as md
 from mixdiag.diagnosis import ClassModel
+from mixdiag.diagnosis.estimation import estimate
 from mixdiag.diagnosis.item_blocks import Form, ItemBlocks
 from mixdiag.diagnosis.item_models import ITEM_MODELS, required_by
 from tests.diagnosis.simulated import PATTERNS, PROPORTIONS, QMATRIX, answers, responses, success
@@ -87,7 +88,8 @@ def assert_near_truth(table, truth):
 
 def test_the_higher_order_structure_recovers_slopes_and_intercepts():
     slopes, intercepts, rng = [1.0, 1.5, 2.0], [0.5, 0.0, -0.7], np.random.default_rng(2)
-    classes = mastery_of(rng.normal(size=(20_000, 1)) * slopes + intercepts, rng)
+    population = mastery_of(rng.normal(size=(1_000_000, 1)) * slopes + intercepts, rng)
+    classes = np.sort(population)[::50]
     fit = md.LCDM(QMATRIX, structure="higher-order", starts=2).fit(answers(success(), classes, rng))
     assert_near_truth(fit.tables()["structure"], slopes + intercepts)
 
@@ -139,15 +141,15 @@ def test_whole_weights_equal_repeated_students():
 
 
 def test_fixed_items_stay_and_the_rest_is_estimated():
-    earlier = md.LCDM(QMATRIX.drop("q12"), model="rrum").fit(responses(5000, "rrum"))
-    later = responses(3000, "rrum", seed=1, proportions=np.array([1, 1, 1, 1, 1, 1, 2, 12]) / 20).assign(q0=1)
-    fit = md.LCDM(QMATRIX, fixed=earlier).fit(later.assign(q0=later["q3"]))
+    earlier = md.LCDM(QMATRIX.drop("q12"), model="rrum").fit(responses(5000, "rrum").drop(columns="q12"))
+    later = responses(3000, "rrum", seed=1, proportions=np.array([1, 1, 1, 1, 1, 1, 2, 12]) / 20)
+    fit = md.LCDM(QMATRIX, fixed=earlier).fit(later)
     np.testing.assert_allclose(fit.model.success[:12], earlier.model.success, atol=1e-9)
     assert fit.n_parameters == 8 + 7
     assert fit.model.proportions[-1] == pytest.approx(0.6, abs=0.04)
     assert (fit.parameters["status"] == "fixed").tolist() == (fit.parameters["item"] != "q12").tolist()
 
-    only_fixed = md.LCDM(QMATRIX.drop("q12"), fixed=earlier.parameters).fit(later)
+    only_fixed = md.LCDM(QMATRIX.drop("q12"), fixed=earlier.parameters).fit(later.drop(columns="q12").assign(q0=1))
     assert (only_fixed.items["status"] == "fixed").all()
     assert not only_fixed.mastery.item_influence(only_fixed.mastery.posterior).any()
 
@@ -166,7 +168,30 @@ def test_a_weak_prior_keeps_a_small_sample_off_zero_and_one_and_nearer_the_truth
     )
 
 
-def test_order_names_seed_and_cores_change_no_result():
+def test_an_emptied_class_or_cell_is_revived():
+    fit = md.LCDM(QMATRIX, starts=1).fit(responses())
+    stuck = fit.estimates.copy()
+    stuck[0], stuck[-1], stuck[-2] = 0, stuck[-1] + stuck[-2], 1e-40
+    (solution,) = estimate(fit.problem, [stuck], tolerance=1e-5, max_iterations=1000)
+    assert solution.objective == pytest.approx(fit.log_likelihood, abs=1e-3)
+
+
+@pytest.mark.filterwarnings("ignore::mixdiag.core.errors.MixdiagWarning")
+def test_many_classes_on_threads_give_the_same_bits_and_a_maximum():
+    qmatrix = pd.DataFrame(np.tile(np.eye(10, dtype=int), (4, 1))).rename("q{}".format).add_prefix("a")
+    rng = np.random.default_rng(0)
+    scores = answers(success("dina", qmatrix), rng.integers(1024, size=300), rng, qmatrix)
+    fits = []
+    for jobs in (1, 2):
+        with md.parallel(jobs):
+            fits.append(md.LCDM(qmatrix, starts=2).fit(scores))
+    np.testing.assert_array_equal(fits[0].estimates, fits[1].estimates)
+    gradient = np.exp(fits[0].mastery.log_likelihoods)
+    gradient /= gradient @ fits[0].model.proportions[:, None]
+    assert gradient.mean(axis=0).max() < 1.02  # no class would gain from a larger share
+
+
+def test_order_names_and_seed_change_no_result():
     scores = responses(600)
     usual = md.LCDM(QMATRIX).fit(scores)
     with md.parallel(1):

@@ -15,7 +15,7 @@ def test_an_item_without_variation_is_named_and_set_aside(score):
     scores.iloc[0, :12] = np.nan
     with pytest.warns(md.MixdiagWarning, match='Set aside.*"q12"'):
         fit = md.LCDM(QMATRIX).fit(scores)
-    assert fit.log_likelihood == pytest.approx(md.LCDM(QMATRIX.drop("q12")).fit(SCORES.iloc[1:]).log_likelihood)
+    assert fit.log_likelihood == pytest.approx(md.LCDM(QMATRIX.drop("q12")).fit(SCORES.iloc[1:, :12]).log_likelihood)
     assert fit.items["status"].iloc[-1] == "set aside"
     assert fit.excluded["id"].tolist() == ["s0"]
     assert "s0" not in fit.profiles.index

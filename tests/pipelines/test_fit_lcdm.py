@@ -43,6 +43,8 @@ def test_options_reach_the_model(cli, study):
 
     cli("fit-lcdm", "--fixed", "lcdm", "--out", "later", "--no-report")
     assert md.load("later/lcdm").n_parameters == 7
+    cli("fit-lcdm", "--fixed", "lcdm/parameters.csv", "--out", "from-table", "--no-report")
+    assert md.load("from-table/lcdm").log_likelihood == pytest.approx(md.load("later/lcdm").log_likelihood)
     Path("models.csv").write_text("item,model\nq12,dino\n")
     cli("fit-lcdm", "--model", "models.csv", "--no-report")
     assert md.load("lcdm").items["model"].tolist() == ["lcdm"] * 12 + ["dino"]
