@@ -86,8 +86,10 @@ def fit_marginal(evidence: Evidence, *, tolerance: float, max_iterations: int) -
     if not evidence.parameters.equal_slopes and np.mean(found[0][1].curves.slopes < FLAT) > 0.1:
         for slopes in _principal_slopes(evidence):
             values = start.values.copy()
-            values[:, SLOPE] = slopes
+            values[:, SLOPE] = np.maximum(slopes, FLAT)
             found.append(climb(Curves(values, start.top)))
+    # With guessing, a scale that runs backwards is no mirror image and may fit better, but it is not an ability.
+    found = [pair for pair in found if pair[1].curves.slopes.sum() > 0] or found
     highest = max(objective for objective, _ in found)
     return [estimate for _, estimate in sorted(found, key=lambda pair: pair[0] < highest - SAME_MAXIMUM)]
 

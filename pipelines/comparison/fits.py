@@ -37,7 +37,7 @@ def model_table(results: Mapping[str, LCDMResult | IRTResult]) -> pd.DataFrame:
                 "bic": -2 * fit.log_likelihood + np.log(fit.n_students) * fit.n_parameters,
                 **{key: np.nan if value is None else value for key, value in statistics.items()},
                 "converged": fit.converged,
-                "notes": " ".join([*own, *fit.checks.withheld]),
+                "notes": " ".join([*own, *fit.checks.cautions, *fit.checks.withheld]),
             }
         )
     return pd.DataFrame(rows).astype({"m2_df": "Int64", "n_distinguishable_classes": "Int64"})

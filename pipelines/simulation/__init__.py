@@ -67,7 +67,7 @@ def simulate(
         responses, students = truths[0].draw(sizes[0], np.random.default_rng(seed))
         return Step(
             folder="simulated",
-            text=f"Simulated {sizes[0]:,} students on {len(responses.items):,} items. Their true values are in truth.csv.",
+            text=f"Simulated {sizes[0]:,} students on {len(responses.items):,} items; see also truth.csv.",
             facts={"simulated": True, "n_students": sizes[0], "n_items": len(responses.items), "cautions": []},
             tables=truths[0].tables(),
             student_tables={
@@ -106,7 +106,7 @@ def _refuse(names: Sequence[str], reason: str) -> None:
 def _described(
     model: str, qmatrix: Any, parameters: Any, lengths: list[int], options: dict[str, Any], layout: Layout
 ) -> list[Truth]:
-    """The true model for each length of test. Items that the user gave are repeated or thinned; ours are made to fit."""
+    """The true model for each length. Items that the user gave are repeated or thinned; ours are made to fit."""
     if model not in (*ITEM_MODELS, *IRT_MODELS):
         raise InputError(f'There is no model "{model}". Choose from {", ".join([*ITEM_MODELS, *IRT_MODELS])}.')
     if unknown := options.keys() - {field.name for field in fields(given.DiagnosticOptions)}:

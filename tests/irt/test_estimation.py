@@ -154,7 +154,7 @@ def test_a_long_test_gets_the_nodes_that_it_needs():
 def test_the_higher_of_several_maxima_is_found_and_flagged():
     rng = np.random.default_rng(4)
     weak, strong = irt_scores(rng, 1000, tops=[1] * 12)[0], irt_scores(rng, 1000, tops=[3] * 5)[0]
-    fit = md.IRT("gpcm").fit(weak.join(strong, rsuffix="b"))
+    fit = md.IRT("gpcm").fit(weak.join(strong.add_suffix("b")))
     assert any("several maxima" in caution for caution in fit.cautions)
 
 
@@ -177,3 +177,14 @@ def test_ecpe_matches_tam_and_psychotools(data, reference, entry, model, method)
     }
     for name, value in theirs.items():
         np.testing.assert_allclose(ours[name], value, atol=0.001, err_msg=name)
+
+
+def test_partial_credit_matches_tam(data):
+    """The numbers are from R's TAM 4.3.25, with 61 nodes."""
+    pcm, gpcm = (md.IRT(model).fit(data / "mindca" / "responses_partial_credit.csv") for model in ("pcm", "gpcm"))
+    assert (pcm.log_likelihood, gpcm.log_likelihood) == pytest.approx((-7131.9356, -7122.1375), abs=1e-3)
+    thresholds = pcm.parameters[["threshold_1", "threshold_2"]].to_numpy().ravel()
+    np.testing.assert_allclose(thresholds[:6], [1.1804, 1.3306, 0.0245, -1.1952, 1.2285, -1.7300], atol=1e-3)
+    np.testing.assert_allclose(pcm.abilities["wle"][:3], [0.7976, -0.1259, 0.2952], atol=1e-3)
+    np.testing.assert_allclose(gpcm.parameters["discrimination"][:4], [0.2914, 0.2268, 0.5416, 0.4964], atol=1e-3)
+    np.testing.assert_allclose(gpcm.abilities["ability"][:3], [0.6867, -0.1001, 0.3106], atol=1e-3)

@@ -104,6 +104,8 @@ def test_the_replication_matches_the_published_study(monkeypatch):
 
 def test_free_slopes_settle_on_few_of_the_independent_skills():
     with md.parallel(1):
-        table = pipelines.replicate("dina-rasch", runs=2, conditions=("dina",)).tables["discrimination_on_one_skill"]
+        tables = pipelines.replicate("dina-rasch", runs=2, conditions=("dina",)).tables
+    table, slopes = tables["discrimination_on_one_skill"], tables["runs"].query("quantity == 'discrimination'")
+    assert (slopes.groupby(["model", "run"])["value"].sum() > 0).all()
     assert table["model"].tolist() == ["2pl", "3pl"]
     assert (table["largest_share"] > 0.4).all()

@@ -132,9 +132,8 @@ def main(parts, runs, match, jobs):
                 for name in names
                 if match in name
             }
-        print(
-            f"{part}: per cent, of {runs or default} simulated data sets\n{(100 * pd.DataFrame(rates).T).round(1).to_string()}\n"
-        )
+        table = (100 * pd.DataFrame(rates).T).round(1).to_string()
+        print(f"{part}: per cent, of {runs or default} simulated data sets\n{table}\n")
 
 
 if __name__ == "__main__":

@@ -29,7 +29,7 @@ def as_classes(result: "LCDMResult", *, merged: bool = False) -> ClassFit:
         classes, proportions = np.unique(problem.twins, return_index=True)[1], np.bincount(problem.twins, proportions)
     success, cells = model.success[:, classes], problem.items.cells[:, classes]
     modelled = np.unique(steps.items)
-    steps_of = [np.flatnonzero(steps.items == item) for item in modelled]
+    steps_of = [np.flatnonzero(steps.items == item).tolist() for item in modelled]
     block_of = {step: block for block in problem.items.blocks for step in block.steps}
 
     def by_score(item: int, changed: int = -1, value: float = 0.0) -> np.ndarray:
@@ -85,14 +85,11 @@ def _traits(patterns: np.ndarray) -> np.ndarray:
 def compare_items(result: "LCDMResult") -> pd.DataFrame:
     """The Wald tests of `wald.compare_items`, for the items that were fitted by the saturated LCDM."""
     model, blocks = result.model, result.problem.items
+    models, dropped = result.item_models, result.specification.drop or {}
     cells: dict[str, list[wald.Cells]] = {}
     for block in blocks.blocks:
         item = model.qmatrix.items[model.steps.items[step := block.steps[0]]]
-        if (
-            result.item_models[item] == "lcdm"
-            and block.regression.is_saturated
-            and item not in result.specification.drop
-        ):  # type: ignore[operator]
+        if models[item] == "lcdm" and block.regression.is_saturated and item not in dropped:
             examples = np.unique(blocks.cells[step], return_index=True)[1]
             numbers = np.arange(block.parameters.start, block.parameters.stop)
             cells.setdefault(item, []).append(

@@ -23,7 +23,7 @@ def gradient_sums(fit: ClassFit, gradients: Callable[[Block], np.ndarray]) -> Gr
     """Sum `gradients(block)`, which is (students, parameters), over all students."""
     weighted = bool(np.ptp(fit.weights))
 
-    def sums(block: Block) -> tuple[np.ndarray, np.ndarray, object]:
+    def sums(block: Block) -> tuple[np.ndarray, np.ndarray, np.ndarray | tuple[np.ndarray, np.ndarray]]:
         rooted = gradients(block) * np.sqrt(block.weights)[:, None]
         shares = rooted * np.sqrt(block.weights)[:, None]
         information = rooted.T @ rooted

@@ -91,7 +91,7 @@ def item_fit(
 
 
 def _pool(bins: np.ndarray) -> np.ndarray:
-    """Pool neighbouring bins (rows of weight, prediction, residual, variance) until each band's total is near normal."""
+    """Pool neighbouring bins (rows of weight, prediction, residual, variance) until their totals are near normal."""
     variances = bins[:, 3].tolist()
     left = sum(variances)
     enough = max(_LEAST_VARIANCE, left / (_MOST_BANDS + 2))

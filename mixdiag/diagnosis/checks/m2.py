@@ -9,7 +9,7 @@ from dataclasses import dataclass
 
 import numpy as np
 from scipy.linalg import LinAlgError, qr
-from scipy.special import chdtrc, chndtr, chndtrinc
+from scipy.special import chdtrc, chdtri, chndtr, chndtrinc
 
 from mixdiag.diagnosis.checks.fitted import ClassFit
 from mixdiag.diagnosis.checks.forms import Overlap, distinct_forms
@@ -25,6 +25,10 @@ _CHUNK = 1_024
 
 class Withheld(Exception):
     """A statistic cannot be trusted or afforded here. The message completes "It is not given, because ..."."""
+
+
+class HiddenMisfit(Withheld):
+    """The model misfits in the directions that M2 takes for error in the estimates, and so leaves out."""
 
 
 @dataclass(frozen=True)
@@ -96,7 +100,12 @@ def m2(fit: ClassFit, sums: PairSums, category_weights: np.ndarray, class_weight
     absorbed = _basis(whitened[:, 1:])
     if (df := len(expected) - absorbed.shape[1]) < 1:
         raise Withheld(f"the model can reproduce any values of the {len(expected):,} item and item-pair moments")
-    left = whitened[:, 0] - absorbed @ (absorbed.T @ whitened[:, 0])
+    taken = absorbed.T @ whitened[:, 0]
+    left = whitened[:, 0] - absorbed @ taken
+    # Under a true model the estimates leave less than a chi-square in their own directions. Far more means that the
+    # linear correction leads out of the model, past a boundary or along a flat direction, and M2 would look too good.
+    if len(taken) and taken @ taken - chdtri(len(taken), 0.001) > max(left @ left - df, 0.0):
+        raise HiddenMisfit("most of the misfit is of a kind that it cannot see, so it would flatter the model")
     effective_students = np.mean(weight**2 / sums.squared_weight[moments.first, moments.second])
     return _with_rmsea(float(left @ left), df, float(effective_students), len(expected) - len(single))
 

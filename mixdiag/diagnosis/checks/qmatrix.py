@@ -129,7 +129,7 @@ class _Item:
         """Which classes share their probabilities under `row`: (classes, latent groups), 0 or 1."""
         mastered = self.patterns[:, row]
         rules = {"dina": mastered.all(axis=1), "dino": mastered.any(axis=1)}
-        codes = rules.get(self.model, mastered @ 2 ** np.arange(len(row)))
+        codes = np.asarray(rules.get(self.model, mastered @ 2 ** np.arange(len(row))))
         return (codes[:, None] == np.unique(codes)).astype(float)
 
     def _bic(self, rows: list[Row]) -> np.ndarray:

@@ -13,7 +13,7 @@ from mixdiag.core.results import students_needed
 from mixdiag.core.saving import confidential, saved
 from mixdiag.diagnosis.checks.fitted import Block, ClassFit
 from mixdiag.diagnosis.checks.item_fit import RestPredictor, item_fit, item_sums
-from mixdiag.diagnosis.checks.m2 import M2, Withheld, m2
+from mixdiag.diagnosis.checks.m2 import M2, HiddenMisfit, Withheld, m2
 from mixdiag.diagnosis.checks.pairs import PairSums, pair_residuals, pair_sums
 from mixdiag.diagnosis.checks.person_fit import PersonFit
 
@@ -45,12 +45,18 @@ class Checks:
     def cautions(self) -> tuple[str, ...]:
         found, given = [], self.statistics
         rejected = given["m2_p_value"] is None or given["m2_p_value"] < 0.05
-        if given["rmsea"] is not None and rejected and given["rmsea"] > _POOR_RMSEA:
+        beyond_chance = given["n_misfitting_pairs"] or (given["m2_p_value"] is not None and given["m2_p_value"] < 0.001)
+        if given["m2_hides_misfit"]:
+            found.append(
+                f"The model does not reproduce the items' means and correlations (SRMSR {given['srmsr'] or 0:.3f}), in "
+                "a way that M2 cannot measure. The item pairs show where. Try a model with fewer restrictions."
+            )
+        elif given["rmsea"] is not None and rejected and given["rmsea"] > _POOR_RMSEA:
             found.append(
                 f"The model fits poorly (RMSEA {given['rmsea']:.3f}, above {_POOR_RMSEA}). The item pairs and the "
                 "item fit show where."
             )
-        elif given["m2_p_value"] is not None and given["m2_p_value"] < 0.001 and (given["srmsr"] or 0) > _POOR_SRMSR:
+        elif beyond_chance and (given["srmsr"] or 0) > _POOR_SRMSR:
             found.append(
                 f"The model misses the items' correlations by {given['srmsr']:.3f} (SRMSR, above {_POOR_SRMSR}), which "
                 "is more than chance. The item pairs show where."
@@ -108,6 +114,7 @@ def run_checks(fit: ClassFit, ids: pd.Index) -> Checks:
         withheld = [] if independent else ["Fit statistics have no p-values, because the students are in clusters."]
         items, item_curves = item_fit(fit, by_bin, by_item, counts, tested=independent)
         pairs, test = pd.DataFrame(columns=["item", "other_item", "residual", "p_adjusted"]), None
+        hidden = False
         try:
             if not paired:
                 raise Withheld(f"pairs are checked on tests of up to {MAX_PAIRED_ITEMS:,} items")
@@ -116,11 +123,13 @@ def run_checks(fit: ClassFit, ids: pd.Index) -> Checks:
             pairs = pair_residuals(fit, paired_sums, tested=independent)
             test = m2(fit, paired_sums, counts.sum(axis=1), np.divide(*by_class + 1e-200))
         except Withheld as reason:
+            hidden = isinstance(reason, HiddenMisfit)
             withheld.append(f"{'M2 is' if len(pairs) else 'M2, SRMSR and item pairs are'} not given, because {reason}.")
 
     students = pd.DataFrame({"lz": lz, "p_value": ndtr(lz)}, index=ids)
     statistics = {
         **_test_facts(test, tested=independent),
+        "m2_hides_misfit": hidden,
         "srmsr": float(np.sqrt(np.mean(pairs["residual"] ** 2))) if len(pairs) else None,
         "n_misfitting_pairs": int((pairs["p_adjusted"] < 0.05).sum()) if len(pairs) and independent else None,
         "n_misfitting_items": int((items["fit_p_adjusted"] < 0.05).sum()) if independent else None,

@@ -66,7 +66,7 @@ def m2_by_enumeration(result):
 )
 def test_m2_matches_enumeration(options, top, blanks):
     rng, q = np.random.default_rng(0), qmatrix(8, 2)
-    scores = diagnostic_scores(rng, 4000, q, top=top)
+    scores = diagnostic_scores(rng, 4000, q, top=top, chain="hierarchy" in options)
     scores = {
         None: scores,
         "booklets": with_booklets(scores),
@@ -153,6 +153,18 @@ def test_blanks_that_depend_on_ability_withhold_the_pairs_but_not_item_fit():
     assert checks.statistics["n_misfitting_items"] == 0
 
 
+def test_m2_does_not_pass_a_wrong_model_by_absorbing_its_misfit():
+    rng = np.random.default_rng(10)
+    one, other = (irt_scores(rng, 1500, tops=[1] * 7)[0] for _ in range(2))
+    q = qmatrix(12, 2)
+    two_abilities = md.IRT("3pl").fit(one.join(other.add_suffix("b")))
+    false_hierarchy = fitted(diagnostic_scores(rng, 1500, q), q, options={"hierarchy": "a > b"})
+    for checks in (two_abilities.checks, false_hierarchy.checks):
+        assert checks.statistics["m2_p_value"] is None or checks.statistics["m2_p_value"] < 0.001
+        assert checks.cautions[0].startswith("The model ")
+    assert false_hierarchy.checks.statistics["m2_hides_misfit"]
+
+
 def test_clusters_withhold_p_values():
     q = qmatrix(12)
     scores = diagnostic_scores(np.random.default_rng(8), 600, q)
@@ -172,7 +184,7 @@ def test_a_test_without_degrees_of_freedom_is_withheld():
 
 @pytest.mark.parametrize(("entry", "lost_df"), [("ecpe_lcdm_monotone", 0), ("dtmr_lcdm_unconstrained", 2)])
 def test_m2_and_srmsr_match_gdina(data, reference, entry, lost_df):
-    """On dtmr, two directions of the parameters move no item or pair; GDINA still spends a degree of freedom on each."""
+    """On dtmr, two directions of the parameters move no item or pair; GDINA counts them all the same."""
     theirs, folder = json.loads((reference / "diagnostic.json").read_text())[entry], data / entry[:4]
     ours = fitted(
         folder / "responses.csv", folder / "qmatrix.csv", options={"monotone": "monotone" in entry}
