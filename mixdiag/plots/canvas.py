@@ -134,7 +134,7 @@ def panels(
         axes.xaxis.set_major_locator(MaxNLocator(max(int(width / 0.7), 2), steps=[1, 2, 5, 10], min_n_ticks=2))
         axes.yaxis.set_major_locator(MaxNLocator(min(max(int(height / 0.28), 2), 6), steps=[1, 2, 5, 10]))
         if len(titles):
-            axes.set_title(fitted(titles[number], width + gap - 0.1), loc="left")
+            axes.set_title(fitted(titles[number], min(width + gap - 0.1, WIDTH - x - 0.08)), loc="left")
         grid.append(axes)
     half = text_width(xlabel) / 2 + 0.05
     figure.text(min((left + WIDTH - 0.25) / 2, WIDTH - half) / WIDTH, 0.06 / total, xlabel, ha="center", va="bottom")

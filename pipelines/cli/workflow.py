@@ -47,6 +47,8 @@ def workflow(*, out: str | None = ".") -> Callable[[Callable[..., Any]], Callabl
                 folder = outcome.write(out, overwrite=overwrite, report=not no_report)
             if not quiet:
                 click.echo(f"{outcome.text}\n\nResults are in {folder if folder.name else 'this folder.'}")
+                if not no_report and (folder / "report.html").is_file():
+                    click.echo(f"Open {folder / 'report.html'} in a browser.")
             return None
 
         return run

@@ -18,11 +18,11 @@ def step_files(part: Part) -> dict[str, Content]:
     """One step's report, figures, workbook and confidential pages, by their paths inside its folder."""
     return {
         "report.html": report_page(part.chapter.title, [part]),
-        "tables.xlsx": workbook([part.results], most_cells=_CELLS_IN_A_STEP),
+        "tables.xlsx": workbook([part], most_cells=_CELLS_IN_A_STEP),
         **{f"figures/{figure.chart.name}.svg": figure.svg for figure in part.results.drawn},
         **{f"confidential-{name}.html": page() for name, page in confidential_pages([part]).items()},
     }
 
 
 def study_workbook(parts: Sequence[Part]) -> bytes:
-    return workbook([part.results for part in parts], most_cells=_CELLS_IN_A_STUDY)
+    return workbook(parts, most_cells=_CELLS_IN_A_STUDY)

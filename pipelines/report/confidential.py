@@ -31,20 +31,15 @@ _GUIDES = {
 
 @dataclass(frozen=True)
 class _Column:
-    """A column of few different cells: each student of `ids` has the number of one of the `levels`."""
+    """A column of few different cells: each student has the number of one of the `levels`."""
 
     title: str
-    ids: pd.Index
     codes: np.ndarray
     levels: list[tuple[str, str]]  # text and style
 
-    def with_notes(self, notes: pd.Series) -> "_Column":
-        """With further students, who have a remark in place of a value."""
-        codes, distinct = pd.factorize(notes)
-        levels = [*self.levels, *((note, "soft") for note in distinct)]
-        return _Column(
-            self.title, self.ids.append(notes.index), np.append(self.codes, codes + len(self.levels)), levels
-        )
+    def after(self, other: "_Column") -> "_Column":
+        """The students of `other`, and then its own."""
+        return _Column(self.title, np.append(other.codes, self.codes + len(other.levels)), other.levels + self.levels)
 
     def packed(self, rows: np.ndarray, n_students: int) -> dict[str, Any]:
         """For the page's script, with a blank for the students who are not among `rows`."""
@@ -97,19 +92,25 @@ def _pieces(text: str, spans: Any) -> list[tuple[str, bool]]:
 
 def _students_page(sources: dict[str, Part]) -> str:
     makers = {"profiles": _skills, "proportions": _writing, "abilities": _ability}
-    tables = {name: _by_id(part.results.student_tables[name]) for name, part in sources.items()}
-    absent = {name: _by_id(part.results.student_tables["excluded"])["reason"] for name, part in sources.items()}
-    first, *others = [table.index for table in (*tables.values(), *absent.values()) if len(table)]
-    ids = first.append(others).unique()
-    columns = []
+    tables = []  # for each source, those whom it analysed and those whom it left out
     for name, part in sources.items():
-        own = list(makers[name](tables[name], part.results))
-        rows = np.arange(len(own[0].ids)) if own[0].ids.equals(ids[: len(own[0].ids)]) else ids.get_indexer(own[0].ids)
-        reasons = absent[name][~absent[name].index.isin(own[0].ids)] if len(absent[name]) else absent[name]
-        # Why a student is missing from an analysis is said in its first column.
-        explained = own[0].with_notes(reasons.map(lambda why, part=part: f"left out: {part.without_folders(why)}"))
-        columns.append(explained.packed(np.append(rows, ids.get_indexer(reasons.index)), len(ids)))
-        columns += [column.packed(rows, len(ids)) for column in own[1:]]
+        analysed, excluded = (_by_id(part.results.student_tables[table]) for table in (name, "excluded"))
+        if name == "proportions" and not analysed.index.is_unique:  # several answers, of which some may be left out
+            analysed = analysed.filter(like="topic_").groupby(level=0, sort=False).mean()
+        tables += [analysed, excluded]
+    places, ids = pd.factorize(tables[0].index.append([table.index for table in tables[1:]]))
+    rows = np.split(places, np.cumsum([len(table) for table in tables]))
+
+    columns = []
+    for position, (name, part) in enumerate(sources.items()):
+        analysed, excluded = tables[2 * position : 2 * position + 2]
+        present, absent = rows[2 * position : 2 * position + 2]
+        first, *others = makers[name](analysed, part.results)
+        # The first column says why a student has no result.
+        is_out = ~np.isin(absent, present)
+        reasons = _coded("", excluded["reason"].to_numpy()[is_out], partial(_left_out, part))
+        columns.append(first.after(reasons).packed(np.append(absent[is_out], present), len(ids)))
+        columns += [column.packed(present, len(ids)) for column in others]
     return render(
         "students",
         title="Students",
@@ -121,13 +122,17 @@ def _students_page(sources: dict[str, Part]) -> str:
     )
 
 
+def _left_out(part: Part, reason: str) -> tuple[str, str]:
+    return f"left out: {part.without_folders(reason)}", "soft"
+
+
 def _by_id(students: pd.DataFrame) -> pd.DataFrame:
     return students.iloc[:, 1:].set_axis(pd.Index(students.iloc[:, 0], dtype="str"))
 
 
-def _coded(title: str, ids: pd.Index, keys: np.ndarray, cell: Callable[[Any], tuple[str, str]]) -> _Column:
+def _coded(title: str, keys: np.ndarray, cell: Callable[[Any], tuple[str, str]]) -> _Column:
     codes, distinct = pd.factorize(keys)
-    return _Column(title, ids, codes, [cell(key) for key in distinct.tolist()])
+    return _Column(title, codes, [cell(key) for key in distinct.tolist()])
 
 
 def _percents(shares: Any) -> np.ndarray:
@@ -144,7 +149,7 @@ def _skills(profiles: pd.DataFrame, results: Results) -> Iterator[_Column]:
         lower, upper = (_percents(profiles[f"p_{name}{end * has_bounds}"]) for end in ("_lower", "_upper"))
         # Without bounds, an undetermined skill's probabilities are one of many sets that fit equally well.
         is_arbitrary = name in results.facts.get("undetermined", ()) and not has_bounds
-        yield _coded(name, profiles.index, 101 * lower + upper, partial(_skill_cell, is_arbitrary=is_arbitrary))
+        yield _coded(name, 101 * lower + upper, partial(_skill_cell, is_arbitrary=is_arbitrary))
 
 
 def _skill_cell(key: int, *, is_arbitrary: bool) -> tuple[str, str]:
@@ -160,7 +165,6 @@ def _skill_cell(key: int, *, is_arbitrary: bool) -> tuple[str, str]:
 
 def _writing(proportions: pd.DataFrame, results: Results) -> Iterator[_Column]:
     shares = proportions.filter(regex=r"^topic_\d+$")
-    shares = shares if shares.index.is_unique else shares.groupby(level=0, sort=False).mean()
     named = dict(enumerate(results.facts["topic_names"], start=1))
     labels = topic_labels(results.tables, results.facts) if "topics" in results.tables else named
 
@@ -171,11 +175,9 @@ def _writing(proportions: pd.DataFrame, results: Results) -> Iterator[_Column]:
     values = shares.to_numpy()
     order = np.argsort(-values, axis=1, kind="stable")
     for title, topics in zip(("Writing pattern", "Next most used"), order.T, strict=False):
-        yield _coded(title, shares.index, 101 * topics + _percents(values[np.arange(len(values)), topics]), cell)
+        yield _coded(title, 101 * topics + _percents(values[np.arange(len(values)), topics]), cell)
 
 
 def _ability(abilities: pd.DataFrame, results: Results) -> Iterator[_Column]:
     keys = abilities["ability"].round(1).to_numpy() + 1j * abilities["se"].round(1).to_numpy()
-    yield _coded(
-        "Ability", abilities.index, keys, lambda key: (f"{number(key.real, 1)} ± {number(key.imag, 1)}", "number")
-    )
+    yield _coded("Ability", keys, lambda key: (f"{number(key.real, 1)} ± {number(key.imag, 1)}", "number"))

@@ -44,7 +44,7 @@ def _sample(parts: Sequence[Part], skipped: Mapping[str, str]) -> Iterator[Block
             analysed.append((part.chapter.title, part.chapter.analysed, None if excluded is None else len(excluded)))
         if excluded is not None:
             counts = excluded["reason"].value_counts().sort_index().sort_values(ascending=False, kind="stable")
-            rows = [(part.without_folders(str(reason)), count) for reason, count in counts[:_MOST_REASONS].items()]
+            rows = [(part.without_folders(reason), count) for reason, count in counts[:_MOST_REASONS].items()]
             rows += [("other reasons", counts[_MOST_REASONS:].sum())] * (len(counts) > _MOST_REASONS)
             reasons += [(part.chapter.title, *row) for row in rows]
     columns = {"step": "Analysis", "who": "Analysed", "n": "Left out|0"}
@@ -82,6 +82,8 @@ def _flattened(settings: Mapping[str, Any]) -> Iterator[tuple[str, str]]:
     for name, value in settings.items():
         if name in ("layout", "analyzer") and isinstance(value, dict):
             yield from _flattened(value)
+        elif name == "key" and value:  # the answers to a test are not for passing on
+            yield name, "given"
         elif name in _WORD_LISTS and value:
             yield name, counted(len(value), "word" if name != "merge" else "group")
         elif isinstance(value, dict | list):

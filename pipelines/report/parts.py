@@ -59,6 +59,7 @@ class Part:
 
     def without_folders(self, text: str) -> str:
         """`text` with inputs named by their file alone: a folder may name a person or a school."""
+        text = str(text)
         for path in sorted(self.results.facts["inputs"], key=len, reverse=True):
             if "/" in path:
                 either_slash = r"[/\\]".join(map(re.escape, path.split("/")))

@@ -9,30 +9,31 @@ from typing import Any
 import pandas as pd
 import xlsxwriter
 
-from pipelines.report.blocks import Results
+from pipelines.report.parts import Part
 
 _EXCEL_ROWS, _EXCEL_COLUMNS, _EXCEL_NAME = 1_048_575, 16_384, 31
+_REMARKS = ("reason", "note", "notes")  # columns that may quote a path
 _PREFIXES = {"item-explanations": "explain", "item-features": "features", "comparison": "compare"}
 
 
-def workbook(steps: Sequence[Results], *, most_cells: int) -> bytes:
+def workbook(parts: Sequence[Part], *, most_cells: int) -> bytes:
     """A sheet for each table, after a sheet of contents that also points to the tables of over `most_cells` cells."""
     content = io.BytesIO()
     with xlsxwriter.Workbook(content, {"in_memory": True}) as book:
         book.set_properties({"created": datetime(2000, 1, 1)})  # so that the same results give the same bytes
         bold = book.add_format({"bold": True, "bottom": 1})
         contents, listed = book.add_worksheet("contents"), []
-        for results in steps:
-            for name, table in results.tables.items():
+        for part in parts:
+            folder = part.results.folder
+            for name, table in part.results.tables.items():
                 fits = table.size <= most_cells and len(table) <= _EXCEL_ROWS and table.shape[1] <= _EXCEL_COLUMNS
-                title = f"{_PREFIXES.get(results.folder, results.folder)} {name}" if len(steps) > 1 else name
+                title = f"{_PREFIXES.get(folder, folder)} {name}" if len(parts) > 1 else name
                 if len(title) > _EXCEL_NAME:
                     title = f"{title[: _EXCEL_NAME - 4]} {len(listed) + 1}"
                 if fits:
-                    _fill(book.add_worksheet(title), table, bold)
-                listed.append(
-                    (title if fits else "too large: see the file", f"{results.folder}/{name}.csv", len(table))
-                )
+                    remarks = table.filter(_REMARKS).map(part.without_folders, na_action="ignore")
+                    _fill(book.add_worksheet(title), table.assign(**remarks), bold)
+                listed.append((title if fits else "too large: see the file", f"{folder}/{name}.csv", len(table)))
         _fill(contents, pd.DataFrame(listed, columns=["sheet", "file", "rows"]), bold)
     return content.getvalue()
 

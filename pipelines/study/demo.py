@@ -7,7 +7,6 @@ from tempfile import TemporaryDirectory
 
 from corpora.examples import example
 from mixdiag.core.results import DEFAULT_SEED
-from mixdiag.plots.phrases import when
 from pipelines.folders import write_files
 from pipelines.study.runner import run
 from pipelines.study.study_file import STUDY_FILE
@@ -34,5 +33,5 @@ class Demo:
         with TemporaryDirectory(ignore_cleanup_errors=True) as copy, chdir(write_files(copy, files)):
             study = run(out=target)
             study.write(overwrite=overwrite, report=report, files=files)
-        self.text = study.text + when(report, f"\n\nOpen {Path(out, 'report.html')} in a browser.")
+        self.text = study.text
         return Path(out)

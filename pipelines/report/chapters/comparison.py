@@ -7,6 +7,7 @@ from mixdiag.plots.phrases import when
 from pipelines.report.blocks import Block, Chapter, Heading, Results, table
 from pipelines.report.wording import counted, joined, number, sentences
 
+_MOST_IRT_COLUMNS = 3
 _SPREAD = {"n": "Students|0", "mean": "Mean ability|2", "sd": "SD|2"}
 
 
@@ -84,4 +85,9 @@ def _blocks(results: Results) -> Iterator[Block]:
     yield from results.figures("difficulty", "discrimination")
     columns = {"model": "Model", "quantity": "Of", "against": "With", "correlation": "Correlation|2"}
     yield from table("All correlations", results.tables["correlations"], columns, folded=True)
-    yield from table("Each item under both kinds of model", results.tables["items"], folded=True)
+    items = results.tables["items"]
+    columns = {"item": "Item"} | {key: f"{name.capitalize()}|2" for key, name in ITEM_FACTS.items()}
+    for name in items.filter(regex="_(difficulty|discrimination)$").columns[:_MOST_IRT_COLUMNS]:
+        model, _, quantity = name.partition("_")
+        columns[name] = f"{model_title(model)} {quantity}|2"
+    yield from table("Each item under both kinds of model", items, columns, folded=True)

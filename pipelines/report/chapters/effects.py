@@ -42,7 +42,9 @@ def _subject(term: str, facts: Mapping[str, Any]) -> str:
 
 def findings(results: Results, called: Mapping[int, str]) -> Iterator[str]:
     facts, effects = results.facts, _corrected(results)
-    clear = effects[effects["p_adjusted"] < _LEVEL].sort_values("estimate", key=abs, ascending=False, kind="stable")
+    # Of two topics, each gains what the other loses: rounding leaves the choice to their order, and not to noise.
+    clear = effects[effects["p_adjusted"] < _LEVEL]
+    clear = clear.sort_values("estimate", key=lambda estimates: -estimates.abs().round(9), kind="stable")
     terms = sorted(clear["term"].unique(), key=lambda term: term not in facts["effects"]["attributes"])
     for term in terms[:_MOST_TERMS]:
         rows = clear[clear["term"] == term]

@@ -63,7 +63,7 @@ def _by_score(use: pd.DataFrame, called: Mapping[int, str]) -> str:
     if use.empty or (use := use[use["n"] >= _ENOUGH_TEXTS])["score"].nunique() < 2:
         return ""
     low, high = (use.groupby("topic").nth(end).set_index("topic") for end in (0, -1))
-    topic = (high["mean"] - low["mean"]).abs().idxmax()
+    topic = (high["mean"] - low["mean"]).abs().round(9).idxmax()
     return (
         f"Between texts scored {low['score'][topic]} and texts scored {high['score'][topic]}, {called[topic]} differs "
         f"most: on average {percent(low['mean'][topic])} of a text against {percent(high['mean'][topic])}."
