@@ -5,14 +5,17 @@ each is worked out once, and a pattern's likelihood is the product of a handful 
 blanks cost nothing. Posterior weight flows back along the same two levels, from patterns to fragments to outcomes.
 """
 
+from collections.abc import Callable
 from typing import NamedTuple
 
 import numpy as np
 
 from mixdiag.core.kernels import kernel
+from mixdiag.core.parallel import map_blocks
 from mixdiag.diagnosis.lanes import LANES, add, load, multiply, repeat, store, total
 
 SMALLEST_LIKELIHOOD = 1e-250  # below this, products lose digits and the caller works in logarithms
+_ROWS = 2**14  # in one block of preparation
 _KEPT_JOINT = 2**15  # rows of joint probabilities kept between the two passes; the others are recomputed
 
 
@@ -26,17 +29,31 @@ class Lists(NamedTuple):
     def of(cls, values: np.ndarray, present: np.ndarray) -> "Lists":
         """The rows of `values`, where `present`."""
         if present.all():
-            return cls(np.arange(len(values) + 1, dtype=np.uint64) * values.shape[1], values.astype(np.uint32).ravel())
+            return cls(
+                np.arange(len(values) + 1, dtype=np.uint64) * values.shape[1],
+                values.astype(np.uint32, copy=False).ravel(),
+            )
         starts = np.zeros(len(values) + 1, np.uint64)
         np.cumsum(present.sum(axis=1), out=starts[1:], dtype=np.uint64)
         return cls(starts, values[present].astype(np.uint32))
+
+
+def _by_rows(work: Callable[[slice], object], n_rows: int) -> None:
+    list(map_blocks(work, [slice(start, start + _ROWS) for start in range(0, n_rows, _ROWS)]))
+
+
+def gathered(array: np.ndarray, rows: np.ndarray) -> np.ndarray:
+    """`array[rows]`, on every core."""
+    array, result = np.ascontiguousarray(array), np.empty((len(rows), *array.shape[1:]), array.dtype)
+    _by_rows(lambda part: array.take(rows[part], axis=0, out=result[part], mode="clip"), len(rows))
+    return result
 
 
 def encode(steps: np.ndarray, width: int) -> tuple[np.ndarray, np.ndarray]:
     """Each run of `width` steps as a number in base 3 (rows x runs; 0 is all blank), and a hash of each row."""
     codes = np.empty((len(steps), -(-steps.shape[1] // width)), np.uint16)
     hashes = np.empty(len(steps), np.int64)
-    _encode(np.require(steps, np.int8, ["C", "W"]), width, codes, hashes)
+    _by_rows(lambda r: _encode(np.require(steps[r], np.int8, ["C", "W"]), width, codes[r], hashes[r]), len(steps))
     return codes, hashes
 
 
@@ -56,16 +73,17 @@ def _encode(steps: np.ndarray, width: int, codes: np.ndarray, hashes: np.ndarray
 def cut(codes: np.ndarray, width: int) -> tuple[Lists, Lists]:
     """The fragments of each pattern, and the outcomes of each fragment: 2 * step for failure, one more for success."""
     n_codes = 3**width
-    numbered = codes + n_codes * np.arange(codes.shape[1])
+    offsets, members = n_codes * np.arange(codes.shape[1]), np.empty(codes.shape, np.uint32)
     occurs = np.zeros(n_codes * codes.shape[1], bool)
-    occurs[numbered] = True
+    _by_rows(lambda rows: occurs.put(codes[rows] + offsets, True), len(codes))
     found = np.flatnonzero(occurs)
     fragment_of = np.empty(len(occurs), np.uint32)
     fragment_of[found] = np.arange(len(found))
+    _by_rows(lambda rows: fragment_of.take(codes[rows] + offsets, out=members[rows], mode="clip"), len(codes))
     run, code = np.divmod(found[:, None], n_codes)
     digits = code // 3 ** np.arange(width)[::-1] % 3
     outcomes = 2 * (run * width + np.arange(width)) + digits - 1
-    return Lists.of(fragment_of[numbered], codes > 0), Lists.of(outcomes, digits > 0)
+    return Lists.of(members, codes > 0), Lists.of(outcomes, digits > 0)
 
 
 def scratch_size(n_patterns: int, n_fragments: int, n_steps: int, n_groups: int) -> int:

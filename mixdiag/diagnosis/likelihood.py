@@ -10,7 +10,7 @@ from typing import NamedTuple
 import numpy as np
 
 from mixdiag.core.parallel import map_blocks
-from mixdiag.diagnosis.fragments import SMALLEST_LIKELIHOOD, Lists, count_block, cut, encode, scratch_size
+from mixdiag.diagnosis.fragments import SMALLEST_LIKELIHOOD, Lists, count_block, cut, encode, gathered, scratch_size
 
 _TINY = 1e-300
 _BLOCK_CELLS = 2**18  # students x classes in one block of work
@@ -37,19 +37,19 @@ class ResponsePatterns:
         codes, hashes = encode(steps, width)
         order = np.argsort(hashes) if groups is None else np.lexsort((hashes, groups))
         groups = np.zeros(len(steps), np.uint32) if groups is None else groups[order].astype(np.uint32)
-        codes, hashes = codes.take(order, axis=0), hashes[order]
+        hashes = gathered(hashes, order)
         is_new = np.ones(len(steps), bool)
         alike = np.flatnonzero((hashes[1:] == hashes[:-1]) & (groups[1:] == groups[:-1]))
-        is_new[alike + 1] = (codes[alike + 1] != codes[alike]).any(axis=1)
+        is_new[alike + 1] = (codes[order[alike + 1]] != codes[order[alike]]).any(axis=1)
         index = np.empty(len(steps), np.intp)
         index[order] = np.cumsum(is_new) - 1
-        distinct = np.flatnonzero(is_new)
+        examples = order[is_new]
         return cls(
-            steps.take(order[distinct], axis=0),
+            gathered(steps, examples),
             np.bincount(index, weights).astype(float),
-            groups[distinct],
+            groups[is_new],
             index,
-            *cut(codes.take(distinct, axis=0), width),
+            *cut(gathered(codes, examples), width),
         )
 
 
