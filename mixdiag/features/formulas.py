@@ -8,6 +8,7 @@ from typing import Any
 from mixdiag.core.errors import InputError
 
 _FUNCTIONS = {"C": "levels", "factor": "levels", "s": "spline", "bs": "spline", "log": "log", "poly": "polynomial"}
+_KEYWORDS = {"levels": (None, "reference", "ref"), "spline": (None, "df"), "polynomial": (None, "degree"), "log": ()}
 _FORMS = "Terms may be x, C(x), C(x, 'reference level'), s(x), s(x, df=6), poly(x, 2), log(x), a:b and a*b."
 
 
@@ -40,10 +41,11 @@ def parse_formula(formula: str) -> list[tuple[Mention, ...]]:
 def _mention(expression: str, method: str) -> Mention:
     if method == "lookup":
         return Mention(expression)
-    if call := re.fullmatch(r"(\w+)\((?:`([^`]+)`|([\w.]+))(?:, (?:\w+=)?(.+))?\)", expression):
-        function, quoted, plain, argument = call.groups()
+    if call := re.fullmatch(r"(\w+)\((?:`([^`]+)`|([\w.]+))(?:, (?:(\w+)=)?(.+))?\)", expression):
+        function, quoted, plain, keyword, argument = call.groups()
         try:
-            return Mention(quoted or plain, _FUNCTIONS[function], ast.literal_eval(argument or "None"))
+            if argument is None or keyword in _KEYWORDS[_FUNCTIONS[function]]:
+                return Mention(quoted or plain, _FUNCTIONS[function], ast.literal_eval(argument or "None"))
         except (KeyError, ValueError, SyntaxError):
             pass
     raise InputError(f'The formula has the term "{expression}", which is not known. {_FORMS}')

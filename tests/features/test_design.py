@@ -38,6 +38,8 @@ def test_a_saved_design_gives_one_new_row_the_columns_of_the_fit(table, tmp_path
         ("x + z", 'no column "z". The columns are: "x", "g"'),
         ("C(g, 'z')", 'no level "z". Its levels are "a", "b", "c"'),
         ("print(x)", "not known"),
+        ("log(x, 10)", "not known"),
+        ("bs(x, degree=3)", "not known"),
         ("x +", "cannot be read"),
         ("g ~ x", "right-hand side only"),
         ("x - 1", "intercept"),

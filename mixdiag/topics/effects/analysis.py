@@ -62,6 +62,7 @@ class EffectAnalysis:
             on_measures = None if measures is None else corrected.estimate(measures.to_numpy(dtype=float))[0]
             return Effects(
                 prevalence=covariates.prevalence,
+                patterns=self._patterns(),
                 corrected=estimates,
                 naive=self._naive(),
                 measures=() if measures is None else tuple(measures),
@@ -90,6 +91,12 @@ class EffectAnalysis:
         table.insert(1, "p_value", np.where(table["note"] == "", p_values, np.nan))
         table.insert(2, "permutations", permutations)
         return by_topic(table, {"term": terms[1:]})
+
+    def _patterns(self) -> np.ndarray:
+        if (mastery := self.covariates.mastery) is None:
+            return np.empty((0, 0), bool)
+        used = [mastery.attributes.index(name) for name in self.covariates.prevalence.attributes]
+        return np.unique(mastery.patterns[:, used], axis=0)
 
     def _naive(self) -> Estimates:
         covariates, state = self.covariates, self.state

@@ -19,6 +19,8 @@ from mixdiag.topics.effects.regression import Regression
 LEAST_INFORMATION = 0.1
 """A mastery term is withheld when the test keeps less than this share of what true mastery would tell about it."""
 
+_ROUNDING = 1e-9
+
 
 @dataclass(frozen=True)
 class Corrected:
@@ -107,13 +109,15 @@ class Corrected:
         n_terms, n_outcomes = self.covariates.observed.shape[1], outcomes.shape[1]
         if self.not_identified:
             return Estimates.withheld(n_terms, n_outcomes, self.not_identified), np.zeros((0, n_terms, n_outcomes))
-        regression = self.regression
+        regression, means = self.regression, outcomes.mean(axis=0)
+        outcomes = (outcomes - means) * (np.ptp(outcomes, axis=0) > _ROUNDING)  # rounding errors are not to be tested
         coefficients = regression.coefficients(outcomes)
         residuals = outcomes - regression.design @ coefficients
         errors = regression.influence(residuals)[:, :n_terms]
         if self.calibration:
             errors = self._with_mastery_errors(errors, coefficients, residuals)
         coefficients, covariances = coefficients[:n_terms], _cross_products(errors)
+        coefficients[0] += means
         if mixing is not None:
             covariances += _cross_products(coefficients @ mixing) / len(mixing)
         too_weak = self.information < LEAST_INFORMATION

@@ -30,7 +30,7 @@ class Omitted:
         """`posterior` is documents x classes. Attributes whose probabilities follow from the others are passed over."""
         design = terms.per_student(posterior)
         both = np.hstack([design, posterior @ patterns])
-        own_length = np.abs(np.linalg.qr(both, mode="r").diagonal()[design.shape[1] :])
+        own_length = np.abs(np.diag(np.linalg.qr(both, mode="r"))[design.shape[1] :])
         patterns = patterns[:, np.flatnonzero(own_length > _ALIASED * np.sqrt(len(both)))]
         mass = posterior * weights[:, None]
         inverse_gram = np.linalg.inv(terms.cross_products(mass))

@@ -22,7 +22,7 @@ def permutation_p_values(
 
     observed = statistics(outcomes) * (1 - 1e-9)  # a tie counts against us, whatever the rounding
     # Shuffles start from an order that the data give, so that the order of the input does not matter.
-    by_design = np.argsort(np.lexsort(regression.design.round(9).T))
+    by_design = np.argsort(np.lexsort(np.hstack([outcomes, regression.design]).round(9).T))
     pool = outcomes[np.lexsort(outcomes.round(9).T)]
     as_large = np.ones_like(observed)
     for done in range(1, permutations + 1):

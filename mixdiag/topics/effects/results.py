@@ -24,6 +24,7 @@ class Effects:
     """Changes in the mean proportion of each topic, per unit of each term."""
 
     prevalence: Prevalence
+    patterns: np.ndarray  # the permitted profiles x the attributes of `prevalence`
     corrected: Estimates
     naive: Estimates
     measures: tuple[str, ...]
@@ -68,13 +69,14 @@ class Effects:
         return by_topic(table, {"setting": [_shown(setting) for setting in settings]})
 
     def by_profile(self) -> pd.DataFrame:
-        """Mean topic use in each mastery profile, with the other covariates at their means."""
+        """Mean topic use in each permitted mastery profile, with the other covariates at their means."""
         attributes = self.prevalence.attributes
         if not 0 < len(attributes) <= _MOST_ATTRIBUTES_IN_PROFILES:
             raise InputError(
                 f"Profiles need 1 to {_MOST_ATTRIBUTES_IN_PROFILES} attributes as covariates. Use `expected`."
             )
         patterns = class_patterns(len(attributes))
+        patterns = patterns[(patterns[:, None] == self.patterns).all(axis=2).any(axis=1)]
         table = self.expected(*(dict(zip(attributes, row, strict=True)) for row in patterns.astype(int).tolist()))
         table.insert(1, "profile", np.resize(profile_labels(patterns), len(table)))
         return table

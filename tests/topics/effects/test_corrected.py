@@ -80,3 +80,10 @@ def test_a_level_with_few_students_is_not_significant_by_chance(size):
         joint.append(joint_test(corrected.regression, estimates, errors, np.arange(3) > 0)["p_value"])
     assert np.mean(np.array(single) < 0.05) < 0.08
     assert np.mean(np.array(joint) < 0.05) < 0.08
+
+
+def test_an_outcome_that_is_the_same_for_everyone_is_not_tested():
+    corrected = Corrected(gathered(40, pd.DataFrame({"x": np.arange(40) % 2})))
+    table = corrected.estimate(0.3 + 1e-16 * (np.arange(40) % 2)[:, None])[0].combinations(np.eye(2))
+    assert table["estimate"].tolist() == pytest.approx([0.3, 0])
+    assert np.isnan(table["p_value"][1])

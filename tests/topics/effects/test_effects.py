@@ -145,3 +145,22 @@ def test_weights_give_the_populations_mean(sample):
     by_group = md.STM(n_topics=4).fit(corpus, table, prevalence="integration").expected({"integration": 1})
     weighted = md.STM(n_topics=4).fit(corpus, table, prevalence="1", weights="weight")
     assert np.allclose(corrected(weighted).loc["intercept", "estimate"], by_group["estimate"], atol=1e-4)
+
+
+def test_profiles_that_a_hierarchy_rules_out_get_no_topic_use(sample):
+    _, responses, qmatrix, corpus = sample
+    mastery = md.LCDM(qmatrix, hierarchy="idea>structure").fit(responses)
+    table = md.STM(n_topics=4).fit(corpus, mastery, prevalence="structure + idea").by_profile()
+    assert set(table["setting"]) == {"structure=0, idea=0", "structure=0, idea=1", "structure=1, idea=1"}
+
+
+def test_the_order_of_essays_and_words_changes_no_effect_or_permutation_test(sample):
+    students, _, _, corpus = sample
+    counts, words, found = corpus.counts[:150], np.array(corpus.words), []
+    for rng in map(np.random.default_rng, (0, 1)):
+        rows, columns = rng.permutation(150), rng.permutation(len(words))
+        shuffled = md.Corpus.from_counts(counts[rows][:, columns], words[columns], ids=corpus.ids[rows])
+        table = students[["idea"]].assign(room=np.arange(900) % 25)
+        result = md.STM(n_topics=4).fit(shuffled, table, cluster="room")
+        found.append(np.r_[corrected(result)["estimate"], result.permutation_test(39)["p_value"]])
+    assert found[0] == pytest.approx(found[1], abs=1e-8)
