@@ -36,7 +36,7 @@ def test_fit_irt_writes_the_promised_files_and_scores_alike(study, cli):
 
 def test_fit_lcdm_writes_its_checks(study):
     outcome = study("fit-lcdm", "--model", "dina", "--dif", "school", "--validate-q")
-    assert "M2" in outcome.stdout and '"item_4" function differently' in outcome.stderr
+    assert "M2" in outcome.stdout and 'Warning: "item_4"' in outcome.stderr  # the clearest DIF is named first
     assert {"infit", "rmsd", "guess"} <= set(pd.read_csv("lcdm/items.csv"))
     assert len(pd.read_csv("lcdm/item_pairs.csv")) == 153 and len(pd.read_csv("lcdm/person_fit.csv")) == 800
     pd.testing.assert_frame_equal(pd.read_csv("lcdm/qmatrix_suggested.csv"), pd.read_csv("qmatrix.csv"))

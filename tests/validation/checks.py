@@ -59,6 +59,7 @@ CONDITIONS = {
     "2PL, booklets": Condition("2pl", n_students=2000, n_items=24, booklets=True),
     "GPCM, scores 0-3": Condition("gpcm", top=3),
 }
+CONTINUOUS = "LCDM on 2PL data"
 
 
 def rejected(p_values):
@@ -67,16 +68,23 @@ def rejected(p_values):
 
 def true_model(name, rng):
     checks = CONDITIONS[name].fit(rng)[0].checks
-    fit, groups = CONDITIONS[name].fit(rng, impact=0.7)
-    dif = fit.dif(groups)
     return {
         "M2": rejected([checks.statistics["m2_p_value"]]),
-        "DIF": rejected(dif["p_value"]),
-        "any DIF, adjusted": rejected(dif["p_adjusted"]) > 0,
         "item fit": rejected(checks.items["fit_p_value"]),
         "item pairs": rejected(checks.pairs["p_value"]),
         "person fit": rejected(checks.person_fit["p_value"]),
     }
+
+
+def no_dif(name, rng):
+    if name == CONTINUOUS:
+        focal = rng.random(2000) < 0.4
+        scores, _ = irt_scores(rng, 2000, tops=[1] * 18, mean=0.7 * (focal - 0.4))
+        fit, groups = md.LCDM(qmatrix(18), starts=1).fit(scores), pd.Series(focal, scores.index)
+    else:
+        fit, groups = CONDITIONS[name].fit(rng, impact=0.7)
+    table = fit.dif(groups)
+    return {"DIF": rejected(table["p_value"]), "any item, adjusted": rejected(table["p_adjusted"]) > 0}
 
 
 def planted_dif(name, rng):
@@ -105,6 +113,7 @@ def item_models(name, rng):
 
 PARTS = {
     "true-model": (true_model, list(CONDITIONS), 300),
+    "no-dif": (no_dif, [*CONDITIONS, CONTINUOUS], 100),
     "dif": (planted_dif, ["0.5", "1.0"], 100),
     "qmatrix": (planted_q_errors, ["lcdm, 500", "lcdm, 2000", "dina, 500", "dina, 2000"], 50),
     "wald": (item_models, ["dina", "dino", "crum"], 100),

@@ -179,7 +179,12 @@ class _Tests:
         of_items = position[:, : 2 * n_items].reshape(n_groups, n_items, 2)
         unit = np.eye(len(sums.total))
         nuisance = np.hstack(
-            [unit[:, position[:, : 2 * n_items]].sum(axis=1), unit[:, position[:, 2 * n_items :].ravel()]]
+            [
+                unit[:, position[:, : 2 * n_items]].sum(axis=1),  # each item, over all groups
+                unit[:, position[:, 2 * n_items :].ravel()],  # each group's class distribution
+                # Each group, over all items: classes cannot hold all of a difference in ability that is continuous.
+                unit[:, of_items[1:]].sum(axis=2).reshape(len(unit), -1),
+            ]
         )
         inverse, rank = generalized_inverse(nuisance.T @ sums.information @ nuisance)
         # The moments of an item sum over groups to a common one, so any one group can be left out of its test.

@@ -62,6 +62,13 @@ def test_dif_is_found_and_a_difference_in_mastery_is_not_taken_for_it(with_dif):
     assert set(table["reference"]) == {"others"}
 
 
+def test_a_difference_in_continuous_ability_is_not_taken_for_dif_by_a_diagnostic_model():
+    focal = np.arange(8000) % 2 == 1
+    scores = irt_scores(np.random.default_rng(9), 8000, tops=[1] * 18, mean=0.8 * focal - 0.4)[0]
+    table = md.LCDM(qmatrix(18), starts=1, tolerance=1e-3).fit(scores).dif(pd.Series(focal, scores.index))
+    assert not (table["p_adjusted"] < 0.05).any()
+
+
 def test_dif_agrees_with_a_likelihood_ratio_test():
     rng = np.random.default_rng(4)
     scores = irt_scores(rng, 3000, tops=[1] * 12)[0]
