@@ -92,10 +92,6 @@ def assemble(specification: "LCDM", steps: Steps, sample: Sample, population: Po
     )
     responses = ResponsePatterns.from_steps(steps.expand(sample.scores), weights=sample.weights, groups=sample.rows)
     problem = Problem(responses, ItemBlocks(forms, steps.levels, monotone=given.monotone), structure, given.prior)
-    if population.group_names and not problem.sizes.all():
-        raise InputError(
-            f"In group {listing(np.array(population.group_names)[problem.sizes == 0])}, every weight is zero."
-        )
     if problem.has_twins and regressed and given.structure == "saturated":
         raise InputError(
             "The items cannot tell some profiles apart, so their dependence on covariates is not determined. "

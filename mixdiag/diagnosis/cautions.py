@@ -1,4 +1,4 @@
-"""What should not be trusted about a fit, as far as that shows without standard errors."""
+"""What should not be trusted about a fit."""
 
 from collections.abc import Iterator
 from typing import TYPE_CHECKING
@@ -11,11 +11,35 @@ from mixdiag.diagnosis.identifiability import NOT_IDENTIFIED, UNDETERMINED
 if TYPE_CHECKING:
     from mixdiag.diagnosis.result import LCDMResult
 
+_STUDENTS_PER_PARAMETER = 5
+_RELIABLE = 0.7
+
 
 def fit_cautions(result: "LCDMResult") -> Iterator[str]:
+    """Those that cost next to nothing to find."""
     yield from _about_the_search(result)
     yield from _about_the_design(result)
     yield from _about_the_items(result)
+
+
+def quality_cautions(result: "LCDMResult") -> Iterator[str]:
+    """Those that need the students' classification."""
+    attributes, items, twins = result.attributes, result.items, result.model.twins
+    n_groups = len(result.model.population.group_names) or 1
+    n_parameters = result.n_parameters - n_groups * (len(twins) - twins.max() - 1)
+    if result.n_students < _STUDENTS_PER_PARAMETER * n_parameters:
+        yield (
+            f"With {result.n_students:,} students for {n_parameters:,} parameters, the probabilities of mastery, "
+            "accuracy and reliability are overstated, and intervals too narrow. Try a simpler --model, or --fixed."
+        )
+    if len(weak := attributes.loc[attributes["reliability"] < _RELIABLE, "attribute"]):
+        yield (
+            f"The reliability of {listing(weak)} is below {_RELIABLE}, too low to judge single students by. "
+            "More or better items would raise it."
+        )
+    if len(flat := items.loc[items["discrimination"] < 0.01, "item"]):
+        yield f"Masters do no better than others on {listing(flat)}. Check the answer key and the Q-matrix."
+    yield from result.students.unmeasured_cautions()
 
 
 def _about_the_search(result: "LCDMResult") -> Iterator[str]:
@@ -41,7 +65,7 @@ def _about_the_design(result: "LCDMResult") -> Iterator[str]:
     elif verdict == NOT_IDENTIFIED:
         yield (
             f"The model is not identified. {reason} Other mastery rates and classifications fit equally well, and what "
-            "the data do not determine has no standard error. Each attribute needs about three items."
+            "the data do not determine has no standard error. Each attribute needs three items or so of its own."
         )
     if verdict == UNDETERMINED:
         yield f"Whether the model is identified is undetermined. {reason} Compare the results of several seeds."

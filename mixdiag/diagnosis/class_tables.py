@@ -28,7 +28,21 @@ def _shares(inference: Inference, sums: Sums, mixture: np.ndarray | None = None)
         lambda d: d.padded(structure=sums(d.of_proportions(sizes / sizes.sum()))),
         on_boundary=(np.minimum(expected, sizes.sum() - expected) <= EMPTY) & can_empty,
     )
+    if mixture is None and len(sizes) > 1:
+        errors = np.sqrt(errors**2 + _variance_of_mixture(inference, sums(at.proportions.T).T - expected / sizes.sum()))
     return {"proportion": expected / sizes.sum(), "se": errors, "status": status}
+
+
+def _variance_of_mixture(inference: Inference, deviations: np.ndarray) -> np.ndarray:
+    """What the sampling of groups or covariates adds to the mean of values (design rows x quantities) about zero."""
+    sample = inference.identification.sample
+    shares, rows = sample.student_weights() / len(sample.ids), np.asarray(sample.rows)
+    if sample.clusters is None:
+        return np.bincount(rows, shares**2, len(deviations)) @ deviations**2
+    from scipy.sparse import csr_array
+
+    totals = csr_array((shares, (sample.clusters, rows))) @ deviations
+    return (totals**2).sum(axis=0) * len(totals) / (len(totals) - 1)
 
 
 def _by_group(students: Classification, table: Callable[[np.ndarray | None], pd.DataFrame]) -> pd.DataFrame:
@@ -70,6 +84,7 @@ def _rates(students: Classification, inference: Inference, mixture: np.ndarray |
         table["rate_lower"] = proportions @ (model.patterns & ~is_open)
         table["rate_upper"] = proportions @ (model.patterns | is_open)
         table.loc[proportions @ is_open > _OPEN, ["se", "status"]] = np.nan, "undetermined"
+    table.loc[list(inference.identification.exchangeable), ["se", "status"]] = np.nan, "undetermined"
     return table.rename(columns={"proportion": "mastery_rate"})
 
 
@@ -84,7 +99,7 @@ def attribute_table(students: Classification, inference: Inference) -> pd.DataFr
     table = _rates(students, inference, None)
     table.insert(1, "n_items", model.qmatrix.matrix[np.unique(model.steps.items)].sum(axis=0))
     quality = students.attribute_quality()
-    quality.loc[model.proportions @ students.reader.is_open > _OPEN] = np.nan  # they would rest on an arbitrary split
+    quality.loc[table["attribute"].isin(undetermined_attributes(students, inference))] = np.nan
     table = table.join(quality)
     for block in [block for block in at.problem.items.blocks if block.regression.is_shared][:1]:
         guess, hit = np.exp(at.terms[block.parameters].reshape(-1, 2).cumsum(axis=1)).T
@@ -98,6 +113,7 @@ def undetermined_attributes(students: Classification, inference: Inference) -> d
     model, found = students.model, {}
     has_rate = inference.is_identified(lambda d: d.padded(structure=model.patterns.T @ d.of_proportions()))
     in_doubt = model.qmatrix.matrix[undetermined_items(model, inference)].any(axis=0) | ~has_rate
+    in_doubt[list(inference.identification.exchangeable)] = True
     open_shares = model.proportions @ students.reader.is_open
     for name, doubted, share in zip(model.qmatrix.attributes, in_doubt, open_shares, strict=True):
         if share > _OPEN:

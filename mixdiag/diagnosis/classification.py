@@ -61,7 +61,19 @@ class Classification:
         for name in population.variables:
             tables.columns[name] = tables.columns[str(tables.find(name, "model's class proportions"))]
         sample = Sample.gather(tables, population.variables).attempting(model.steps).placed(population)
-        return cls(model, sample, cautions)
+        return cls(model, sample, (*cautions, *cls(model, sample).unmeasured_cautions()))
+
+    def unmeasured_cautions(self) -> Iterator[str]:
+        """A caution for each attribute on which some students answered no item."""
+        qmatrix, items = self.model.qmatrix, np.unique(self.model.steps.items)
+        if self.sample.scores.min() >= 0:
+            return
+        for name, required in zip(qmatrix.attributes, qmatrix.matrix[items].T, strict=True):
+            if count := np.count_nonzero(self.sample.scores.take(items[required], axis=1).max(axis=1, initial=-1) < 0):
+                yield (
+                    f'{count:,} students answered no item that requires "{name}". Their mastery of it is inferred from '
+                    "the other attributes alone; do not report it to them."
+                )
 
     def log_likelihoods(self, rows: slice = slice(None)) -> np.ndarray:
         """log P(responses | class), students x classes."""

@@ -120,18 +120,19 @@ class Problem:
         """
         counts = expected_counts(self.patterns, np.full((len(step_ranks), 1), 0.5), np.ones((len(self.sizes), 1)))
         rates = ((counts.successes + 1) / (counts.attempts + 2))[:, 0]
-        found = [self._start(rates, 0.5, 0.5, np.zeros(len(attribute_ranks)))]
+        of_items = self.items.start(rates / 2, (1 + rates) / 2)
+        found = [np.append(of_items, self.structure.start(np.zeros(len(attribute_ranks))))]
         for number in range(1, n_starts):
             rng = np.random.default_rng([seed, number])
             below, above = rng.uniform(0.1, 0.9, (2, len(step_ranks)))[:, step_ranks]
-            found.append(self._start(rates, below, above, rng.normal(0, 0.7, len(attribute_ranks))[attribute_ranks]))
+            log_odds = rng.normal(0, 0.7, len(attribute_ranks))[attribute_ranks]
+            tilts = rng.uniform(-0.15, 0.15, (len(step_ranks), len(log_odds)))[step_ranks][:, attribute_ranks]
+            # Every second start gives the attributes of an item unequal effects.
+            cells, by_class = self.items.cells.ravel(), number % 2 * tilts @ (self.structure.patterns.T - 0.5)
+            jitter = np.bincount(cells, by_class.ravel()) / np.bincount(cells)
+            of_items = self.items.start(rates * (1 - below), rates + above * (1 - rates), jitter)
+            found.append(np.append(of_items, self.structure.start(log_odds)))
         return found
-
-    def _start(
-        self, rates: np.ndarray, below: np.ndarray | float, above: np.ndarray | float, odds: np.ndarray
-    ) -> np.ndarray:
-        of_items = self.items.start(rates * (1 - below), rates + above * (1 - rates))
-        return np.concatenate([of_items, self.structure.start(odds)])
 
 
 def estimate(problem: Problem, starts: list[np.ndarray], *, tolerance: float, max_iterations: int) -> list[FixedPoint]:

@@ -8,9 +8,11 @@ as well.
 from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cached_property
+from itertools import combinations
 
 import numpy as np
 
+from mixdiag.core.errors import listing
 from mixdiag.core.parallel import single_threaded_blas
 from mixdiag.diagnosis.derivatives import MAX_FREE_CLASSES, Derivatives
 from mixdiag.diagnosis.estimation import Problem, twin_sets
@@ -58,6 +60,7 @@ class Identification:
     required: np.ndarray  # (steps, attributes)
     steps: Steps
     sample: Sample
+    attributes: tuple[str, ...]
 
     @cached_property
     def _offers(self) -> list[list[int]]:
@@ -129,12 +132,32 @@ class Identification:
         return False
 
     @cached_property
+    def exchangeable(self) -> tuple[int, ...]:
+        """The attributes that could swap names with another and leave the model as it is."""
+        forms, patterns, last = self.problem.items.forms, self.problem.structure.patterns, self.required.shape[1] - 1
+        columns, found = [column.tobytes() for column in self.required.T], set()
+        for one, other in combinations(range(last + 1), 2):
+            if columns[one] != columns[other] or patterns[:, one].sum() != patterns[:, other].sum():
+                continue  # an item or the hierarchy tells them apart
+            pair = 1 << (last - one) | 1 << (last - other)
+            masks = [
+                {term.mask for term in form.terms} if isinstance(form := forms[s], Form) else set()
+                for s in np.flatnonzero(self.required[:, one])
+            ]
+            if all(own and own == {m ^ pair if (m & pair).bit_count() == 1 else m for m in own} for own in masks):
+                found |= {one, other}
+        return tuple(sorted(found))
+
+    @cached_property
     def verdict(self) -> tuple[str, str]:
         """The verdict, and its reason in a sentence."""
         problem = self.problem
         if problem.has_twins and isinstance(problem.structure, Saturated):
             n_sets, n_classes = problem.twins.max() + 1, len(problem.twins)
             return NOT_IDENTIFIED, f"The items tell only {n_sets:,} of the {n_classes:,} profiles apart."
+        if self.exchangeable:
+            names = listing(self.attributes[k] for k in self.exchangeable)
+            return NOT_IDENTIFIED, f"The same items require {names}, so their names could be swapped."
         if self._meets_conditions():
             return IDENTIFIED, "The Q-matrix meets a sufficient condition."
         if (generic := self.generic) is None:

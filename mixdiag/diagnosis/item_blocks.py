@@ -207,4 +207,5 @@ class ItemBlocks:
             if regression.link == "log" and not regression.is_saturated:
                 values[parameters] = [-0.7 * name.startswith("intercept") for name in regression.names]
         target = low[self.step_of_cell] + levels * (high - low)[self.step_of_cell] + jitter
+        target = target.clip(0.005, 0.995)
         return self.maximize(target, 1 - target, values)

@@ -146,7 +146,13 @@ class LCDM:
             raise InputError(f'With weights or clusters only robust standard errors are valid, not "{self.errors}".')
         models, fixed = item_models(self.model, qmatrix), self.fixed
         if fixed is not None:
-            fixed = given_parameters(_parameter_table(fixed), qmatrix, models)
+            table = _parameter_table(fixed)
+            fixed = given_parameters(table, qmatrix, models)
+            if "status" in table and (arbitrary := set(table["item"][table["status"] == "undetermined"]) & set(models)):
+                raise InputError(
+                    f"The earlier fit did not determine the parameters of {listing(sorted(arbitrary))}, so they cannot "
+                    "be taken as known. Remove their rows from a copy of its parameters.csv, and give that."
+                )
             models |= dict(zip(fixed["item"], fixed["model"], strict=True))
         return replace(
             self,
@@ -180,7 +186,10 @@ def _gather(
     if predictors and groups is not None:
         raise InputError(f'Groups cannot be combined with covariates. Make "{groups}" one of the covariates.')
     population = Population(weights=weights, cluster=cluster, groups=groups, covariates=tuple(predictors))
-    return Sample.gather(tables, population.variables), population
+    sample = Sample.gather(tables, population.variables)
+    if weights is not None and (is_zero := (sample.extras[weights] == 0).to_numpy(bool)).any():
+        sample = sample.without(is_zero, f'zero in "{weights}"')
+    return sample, population
 
 
 def _parameter_table(source: Any) -> pd.DataFrame:

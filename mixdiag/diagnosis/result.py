@@ -14,7 +14,7 @@ from mixdiag.core.saving import confidential, saved
 from mixdiag.data import Layout, check_limit, exclusions
 from mixdiag.diagnosis import class_tables, item_tables
 from mixdiag.diagnosis.assembly import assemble, scaling
-from mixdiag.diagnosis.cautions import fit_cautions
+from mixdiag.diagnosis.cautions import fit_cautions, quality_cautions
 from mixdiag.diagnosis.checks import Checks, diagnostic, run_checks
 from mixdiag.diagnosis.checks.dif import dif, student_groups
 from mixdiag.diagnosis.checks.qmatrix import QValidation, validate_qmatrix
@@ -76,8 +76,10 @@ class LCDMResult(Result):
 
     @cached_property
     def identification(self) -> Identification:
-        steps = self.model.steps
-        return Identification(self.problem, self.model.qmatrix.matrix[steps.items], steps, self.students.sample)
+        steps, qmatrix = self.model.steps, self.model.qmatrix
+        return Identification(
+            self.problem, qmatrix.matrix[steps.items], steps, self.students.sample, qmatrix.attributes
+        )
 
     @cached_property
     def inference(self) -> Inference:
@@ -256,15 +258,25 @@ class LCDMResult(Result):
     @cached_property
     def diagnostics(self) -> dict[str, Any]:
         """The facts that need the students."""
+        # Sets of twins have known probabilities; other undetermined attributes leave the profiles arbitrary.
+        quality, is_arbitrary = (
+            self.students.profile_quality(),
+            self.undetermined and not self.students.reader.is_open.any(),
+        )
         clusters, reasons = self.students.sample.clusters, self.excluded["reason"].value_counts()
         return {
             "identifiability": self.identification.verdict[0],
             "identifiability_reason": self.identification.verdict[1],
-            **self.students.profile_quality(),
+            **(dict.fromkeys(quality, np.nan) if is_arbitrary else quality),
             "n_clusters": None if clusters is None else int(clusters.max()) + 1,
             "n_excluded": int(reasons.sum()),
             "excluded_by_reason": {reason: int(count) for reason, count in reasons.items()},
-            "cautions": [*self.fit_cautions, *self.inference.cautions(), *self.checks.cautions],
+            "cautions": [
+                *self.fit_cautions,
+                *self.inference.cautions(),
+                *quality_cautions(self),
+                *self.checks.cautions,
+            ],
         }
 
     def facts(self) -> dict[str, Any]:
@@ -320,8 +332,9 @@ class LCDMResult(Result):
             attributes.to_string(index=False, float_format="{:.3f}".format, na_rep="-"),
             "",
             "Commonest profiles: " + ", ".join(f"{label} {share:.1%}" for label, share in commonest),
-            f"The most likely profile is right for an estimated {facts['profile_accuracy']:.1%} of students",
         ]
+        if np.isfinite(accuracy := facts["profile_accuracy"]):
+            lines.append(f"The most likely profile is right for an estimated {accuracy:.1%} of students")
         return "\n".join(lines)
 
     def __repr__(self) -> str:

@@ -197,6 +197,4 @@ def _weights(column: pd.Series) -> np.ndarray:
             f'Column "{column.name}", student "{column.index[faulty][0]}": found "{column[faulty].iloc[0]}", '
             "but a weight must be a number, zero or more."
         )
-    if not weights.any():
-        raise InputError(f'Column "{column.name}": every weight is zero.')
     return weights / weights.mean()

@@ -39,7 +39,10 @@ class Steps:
         """Students x steps: 1 passed, 0 failed, -1 not attempted."""
         if len(self) == scores.shape[1] and self.highest.max() == 1:
             return scores
-        return (scores.take(self.items, axis=1) - (self.levels - 1).astype(np.int8)).clip(-1, 1)
+        # A step follows the item's previous modelled one, so that a score unseen in the fit still counts.
+        reached = np.where(np.diff(self.items, prepend=-1) == 0, np.roll(self.levels, 1), 0).astype(np.int8)
+        taken = scores.take(self.items, axis=1)
+        return (taken >= self.levels.astype(np.int8)).view(np.int8) - (taken < reached).view(np.int8)
 
     def draw(self, success: np.ndarray, classes: np.ndarray, rng: np.random.Generator) -> np.ndarray:
         """The scores (students x items) of students in these classes, from `success` (steps x classes)."""

@@ -137,7 +137,7 @@ def test_whole_weights_equal_repeated_students():
     weighted = md.LCDM(QMATRIX, model="crum").fit(scores, weights=pd.Series(counts, scores.index))
     repeated = md.LCDM(QMATRIX, model="crum").fit(scores.to_numpy().repeat(counts, axis=0))
     np.testing.assert_allclose(weighted.model.success, repeated.model.success, atol=1e-4)
-    assert weighted.log_likelihood * counts.mean() == pytest.approx(repeated.log_likelihood)
+    assert weighted.log_likelihood * counts[counts > 0].mean() == pytest.approx(repeated.log_likelihood)
 
 
 def test_fixed_items_stay_and_the_rest_is_estimated():

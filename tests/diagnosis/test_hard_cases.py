@@ -98,3 +98,18 @@ def test_with_many_classes_the_posterior_lists_the_likeliest():
     listed = fit.students.posterior_table().groupby("id", sort=False).first()
     assert listed["profile"].tolist() == fit.profiles["profile"].tolist()
     np.testing.assert_allclose(listed["probability"], fit.posterior.max(axis=1))
+
+
+@pytest.mark.filterwarnings("ignore::mixdiag.core.errors.MixdiagWarning")
+def test_a_score_below_those_of_the_fit_is_a_failure_and_not_a_blank():
+    fit = md.LCDM(QMATRIX, starts=1).fit(SCORES.assign(q0=SCORES["q0"] + 1))
+    pd.testing.assert_frame_equal(fit.classify(SCORES.assign(q0=0)), fit.classify(SCORES.assign(q0=1)))
+
+
+def test_a_miskeyed_item_a_small_sample_and_an_unmeasured_attribute_get_cautions():
+    fit = md.LCDM(QMATRIX, starts=1).fit(SCORES.assign(q0=1 - SCORES["q0"]).head(200))
+    cautions = " ".join(fit.facts()["cautions"])
+    assert 'no better than others on "q0"' in cautions
+    assert "overstated" in cautions
+    with pytest.warns(md.MixdiagWarning, match='400 students answered no item that requires "c"'):
+        fit.classify(SCORES.mask(np.tile(QMATRIX["c"] == 1, (400, 1))))

@@ -23,6 +23,10 @@ def test_one_item_per_skill_and_one_on_two_is_not_identified():
     assert fit.parameters[["se", "p_value"]].isna().all(axis=None)
     assert fit.attributes["se"].isna().all()
     assert set(fit.mastery.undetermined) == {"a", "b", "c"}
+    assert fit.attributes["accuracy"].isna().all()
+    assert "is right for" not in fit.summary()
+    with pytest.raises(md.InputError, match="did not determine"):
+        md.LCDM(fit.model.qmatrix, fixed=fit).fit(fit.sample.scores)
 
 
 def test_only_what_is_undetermined_loses_its_standard_error():
@@ -44,6 +48,7 @@ def test_only_what_is_undetermined_loses_its_standard_error():
         ("10 01 11 11 11", "dina", "not identified"),
         ("10 10 10 11 11 11", "dina", "not identified"),
         ("10 10 10 11 11 11", "lcdm", "identified"),
+        ("110 110 110 110 110 110 001 001 001", "crum", "not identified"),
     ],
 )
 def test_verdicts_follow_the_known_conditions(rows, model, verdict):

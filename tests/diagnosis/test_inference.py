@@ -120,3 +120,12 @@ def test_accuracy_and_consistency_match_what_happens_to_simulated_students():
 def test_the_tetrachoric_correlation_inverts_the_bivariate_normal(correlation):
     both = multivariate_normal.cdf([0.4, -0.1], cov=[[1, correlation], [correlation, 1]])
     assert tetrachoric(norm.cdf([0.4]), norm.cdf([-0.1]), np.array([both])) == pytest.approx(correlation, abs=1e-3)
+
+
+def test_overall_rates_allow_for_the_sampling_of_groups():
+    rng = np.random.default_rng(4)
+    school = np.arange(2000) % 40
+    classes = (rng.random((2000, 3)) < np.where(school < 20, 0.2, 0.8)[:, None]) @ [4, 2, 1]
+    scores = answers(success(), classes, rng).assign(school=school, sector=school < 20)
+    plain, grouped = (md.LCDM(QMATRIX, starts=1).fit(scores, cluster="school", groups=g) for g in (None, "sector"))
+    np.testing.assert_allclose(grouped.attributes["se"], plain.attributes["se"], rtol=0.12)
