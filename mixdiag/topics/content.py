@@ -120,7 +120,13 @@ class Content:
 
 
 def fit_content(
-    counts: sparse.csr_array, start: State, groups: Groups, cells: np.ndarray, design: np.ndarray, smoothing: float
+    counts: sparse.csr_array,
+    start: State,
+    groups: Groups,
+    cells: np.ndarray,
+    clusters: np.ndarray,
+    design: np.ndarray,
+    smoothing: float,
 ) -> tuple[Content, State, bool]:
     """Let the topics of `start` differ by group. Returns them, a state for `Content.spread`, and whether EM ended."""
     (n_topics, n_words), memberships = start.topic_words.shape, groups.memberships
@@ -135,7 +141,7 @@ def fit_content(
         in_topic=np.zeros((n_topics, n_words), bool),
     )
     # Repeated words add noise. Uncertain membership dampens a difference that is not yet in the model, and its noise.
-    noise = _word_dispersion(counts, start)
+    noise = _word_dispersion(counts, start, clusters)
     dampening = belonging.var(axis=0).sum() / (1 - (belonging.mean(axis=0) ** 2).sum())
     documents, regression = Documents(content.spread(counts, cells)), PrevalenceRegression(design)
     eta, sigma = start.eta, start.sigma
@@ -170,9 +176,12 @@ def fit_content(
     return content, State(content.words_of_cells(), eta, gamma, sigma), converged
 
 
-def _word_dispersion(counts: sparse.csr_array, state: State) -> np.ndarray:
-    """Each word's residual variance over its mean, and at least 1."""
-    lengths, proportions = counts.sum(axis=1), state.proportions
+def _word_dispersion(counts: sparse.csr_array, state: State, clusters: np.ndarray) -> np.ndarray:
+    """Each word's residual variance over its mean, and at least 1. A cluster's documents count as one."""
+    members = sparse.csr_array((np.ones(len(clusters)), (clusters, np.arange(len(clusters)))))
+    proportions = normalized(members @ (state.proportions * counts.sum(axis=1)[:, None]))
+    counts = members @ counts
+    lengths = counts.sum(axis=1)
     means = np.repeat(lengths, np.diff(counts.indptr)) * word_probabilities(counts, proportions, state.topic_words)
     tokens = proportions * lengths[:, None]
     squared_means = (state.topic_words * (tokens.T @ tokens @ state.topic_words)).sum(axis=0)

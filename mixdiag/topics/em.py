@@ -96,7 +96,7 @@ def default_tolerance(n_topics: int) -> float:
 
 def unigram_log_likelihood(counts: sparse.csr_array) -> float:
     """The log-likelihood of the model with one topic."""
-    totals = np.bincount(counts.indices, counts.data)
+    totals = np.ravel(counts.sum(axis=0))
     totals = totals[totals > 0]
     return float(totals @ np.log(totals / totals.sum()))
 

@@ -56,7 +56,10 @@ class Estimation:
         counts, state, content, converged = corpus.counts, self.ordered.restore(fit.state), None, fit.converged
         if self.groups is not None:
             shaping = design if self.joint else design[:, :1]
-            content, state, ended = fit_content(counts, state, self.groups, self.cells, shaping, self.smoothing)
+            clusters = self.covariates.clusters
+            content, state, ended = fit_content(
+                counts, state, self.groups, self.cells, clusters, shaping, self.smoothing
+            )
             counts, converged = content.spread(counts, self.cells), converged and ended
         iterations = fit.iterations
         if design.shape[1] > 1 and not self.joint:

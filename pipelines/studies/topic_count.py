@@ -7,11 +7,16 @@ from mixdiag.topics.search import CANDIDATES, search_topics
 from mixdiag.topics.simulation import simulate_counts
 from pipelines.replication import SimulationStudy
 
+_ESSAYS = 2100
+_UNEVEN_SPREAD = 2.5  # in log odds: the topics then run from about 40% of the words down to 4%
+
 
 def _run(condition: str, rng: np.random.Generator) -> pd.DataFrame:
-    n_topics = int(condition.removesuffix("-topics"))
+    n_topics = int(condition.partition("-")[0])
+    log_weights = np.linspace(_UNEVEN_SPREAD * condition.endswith("uneven"), 0, n_topics)
+    counts = simulate_counts(rng, means=np.tile(log_weights[:-1], (_ESSAYS, 1))).counts
     # Stability is reported by a search but takes no part in its rule, so the resamples are saved.
-    search = search_topics(simulate_counts(rng, n_topics=n_topics).counts, CANDIDATES, rng, resamples=0)
+    search = search_topics(counts, CANDIDATES, rng, resamples=0)
     return pd.DataFrame({"true": [n_topics], "recommended": [search.recommended]})
 
 
@@ -23,5 +28,8 @@ def _summarize(rows: pd.DataFrame) -> dict[str, pd.DataFrame]:
 
 
 STUDY = SimulationStudy(
-    conditions=("3-topics", "4-topics", "6-topics", "10-topics"), runs=25, run=_run, summarize=_summarize
+    conditions=("3-topics", "4-topics", "6-topics", "10-topics", "6-topics-uneven"),
+    runs=20,
+    run=_run,
+    summarize=_summarize,
 )

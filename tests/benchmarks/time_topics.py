@@ -14,6 +14,7 @@ import mixdiag as md
 from corpora import simulated_study
 from mixdiag.topics.quality import HeldOut
 from mixdiag.topics.search import CANDIDATES, search_topics
+from mixdiag.topics.simulation import simulate_counts
 from tests.benchmarks.harness import DATA, Case, Run, timed
 
 FITS = [("classe_jungle", 4), ("classe_jungle", 10), ("classe_jungle", 20), ("poliblog5k", 20)]
@@ -92,6 +93,18 @@ def their_search():
 
 
 @cache
+def large_corpus():
+    counts = simulate_counts(np.random.default_rng(0), n_documents=50_000, n_topics=20, n_words=3000).counts
+    return md.Corpus.from_counts(counts, words(counts))
+
+
+def on_cores(jobs):
+    with md.parallel(jobs):
+        facts = md.STM(20).fit(large_corpus()).findings.facts
+    return Run(facts["fit_seconds"], facts["bound"])
+
+
+@cache
 def many_essays():
     return simulated_study(n_students=20_650).texts.to_csv()  # 3% of students write nothing
 
@@ -118,5 +131,7 @@ def cases():
     for work, resamples in {"the same work": 0, "with stability": 2}.items():
         name = f"STM search, classe_jungle, K = 2 to 20, {work}"
         yield Case(name, partial(our_search, resamples), {"topica": their_search}, peer_repeats=1)
+    name = "STM, 50,000 simulated essays, K = 20, two cores"
+    yield Case(name, partial(on_cores, 2), {"one core": partial(on_cores, 1)}, peer_repeats=2)
     command = ["-m", "pipelines.cli", "fit-stm", "--topics", "4", "--prevalence", "~ score", "--no-report"]
     yield Case("fit-stm, 20,000 essays, whole process", partial(whole_process, *command), {"topica": their_process})

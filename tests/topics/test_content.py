@@ -58,6 +58,14 @@ def test_a_meaningless_group_differs_in_hardly_any_word(fitted):
     )
 
 
+def test_a_student_s_repeated_answers_are_not_further_evidence(fitted):
+    result, _, table = fitted
+    repeated = result.corpus.take(np.tile(np.arange(200), 6))
+    shuffled = table.assign(group=np.random.default_rng(0).permutation(table["group"]))
+    found = md.STM(3, starts=1).fit(repeated, shuffled, content="group").findings.tables["content_words"]
+    assert found["word"].nunique() <= 2
+
+
 def test_uncertain_mastery_does_not_dampen_the_differences():
     rng = np.random.default_rng(0)
     probability = rng.beta(0.7, 0.7, 2000)
