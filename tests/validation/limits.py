@@ -1,6 +1,6 @@
 """Give the commands input beyond each stated limit: python -m tests.validation.limits
 
-Each must exit with 2 and name the limit, within 5 seconds and 2 GB of address space.
+Each must exit with 2 and name the limit, within 5 seconds of processor time and 2 GB of address space.
 """
 
 import os
