@@ -11,6 +11,7 @@ from mixdiag.core.errors import InputError, listing, warn
 from mixdiag.core.parallel import single_threaded_blas
 from mixdiag.core.progress import note
 from mixdiag.data import Layout, as_responses, check_limit
+from mixdiag.diagnosis.checks.forms import linked_to_first
 from mixdiag.diagnosis.steps import Steps
 from mixdiag.irt.conditional import fit_conditional
 from mixdiag.irt.marginal import Estimate, Evidence, fit_marginal
@@ -94,12 +95,23 @@ class IRT:
             n_students=len(scores),
             n_excluded=len(sample.excluded),
             fit_seconds=time.perf_counter() - started,
-            estimation_cautions=tuple(_cautions(estimate, others, names[varies], set_aside)),
+            estimation_cautions=(
+                *_cautions(estimate, others, names[varies], set_aside),
+                *_unlinked(scores, names[varies]),
+            ),
             conditional_covariance=covariance,
             sample=sample,
         )
         warn(*result.estimation_cautions)
         return result
+
+
+def _unlinked(scores: np.ndarray, items: np.ndarray) -> Iterator[str]:
+    if not (linked := linked_to_first(scores)).all():
+        yield (
+            f"No common item or student links {listing(items[linked], 3)} with {listing(items[~linked], 3)}. They "
+            "share a scale only if those who took each are equally able, as when forms are assigned at random."
+        )
 
 
 def _cautions(

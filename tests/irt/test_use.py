@@ -3,7 +3,7 @@ import pandas as pd
 import pytest
 
 import mixdiag as md
-from tests.simulated_tests import irt_scores
+from tests.simulated_tests import irt_scores, with_booklets
 
 pytestmark = [
     pytest.mark.filterwarnings("ignore::mixdiag.MixdiagWarning"),
@@ -104,3 +104,9 @@ def test_what_cannot_be_fitted_is_refused(scores):
     unlinked = scores.where((np.arange(500)[:, None] % 2) == (np.arange(12) < 6))
     with pytest.raises(md.InputError, match="linked"):
         md.IRT(method="conditional").fit(unlinked)
+
+
+@pytest.mark.parametrize(("n_blocks", "is_linked"), [(4, True), (6, False)])
+def test_forms_that_nothing_links_get_a_caution(scores, n_blocks, is_linked):
+    booklets = with_booklets(scores, n_blocks)[:: 1 if is_linked else 2]  # every other booklet shares no block
+    assert any("No common item" in caution for caution in md.IRT().fit(booklets).estimation_cautions) != is_linked

@@ -19,6 +19,14 @@ def distinct_forms(scores: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     return scores[examples] >= 0, form_of_student
 
 
+def linked_to_first(scores: np.ndarray) -> np.ndarray:
+    """Which items a chain of common students leads to from the first item."""
+    forms, linked = distinct_forms(scores)[0], np.arange(scores.shape[1]) == 0
+    while (reached := forms[(forms & linked).any(axis=1)].any(axis=0)).sum() > linked.sum():
+        linked = reached
+    return linked
+
+
 @dataclass(frozen=True, eq=False)
 class Overlap:
     """Which students enter which moments. Moment m is summed over those given both `first[m]` and `second[m]`."""
