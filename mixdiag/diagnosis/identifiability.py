@@ -142,7 +142,7 @@ class Identification:
             pair = 1 << (last - one) | 1 << (last - other)
             masks = [
                 {term.mask for term in form.terms} if isinstance(form := forms[s], Form) else set()
-                for s in np.flatnonzero(self.required[:, one])
+                for s in np.flatnonzero(self.required[:, one]).tolist()
             ]
             if all(own and own == {m ^ pair if (m & pair).bit_count() == 1 else m for m in own} for own in masks):
                 found |= {one, other}
