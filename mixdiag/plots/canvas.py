@@ -85,7 +85,22 @@ class Chart:
 
     def draw(self) -> Plot:
         with _styled():
-            return self.build()
+            figure = self.build()
+            for axes in figure.axes:
+                _thin_ticks(axes)
+            return figure
+
+
+def _thin_ticks(axes: Axes) -> None:
+    """Where the numbers on a horizontal axis are too long to stand side by side, keep zero and every few."""
+    if not axes.axison or not isinstance(axes.xaxis.get_major_locator(), MaxNLocator):
+        return
+    ticks, (low, high) = axes.xaxis.get_majorticklocs(), axes.get_xlim()
+    longest = max(axes.xaxis.get_major_formatter().format_ticks(list(ticks)), key=len)
+    room = (ticks[1] - ticks[0]) / (high - low) * axes.get_position().width * WIDTH
+    if (step := int((text_width(longest) + 0.06) // room) + 1) > 1:
+        inside = ticks[(ticks >= low) & (ticks <= high)]
+        axes.set_xticks(inside[abs(inside).argmin() % step :: step])
 
 
 def text_width(text: str, size: float = FONT) -> float:

@@ -36,7 +36,7 @@ def charts(tables: Tables, facts: Facts) -> Iterator[Chart]:
     if rates["mastery_rate"].notna().any() or rates["lower"].notna().any():
         text = "The estimated share of students who have mastered each skill, with its 95% interval."
         if rates["mastery_rate"].isna().any():
-            text += " A rate that the data do not determine has no dot; a line alone spans its bounds."
+            text += " An undetermined rate has no dot; a line alone spans its bounds, before sampling error."
         yield Chart("mastery", "Mastery rates", text, partial(_rates, {"": rates}))
         if "groups" in tables and tables["groups"]["group"].nunique() <= _MOST_GROUPS:
             groups = {str(name): mastery_rates(rows, facts) for name, rows in tables["groups"].groupby("group")}

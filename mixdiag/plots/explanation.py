@@ -73,8 +73,10 @@ def _effects(effects: pd.DataFrame, terms: list[str]) -> Plot:
 
 
 def _predictions(items: pd.DataFrame, parameters: list[str]) -> Plot:
-    labels = {"xlabel": "Predicted from the features", "ylabel": "Estimated from answers"}
-    figure, grid = panels(len(parameters), columns=2, height=2.2, gap=0.5, titles=parameters, **labels)  # type: ignore[arg-type]
+    xlabel, ylabel = "Predicted from the features", "Estimated from answers"
+    figure, grid = panels(
+        len(parameters), columns=2, height=2.2, gap=0.5, titles=parameters, xlabel=xlabel, ylabel=ylabel
+    )
     for axes, name in zip(grid, parameters, strict=True):
         x, y = items[f"{name}_left_out"], items[f"{name}_without_features"]
         axes.plot(*[[0, max(x.max(), y.max())]] * 2, color=GREY, lw=0.9)

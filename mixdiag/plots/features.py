@@ -32,8 +32,8 @@ def _matrix(matrix: pd.DataFrame) -> Plot:
     values = matrix.to_numpy(dtype=float)[row, column]
     colours = LinearSegmentedColormap.from_list("correlation", [RED, "white", BLUE])(0.5 + 0.3 * values)
     axes.add_collection(marks.rectangles(column - 0.48, column + 0.48, row - 0.46, row + 0.46, facecolors=colours))
-    for x, y, value in zip(column, row, values, strict=True):
-        axes.text(x, y, f"{value:z.2f}", size=SMALL_FONT - 0.5, ha="center", va="center")
+    for x, y, value in zip(column.tolist(), row.tolist(), values, strict=True):
+        axes.text(x, y, f"{value:z.2f}".replace("-", "−"), size=SMALL_FONT - 0.5, ha="center", va="center")
     axes.set_xticks(range(len(matrix)), [f"({number})" for number in numbers])
     axes.set_xlim(-0.5, len(matrix) - 0.5)
     axes.grid(False)

@@ -108,7 +108,7 @@ def rectangles(left: Any, right: Any, bottom: Any, top: Any, **style: Any) -> Po
     """Many rectangles as one artist, which is drawn far faster than as many patches."""
     left, right, bottom, top = np.broadcast_arrays(left, right, bottom, top)
     corners = np.array([[left, bottom], [right, bottom], [right, top], [left, top]], dtype=float)
-    return PolyCollection(list(corners.transpose(2, 0, 1)), **{"linewidths": 0} | style)
+    return PolyCollection(list(corners.transpose(2, 0, 1)), linewidths=0, **style)
 
 
 def boxes(axes: Axes, table: pd.DataFrame, *, upright: bool = False) -> None:
@@ -148,5 +148,6 @@ def name_points(axes: Axes, x: Any, y: Any, names: Iterable[object]) -> None:
             inside = (place - half >= lowest).all() and (place + half <= highest).all()
             if inside and not (np.abs(others - place) < sizes + half).all(axis=1).any():
                 taken.append((place, half))
-                axes.text(*to_inches.inverted().transform(place), text, size=SMALL_FONT, ha="center", va="center")
+                across, up = to_inches.inverted().transform(place)
+                axes.text(across, up, text, size=SMALL_FONT, ha="center", va="center")
                 break

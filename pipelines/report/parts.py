@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from functools import cached_property
 from importlib import import_module
 from pathlib import PurePosixPath
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
 from pipelines.folders import ResultsFolder
 from pipelines.folders.summary import describe
@@ -37,7 +37,8 @@ class Part:
 
     @classmethod
     def of_folder(cls, folder: ResultsFolder) -> "Part":
-        students = ChainMap(folder.student_tables, folder.beside)  # type: ignore[arg-type]  # each is read when needed
+        lazy: list[Any] = [folder.student_tables, folder.beside]  # each table is read when it is needed
+        students = ChainMap(*lazy)
         name, tables = folder.path.name, dict(folder.tables)
         return cls(Results(folder=name, facts=folder.facts, tables=tables, student_tables=students))
 

@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Callable, Iterable
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -79,7 +80,7 @@ _FORMATS: dict[str, Callable[[Any], str]] = {
     "p": p_value,
     "g": significant,
     "n": str,  # numbers that are text already
-    **{str(digits): lambda value, digits=digits: number(value, digits) for digits in range(5)},  # type: ignore[misc]
+    **{str(digits): partial(number, digits=digits) for digits in range(5)},
 }
 
 

@@ -22,7 +22,8 @@ def workbook(parts: Sequence[Part], *, most_cells: int) -> bytes:
     with xlsxwriter.Workbook(content, {"in_memory": True}) as book:
         book.set_properties({"created": datetime(2000, 1, 1)})  # so that the same results give the same bytes
         bold = book.add_format({"bold": True, "bottom": 1})
-        contents, listed = book.add_worksheet("contents"), []
+        contents = book.add_worksheet("contents")
+        listed: list[tuple[str, str, int]] = []
         for part in parts:
             folder = part.results.folder
             for name, table in part.results.tables.items():

@@ -51,7 +51,10 @@ class Call:
     @classmethod
     def of(cls, command: str, options: Mapping[str, Any], folder: Path, where: str) -> "Call":
         """Paths among the `options` count from `folder`."""
-        parameters, flags, arguments, recorded = offered(command), [], [], {}
+        parameters = offered(command)
+        flags: list[str] = []
+        arguments: list[str] = []
+        recorded: dict[str, Any] = {}
         for name, value in sorted(options.items()):
             parameter = parameters[name]
             if isinstance(parameter, click.Option) and parameter.is_flag:

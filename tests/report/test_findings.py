@@ -92,6 +92,12 @@ def test_methods_follow_the_settings_and_a_failure_to_converge_comes_first(study
     assert "Henson, R., Templin" not in page
 
 
+def test_accuracy_that_a_small_sample_overstates_is_not_quoted(study):
+    findings = pipelines.fit_lcdm(study.files()["responses.csv"][:100], study.qmatrix, starts=1).part.findings
+    assert any("too few students" in finding for finding in findings)
+    assert not any("is right for" in finding for finding in findings)
+
+
 def test_scoring_gets_a_report_and_a_students_page(study, tmp_path):
     pipelines.fit_lcdm(study.responses, study.qmatrix, starts=1).write(tmp_path, report=False)
     files = pipelines.score(tmp_path / "lcdm", study.files()["responses.csv"][:5]).report_files()

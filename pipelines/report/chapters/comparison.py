@@ -19,8 +19,8 @@ def chapter(results: Results) -> Chapter:
         findings=[_best(results), *_relations(results)],
         blocks=list(_blocks(results)),
         methods=sentences(
-            f"The {joined(map(model_title, facts['models']), 12)} models were fitted to the same students by marginal "
-            "maximum likelihood, and compared by AIC and BIC.",
+            "AIC and BIC were taken from fits to the same students, by marginal maximum likelihood, of: "
+            f"{joined(map(model_title, facts['models']), 12)}.",
             (results.tables["models"]["family"] == "diagnostic").any()
             and f"The diagnostic models had the {settings['structure']} structure"
             + when(settings["hierarchy"], ", with a hierarchy")

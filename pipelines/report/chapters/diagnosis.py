@@ -26,7 +26,7 @@ _ERRORS = {
     "robust": "sandwich estimator",
 }
 _LISTED_SKILLS = 5
-_WEAK_ITEM, _LOW_RELIABILITY = 0.2, 0.7
+_WEAK_ITEM = 0.2
 _RATES = {"attribute": "Skill", "mastery_rate": "Mastered|.1%", "lower": "From|.1%", "upper": "To|.1%"}
 _QUALITY = ["classified_masters", "accuracy", "consistency", "reliability"]
 _WALD = {"estimate": "Estimate|2", "se": "SE|2", "p_value": "p|p", "status": "Status"}
@@ -36,8 +36,6 @@ def chapter(results: Results) -> Chapter:
     facts = results.facts
     skills = mastery_rates(results.tables["attributes"], facts)
     skills.loc[skills["mastery_rate"].isna(), _QUALITY] = float("nan")
-    weak = skills.loc[skills["reliability"] < _LOW_RELIABILITY, "attribute"]
-    unreliable = f"Reliability is under {_LOW_RELIABILITY} for {names(weak)}: too low to judge single students by."
     return Chapter(
         title="Skills and mastery",
         analysed=f"{counted(facts['n_students'], 'student')}, {counted(facts['n_items'], 'item')}",
@@ -49,7 +47,7 @@ def chapter(results: Results) -> Chapter:
             model_fit.finding(facts),
             model_fit.dif_finding(facts),
         ],
-        cautions=[*facts["undetermined"].values(), unreliable * bool(len(weak))],
+        cautions=list(facts["undetermined"].values()),
         blocks=list(_blocks(results, skills)),
         methods=_methods(facts),
     )
@@ -92,6 +90,8 @@ def _profiles(results: Results) -> str:
 def _accuracy(skills: pd.DataFrame, facts: Mapping[str, Any]) -> str:
     if facts["undetermined"] or is_unidentified(facts) or (accuracy := skills["accuracy"].dropna()).empty:
         return ""
+    if any("overstated" in caution for caution in facts["cautions"]):
+        return "There are too few students to say how often the verdicts on skills are right."
     whole = when(len(accuracy) > 1, f", and the whole profile for {percent(facts['profile_accuracy'])}")
     return f"If the model holds, the verdict on a skill is right for {span(accuracy, percent)} of students{whole}."
 

@@ -69,6 +69,10 @@ def findings(results: Results, called: Mapping[int, str]) -> Iterator[str]:
     tested = effects.dropna(subset="p_value")["term"].unique()
     if unclear := names((term for term in tested if term not in terms), conjunction="or"):
         yield f"No effect of {unclear} on a topic is clear. That does not show that there is none."
+    if len(tests := results.table("joint_tests")):
+        differ = tests.loc[tests["p_adjusted"] < _LEVEL, "variable"]
+        if unnamed := names(name for name in differ if not any(name in term for term in terms)):
+            yield f"Tested over all topics at once, though, topic use does differ by {unnamed}."
     if withheld := [term for term in effects["term"].unique() if term not in tested]:
         yield f"No effect of {names(withheld, conjunction='or')} can be given; the cautions say why."
 

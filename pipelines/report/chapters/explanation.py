@@ -11,6 +11,7 @@ from pipelines.report.wording import counted, joined, names, number, percent, qu
 _TO_REVISE, _NAMED = 8, 3
 _ACTS = {"guess": "guessing", "slip": "slipping"}
 _INTERVAL = {"lower": "95% from|g", "upper": "to|g"}
+_NO_RESIDUAL = "This model has no residual, so it cannot say which items are weakest or which features matter."
 _PRIORS = {
     "weak": "weakly informative priors on standardised features",
     "shrinkage": "a shrinkage prior on the coefficients of standardised features",
@@ -21,25 +22,25 @@ _PRIORS = {
 def chapter(results: Results) -> Chapter:
     facts, items = results.facts, results.tables["items"].sort_values("quality", kind="stable")
     worst = [f"{quoted(row.item)} ({number(row.quality)})" for row in items.head(_NAMED).itertuples()]
+    quality = f"Item quality (1 − slip − guess) runs from {span(items['quality'])}. It is lowest for {joined(worst)}."
+    prediction = _prediction(results.table("cold_start"))
     return Chapter(
         title="Item quality",
         analysed=f"{counted(facts['n_students'], 'student')}, {counted(facts['n_items'], 'item')}",
-        findings=[
-            f"Item quality (1 − slip − guess) runs from {span(items['quality'])}. It is lowest for {joined(worst)}.",
-            _features(results),
-            _prediction(results.table("cold_start")),
-        ],
+        findings=[*([_NO_RESIDUAL] if _lacks_residual(facts) else [quality, _features(results)]), prediction],
         blocks=list(_blocks(results, items)),
         methods=_methods(results),
     )
+
+
+def _lacks_residual(facts: Mapping[str, Any]) -> bool:
+    return bool(facts["explained"]) and not facts["residual"]
 
 
 def _features(results: Results) -> str:
     effects = results.tables["coefficients"].query("term != 'intercept'")
     if effects.empty:
         return ""
-    if not results.facts["residual"]:
-        return "Without a residual, this model’s intervals cannot say which features matter."
     clear = effects[effects["lower"] * effects["upper"] > 0]
     if clear.empty:
         acts = joined((_ACTS[name] for name in effects["parameter"].unique()), conjunction="or")
@@ -77,7 +78,7 @@ def _why(item: pd.Series, items: pd.DataFrame, results: Results) -> str:
         "slip": f"{percent(item['slip'])} of masters get it wrong",
     }
     reasons = joined(faults[name] for name in _ACTS if excess[name] >= min(max(excess.values()), 0.1))
-    if pd.isna(feature := item.get("main_feature")) or not results.facts["residual"]:
+    if pd.isna(feature := item.get("main_feature")):
         return f"{reasons}."
     values = results.tables["features"].set_index("item")[feature]
     return (
@@ -93,7 +94,7 @@ def _blocks(results: Results, items: pd.DataFrame) -> Iterator[Block]:
         "Quality, 1 − slip − guess, is how much better masters do than the rest."
     )
     yield from results.figures("item_quality")
-    worst = items.head(min(_TO_REVISE, -(-len(items) // 2)))
+    worst = items.head(0 if _lacks_residual(facts) else min(_TO_REVISE, -(-len(items) // 2)))
     worst = worst.assign(why=[_why(item, items, results) for _, item in worst.iterrows()])
     quality = {"item": "Item", "quality": "Quality|2", "quality_lower": "95% from|2", "quality_upper": "to|2"}
     note = "Features are associations over items: a revised item needs a new trial."

@@ -42,7 +42,7 @@ def blocks(results: Results) -> Iterator[Block]:
         "n_misfitting_pairs": ("Pairs of items that misfit", "{:,}".format),
         "unusual_students": ("Students with unusual answers (about 5% by chance)", lambda share: percent(share, 1)),
     }
-    rows = [(title, write(facts[key])) for key, (title, write) in statistics.items() if facts.get(key) is not None]  # type: ignore[operator]
+    rows = [(title, write(facts[key])) for key, (title, write) in statistics.items() if facts.get(key) is not None]
     note = "RMSEA and SRMSR under 0.05 are commonly taken as adequate. Tests of items and pairs are Holm-adjusted."
     yield from table("Overall fit", pd.DataFrame(rows, columns=["Statistic", "Value"]), note=note)
     yield from map(Paragraph, facts.get("checks_withheld", ()))
