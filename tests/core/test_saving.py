@@ -17,7 +17,7 @@ from mixdiag.core.saving import FORMAT_VERSION, confidential, model_bytes, saved
 @dataclass(frozen=True)
 class Holder:
     value: Any
-    students: Any = confidential()  # noqa: RUF009
+    students: Any = confidential()
 
 
 @pytest.fixture

@@ -24,4 +24,5 @@ def test_a_stored_model_opens_and_scores_as_it_did(folder):
         for file in files:
             scores = {**step.tables, **step.student_tables}[file.stem.removeprefix("expected_")]
             expected = pd.read_csv(file, dtype=dict(scores.dtypes))
-            pd.testing.assert_frame_equal(scores[expected.columns].reset_index(drop=True), expected, atol=1e-6)
+            scores = scores[expected.columns].reset_index(drop=True).replace("", None)  # as CSV gives it back
+            pd.testing.assert_frame_equal(scores, expected, atol=1e-6)
