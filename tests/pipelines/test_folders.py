@@ -23,7 +23,7 @@ from tests.validation.interruptions import visible_files
 def step(version, **more):
     table = pd.DataFrame({"id": ["a"], "version": [version]})
     fields = {"folder": "lcdm", "text": "", "facts": {}, "tables": {"items": table, f"only_{version}": table}}
-    return Step(**fields | {"beside": {"profiles": table}} | more)
+    return Step(**fields | {"beside": {"profiles": table}, "has_report": False} | more)
 
 
 @pytest.fixture(autouse=True)
