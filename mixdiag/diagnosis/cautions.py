@@ -13,6 +13,7 @@ if TYPE_CHECKING:
 
 _STUDENTS_PER_PARAMETER = 5
 _RELIABLE = 0.7
+_FLAT, _WEAK = 0.01, 0.15  # gains in the chance of success
 
 
 def fit_cautions(result: "LCDMResult") -> Iterator[str]:
@@ -20,25 +21,17 @@ def fit_cautions(result: "LCDMResult") -> Iterator[str]:
     yield from _about_the_search(result)
     yield from _about_the_design(result)
     yield from _about_the_items(result)
+    yield from _about_the_effects(result)
 
 
 def quality_cautions(result: "LCDMResult") -> Iterator[str]:
     """Those that need the students' classification."""
-    attributes, items, twins = result.attributes, result.items, result.model.twins
-    n_groups = len(result.model.population.group_names) or 1
-    n_parameters = result.n_parameters - n_groups * (len(twins) - twins.max() - 1)
-    if result.n_students < _STUDENTS_PER_PARAMETER * n_parameters:
-        yield (
-            f"With {result.n_students:,} students for {n_parameters:,} parameters, the probabilities of mastery, "
-            "accuracy and reliability are overstated, and intervals too narrow. Try a simpler --model, or --fixed."
-        )
+    attributes = result.attributes
     if len(weak := attributes.loc[attributes["reliability"] < _RELIABLE, "attribute"]):
         yield (
             f"The reliability of {listing(weak)} is below {_RELIABLE}, too low to judge single students by. "
             "More or better items would raise it."
         )
-    if len(flat := items.loc[items["discrimination"] < 0.01, "item"]):
-        yield f"Masters do no better than others on {listing(flat)}. Check the answer key and the Q-matrix."
     yield from result.students.unmeasured_cautions()
 
 
@@ -69,10 +62,28 @@ def _about_the_design(result: "LCDMResult") -> Iterator[str]:
         )
     if verdict == UNDETERMINED:
         yield f"Whether the model is identified is undetermined. {reason} Compare the results of several seeds."
-    if result.n_students < result.n_parameters and verdict != NOT_IDENTIFIED:
+    twins, n_groups = result.model.twins, len(result.model.population.group_names) or 1
+    n_parameters = result.n_parameters - n_groups * (len(twins) - twins.max() - 1)
+    if result.n_students < _STUDENTS_PER_PARAMETER * n_parameters:
         yield (
-            f"There are more parameters ({result.n_parameters:,}) than students ({result.n_students:,}). "
-            "Choose a simpler --model or --structure, or --prior 1."
+            f"With {result.n_students:,} students for {n_parameters:,} parameters, the probabilities of mastery, "
+            "accuracy and reliability are overstated, and intervals too narrow. Try a simpler --model, or --fixed."
+        )
+
+
+def _about_the_effects(result: "LCDMResult") -> Iterator[str]:
+    """By step and not by full credit, which may be rare even for masters of a sound item."""
+    model, qmatrix = result.model, result.model.qmatrix
+    modelled, firsts = np.unique(model.steps.items, return_index=True)
+    gains = np.maximum.reduceat(model.success[:, -1] - model.success[:, 0], firsts)
+    if len(flat := modelled[gains < _FLAT]):
+        names = listing(np.array(qmatrix.items)[flat])
+        yield f"Masters do no better than others on {names}. Check the answer key and the Q-matrix."
+    # Such an attribute can copy another, and then has that one's accuracy and reliability.
+    if (unmeasured := ~qmatrix.matrix[modelled[gains >= _WEAK]].any(axis=0)).any():
+        yield (
+            f"No item that requires {listing(np.array(qmatrix.attributes)[unmeasured])} separates masters from others "
+            f"by {_WEAK} in the chance of success. Whatever the reliability, do not report that mastery."
         )
 
 

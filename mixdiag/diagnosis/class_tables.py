@@ -18,7 +18,7 @@ _OPEN = 0.001  # the share of students with open mastery, above which a mastery 
 Sums = Callable[[np.ndarray], np.ndarray]  # from something by class, to its sums over some sets of classes
 
 
-def _shares(inference: Inference, sums: Sums, mixture: np.ndarray | None = None) -> dict[str, np.ndarray]:
+def _shares(inference: Inference, sums: Sums, mixture: np.ndarray | None, about: np.ndarray) -> dict[str, np.ndarray]:
     """Sums of class proportions with their errors, in the sample or in a `mixture` of the design's rows."""
     at = inference.derivatives
     sizes = at.problem.sizes if mixture is None else mixture * at.problem.sizes
@@ -27,6 +27,7 @@ def _shares(inference: Inference, sums: Sums, mixture: np.ndarray | None = None)
     errors, status = inference.standard_errors(
         lambda d: d.padded(structure=sums(d.of_proportions(sizes / sizes.sum()))),
         on_boundary=(np.minimum(expected, sizes.sum() - expected) <= EMPTY) & can_empty,
+        about=about,
     )
     if mixture is None and len(sizes) > 1:
         errors = np.sqrt(errors**2 + _variance_of_mixture(inference, sums(at.proportions.T).T - expected / sizes.sum()))
@@ -60,9 +61,8 @@ def _class_shares(students: Classification, inference: Inference, mixture: np.nd
         "n_mastered": (model.patterns[firsts] & ~is_open).sum(axis=1),
         "n_classes": sizes,
     }
-    return pd.DataFrame(
-        described | _shares(inference, lambda x: np.add.reduceat(x[order], sizes.cumsum() - sizes), mixture)
-    )
+    starts, mastered = sizes.cumsum() - sizes, model.patterns[firsts] & ~is_open
+    return pd.DataFrame(described | _shares(inference, lambda x: np.add.reduceat(x[order], starts), mixture, mastered))
 
 
 def class_table(students: Classification, inference: Inference) -> pd.DataFrame:
@@ -76,15 +76,13 @@ def group_class_table(students: Classification, inference: Inference) -> pd.Data
 
 def _rates(students: Classification, inference: Inference, mixture: np.ndarray | None) -> pd.DataFrame:
     model, is_open, at = students.model, students.reader.is_open, inference.derivatives
-    table = pd.DataFrame(
-        {"attribute": model.qmatrix.attributes} | _shares(inference, model.patterns.T.__matmul__, mixture)
-    )
+    shares = _shares(inference, model.patterns.T.__matmul__, mixture, np.eye(model.patterns.shape[1], dtype=bool))
+    table = pd.DataFrame({"attribute": model.qmatrix.attributes} | shares)
     proportions = model.proportions if mixture is None else mixture @ at.proportions
     if is_open.any():
         table["rate_lower"] = proportions @ (model.patterns & ~is_open)
         table["rate_upper"] = proportions @ (model.patterns | is_open)
         table.loc[proportions @ is_open > _OPEN, ["se", "status"]] = np.nan, "undetermined"
-    table.loc[list(inference.identification.exchangeable), ["se", "status"]] = np.nan, "undetermined"
     return table.rename(columns={"proportion": "mastery_rate"})
 
 
@@ -166,7 +164,11 @@ def structure_table(students: Classification, inference: Inference, scaling: np.
         return d.padded(structure=reported[:, d.free_structure])
 
     estimates = reported @ at.structure_values
-    errors, status = inference.standard_errors(gradients, on_boundary=np.abs(reported) @ ~at.free_structure > 0)
+    errors, status = inference.standard_errors(
+        gradients,
+        on_boundary=np.abs(reported) @ ~at.free_structure > 0,
+        about=np.resize(np.eye(len(attributes), dtype=bool), (len(reported), len(attributes))),
+    )
     table = pd.MultiIndex.from_product(list(levels.values()), names=list(levels)).to_frame(index=False)
     table = table[["group"] * bool(population.group_names) + ["attribute", "term"]]
     return table.assign(estimate=estimates, se=errors, **inference.wald(estimates, errors), status=status)

@@ -132,10 +132,10 @@ class Identification:
         return False
 
     @cached_property
-    def exchangeable(self) -> tuple[int, ...]:
-        """The attributes that could swap names with another and leave the model as it is."""
+    def _swaps(self) -> list[tuple[int, int]]:
+        """The pairs of attributes that could swap names and leave the model as it is."""
         forms, patterns, last = self.problem.items.forms, self.problem.structure.patterns, self.required.shape[1] - 1
-        columns, found = [column.tobytes() for column in self.required.T], set()
+        columns, found = [column.tobytes() for column in self.required.T], []
         for one, other in combinations(range(last + 1), 2):
             if columns[one] != columns[other] or patterns[:, one].sum() != patterns[:, other].sum():
                 continue  # an item or the hierarchy tells them apart
@@ -145,8 +145,18 @@ class Identification:
                 for s in np.flatnonzero(self.required[:, one]).tolist()
             ]
             if all(own and own == {m ^ pair if (m & pair).bit_count() == 1 else m for m in own} for own in masks):
-                found |= {one, other}
-        return tuple(sorted(found))
+                found.append((one, other))
+        return found
+
+    @property
+    def exchangeable(self) -> tuple[int, ...]:
+        """The attributes that could swap names with another."""
+        return tuple(sorted({attribute for pair in self._swaps for attribute in pair}))
+
+    def is_swapped(self, sets: np.ndarray) -> np.ndarray:
+        """For each set of attributes (sets x attributes), whether such a swap would make it another set."""
+        first, second = np.array(self._swaps, int).reshape(-1, 2).T
+        return (sets[:, first] != sets[:, second]).any(axis=1)
 
     @cached_property
     def verdict(self) -> tuple[str, str]:

@@ -56,9 +56,16 @@ class Inference:
         with single_threaded_blas():
             return np.array(True) if generic is None else generic.determines(gradients(generic.at))
 
-    def standard_errors(self, gradients: Gradients, *, on_boundary: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-        """Each quantity's standard error, and its status: estimated, boundary or undetermined."""
+    def standard_errors(
+        self, gradients: Gradients, *, on_boundary: np.ndarray, about: np.ndarray | None = None
+    ) -> tuple[np.ndarray, np.ndarray]:
+        """Each quantity's standard error, and its status: estimated, boundary or undetermined.
+
+        `about` (quantities x attributes) marks the attributes that each is about: no gradient shows a swap of names.
+        """
         errors, determined = np.full(len(on_boundary), np.nan), self.is_identified(gradients)
+        if about is not None:
+            determined = determined & ~self.identification.is_swapped(about)
         if self.information is not None:
             with single_threaded_blas():
                 rows = gradients(self.derivatives)

@@ -7,7 +7,7 @@ from mixdiag.diagnosis.derivatives import Derivatives
 from mixdiag.diagnosis.inference import Inference
 from mixdiag.diagnosis.item_blocks import Form
 from mixdiag.diagnosis.model import ClassModel
-from mixdiag.diagnosis.profiles import profile_labels
+from mixdiag.diagnosis.profiles import class_patterns, profile_labels
 
 _MOST_SPELLED_OUT = 6  # attributes of one item, up to which every pattern gets a row
 
@@ -15,17 +15,22 @@ _MOST_SPELLED_OUT = 6  # attributes of one item, up to which every pattern gets 
 def parameter_table(model: ClassModel, inference: Inference, fixed: pd.DataFrame | None) -> pd.DataFrame:
     """A row for each term of each step. NIDA's terms are repeated under every item that shares them."""
     at, steps = inference.derivatives, model.steps
-    errors, status = inference.standard_errors(lambda d: d.padded(items=d.of_terms), on_boundary=at.on_boundary)
     rows = [
-        (model.qmatrix.items[steps.items[s]], steps.levels[s], form.model, term.name, block.parameters.start + position)
+        (model.qmatrix.items[steps.items[s]], steps.levels[s], form.model, term.name, position, term.mask)
         for block in at.problem.items.blocks
         for s in block.steps
         if isinstance(form := at.problem.items.forms[s], Form)
         for term in form.terms
-        for position in [block.regression.names.index(term.name)]
+        for position in [block.parameters.start + block.regression.names.index(term.name)]
     ]
-    table = pd.DataFrame(rows, columns=["item", "step", "model", "term", "position"])
-    chosen = table.pop("position").to_numpy(int)
+    table = pd.DataFrame(rows, columns=["item", "step", "model", "term", "position", "mask"])
+    chosen, masks = table.pop("position").to_numpy(int), np.zeros(len(at.terms), int)
+    masks[chosen] = table.pop("mask")
+    errors, status = inference.standard_errors(
+        lambda d: d.padded(items=d.of_terms),
+        on_boundary=at.on_boundary,
+        about=class_patterns(len(model.qmatrix.attributes))[masks],
+    )
     estimates = np.where(np.abs(at.terms) < 1e-7, 0, at.terms)[chosen]
     table = table.assign(
         estimate=estimates, se=errors[chosen], **inference.wald(estimates, errors[chosen]), status=status[chosen]
@@ -44,7 +49,12 @@ def _mastered(pattern: np.ndarray, attributes: np.ndarray) -> str:
 def probability_table(model: ClassModel, inference: Inference) -> pd.DataFrame:
     """The chance of passing each step, by mastery of the attributes that its item requires."""
     at, attributes = inference.derivatives, np.array(model.qmatrix.attributes)
-    errors, status = inference.standard_errors(lambda d: d.padded(items=d.of_cells), on_boundary=~at.is_inside)
+    step, lowest = np.divmod(np.unique(at.problem.items.cells, return_index=True)[1], len(model.patterns))
+    errors, status = inference.standard_errors(
+        lambda d: d.padded(items=d.of_cells),
+        on_boundary=~at.is_inside,
+        about=model.patterns[lowest] & model.qmatrix.matrix[model.steps.items[step]],
+    )
     status[at.problem.items.n_free_cells :] = "fixed"
     rows = []
     for item, level, cells in zip(model.steps.items, model.steps.levels, at.problem.items.cells, strict=True):

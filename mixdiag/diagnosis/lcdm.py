@@ -15,7 +15,7 @@ from mixdiag.core.errors import InputError, listing, warn
 from mixdiag.core.parallel import single_threaded_blas
 from mixdiag.core.results import DEFAULT_SEED
 from mixdiag.core.saving import MODEL_FILE, load, saved
-from mixdiag.data import Layout, QMatrix, Responses, as_test
+from mixdiag.data import Layout, QMatrix, Responses, as_test, match_names
 from mixdiag.data.sources import open_table
 from mixdiag.diagnosis.assembly import STRUCTURES, assemble, class_model, modelled_steps, polished
 from mixdiag.diagnosis.estimation import best_of, estimate
@@ -146,7 +146,7 @@ class LCDM:
             raise InputError(f'With weights or clusters only robust standard errors are valid, not "{self.errors}".')
         models, fixed = item_models(self.model, qmatrix), self.fixed
         if fixed is not None:
-            table = _parameter_table(fixed)
+            table = _spelled_as(qmatrix.items, _parameter_table(fixed))
             fixed = given_parameters(table, qmatrix, models)
             if "status" in table and (arbitrary := set(table["item"][table["status"] == "undetermined"]) & set(models)):
                 raise InputError(
@@ -201,6 +201,17 @@ def _parameter_table(source: Any) -> pd.DataFrame:
     if not isinstance(source, LCDMResult | pd.DataFrame):
         raise InputError("Fixed item parameters must come from an LCDM fit, or from a table like its parameters.csv.")
     return source if isinstance(source, pd.DataFrame) else source.parameters
+
+
+def _spelled_as(items: Sequence[str], table: pd.DataFrame) -> pd.DataFrame:
+    """Match item names as those of the responses are matched: an item that is missed would be estimated anew."""
+    if "item" not in table:
+        return table
+    given = table["item"].astype(str)
+    offered = list(given.unique())
+    found = zip(items, match_names(items, offered), strict=True)
+    spellings = {offered[position]: item for item, position in found if position is not None}
+    return table.assign(item=given.map(lambda name: spellings.get(name, name)))
 
 
 def _check_attribute_names(attributes: Sequence[str]) -> None:

@@ -107,9 +107,32 @@ def test_a_score_below_those_of_the_fit_is_a_failure_and_not_a_blank():
 
 
 def test_a_miskeyed_item_a_small_sample_and_an_unmeasured_attribute_get_cautions():
-    fit = md.LCDM(QMATRIX, starts=1).fit(SCORES.assign(q0=1 - SCORES["q0"]).head(200))
-    cautions = " ".join(fit.facts()["cautions"])
+    with pytest.warns(md.MixdiagWarning) as caught:
+        fit = md.LCDM(QMATRIX, starts=1).fit(SCORES.assign(q0=1 - SCORES["q0"]).head(200))
+    cautions = " ".join(str(warning.message) for warning in caught)
     assert 'no better than others on "q0"' in cautions
     assert "overstated" in cautions
     with pytest.warns(md.MixdiagWarning, match='400 students answered no item that requires "c"'):
         fit.classify(SCORES.mask(np.tile(QMATRIX["c"] == 1, (400, 1))))
+
+
+def test_an_item_whose_full_credit_is_rare_is_not_called_miskeyed():
+    scores = SCORES.copy()
+    scores.loc[scores.index[scores["q0"] == 1][:1], "q0"] = 2
+    assert not any("no better" in caution for caution in md.LCDM(QMATRIX, starts=1).fit(scores).facts()["cautions"])
+
+
+@pytest.mark.filterwarnings("ignore::mixdiag.core.errors.MixdiagWarning")
+def test_an_attribute_that_its_items_hardly_measure_gets_a_caution_even_when_it_looks_reliable():
+    qmatrix = pd.DataFrame({"a": [1] * 6 + [0] * 4, "b": [0] * 6 + [1] * 4}).rename("q{}".format)
+    chances, reliabilities = np.repeat([[0.15, 0.85], [0.47, 0.53]], [6, 4], axis=0), []
+    for rng in map(np.random.default_rng, range(5)):
+        fit = md.LCDM(qmatrix).fit(answers(chances, rng.integers(2, size=4000), rng, qmatrix))
+        reliabilities.append(fit.attributes["reliability"].iloc[1])
+        assert any('"b"' in caution for caution in fit.facts()["cautions"])
+    assert max(reliabilities) > 0.9
+
+
+def test_fixed_items_are_found_however_their_names_are_capitalised():
+    parameters = md.LCDM(QMATRIX, starts=1).fit(SCORES).parameters.replace({"item": {"q0": "Q0"}})
+    assert (md.LCDM(QMATRIX, fixed=parameters, starts=1).fit(SCORES).items["status"] == "fixed").all()

@@ -73,3 +73,19 @@ def test_open_mastery_gets_bounds_and_no_zero_or_one():
     assert (profiles.loc[lacks_a, "profile"] == "[0?]").all()
     np.testing.assert_allclose(profiles["p_b_upper"] - profiles["p_b_lower"], 1 - profiles["p_a"], atol=1e-9)
     assert "p_a_lower" not in profiles
+
+
+def test_what_a_swap_of_names_would_change_has_no_standard_error():
+    qmatrix = pd.DataFrame([[1, 1, 0]] * 10 + [[0, 0, 1]] * 4, columns=list("abc")).rename("q{}".format)
+    rng = np.random.default_rng(0)
+    of_pair = np.repeat([[0.1, 0.3, 0.7, 0.9], [0.1, 0.7, 0.3, 0.9]], 2, axis=1).repeat([6, 4], axis=0)
+    chances = np.vstack([of_pair, np.tile([0.15, 0.85], (4, 4))])
+    fit = md.LCDM(qmatrix).fit(answers(chances, rng.integers(8, size=3000), rng, qmatrix))
+
+    def without_error(table, name):
+        assert table["se"].isna().equals(table["status"] == "undetermined")
+        return set(table.loc[table["se"].isna(), name])
+
+    assert without_error(fit.parameters, "term") == without_error(fit.attributes, "attribute") == {"a", "b"}
+    assert without_error(fit.probabilities, "mastered") == {"a", "b"}
+    assert without_error(fit.classes, "profile") == {"[010]", "[011]", "[100]", "[101]"}
