@@ -32,7 +32,7 @@ from pipelines.cli.workflow import seed_option, workflow
 @click.option("--starts", type=click.IntRange(min=1), help="Starting points for each diagnostic model. [6]")
 @layout_options
 @seed_option
-@workflow()
+@workflow(writes="comparison")
 def command(*, hierarchy: tuple[str, ...], **options: Any) -> object:
     """Fit diagnostic and IRT models to the same responses, and relate ability to mastery."""
     return pipelines.compare_models(hierarchy=",".join(hierarchy), **options)

@@ -43,7 +43,7 @@ from pipelines.cli.workflow import seed_option, workflow
 @click.option("--frequencies", metavar="FILE", help="As for item-features.")
 @seed_option
 @layout_options
-@workflow()
+@workflow(writes="item-explanations")
 def command(no_residual: bool, no_checks: bool, features: tuple[str, ...], **options: Any) -> object:
     """Explain guessing and slipping by item features (IE-HO-DINA).
 

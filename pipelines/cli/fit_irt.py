@@ -30,7 +30,7 @@ from pipelines.cli.workflow import seed_option, workflow
 @click.option("--students", metavar="FILE", multiple=True, help="A further table in which to find those columns.")
 @layout_options
 @seed_option
-@workflow()
+@workflow(writes="irt")
 def command(responses: str, **options: Any) -> object:
     """Fit an item response model, and estimate each student's ability."""
     return pipelines.fit_irt(responses, **options)

@@ -70,7 +70,7 @@ def _pairs(values: tuple[str, ...], option: str, example: str) -> list[tuple[str
 @click.option("--validate-q", is_flag=True, help="Suggest changes to the Q-matrix.")
 @layout_options
 @seed_option
-@workflow()
+@workflow(writes="lcdm")
 def command(*, model: tuple[str, ...], drop: tuple[str, ...], hierarchy: tuple[str, ...], **options: Any) -> Any:
     """Diagnose each student's mastery of the attributes.
 

@@ -53,7 +53,7 @@ class _ManySources(click.Command):
 @layout_options
 @text_options
 @seed_option
-@workflow()
+@workflow(writes="stm")
 def command(**options: Any) -> object:
     """Find the topics of written answers, and the effects of mastery on their use.
 

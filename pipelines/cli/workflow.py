@@ -16,10 +16,11 @@ IN_STUDY = "in a study"
 seed_option = click.option("--seed", type=click.IntRange(min=0), default=0, show_default=True, help="Random seed.")
 
 
-def workflow(*, out: str | None = ".") -> Callable[[Callable[..., Any]], Callable[..., Any]]:
+def workflow(*, out: str | None = ".", writes: str | None = None) -> Callable[[Callable[..., Any]], Callable[..., Any]]:
     """Turn a function that returns something with `write` and `text`, such as a `Step`, into a command's body.
 
     Use it as the innermost decorator. `out` is the default study folder; with None the outcome chooses it.
+    `writes` is the results folder, where that is known before the work is done.
     """
 
     def decorate(function: Callable[..., Any]) -> Callable[..., Any]:
@@ -43,6 +44,10 @@ def workflow(*, out: str | None = ".") -> Callable[[Callable[..., Any]], Callabl
             if click.get_current_context().obj == IN_STUDY:
                 return function(**options)
             with console(quiet=quiet), parallel(jobs, scheduler=scheduler):
+                if writes and out and not overwrite:
+                    from pipelines.folders.ownership import refuse_if_edited
+
+                    refuse_if_edited(out, writes)
                 outcome = function(**options)
                 folder = outcome.write(out, overwrite=overwrite, report=not no_report)
             if not quiet:

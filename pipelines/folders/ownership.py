@@ -3,6 +3,7 @@
 import os
 import shutil
 from collections.abc import Collection, Iterable, Iterator, Mapping
+from contextlib import suppress
 from pathlib import Path
 
 from mixdiag.core.errors import InputError
@@ -47,6 +48,12 @@ def refuse_to_lose(out: Path, *, earlier: Checksums, coming: Checksums, inputs: 
             f"Nothing was written, because {'; '.join(losses[:_MOST_NAMED])}{rest}. "
             "Choose another folder with --out, move the file, or replace it with --overwrite."
         )
+
+
+def refuse_if_edited(out: Path, folder: str) -> None:
+    """Raise now what writing `folder` would raise later for edited results, so that no fit is wasted."""
+    with suppress(OSError):  # writing will explain it
+        refuse_to_lose(out, earlier=recorded_in(out, folder), coming={}, inputs=())
 
 
 def carry_over(out: Path, draft: Path, *, superseded: Collection[Path]) -> None:

@@ -73,3 +73,11 @@ def test_the_folder_alone_is_enough(run):
 
 def test_a_contrast_that_cannot_be_read_is_explained(run):
     assert "Write it like" in run(*FIT, "--contrast", "inference", exit_code=2).stderr
+
+
+def test_edited_results_are_refused_before_any_fitting(run):
+    with Path("profiles.csv").open("a") as file:
+        file.write("my note\n")
+    outcome = run("fit-lcdm", exit_code=2)
+    assert "profiles.csv has been edited" in outcome.stderr
+    assert "Read responses.csv" not in outcome.stderr
