@@ -1,5 +1,7 @@
 """A subset of item features that can be told apart, with the reason for each one that is dropped."""
 
+import re
+
 import numpy as np
 import pandas as pd
 
@@ -22,11 +24,36 @@ _MAX_VIF = 5
 _FEWEST_THAT_DIFFER = 3
 _EXACT = 1e-9
 
+IS_STATISTIC = "named like a statistic of the answers"
+_STATISTIC = re.compile(
+    r"p(val(ue)?|plus)?|(p|prop(ortion)?|percent(age)?|pct|share|n)(correct|right)|facility|meanscore|ri[tr]"
+    r"|(point)?biserial|r?p(t)?bis|itemtotal.*|irt[abc]|[abc]param(eter)?|(in|out)fit"
+)
+_STATISTIC_OR_RATING = re.compile(r"(item|irt)?(difficulty|discrimination|guess(ing)?|slip(ping)?|quality)")
+
+
+def bare(name: str) -> str:
+    """A column's name without case, spaces and punctuation."""
+    return re.sub(r"[\W_]", "", name.lower())
+
+
+def statistics_among(values: pd.DataFrame) -> list[str]:
+    """The columns named like results, which would explain the answers by themselves. Whole numbers may be ratings."""
+    fractional = [name for name, column in values.items() if (column % 1 > 0).any()]
+    # Without stems, a and b may just be the names of ready features.
+    is_calibrated = "word_count" in values and {"a", "b"} <= set(map(bare, map(str, fractional)))
+    return [
+        name
+        for name in values
+        if _STATISTIC.fullmatch(key := bare(name))
+        or (name in fractional and (_STATISTIC_OR_RATING.fullmatch(key) or (is_calibrated and key in ("a", "b", "c"))))
+    ]
+
 
 def screen_features(values: pd.DataFrame, max_correlation: float = 0.3, most: int | None = None) -> pd.DataFrame:
     """Decide on each column of items x features `values`: `feature`, `kept`, `reason`. No response is looked at.
 
-    The user's own columns stay unless they have blanks, are constant, or follow exactly from each other.
+    The user's own columns stay unless they are results, have blanks, are constant, or follow exactly from each other.
     Measures are then added in order of preference while they correlate less than `max_correlation` with each measure
     already kept, up to `most` features in all: by default one for every four items, but at least two measures.
     """
@@ -34,8 +61,8 @@ def screen_features(values: pd.DataFrame, max_correlation: float = 0.3, most: in
         raise InputError(f"The largest correlation is {max_correlation}, but it must be above 0 and at most 1.")
     measures = [name for name in MEASURES if name in values]
     kept: list[str] = []
-    reasons = {}
-    for name in sorted(name for name in values if name not in MEASURES):
+    reasons = dict.fromkeys(statistics_among(values), IS_STATISTIC)
+    for name in sorted(name for name in values if name not in MEASURES and name not in reasons):
         reasons[name] = _unusable(values[name]) or _explained(values, name, kept, 1 / _EXACT)
         kept += [name] * (not reasons[name])
     n_given = len(kept)

@@ -1,5 +1,6 @@
 """The rule that turns a table of items into numeric features, the same way for new items."""
 
+import re
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, replace
 from typing import Any
@@ -14,12 +15,13 @@ from mixdiag.features.analyzer import Analyzer
 from mixdiag.features.answer_options import OptionColumns, option_measures
 from mixdiag.features.design import Design
 from mixdiag.features.parts_of_speech import speech_measures, tagger
+from mixdiag.features.screening import bare
 from mixdiag.features.stem_measures import Stem, token_measures
 from mixdiag.features.word_lists import list_measures
 
 STEM_COLUMNS = ("stem", "item_text", "text", "question", "prompt", "wording")
 MAX_LEVELS = 12
-_ANSWER_COLUMNS = ("answer", "answers", "answer_key", "correct_answer", "key", "key_index", "solution")
+_ANSWER_COLUMN = re.compile(r"(correct|right)?(answers?|key|solution)(key|index)?|correct(option|choice|response)?")
 
 
 @saved("features.extractor")
@@ -87,6 +89,13 @@ class FeatureExtractor:
                 )
             parts.append(measured[measures])
         return pd.concat(parts, axis=1)[columns]
+
+    def recipe(self, feature: str) -> object:
+        """What a feature's values depend on. Two extractors give the same feature only if this is equal."""
+        for design in self.designs.values():
+            if feature in design.columns[1:]:
+                return design.terms[0][0].levels
+        return self.analyzer, self.spacy_model, self.frequencies
 
     @property
     def tagger_name(self) -> str | None:
@@ -161,7 +170,7 @@ def _why_unusable(column: pd.Series) -> str:
     filled = column.dropna()
     if filled.empty:
         return "it is blank"
-    if str(column.name).lower() in _ANSWER_COLUMNS:
+    if _ANSWER_COLUMN.fullmatch(bare(str(column.name))):
         return "it holds the answers"
     if pd.api.types.is_numeric_dtype(column):
         return "" if np.isfinite(filled.to_numpy(float)).all() else "it holds an infinite value"

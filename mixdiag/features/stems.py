@@ -2,8 +2,9 @@
 
 import time
 from collections.abc import Iterable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from difflib import get_close_matches
+from itertools import compress
 from typing import Any, ClassVar
 
 import numpy as np
@@ -15,6 +16,7 @@ from mixdiag.core.results import Result
 from mixdiag.core.saving import saved
 from mixdiag.data import Layout
 from mixdiag.features.analyzer import Analyzer
+from mixdiag.features.design import Design
 from mixdiag.features.screening import screen_features, variance_inflation
 from mixdiag.features.stem_extractor import FeatureExtractor, as_item_table
 from mixdiag.features.word_lists import as_frequencies
@@ -53,6 +55,21 @@ class ItemFeatures(Result):
         """The screen's verdict on each feature, over all items or these: `feature`, `kept`, `reason`."""
         values = self.values if items is None else self.values.loc[list(items)]
         return screen_features(values, self.max_correlation)
+
+    def take(self, rows: list[int]) -> "ItemFeatures":
+        """The features of some items. A category that none of them has is forgotten: it can have no effect."""
+        values, designs = self.values.iloc[rows], dict(self.extractor.designs)
+        for name, design in self.extractor.designs.items():
+            if (factor := design.terms[0][0]).kind != "levels":
+                continue
+            flags = values[factor.columns].dropna()
+            is_present = [(flags.sum(axis=1) == 0).any(), *flags.any()]
+            if len(levels := tuple(compress(factor.levels, is_present))) > 1:
+                kept = replace(factor, levels=levels)
+                designs[name] = Design(((replace(kept, means=tuple(flags[kept.columns].mean())),),))
+                values = values.drop(columns=[column for column in flags if column not in kept.columns])
+        families = {name: self.extractor.families[name] for name in values.columns}
+        return replace(self, values=values, extractor=replace(self.extractor, designs=designs, families=families))
 
     def resolve(self, names: Iterable[str]) -> tuple[str, ...]:
         """The columns that `names` stand for, in any letter case. A categorical column stands for its levels."""
