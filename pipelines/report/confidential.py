@@ -17,6 +17,7 @@ from pipelines.report.rendering import render
 from pipelines.report.wording import number, percent
 
 _SURE = 80  # percent
+_UNTESTED = -1
 _LONGEST_ESSAY = 20_000  # characters
 _STUDENT_TABLES = ("profiles", "proportions", "abilities")
 _GUIDES = {
@@ -144,16 +145,32 @@ def _chance(points: int) -> str:
 
 
 def _skills(profiles: pd.DataFrame, results: Results) -> Iterator[_Column]:
+    untested = _untested(results)
     for name in [name for name in profiles if f"p_{name}" in profiles]:
         has_bounds = f"p_{name}_lower" in profiles
         lower, upper = (_percents(profiles[f"p_{name}{end * has_bounds}"]) for end in ("_lower", "_upper"))
         # Without bounds, an undetermined skill's probabilities are one of many sets that fit equally well.
         is_arbitrary = name in results.facts.get("undetermined", ()) and not has_bounds
-        yield _coded(name, 101 * lower + upper, partial(_skill_cell, is_arbitrary=is_arbitrary))
+        keys = np.where(untested.get(name, False), _UNTESTED, 101 * lower + upper)
+        yield _coded(name, keys, partial(_skill_cell, is_arbitrary=is_arbitrary))
+
+
+def _untested(results: Results) -> dict[str, np.ndarray]:
+    """For each skill, whether a student answered none of its items, so that only other skills speak for it."""
+    if "scores" not in results.student_tables:
+        return {}
+    items, qmatrix = results.tables["items"], results.tables["qmatrix"].set_index("item")
+    if (items["n_responses"] == results.facts["n_students"]).all():
+        return {}
+    qmatrix = qmatrix.drop(items.loc[items["status"] == "set aside", "item"])
+    is_blank = results.student_tables["scores"][qmatrix.index].isna().to_numpy()
+    return {name: is_blank[:, required.to_numpy(dtype=bool)].all(axis=1) for name, required in qmatrix.items()}
 
 
 def _skill_cell(key: int, *, is_arbitrary: bool) -> tuple[str, str]:
     lower, upper = divmod(key, 101)
+    if key == _UNTESTED:
+        return "not tested", "soft"
     if is_arbitrary:
         return "not determined", ""
     chance = _chance(lower) if lower == upper else f"{_chance(lower)} to {_chance(upper)}"

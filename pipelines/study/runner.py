@@ -133,6 +133,8 @@ class _Task:
             given = self.call.context.params.get("covariates")
             objects |= {"covariates": (result, *given)} if given is not None else {"lcdm": result}
         note(f"{self.stage.command}: fitting.")
+        if self.names:
+            note("Names go to topics by number, and these are fitted afresh. Check that the names suit their words.")
         return self.call(**objects)
 
     def renamed(self, earlier: ResultsFolder) -> Step | None:

@@ -1,5 +1,8 @@
 """The sentences of a report are true to withheld estimates, and to what was done."""
 
+import base64
+import json
+import re
 from dataclasses import replace
 
 import numpy as np
@@ -64,6 +67,7 @@ def test_a_negative_effect_is_told_as_less_with_its_interval_turned(topics):
 def test_an_effect_that_fails_adjustment_is_no_finding(topics):
     told = _with_effects(topics, p_value=0.01, p_adjusted=0.06)
     assert "is clear. That does not show that there is none" in told
+    assert "Tested over all topics at once" in told
     assert "goes with" not in told
 
 
@@ -96,6 +100,17 @@ def test_accuracy_that_a_small_sample_overstates_is_not_quoted(study):
     findings = pipelines.fit_lcdm(study.files()["responses.csv"][:100], study.qmatrix, starts=1).part.findings
     assert any("too few students" in finding for finding in findings)
     assert not any("is right for" in finding for finding in findings)
+
+
+def test_a_student_who_answered_no_item_of_a_skill_gets_no_verdict_on_it(study):
+    responses, qmatrix = (study.files()[name].copy() for name in ("responses.csv", "qmatrix.csv"))
+    responses.loc[5, qmatrix.loc[qmatrix["details"] == 1, "item"]] = None
+    page = pipelines.fit_lcdm(responses, qmatrix, starts=1).report_files()["confidential-students.html"]
+    data = json.loads(re.search('application/json">(.*?)</script>', page)[1])
+    details = data["columns"][0]
+    cells = [details["levels"][code][0] for code in base64.b64decode(details["codes"])]
+    untested = [student for student, cell in zip(data["ids"], cells, strict=True) if cell == "not tested"]
+    assert untested == [responses["student"][5]]
 
 
 def test_scoring_gets_a_report_and_a_students_page(study, tmp_path):

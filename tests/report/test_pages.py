@@ -172,7 +172,11 @@ def _check_in(browser, folder):
         for width in (360, 1200):
             browser.resize(width)
             assert browser.evaluate(_CUT_OFF) == [], (page.name, width)
-        assert browser.complaints == []
+        browser.resize(670)  # the text of an A4 page
+        browser.call("Emulation.setEmulatedMedia", media="print")
+        cut_off_in_print = browser.evaluate(_CUT_OFF)
+        browser.call("Emulation.setEmulatedMedia", media="")
+        assert (cut_off_in_print, browser.complaints) == ([], [])
 
 
 def test_the_demo_shows_offline_whole_and_without_errors(browser, demo):

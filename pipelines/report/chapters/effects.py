@@ -1,7 +1,7 @@
 """The part of the writing chapter on effects. Only corrected estimates that survive adjustment become findings."""
 
 import re
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from typing import Any
 
 import pandas as pd
@@ -71,10 +71,15 @@ def findings(results: Results, called: Mapping[int, str]) -> Iterator[str]:
         yield f"No effect of {unclear} on a topic is clear. That does not show that there is none."
     if len(tests := results.table("joint_tests")):
         differ = tests.loc[tests["p_adjusted"] < _LEVEL, "variable"]
-        if unnamed := names(name for name in differ if not any(name in term for term in terms)):
+        only_jointly = [name for name in differ if _among(name, tested) and not _among(name, terms)]
+        if unnamed := names(only_jointly):
             yield f"Tested over all topics at once, though, topic use does differ by {unnamed}."
     if withheld := [term for term in effects["term"].unique() if term not in tested]:
         yield f"No effect of {names(withheld, conjunction='or')} can be given; the cautions say why."
+
+
+def _among(variable: str, terms: Iterable[str]) -> bool:
+    return any(variable in term for term in terms)
 
 
 def _direction(row: Any) -> str:

@@ -20,6 +20,9 @@ def chapter(results: Results) -> Chapter:
             blocks=blocks,
         )
     sizes = joined(counted(facts[key], noun) for key, noun in _SIZES.items() if facts.get(key))
-    opening = "A saved model was applied to" if results.folder == "scores" else "These results cover"
-    title = results.folder.replace("-", " ").capitalize()
-    return Chapter(title=title, analysed=sizes, findings=[sizes and f"{opening} {sizes}."], blocks=blocks)
+    findings = [sizes and f"A saved model was applied to {sizes}."]
+    if facts.get("simulated"):
+        findings = ["All data are simulated from a model that is taken to be true. Real answers will fit it less well."]
+    return Chapter(
+        title=results.folder.replace("-", " ").capitalize(), analysed=sizes, findings=findings, blocks=blocks
+    )
