@@ -2,6 +2,7 @@
 
 from collections.abc import Iterable
 from dataclasses import dataclass
+from pathlib import PurePath
 
 import numpy as np
 import pandas as pd
@@ -47,9 +48,9 @@ def join_students(left: pd.Index, right: pd.Index, *, left_source: str, right_so
     _check_row_numbers(left, right, left_source, right_source)
     is_matched = np.zeros(len(right), bool)
     is_matched[found[left_rows]] = True
-    unmatched = [
-        exclusions(left[found < 0].unique(), f"not in {right_source}"),
-        exclusions(right[~is_matched].rename(left.name), f"not in {left_source}"),
+    unmatched = [  # reasons are saved and passed on, so they name no folder
+        exclusions(left[found < 0].unique(), f"not in {PurePath(right_source).name}"),
+        exclusions(right[~is_matched].rename(left.name), f"not in {PurePath(left_source).name}"),
     ]
     return Join(left_rows, found[left_rows], pd.concat(unmatched, ignore_index=True))
 
