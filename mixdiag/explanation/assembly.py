@@ -117,7 +117,7 @@ def _item_tables(
         if analysis.explained:
             contributions = summaries.contribution_table(draws, features)
             tables["contributions"] = in_order(contributions, item=test.given.items, feature=analysis.terms)
-            items = items.join(summaries.main_features(contributions))
+            items = items.join(summaries.main_features(contributions, features.shape[1] * len(analysis.explained)))
             predictor = Predictor.of(draws, features, estimates, rng)
             items = items.join(predictor.predict(features, rng)[list(analysis.explained)].add_suffix("_predicted"))
         items = items.join(left_out)

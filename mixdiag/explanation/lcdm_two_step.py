@@ -37,11 +37,13 @@ def explain_lcdm(diagnosis: "LCDMResult", features: pd.DataFrame | ItemFeatures)
     for name, terms in [("intercept", ["intercept"]), ("main_effect", qmatrix.attributes)]:
         wanted = table["term"].isin(terms)
         whole = usable[wanted].groupby(table["item"], sort=False).all()
+        whole = whole.reindex(table["item"].unique(), fill_value=False)
         estimates = table[wanted].groupby("item")["estimate"].mean()[whole.index[whole]]
         if not whole.all():
             warn(
                 f"The regression of the LCDM's {name.replace('_', ' ')}s leaves out {listing(whole.index[~whole])}: an "
-                "item needs features, right-or-wrong scores, a logit link, and finite, determined estimates."
+                "item needs such a term (in DINA, one attribute), features, "
+                "right-or-wrong scores, a logit link, and finite, determined estimates."
             )
         varying = values.loc[:, values.loc[estimates.index].nunique() > 1]
         parts.append(two_step({name: estimates}, varying))

@@ -96,15 +96,22 @@ def contribution_table(draws: Draws, features: pd.DataFrame) -> pd.DataFrame:
         part = pd.DataFrame({"item": features.index, "feature": feature, "value": column.to_numpy()})
         for name in PARAMETERS:
             part[f"{name}_effect"] = shifts[name].mean(axis=0) if f"coefficients_{name}" in draws else np.nan
-        parts.append(part.join(estimate_and_interval("quality_effect", quality - if_average)))
+        part = part.join(estimate_and_interval("quality_effect", quality - if_average))
+        parts.append(part.assign(p_harmful=((quality < if_average) & (deviations != 0)).mean(axis=0)))
     return pd.concat(parts, ignore_index=True)
 
 
-def main_features(contributions: pd.DataFrame) -> pd.DataFrame:
-    """By item, the feature that costs it most quality, among those whose interval excludes zero."""
-    harmful = contributions[contributions["quality_effect_upper"] < 0].sort_values("quality_effect", kind="stable")
-    worst = harmful.drop_duplicates("item").set_index("item")
-    return worst[["feature", "quality_effect"]].set_axis(["main_feature", "main_feature_effect"], axis="columns")
+def main_features(contributions: pd.DataFrame, n_coefficients: int) -> pd.DataFrame:
+    """By item, the feature that costs it most quality, and whether the item's value is high or low.
+
+    A feature is named only if its harm is clear at a level that allows for the search among all the coefficients.
+    """
+    averages = contributions.groupby("feature")["value"].transform("mean")
+    table = contributions.assign(level=np.where(contributions["value"] > averages, "high", "low"))
+    harmful = table[table["p_harmful"] >= 1 - _INTERVAL[0] / n_coefficients]
+    worst = harmful.sort_values("quality_effect", kind="stable").drop_duplicates("item").set_index("item")
+    names = ["main_feature", "main_feature_level", "main_feature_value", "main_feature_effect"]
+    return worst[["feature", "level", "value", "quality_effect"]].set_axis(names, axis="columns")
 
 
 def variance_explained(draws: Draws, features: pd.DataFrame) -> pd.DataFrame:

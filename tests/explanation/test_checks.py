@@ -69,7 +69,8 @@ def test_two_step_matches_statsmodels(exam):
 
 
 def test_lcdm_terms_are_explained_by_the_features_that_drive_them(exam):
-    coefficients, _ = explain_lcdm(md.LCDM(exam.qmatrix, model="dina").fit(exam.responses), exam.features)
+    with pytest.warns(md.MixdiagWarning, match='main effects leaves out "item_6"'):
+        coefficients, _ = explain_lcdm(md.LCDM(exam.qmatrix, model="dina").fit(exam.responses), exam.features)
     table = coefficients.set_index(["parameter", "term"])
     for key, truth in [
         (("intercept", "length"), 0.1),

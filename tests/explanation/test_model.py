@@ -88,11 +88,19 @@ def test_coefficients_are_per_unit_of_the_feature_as_given(exam):
 
 def test_an_item_is_told_which_feature_costs_it_most(exam, explained):
     worst = exam.features["jargon"].idxmax()
-    assert explained.items.loc[worst, "main_feature"] == "jargon"
+    assert list(explained.items.loc[worst, ["main_feature", "main_feature_level"]]) == ["jargon", "high"]
     guess, slip, quality = explained.items.loc[worst, ["guess", "slip", "quality"]]
     row = explained.contributions.set_index(["item", "feature"]).loc[(worst, "jargon")]
     if_average = 1 - expit(logit(guess) - row["guess_effect"]) - expit(logit(slip) - row["slip_effect"])
     assert row["quality_effect"] == pytest.approx(quality - if_average, abs=0.01)
+
+
+def test_noise_is_rarely_blamed(exam):
+    rng, blamed = np.random.default_rng(0), []
+    for _ in range(10):
+        noise = pd.DataFrame(rng.standard_normal((24, 6)), exam.features.index).add_prefix("z")
+        blamed.append(quick(exam, features=noise).items["main_feature"].notna().any())
+    assert sum(blamed) <= 2
 
 
 def test_no_residual_gives_narrow_intervals_and_says_so(exam, explained):
