@@ -7,6 +7,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
+from mixdiag.core.arguments import as_list
 from mixdiag.core.errors import InputError, warn
 from mixdiag.core.results import DEFAULT_SEED
 from mixdiag.core.saving import MODEL_FILE, load
@@ -52,7 +53,7 @@ def fit_lcdm(
     step = Step.of(
         result,
         beside={"profiles": result.profiles.reset_index()},
-        inputs=[responses, qmatrix, *_several(covariates), *_several(students), models, fixed, layout and layout.key],
+        inputs=[responses, qmatrix, *as_list(covariates), *as_list(students), models, fixed, layout and layout.key],
         settings=_settings(result, fixed)
         | {"formula": formula, "layout": layout}
         | requested(dif=dif, validate_q=validate_q),
@@ -66,10 +67,6 @@ def _table_of_models(model: Any) -> Any:
     """`model` if it is a table or a file. The name `lcdm` is also that of a folder."""
     is_file = isinstance(model, str) and model not in ITEM_MODELS and Path(model).is_file()
     return model if is_file or isinstance(model, Path | pd.DataFrame) else None
-
-
-def _several(sources: Any) -> list[Any]:
-    return list(sources) if isinstance(sources, list | tuple) else [sources]
 
 
 def _settings(result: LCDMResult, fixed: Any) -> dict[str, Any]:

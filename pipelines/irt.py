@@ -3,6 +3,7 @@
 from collections.abc import Sequence
 from typing import Any
 
+from mixdiag.core.arguments import as_list
 from mixdiag.core.errors import InputError, warn
 from mixdiag.data import Layout, as_qmatrix, as_responses
 from mixdiag.irt import IRT, IRTResult
@@ -31,15 +32,9 @@ def fit_irt(
     read = as_responses(responses, layout, items=None if qmatrix is None else as_qmatrix(qmatrix, layout).items)
     result = specification.fit(read, weights=weights, cluster=cluster, students=students, layout=layout)
     warn(*(caution for caution in result.cautions if caution not in result.estimation_cautions))
-    settings = {"model": model, "method": method, "layout": layout} | requested(
-        weights=weights, cluster=cluster, dif=dif
-    )
-    inputs = (
-        responses,
-        qmatrix,
-        *(students if isinstance(students, list | tuple) else [students]),
-        layout and layout.key,
-    )
+    settings: dict[str, Any] = {"model": model, "method": method, "layout": layout}
+    settings |= requested(weights=weights, cluster=cluster, dif=dif)
+    inputs = (responses, qmatrix, *as_list(students), layout and layout.key)
     step = Step.of(result, inputs=inputs, settings=settings, seed=seed)
     return step if dif is None else with_dif(step, result.dif(dif, layout=layout))
 

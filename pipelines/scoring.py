@@ -1,11 +1,11 @@
 """Scoring new students, essays or items with a saved model."""
 
 import os
-from collections.abc import Sequence
 from dataclasses import replace
 from importlib import import_module
 from typing import Any
 
+from mixdiag.core.arguments import as_list
 from mixdiag.core.errors import InputError, listing
 from mixdiag.core.saving import load
 from mixdiag.data import Layout
@@ -21,8 +21,7 @@ def score(model: Any, new_data: Any, *, covariates: Any = (), layout: Layout | N
     if (kind := getattr(result, "kind", None)) not in _WORKFLOWS:
         called = str(model) if is_saved else f"This {type(model).__name__}"
         raise InputError(f"{called} is no model that scores new data. Those that do are {listing(_WORKFLOWS)}.")
-    sources: Sequence[Any] = covariates if isinstance(covariates, list | tuple) else [covariates]
-    sources = tuple(source for source in sources if source is not None)
+    sources = tuple(source for source in as_list(covariates) if source is not None)
     layout = layout or Layout()
     step = import_module(f"pipelines.{_WORKFLOWS[kind]}").score(result, new_data, covariates=sources, layout=layout)
     return replace(step, inputs=(model, new_data, *sources, layout.key, *step.inputs))

@@ -4,13 +4,14 @@ import time
 from collections import Counter
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import KW_ONLY, dataclass, replace
-from numbers import Integral, Real
+from numbers import Real
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 import pandas as pd
 
+from mixdiag.core.arguments import check_choice, check_whole_number
 from mixdiag.core.errors import InputError, listing, warn
 from mixdiag.core.parallel import single_threaded_blas
 from mixdiag.core.results import DEFAULT_SEED
@@ -64,15 +65,12 @@ class LCDM:
     max_iterations: int = 10_000
 
     def __post_init__(self) -> None:
-        for name, offered in {"structure": STRUCTURES, "errors": (*ERRORS, None)}.items():
-            if getattr(self, name) not in offered:
-                raise InputError(f'{name} is "{getattr(self, name)}". Choose from {listing(filter(None, offered))}.')
-        for name in ("order", "starts", "max_iterations"):
-            value = getattr(self, name)
-            if (value is not None or name == "max_iterations") and not (
-                isinstance(value, Integral) and int(value) >= 1
-            ):
-                raise InputError(f"{name} is {value}, but it must be a whole number, 1 or more.")
+        check_choice("structure", self.structure, STRUCTURES)
+        check_choice("errors", self.errors, (*ERRORS, None))
+        for name in ("order", "starts"):
+            if getattr(self, name) is not None:
+                check_whole_number(name, getattr(self, name))
+        check_whole_number("max_iterations", self.max_iterations)
         if not (isinstance(self.prior, Real) and 0 <= self.prior < np.inf):
             raise InputError(f"prior is {self.prior}, but it must be a number, 0 or more.")
         if not (isinstance(self.tolerance, Real) and 0 < self.tolerance < np.inf):

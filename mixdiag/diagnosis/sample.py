@@ -7,6 +7,7 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 import pandas as pd
 
+from mixdiag.core.arguments import as_list
 from mixdiag.core.errors import InputError, listing
 from mixdiag.core.saving import saved
 from mixdiag.data import Layout, Responses, as_covariates, check_limit, exclusions, join_students
@@ -83,7 +84,7 @@ class StudentTables:
     def add(self, sources: Any) -> list[str]:
         """Join one table or several, and return the names of their columns."""
         names: list[str] = []
-        for source in sources if isinstance(sources, list | tuple) else [] if sources is None else [sources]:
+        for source in as_list(sources):
             table = as_covariates(source, self.layout)
             ids, name = self.responses.ids, table.attrs.get("source", "the table of students")
             join = join_students(ids, table.index, left_source=self.responses.source, right_source=name)

@@ -3,13 +3,13 @@
 import time
 from collections.abc import Iterable
 from dataclasses import dataclass, replace
-from difflib import get_close_matches
 from itertools import compress
 from typing import Any, ClassVar
 
 import numpy as np
 import pandas as pd
 
+from mixdiag.core.arguments import suggestion
 from mixdiag.core.errors import InputError, listing, warn
 from mixdiag.core.progress import note
 from mixdiag.core.results import Result
@@ -81,8 +81,7 @@ class ItemFeatures(Result):
             if name in self.unused:
                 raise InputError(f'Column "{name}" cannot be a feature: {self.unused[name]}.')
             if (found := columns.get(name) or columns.get(name.lower())) is None:
-                near = get_close_matches(name, list(self.values.columns), n=1)
-                hint = f"Did you mean {listing(near)}? " if near else ""
+                hint = suggestion(name, self.values.columns)
                 raise InputError(f'There is no feature "{name}". {hint}Choose from {listing(self.values.columns, 80)}.')
             resolved += found
         return tuple(dict.fromkeys(resolved))

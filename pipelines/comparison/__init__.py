@@ -8,6 +8,7 @@ from typing import Any
 
 import pandas as pd
 
+from mixdiag.core.arguments import as_list
 from mixdiag.core.errors import InputError, MixdiagWarning, listing, warn
 from mixdiag.core.progress import advance
 from mixdiag.core.results import DEFAULT_SEED
@@ -86,12 +87,7 @@ def compare_models(
         facts=facts,
         tables=tables,
         student_tables={"excluded": excluded},
-        inputs=(
-            responses,
-            qmatrix,
-            *(students if isinstance(students, list | tuple) else [students]),
-            layout and layout.key,
-        ),
+        inputs=(responses, qmatrix, *as_list(students), layout and layout.key),
         settings=settings | requested(**design),
         seed=seed,
     )

@@ -4,7 +4,6 @@ import hashlib
 import json
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
-from difflib import get_close_matches
 from functools import cache
 from importlib import import_module
 from pathlib import Path
@@ -13,6 +12,7 @@ from typing import Any
 import click
 
 import mixdiag
+from mixdiag.core.arguments import as_list, suggestion
 from mixdiag.core.errors import InputError, listing
 from mixdiag.data.sources import locate
 from pipelines.cli.workflow import IN_STUDY
@@ -36,8 +36,7 @@ def offered(command: str) -> dict[str, click.Parameter]:
 def check_names(given: Mapping[str, Any], known: Any, where: str) -> None:
     for name in given:
         if name not in known:
-            near = get_close_matches(name, list(known), n=1)
-            hint = f"Did you mean {listing(near)}? " if near else ""
+            hint = suggestion(name, known)
             raise InputError(f'{where}: there is no setting "{name}". {hint}Choose from {listing(known, 60)}.')
 
 
@@ -102,10 +101,6 @@ def _texts(value: Any, parameter: click.Parameter, where: str) -> Iterator[str]:
             raise InputError(f"{where}: found {json.dumps(item, default=str)}, but it must be text or a number.")
         texts.append(prefix + ",".join(map(str, as_list(item))))
     yield from texts if parameter.multiple or not texts else [",".join(texts)]
-
-
-def as_list(value: Any) -> list[Any]:
-    return list(value) if isinstance(value, list | tuple) else [] if value is None else [value]
 
 
 def _placed(text: str, parameter: click.Parameter, folder: Path) -> Path | str:

@@ -7,6 +7,7 @@ from pathlib import Path
 from typing import Any
 
 import pipelines
+from mixdiag.core.arguments import as_list
 from mixdiag.core.errors import InputError
 from mixdiag.core.progress import note
 from mixdiag.core.results import DEFAULT_SEED
@@ -14,7 +15,7 @@ from mixdiag.data import Layout
 from pipelines.folders import ResultsFolder, read_folder
 from pipelines.folders.summary import is_unedited
 from pipelines.step import Step
-from pipelines.study.command_options import Call, as_list, digest
+from pipelines.study.command_options import Call, digest
 from pipelines.study.outcome import Study
 from pipelines.study.stages import STAGES, Stage, check_commands, why_skipped
 from pipelines.study.study_file import DEFAULT_TITLE, STUDY_FILE, StudyFile, read_study_file

@@ -6,11 +6,12 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
+from mixdiag.core.arguments import as_list
 from mixdiag.core.errors import InputError, warn
 from mixdiag.core.results import DEFAULT_SEED
 from mixdiag.data import read_text
 from mixdiag.data.sources import locate
-from pipelines.study.command_options import as_list, check_names, offered
+from pipelines.study.command_options import check_names, offered
 from pipelines.study.stages import COMMANDS, LISTED_INPUTS, SINGLE_INPUTS, Stage, check_commands
 
 STUDY_FILE = "study.toml"
