@@ -1,9 +1,17 @@
-"""P-values adjusted for the number of tests."""
+"""Tests of estimates, and p-values adjusted for the number of tests."""
 
 from typing import Literal
 
 import numpy as np
 from numpy.typing import ArrayLike
+from scipy.special import stdtr, stdtrit
+
+
+def t_test(estimates: np.ndarray, errors: np.ndarray, freedom: np.ndarray | float) -> dict[str, np.ndarray]:
+    """The two-sided `p_value` against zero, and the 95% interval from `lower` to `upper`. `freedom` may be infinite."""
+    margins = stdtrit(np.minimum(freedom, 1e9), 0.975) * errors
+    p_values = 2 * stdtr(freedom, -np.abs(estimates / errors))
+    return {"p_value": p_values, "lower": estimates - margins, "upper": estimates + margins}
 
 
 def adjusted(p_values: ArrayLike, method: Literal["holm", "bh"] = "holm") -> np.ndarray:

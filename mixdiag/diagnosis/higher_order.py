@@ -2,9 +2,9 @@
 
 import numpy as np
 
-# An even grid stays accurate for steep slopes, where Gauss-Hermite nodes are too far apart.
-NODES = np.linspace(-6, 6, 49)
-NODE_WEIGHTS = np.exp(-(NODES**2) / 2) / np.exp(-(NODES**2) / 2).sum()
+from mixdiag.diagnosis.quadrature import normal_grid
+
+NODES, NODE_WEIGHTS = normal_grid(49)
 
 
 def higher_order_proportions(

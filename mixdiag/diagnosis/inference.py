@@ -5,9 +5,9 @@ from dataclasses import dataclass
 from functools import cached_property
 
 import numpy as np
-from scipy.special import stdtr, stdtrit
 
 from mixdiag.core.parallel import single_threaded_blas
+from mixdiag.core.significance import t_test
 from mixdiag.diagnosis.derivatives import Derivatives
 from mixdiag.diagnosis.identifiability import NOT_IDENTIFIED, Identification
 from mixdiag.diagnosis.information import MAX_CELLS, Information
@@ -81,9 +81,7 @@ class Inference:
 
     def wald(self, estimates: np.ndarray, errors: np.ndarray) -> dict[str, np.ndarray]:
         """Two-sided p-values against zero, and 95% intervals."""
-        margins = stdtrit(min(self.degrees_of_freedom, 1e9), 0.975) * errors
-        p_values = 2 * stdtr(self.degrees_of_freedom, -np.abs(estimates / errors))
-        return {"p_value": p_values, "lower": estimates - margins, "upper": estimates + margins}
+        return t_test(estimates, errors, self.degrees_of_freedom)
 
     def cautions(self) -> list[str]:
         if self.information is None:

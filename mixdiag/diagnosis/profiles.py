@@ -11,6 +11,11 @@ def class_patterns(n_attributes: int) -> np.ndarray:
     return (np.arange(2**n_attributes)[:, None] >> np.arange(n_attributes)[::-1] & 1).astype(bool)
 
 
+def class_numbers(patterns: np.ndarray) -> np.ndarray:
+    """Each profile's row in `class_patterns`."""
+    return patterns @ 2 ** np.arange(patterns.shape[1])[::-1]
+
+
 def profile_labels(patterns: np.ndarray, is_open: np.ndarray | None = None) -> np.ndarray:
     """Labels such as `[011]`, with `?` where `is_open`. The brackets keep a spreadsheet from reading a number."""
     symbols = np.where(patterns, "1", "0")

@@ -19,6 +19,7 @@ from mixdiag.diagnosis.checks import Checks, diagnostic, run_checks
 from mixdiag.diagnosis.checks.dif import dif, student_groups
 from mixdiag.diagnosis.checks.qmatrix import QValidation, validate_qmatrix
 from mixdiag.diagnosis.classification import Classification
+from mixdiag.diagnosis.criteria import information_criteria
 from mixdiag.diagnosis.derivatives import Derivatives
 from mixdiag.diagnosis.estimation import SAME_MAXIMUM, Problem
 from mixdiag.diagnosis.identifiability import Identification
@@ -188,8 +189,7 @@ class LCDMResult(Result):
 
     def tables(self) -> dict[str, pd.DataFrame]:
         names = ("parameters", "items", "probabilities", "classes", "attributes", "correlations")
-        qmatrix = pd.DataFrame(self.model.qmatrix.matrix.astype(int), columns=list(self.model.qmatrix.attributes))
-        qmatrix.insert(0, "item", self.model.qmatrix.items, allow_duplicates=True)
+        qmatrix = self.model.qmatrix.to_frame().reset_index(allow_duplicates=True)
         checked = {"items": self.items.merge(self.checks.items, how="left", on="item"), **self.checks.tables()}
         return {name: getattr(self, name) for name in names} | self.structure_tables | {"qmatrix": qmatrix} | checked
 
@@ -230,11 +230,11 @@ class LCDMResult(Result):
 
     @property
     def aic(self) -> float:
-        return -2 * self.log_likelihood + 2 * self.n_parameters
+        return information_criteria(self.log_likelihood, self.n_parameters, self.n_students)["aic"]
 
     @property
     def bic(self) -> float:
-        return -2 * self.log_likelihood + float(np.log(self.n_students)) * self.n_parameters
+        return information_criteria(self.log_likelihood, self.n_parameters, self.n_students)["bic"]
 
     @property
     def starts_at_best(self) -> int:

@@ -5,7 +5,8 @@ import pandas as pd
 
 from mixdiag.core.parallel import map_blocks
 from mixdiag.diagnosis.likelihood import posterior, row_blocks
-from mixdiag.irt.curves import Curves, CurveValues, nodes_needed, normal_grid
+from mixdiag.diagnosis.quadrature import normal_grid
+from mixdiag.irt.curves import Curves, CurveValues, nodes_needed
 
 # The WLE is read off a grid that is fine in the middle and reaches far into the tails.
 _SPACING = 0.04

@@ -124,13 +124,6 @@ class CurveValues:
         return gradient
 
 
-def normal_grid(n_nodes: int) -> tuple[np.ndarray, np.ndarray]:
-    """Equally spaced nodes for a standard normal ability, and their weights."""
-    nodes = np.linspace(-6.0, 6.0, n_nodes)
-    density = np.exp(-(nodes**2) / 2)
-    return nodes, density / density.sum()
-
-
 def nodes_needed(standardized: Curves, longest_form: int) -> int:
     """Enough nodes for the narrowest posterior and the steepest curve: a fixed number fails on long tests."""
     information = np.sort(standardized.at(np.linspace(-4, 4, 33)).information(), axis=0)[-longest_form:].sum(axis=0)

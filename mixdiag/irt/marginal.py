@@ -9,8 +9,9 @@ from mixdiag.diagnosis.acceleration import accelerate
 from mixdiag.diagnosis.checks.forms import distinct_forms
 from mixdiag.diagnosis.estimation import SAME_MAXIMUM
 from mixdiag.diagnosis.likelihood import ResponsePatterns, expected_counts, row_blocks
+from mixdiag.diagnosis.quadrature import normal_grid
 from mixdiag.diagnosis.steps import Steps
-from mixdiag.irt.curves import INTERCEPTS, SLOPE, Curves, CurveValues, nodes_needed, normal_grid
+from mixdiag.irt.curves import INTERCEPTS, SLOPE, Curves, CurveValues, nodes_needed
 from mixdiag.irt.parameters import FLAT, STEEPEST, Parameters
 
 _EXTRA_STARTS = 4

@@ -14,6 +14,7 @@ from mixdiag.core.saving import confidential, saved
 from mixdiag.data import Layout, as_responses
 from mixdiag.diagnosis.checks import Checks, ClassFit, run_checks
 from mixdiag.diagnosis.checks.dif import dif, student_groups
+from mixdiag.diagnosis.criteria import information_criteria
 from mixdiag.diagnosis.sample import Sample, StudentTables
 from mixdiag.irt.abilities import estimate_abilities
 from mixdiag.irt.curves import Curves
@@ -153,7 +154,7 @@ class IRTResult(Result):
         return (*found, *self.checks.cautions)
 
     def facts(self) -> dict[str, Any]:
-        deviance = -2 * self.log_likelihood
+        criteria = information_criteria(self.log_likelihood, self.n_parameters, self.n_students)
         return {
             "model": self.model,
             "method": self.method,
@@ -163,8 +164,7 @@ class IRTResult(Result):
             "log_likelihood": self.log_likelihood,
             "n_parameters": self.n_parameters,
             # A conditional likelihood is of other data than a marginal one, and must not be ranked beside it.
-            "aic": deviance + 2 * self.n_parameters if self.method == "marginal" else None,
-            "bic": deviance + np.log(self.n_students) * self.n_parameters if self.method == "marginal" else None,
+            **(criteria if self.method == "marginal" else dict.fromkeys(criteria)),
             "n_students": self.n_students,
             "n_excluded": self.n_excluded,
             "n_items": len(self.item_names),

@@ -5,7 +5,8 @@ import numpy as np
 from mixdiag.diagnosis.checks.fitted import Block, ClassFit
 from mixdiag.diagnosis.checks.gradients import ItemGradients
 from mixdiag.diagnosis.checks.information import gradient_sums
-from mixdiag.irt.curves import SLOPE, Curves, normal_grid
+from mixdiag.diagnosis.quadrature import normal_grid
+from mixdiag.irt.curves import SLOPE, Curves
 from mixdiag.irt.parameters import STEEPEST, Parameters
 
 _NUDGE = 1e-5

@@ -8,6 +8,7 @@ from scipy.special import chdtrc
 
 from mixdiag.core.errors import listing
 from mixdiag.diagnosis import LCDMResult
+from mixdiag.diagnosis.criteria import information_criteria
 from mixdiag.irt import IRTResult
 
 # The 3PL is absent: it has priors, and the 2PL lies on its boundary.
@@ -33,8 +34,7 @@ def model_table(results: Mapping[str, LCDMResult | IRTResult]) -> pd.DataFrame:
                 "n_parameters": fit.n_parameters,
                 "n_distinguishable_classes": fit.model.twins.max() + 1 if isinstance(fit, LCDMResult) else None,
                 "log_likelihood": fit.log_likelihood,
-                "aic": -2 * fit.log_likelihood + 2 * fit.n_parameters,
-                "bic": -2 * fit.log_likelihood + np.log(fit.n_students) * fit.n_parameters,
+                **information_criteria(fit.log_likelihood, fit.n_parameters, fit.n_students),
                 **{key: np.nan if value is None else value for key, value in statistics.items()},
                 "converged": fit.converged,
                 "notes": " ".join([*own, *fit.checks.cautions, *fit.checks.withheld]),

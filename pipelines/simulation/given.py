@@ -19,7 +19,7 @@ from mixdiag.data.variables import variables
 from mixdiag.diagnosis import LCDM, ClassModel, LCDMResult
 from mixdiag.diagnosis.higher_order import NODE_WEIGHTS, NODES
 from mixdiag.diagnosis.item_models import ITEM_MODELS, required_by, to_predictor
-from mixdiag.diagnosis.profiles import class_patterns
+from mixdiag.diagnosis.profiles import class_numbers, class_patterns
 from mixdiag.diagnosis.specification import permitted_classes, prerequisites
 from mixdiag.irt import IRTResult
 from mixdiag.irt.curves import IMPOSSIBLE, Curves
@@ -214,4 +214,4 @@ def _proportions(attributes: Sequence[str], pairs: Sequence[tuple[str, str]], op
     shares = np.exp(patterns @ np.log(mastery).T + ~patterns @ np.log1p(-mastery).T) @ NODE_WEIGHTS
     for earlier, later in list(pairs) * len(attributes):
         patterns[:, attributes.index(later)] &= patterns[:, attributes.index(earlier)]
-    return np.bincount(patterns @ 2 ** np.arange(len(attributes))[::-1], shares, len(patterns))
+    return np.bincount(class_numbers(patterns), shares, len(patterns))

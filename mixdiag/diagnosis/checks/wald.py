@@ -15,6 +15,7 @@ from mixdiag.diagnosis.checks.fitted import Block, ClassFit
 from mixdiag.diagnosis.checks.gradients import ItemGradients, generalized_inverse
 from mixdiag.diagnosis.checks.information import gradient_sums
 from mixdiag.diagnosis.item_models import ITEM_MODELS, Required, required_by, to_predictor
+from mixdiag.diagnosis.profiles import class_numbers
 
 REDUCED_MODELS = ("dina", "dino", "crum", "rrum")
 MAX_PARAMETERS = 3_000
@@ -59,7 +60,7 @@ def _restrictions(
     """For each step, the contrasts that `model` makes zero, and their Jacobian in the success probabilities."""
     link = ITEM_MODELS[model].link
     for _, success, patterns in steps:
-        classes = patterns @ 2 ** np.arange(patterns.shape[1])[::-1]
+        classes = class_numbers(patterns)
         design = np.array([term.applies(classes) for term in ITEM_MODELS[model].terms(required, 1)])
         contrasts, inside = null_space(design.astype(float)).T, success.clip(edge, 1 - edge)
         if model in ("dina", "dino"):  # equal probabilities need no link, and the test is better without one
