@@ -4,6 +4,7 @@ import click
 
 import pipelines
 from pipelines.cli.layout import layout_options
+from pipelines.cli.model_options import hierarchy_option, structure_option, students_option, weights_option
 from pipelines.cli.workflow import seed_option, workflow
 
 
@@ -18,21 +19,15 @@ from pipelines.cli.workflow import seed_option, workflow
     multiple=True,
     help="The models, separated by commas. [lcdm,dina,dino,crum,rrum,nida,rasch,2pl,3pl]",
 )
-@click.option(
-    "--structure",
-    type=click.Choice(["saturated", "independent", "higher-order"]),
-    default="saturated",
-    show_default=True,
-    help="How attributes go together, in every diagnostic model.",
-)
-@click.option("--hierarchy", multiple=True, metavar="CHAIN", help='Prerequisites first, such as "add > multiply".')
-@click.option("--weights", metavar="COLUMN", help="Sampling weights.")
+@structure_option("How attributes go together, in every diagnostic model.")
+@hierarchy_option
+@weights_option
 @click.option("--cluster", metavar="COLUMN", help="Schools or classes.")
-@click.option("--students", metavar="FILE", multiple=True, help="A further table in which to find those columns.")
+@students_option
 @click.option("--starts", type=click.IntRange(min=1), help="Starting points for each diagnostic model. [6]")
 @layout_options
 @seed_option
 @workflow(writes="comparison")
-def command(*, hierarchy: tuple[str, ...], **options: Any) -> object:
+def command(**options: Any) -> object:
     """Fit diagnostic and IRT models to the same responses, and relate ability to mastery."""
-    return pipelines.compare_models(hierarchy=",".join(hierarchy), **options)
+    return pipelines.compare_models(**options)

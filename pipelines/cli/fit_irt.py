@@ -4,6 +4,7 @@ import click
 
 import pipelines
 from pipelines.cli.layout import layout_options
+from pipelines.cli.model_options import dif_option, students_option, weights_option
 from pipelines.cli.workflow import seed_option, workflow
 
 
@@ -24,10 +25,10 @@ from pipelines.cli.workflow import seed_option, workflow
     help="The likelihood; conditional is for rasch and pcm.",
 )
 @click.option("--qmatrix", metavar="FILE", help="Fit the items of this Q-matrix only.")
-@click.option("--weights", metavar="COLUMN", help="Sampling weights.")
+@weights_option
 @click.option("--cluster", metavar="COLUMN", help="Classes or schools, for cluster-robust errors.")
-@click.option("--dif", metavar="COLUMN", help="Test each item for differences between these groups.")
-@click.option("--students", metavar="FILE", multiple=True, help="A further table in which to find those columns.")
+@dif_option
+@students_option
 @layout_options
 @seed_option
 @workflow(writes="irt")

@@ -1,5 +1,3 @@
-"""mixdiag fit-lcdm"""
-
 from pathlib import Path
 from typing import Any
 
@@ -7,6 +5,7 @@ import click
 
 import pipelines
 from pipelines.cli.layout import layout_options
+from pipelines.cli.model_options import dif_option, hierarchy_option, structure_option, weights_option
 from pipelines.cli.workflow import seed_option, workflow
 
 _PATH = click.Path(path_type=Path)
@@ -34,20 +33,14 @@ def _pairs(values: tuple[str, ...], option: str, example: str) -> list[tuple[str
 @click.option(
     "--monotone/--no-monotone", default=True, help="Mastery may never lower the chance of success. [monotone]"
 )
-@click.option(
-    "--structure",
-    type=click.Choice(["saturated", "independent", "higher-order"]),
-    default="saturated",
-    show_default=True,
-    help="How attributes go together.",
-)
-@click.option("--hierarchy", multiple=True, metavar="CHAIN", help='Prerequisites first, such as "add > multiply".')
+@structure_option("How attributes go together.")
+@hierarchy_option
 @click.option(
     "--covariates", type=_PATH, multiple=True, help="A table of students, on whose columns mastery is regressed."
 )
 @click.option("--formula", help='The terms of that regression, such as "grade + female".')
 @click.option("--students", type=_PATH, multiple=True, help="A table in which to find the columns that options name.")
-@click.option("--weights", metavar="COLUMN", help="Sampling weights.")
+@weights_option
 @click.option("--cluster", metavar="COLUMN", help="Schools or classes, for cluster-robust standard errors.")
 @click.option("--groups", metavar="COLUMN", help="Groups with their own class proportions.")
 @click.option(
@@ -66,12 +59,12 @@ def _pairs(values: tuple[str, ...], option: str, example: str) -> list[tuple[str
     "--tol", "tolerance", type=float, default=1e-5, show_default=True, help="Stop at this gain in log-likelihood."
 )
 @click.option("--max-iterations", type=click.IntRange(min=1), default=10_000, show_default=True, help="For each start.")
-@click.option("--dif", metavar="COLUMN", help="Test each item for differences between these groups.")
+@dif_option
 @click.option("--validate-q", is_flag=True, help="Suggest changes to the Q-matrix.")
 @layout_options
 @seed_option
 @workflow(writes="lcdm")
-def command(*, model: tuple[str, ...], drop: tuple[str, ...], hierarchy: tuple[str, ...], **options: Any) -> Any:
+def command(*, model: tuple[str, ...], drop: tuple[str, ...], **options: Any) -> object:
     """Diagnose each student's mastery of the attributes.
 
     Writes profiles.csv and the folder lcdm. Blank responses count as not given, and scores above 1 as partial credit.
@@ -85,4 +78,4 @@ def command(*, model: tuple[str, ...], drop: tuple[str, ...], hierarchy: tuple[s
     for item, term in _pairs(drop, "--drop", "item_4=idea:integration"):
         dropped.setdefault(item, []).append(term)
     chosen = {"*": default} | by_item if by_item else default
-    return pipelines.fit_lcdm(model=chosen, drop=dropped, hierarchy=",".join(hierarchy), **options)
+    return pipelines.fit_lcdm(model=chosen, drop=dropped, **options)

@@ -4,6 +4,7 @@ from typing import Any
 import click
 
 import pipelines
+from pipelines.cli.model_options import hierarchy_option
 from pipelines.cli.workflow import seed_option, workflow
 
 
@@ -48,12 +49,12 @@ def _numbers(kind: type) -> Callable[[click.Context, click.Parameter, str | None
     "--mastery-rate", metavar="P,...", callback=_numbers(float), help="For all attributes, or for each. [0.5]"
 )
 @click.option("--correlation", type=float, help="The tetrachoric correlation of the attributes. [0.5]")
-@click.option("--hierarchy", multiple=True, metavar="CHAIN", help='Prerequisites first, such as "add > multiply".')
+@hierarchy_option
 @seed_option
 @workflow()
-def command(*, hierarchy: tuple[str, ...], **options: Any) -> object:
+def command(*, hierarchy: str, **options: Any) -> object:
     """Draw responses from a saved fit or from given parameters, into simulated.
 
     With several sizes, or --runs, find out how many items and students the design needs, into design-study.
     """
-    return pipelines.simulate(hierarchy=",".join(hierarchy) or None, **options)
+    return pipelines.simulate(hierarchy=hierarchy or None, **options)
