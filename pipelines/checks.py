@@ -9,11 +9,6 @@ from mixdiag.diagnosis.checks.qmatrix import QValidation
 from pipelines.step import Step
 
 
-def requested(**options: object) -> dict[str, object]:
-    """Options as settings to record. Of one that holds students' data, only the fact that it was given."""
-    return {name: value if isinstance(value, str | bool | None) else "given" for name, value in options.items()}
-
-
 def with_dif(step: Step, table: pd.DataFrame) -> Step:
     """`step` with `dif.csv`. Items that function differently are a caution."""
     tested = table.loc[table["df"] > 0, "item"].unique()

@@ -15,9 +15,9 @@ from mixdiag.data import Layout, as_items, find_column
 from mixdiag.diagnosis import LCDM, LCDMResult
 from mixdiag.diagnosis.classification import Classification
 from mixdiag.diagnosis.item_models import ITEM_MODELS
-from pipelines.checks import requested, with_dif, with_qmatrix_validation
+from pipelines.checks import with_dif, with_qmatrix_validation
 from pipelines.folders import read_folder
-from pipelines.step import Step
+from pipelines.step import Step, requested
 
 
 def fit_lcdm(

@@ -7,8 +7,8 @@ from mixdiag.core.arguments import as_list
 from mixdiag.core.errors import InputError, warn
 from mixdiag.data import Layout, as_qmatrix, as_responses
 from mixdiag.irt import IRT, IRTResult
-from pipelines.checks import requested, with_dif
-from pipelines.step import Step
+from pipelines.checks import with_dif
+from pipelines.step import Step, requested
 
 
 def fit_irt(

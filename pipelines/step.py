@@ -9,12 +9,10 @@ from typing import TYPE_CHECKING, Any
 import pandas as pd
 
 from mixdiag.core.results import Result
-from pipelines.folders import Content, checksum, write_study
+from pipelines.folders import Content, write_study
 
 if TYPE_CHECKING:
     from pipelines.report import Part
-
-__all__ = ["Step", "checksum"]
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -63,3 +61,8 @@ class Step:
 
         pages = {f"{name.removesuffix('.html')}.html": page() for name, page in self.pages.items()}
         return (step_files(self.part) if self.has_report else {}) | pages
+
+
+def requested(**options: object) -> dict[str, object]:
+    """Options as settings to record. Of one that holds students' data, only the fact that it was given."""
+    return {name: value if isinstance(value, str | bool | None) else "given" for name, value in options.items()}

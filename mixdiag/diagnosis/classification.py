@@ -14,8 +14,9 @@ from mixdiag.data import Layout, as_responses
 from mixdiag.diagnosis.likelihood import log_likelihoods, posterior, row_blocks
 from mixdiag.diagnosis.model import ClassModel
 from mixdiag.diagnosis.profiles import ProfileReader, profile_labels
-from mixdiag.diagnosis.sample import Sample, StudentTables
+from mixdiag.diagnosis.sample import Sample
 from mixdiag.diagnosis.structures import softmax
+from mixdiag.diagnosis.student_columns import StudentTables
 from mixdiag.diagnosis.tetrachoric import tetrachoric
 
 Value = TypeVar("Value")

@@ -22,8 +22,9 @@ from mixdiag.diagnosis.assembly import STRUCTURES, assemble, class_model, modell
 from mixdiag.diagnosis.estimation import best_of, estimate
 from mixdiag.diagnosis.inference import ERRORS
 from mixdiag.diagnosis.result import LCDMResult
-from mixdiag.diagnosis.sample import Population, Sample, StudentTables
+from mixdiag.diagnosis.sample import Population, Sample
 from mixdiag.diagnosis.specification import Hierarchy, dropped_terms, given_parameters, item_models, prerequisites
+from mixdiag.diagnosis.student_columns import StudentTables
 
 _MANY_CELLS = 2 * 10**7  # response patterns x classes, above which fewer starts are tried by default
 

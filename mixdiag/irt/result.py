@@ -15,7 +15,8 @@ from mixdiag.data import Layout, as_responses
 from mixdiag.diagnosis.checks import Checks, ClassFit, run_checks
 from mixdiag.diagnosis.checks.dif import dif, student_groups
 from mixdiag.diagnosis.criteria import information_criteria
-from mixdiag.diagnosis.sample import Sample, StudentTables
+from mixdiag.diagnosis.sample import Sample
+from mixdiag.diagnosis.student_columns import StudentTables
 from mixdiag.irt.abilities import estimate_abilities
 from mixdiag.irt.curves import Curves
 from mixdiag.irt.item_table import item_table

@@ -18,9 +18,8 @@ from mixdiag.diagnosis.item_models import ITEM_MODELS
 from mixdiag.irt import IRT, IRTResult
 from mixdiag.irt.parameters import MODELS as IRT_MODELS
 from mixdiag.irt.sample import gather
-from pipelines.checks import requested
 from pipelines.comparison import fits, relations
-from pipelines.step import Step
+from pipelines.step import Step, requested
 
 DEFAULT_MODELS = (*ITEM_MODELS, "rasch", "2pl", "3pl")
 _OPEN_MASTERY = "Its items have no mastery rate here, and students for whom it is open have no number of skills."

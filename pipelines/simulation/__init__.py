@@ -14,11 +14,10 @@ from mixdiag.data import Layout, check_limit
 from mixdiag.data.limits import MAX_ITEMS
 from mixdiag.diagnosis.item_models import ITEM_MODELS
 from mixdiag.irt.parameters import MODELS as IRT_MODELS
-from pipelines.checks import requested
 from pipelines.simulation import given
 from pipelines.simulation.design_study import study
 from pipelines.simulation.truths import Truth
-from pipelines.step import Step
+from pipelines.step import Step, requested
 
 MAX_SCORES = 200_000_000  # students times items
 _DEFAULT_ITEMS, _DEFAULT_RUNS = 30, 20

@@ -22,7 +22,8 @@ from mixdiag.diagnosis.checks.fitted import Block, ClassFit
 from mixdiag.diagnosis.checks.gradients import generalized_inverse
 from mixdiag.diagnosis.checks.information import GradientSums, gradient_sums
 from mixdiag.diagnosis.checks.item_fit import RestPredictor
-from mixdiag.diagnosis.sample import Sample, StudentTables
+from mixdiag.diagnosis.sample import Sample
+from mixdiag.diagnosis.student_columns import StudentTables
 
 SMALLEST_GROUP = 30
 MAX_ITEMS_TIMES_GROUPS = 2_000
