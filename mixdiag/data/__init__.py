@@ -10,7 +10,7 @@ from mixdiag.data.limits import check_limit
 from mixdiag.data.names import find_column, match_names
 from mixdiag.data.qmatrix import QMatrix, as_qmatrix
 from mixdiag.data.responses import Responses, as_responses
-from mixdiag.data.texts import Texts, as_texts, text_column
+from mixdiag.data.texts import Texts, as_texts
 from mixdiag.data.variables import check_unmixed
 
 __all__ = [
@@ -32,5 +32,4 @@ __all__ = [
     "join_students",
     "match_names",
     "read_text",
-    "text_column",
 ]

@@ -2,7 +2,6 @@
 
 import os
 import re
-from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
@@ -46,7 +45,7 @@ def as_texts(source: Any, layout: Layout | None = None) -> Texts:
         table, layout = _read_folder(folder, layout), Layout(missing=layout.missing)
     else:
         table = open_table(source, layout, "texts")
-    name = _find_text(table, layout, TEXT_NAMES).name
+    name = _find_text(table, layout).name
     students = identify_students(table, layout, known=[table.columns[table.names.index(name)]], repeats=layout.long)
     if name not in students.table.names:
         raise InputError(f'{table.source}: the column "{name}" cannot be both id and text. Check --id and --text.')
@@ -61,12 +60,6 @@ def as_texts(source: Any, layout: Layout | None = None) -> Texts:
     table.announce(f'{len(texts):,} texts in "{name}", by "{students.ids.name}"')
     extras = variables(students.table.without([column]), students.ids, layout, strict=False)
     return Texts(texts=texts, extras=extras, source=table.source)
-
-
-def text_column(frame: pd.DataFrame, layout: Layout | None = None, *, names: Sequence[str] = TEXT_NAMES) -> str:
-    """The column of `frame` that the user named with `text`, or that has one of `names`, or its only one of prose."""
-    table = table_of(frame.reset_index(drop=True), frame.attrs.get("source", "the table"))
-    return _find_text(table, layout or Layout(), names).name
 
 
 def text_files(folder: Path) -> list[Path]:
@@ -94,7 +87,7 @@ def _read_folder(folder: Path, layout: Layout) -> Table:
     return table_of(frame, str(folder), details=("one file per student",))
 
 
-def _find_text(table: Table, layout: Layout, names: Sequence[str]) -> Column:
+def _find_text(table: Table, layout: Layout) -> Column:
     columns = [column for column in table.columns if column.name and column.name != table.index_name]
     if layout.text:
         if (found := first_named([layout.text, *split_list(layout.text)], [c.name for c in columns])) is not None:
@@ -104,12 +97,12 @@ def _find_text(table: Table, layout: Layout, names: Sequence[str]) -> Column:
             raise InputError(f'{table.source} has no column "{layout.text}". Give --text one of {offered}.')
     if len(columns) == 1 and columns[0].key not in STUDENT_NAMES:
         return columns[0]
-    keys = set(map(name_key, names))
+    keys = set(map(name_key, TEXT_NAMES))
     worded = [column for column in columns if column.key not in STUDENT_NAMES and _has_words(column)]
     prose = [column for column in worded if column.words_per_cell() > _WORDS_IN_PROSE]
     candidates = (
         [column for column in prose if column.key in keys]
-        or [column for column in columns if column.key == name_key(names[0])]
+        or [column for column in columns if column.key == name_key(TEXT_NAMES[0])]
         or [column for column in worded if column.key in keys or column in prose]
         or worded
     )

@@ -62,11 +62,3 @@ class ProfileReader:
                 columns[f"p_{name}_lower"], columns[f"p_{name}_upper"] = lower, upper
         labels = profile_labels(self.patterns, self.is_open)
         return pd.DataFrame(columns | {"profile": labels[best], "profile_probability": shares[:, 0]})
-
-
-def profile_table(
-    posterior: np.ndarray, patterns: np.ndarray, attributes: Sequence[str], ids: pd.Index
-) -> pd.DataFrame:
-    """The table of `profiles.csv`, indexed by `ids`, from class probabilities (students x classes)."""
-    reader = ProfileReader(patterns, attributes)
-    return reader.table(reader.read(posterior)).set_axis(ids)

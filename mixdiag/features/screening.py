@@ -50,12 +50,12 @@ def statistics_among(values: pd.DataFrame) -> list[str]:
     ]
 
 
-def screen_features(values: pd.DataFrame, max_correlation: float = 0.3, most: int | None = None) -> pd.DataFrame:
+def screen_features(values: pd.DataFrame, max_correlation: float = 0.3) -> pd.DataFrame:
     """Decide on each column of items x features `values`: `feature`, `kept`, `reason`. No response is looked at.
 
     The user's own columns stay unless they are results, have blanks, are constant, or follow exactly from each other.
     Measures are then added in order of preference while they correlate less than `max_correlation` with each measure
-    already kept, up to `most` features in all: by default one for every four items, but at least two measures.
+    already kept, up to one feature in all for every four items, but with room for at least two measures.
     """
     if not 0 < max_correlation <= 1:
         raise InputError(f"The largest correlation is {max_correlation}, but it must be above 0 and at most 1.")
@@ -66,7 +66,7 @@ def screen_features(values: pd.DataFrame, max_correlation: float = 0.3, most: in
         reasons[name] = _unusable(values[name]) or _explained(values, name, kept, 1 / _EXACT)
         kept += [name] * (not reasons[name])
     n_given = len(kept)
-    most = most or max(len(values) // ITEMS_PER_FEATURE, n_given + 2)
+    most = max(len(values) // ITEMS_PER_FEATURE, n_given + 2)
     for name in measures:
         reasons[name] = (
             _unusable(values[name])

@@ -51,10 +51,9 @@ class ItemFeatures(Result):
         screen = self.screen()
         return tuple(screen["feature"][screen["kept"]])
 
-    def screen(self, items: Iterable[str] | None = None) -> pd.DataFrame:
-        """The screen's verdict on each feature, over all items or these: `feature`, `kept`, `reason`."""
-        values = self.values if items is None else self.values.loc[list(items)]
-        return screen_features(values, self.max_correlation)
+    def screen(self) -> pd.DataFrame:
+        """The screen's verdict on each feature: `feature`, `kept`, `reason`."""
+        return screen_features(self.values, self.max_correlation)
 
     def take(self, rows: list[int]) -> "ItemFeatures":
         """The features of some items. A category that none of them has is forgotten: it can have no effect."""

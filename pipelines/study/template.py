@@ -9,7 +9,6 @@ from typing import Any
 
 from mixdiag.core.errors import InputError, listing
 from mixdiag.data.sources import TABLE_SUFFIXES
-from mixdiag.plots.phrases import when
 from pipelines.folders import write_files
 from pipelines.study.command_options import offered
 from pipelines.study.stages import LISTED_INPUTS, STAGES, why_skipped
@@ -60,7 +59,7 @@ class StudyTemplate:
         last = f"Check {STUDY_FILE}, then start {', '.join(steps)} with: mixdiag run"
         return "\n".join(["Found:", *lines, *unused, last])
 
-    def write(self, out: str | Path | None = None, *, overwrite: bool = False, report: bool = True) -> Path:
+    def write(self, out: str | Path | None = None, *, overwrite: bool = False) -> Path:
         """Write `study.toml` beside the inputs. `out` is where the study's results are to go."""
         results = Path(out).resolve() if out else self.folder.resolve()
         inside = results.is_relative_to(self.folder.resolve())
@@ -74,7 +73,7 @@ def init(folder: str | Path = ".") -> StudyTemplate:
     folder = Path(folder)
     if not folder.is_dir():
         raise InputError(f"{folder} is not a folder. Name the one that holds the study's files.")
-    names = [path.name + when(path.is_dir(), "/") for path in folder.iterdir() if not path.name.startswith((".", "~"))]
+    names = [path.name + "/" * path.is_dir() for path in folder.iterdir() if not path.name.startswith((".", "~"))]
     inputs = recognised(names)
     taken = {"profiles.csv", "tables.xlsx", *inputs.get("covariates", ()), *map(str, inputs.values())}
     unused = [name for name in sorted(names) if name not in taken and Path(name).suffix.lower() in TABLE_SUFFIXES]

@@ -2,7 +2,7 @@ import pandas as pd
 import pytest
 
 from mixdiag import InputError, Layout, MixdiagWarning
-from mixdiag.data import as_responses, as_texts, text_column
+from mixdiag.data import as_responses, as_texts
 
 ESSAYS = ["None", "NA", "=1+1", "007", "1.0", "", 'Two lines;\n"quoted", too', "TRUE"]
 
@@ -33,7 +33,6 @@ def test_two_columns_of_prose_are_asked_about(file):
     with pytest.raises(InputError, match=r'It could be "draft", "final"\. Say which with --text'):
         as_texts(name)
     assert as_texts(name, Layout(text="Final")).texts.name == "final"
-    assert text_column(pd.read_csv(name), names=("draft",)) == "draft"
 
 
 def test_several_answers_of_one_student_need_long_form(file):
