@@ -18,6 +18,11 @@ class Example:
     credit: str
     commands: tuple[str, ...]
 
+    @property
+    def credited_files(self) -> public.Files:
+        """The input files, and an `ABOUT.md` that keeps the credit with them."""
+        return {**self.files, "ABOUT.md": f"{self.about}\n\nCredit: {self.credit}\n"}
+
 
 def _demo(seed: int, mirror: str | None) -> Example:
     return Example(

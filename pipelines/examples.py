@@ -24,8 +24,7 @@ class ExampleFolder:
 
     def write(self, out: str | Path = ".", *, overwrite: bool = False, report: bool = True) -> Path:
         """Write the input files and `ABOUT.md` into `out`, all or none. An example has no report."""
-        about = f"{self.example.about}\n\nCredit: {self.example.credit}\n"
-        folder = write_files(out, {**self.example.files, "ABOUT.md": about}, overwrite=overwrite)
+        folder = write_files(out, self.example.credited_files, overwrite=overwrite)
         if strays := [name for name in _DEFAULT_INPUTS if name not in self.example.files and (folder / name).exists()]:
             warn(f"{folder} also holds {listing(strays)}, from another study. Give each study its own folder (--out).")
         return folder

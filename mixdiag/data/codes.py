@@ -25,8 +25,10 @@ class Codes:
         pairs = [code.rsplit("=", 1) for code in given if "=" in code[1:]]
         return cls(frozenset(comparable(code.strip()) for column, code in pairs if fits_pattern(name, column)))
 
-    def __or__(self, other: "Codes") -> "Codes":
-        return Codes(self.values | other.values)
+    @classmethod
+    def applying_to(cls, given: Iterable[str], name: str) -> "Codes":
+        """The general ones, and those of the column `name`."""
+        return cls(cls.general(given).values | cls.of_column(given, name).values)
 
     def __contains__(self, cell: Cell) -> bool:
         return bool(self.values) and comparable(cell) in self.values

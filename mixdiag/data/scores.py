@@ -25,7 +25,7 @@ _CODE_REMEDY = "If it is a code, give it to --missing, or to --wrong if it shoul
 
 def level_scores(column: Column, layout: Layout, key: Options | None = None) -> np.ndarray:
     """The score of each level: BLANK for no answer, and NO_SCORE for a cell that is none."""
-    missing, wrong = (Codes.general(c) | Codes.of_column(c, column.name) for c in (layout.missing, layout.wrong))
+    missing, wrong = (Codes.applying_to(given, column.name) for given in (layout.missing, layout.wrong))
 
     def score(cell: Cell) -> float:
         if cell in wrong:
@@ -99,7 +99,7 @@ def _check_options(
     """Among A to D, a 9 or an X is a code, which must not count as a wrong answer unless the user says so."""
     chosen = {}
     for column, levels in scores.items():
-        wrong = Codes.general(layout.wrong) | Codes.of_column(layout.wrong, column.name)
+        wrong = Codes.applying_to(layout.wrong, column.name)
         chosen[column] = {
             i: comparable(cell) for i, cell in enumerate(column.levels) if levels[i] != BLANK and cell not in wrong
         }

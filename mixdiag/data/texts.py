@@ -52,7 +52,7 @@ def as_texts(source: Any, layout: Layout | None = None) -> Texts:
     column = students.table.columns[students.table.names.index(name)]
     check_text_length(students.table, column)
     _look_for_swallowed_rows(students, column)
-    no_answer = Codes.general(layout.missing) | Codes.of_column(layout.missing, name)
+    no_answer = Codes.applying_to(layout.missing, name)
     levels = ["" if len(text) < 30 and text in no_answer else text for text in column.texts()]
     if "NA" in levels and not table.marks_blanks:
         note(f"{students.table.locate(column, levels.index('NA'))}, and read it as text. If blank: --missing NA.")

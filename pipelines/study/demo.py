@@ -28,7 +28,7 @@ class Demo:
         toml = study_toml(
             recognised(list(made.files)), title="A simulated reading test", seed=self.seed, settings=_SETTINGS
         )
-        files = {**made.files, STUDY_FILE: toml, "ABOUT.md": f"{made.about}\n\nCredit: {made.credit}\n"}
+        files = {**made.credited_files, STUDY_FILE: toml}
         # The inputs are read from a copy, under the names that they will have, so `out` changes only once.
         with TemporaryDirectory(ignore_cleanup_errors=True) as copy, chdir(write_files(copy, files)):
             study = run(out=target)
