@@ -25,11 +25,13 @@ from mixdiag.topics.starts import fit_topics, sample_rows
 CANDIDATES = tuple(range(2, 21))
 RESAMPLES = 2
 RULE = (
-    "Each topic is charged a tenth of the largest gain per topic in held-out likelihood over a single topic. "
+    "Each topic is charged a share of the largest gain per topic in held-out likelihood over a single topic: a tenth "
+    "if that likelihood is highest in the upper half of the candidates, and else a twentieth. "
     "The fewest topics within one standard error of the best net likelihood are recommended."
 )
 
-_CHARGE = 0.1
+_CHARGE_IF_RISING = 0.1
+_CHARGE_IF_PEAKED = 0.05  # an early peak speaks for the model, and a high charge would hide a small topic
 _UNSTABLE = 0.5
 _TOLERANCE = 1e-5
 _ROUGH_TOLERANCE = 1e-4
@@ -93,7 +95,8 @@ def search_topics(
     one_topic = held_out.score_one_topic(smoothing or default_smoothing(held_out.training, bearable[-1])).sum()
     added = table.index.to_numpy() - 1
     gain = table["held_out"] - one_topic
-    table["net_gain"] = net = gain - _CHARGE * max((gain / added).max(), 0) * added
+    charge = _CHARGE_IF_RISING if gain.idxmax() > np.median(table.index) else _CHARGE_IF_PEAKED
+    table["net_gain"] = net = gain - charge * max((gain / added).max(), 0) * added
     table["net_gain_se"] = [_standard_error(judged[each][1] - judged[net.idxmax()][1]) for each in table.index]
     recommended = int((net + table["net_gain_se"] >= net.max()).idxmax())
 

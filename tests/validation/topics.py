@@ -1,12 +1,8 @@
-"""The topic model's validation figures: python -m tests.validation.topics [reference] [scale] [content] [large]"""
+"""The topic model's validation figures: python -m tests.validation.topics [reference] [scale] [content]"""
 
 import json
-import resource
-import subprocess
 import sys
-import time
 import warnings
-from tempfile import TemporaryDirectory
 
 import numpy as np
 import pandas as pd
@@ -63,29 +59,7 @@ def content(runs=10):
         print(f"{name}, random groups: {np.mean(false_words):.1f} words a fit")
 
 
-def large():
-    """The whole command on 20,000 and on 200,000 simulated essays with 20 topics, from CSV."""
-    for n_essays in (20_000, 200_000):
-        with TemporaryDirectory() as folder:
-            rng = np.random.default_rng(0)
-            group = rng.integers(2, size=n_essays)
-            counts = simulate_counts(rng, n_words=5000, means=np.outer(group, np.linspace(-0.5, 0.5, 19))).counts
-            words = np.array(["".join("bcdfghjklm"[int(d)] + "o" for d in f"{n:04}") for n in range(5000)], object)
-            tokens = np.split(
-                np.repeat(counts.indices, counts.data.astype(int)), counts.sum(axis=1).cumsum().astype(int)
-            )
-            texts = pd.DataFrame({"group": group, "text": [" ".join(words[each]) for each in tokens[:-1]]})
-            texts.to_csv(f"{folder}/texts.csv", index_label="student")
-            del counts, tokens, texts
-            command = ["fit-stm", "--topics", "20", "--prevalence", "~ group", "--no-report", "--quiet"]
-            before, started = resource.getrusage(resource.RUSAGE_CHILDREN), time.perf_counter()
-            subprocess.run([sys.executable, "-m", "pipelines.cli", *command], cwd=folder, check=True)
-            after, seconds = resource.getrusage(resource.RUSAGE_CHILDREN), time.perf_counter() - started
-            cpu = after.ru_utime + after.ru_stime - before.ru_utime - before.ru_stime
-            print(f"{n_essays:,} essays: {seconds:.0f} s, {cpu:.0f} s of CPU, {after.ru_maxrss / 2**20:.2f} GB")
-
-
 if __name__ == "__main__":
     warnings.simplefilter("ignore", md.MixdiagWarning)
     for part in sys.argv[1:] or ["reference", "scale", "content"]:
-        {"reference": reference, "scale": scale, "content": content, "large": large}[part]()
+        {"reference": reference, "scale": scale, "content": content}[part]()
