@@ -1,4 +1,7 @@
-"""The stated limits on input. Each is checked before the memory that it guards is spent."""
+"""The limits on input that all models share; a model's own stand beside its code.
+
+Each is checked before the memory that it guards is spent.
+"""
 
 from mixdiag.core.errors import InputError
 

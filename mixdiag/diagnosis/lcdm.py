@@ -34,20 +34,21 @@ _MANY_CELLS = 2 * 10**7  # response patterns x classes, above which fewer starts
 class LCDM:
     """The log-linear cognitive diagnosis model and its family, by marginal maximum likelihood.
 
-    Args:
-        qmatrix: Which attributes each item requires: a file, DataFrame or array.
-        model: lcdm, dina, dino, crum, rrum or nida; or these by item, with `"*"` for the other items.
-        order: The most attributes in one interaction of the LCDM. By default there is no limit.
-        drop: Terms to leave out, by item: `{"item_4": ["idea:integration"]}`.
-        monotone: Whether mastering an attribute may never lower the chance of success.
-        structure: How attributes go together: saturated, independent or higher-order.
-        hierarchy: Prerequisites, as `"add > multiply > divide"` or as pairs.
-        fixed: Item parameters to keep: an earlier result, its folder, or a table like its `parameters`.
-        prior: The weight of a weak prior, in students; 1 suits small samples.
-        errors: observed, outer-product or robust. By default robust with weights or clusters, else observed.
-        starts: How many starts to try. By default 6, or 2 on very large data.
-        tolerance: The gain in log-likelihood below which iteration stops.
-        max_iterations: The most EM steps from one start.
+    Parameters
+    ----------
+    qmatrix : Which attributes each item requires: a file, DataFrame or array.
+    model : lcdm, dina, dino, crum, rrum or nida; or these by item, with `"*"` for the other items.
+    order : The most attributes in one interaction of the LCDM. By default there is no limit.
+    drop : Terms to leave out, by item: `{"item_4": ["idea:integration"]}`.
+    monotone : Whether mastering an attribute may never lower the chance of success.
+    structure : How attributes go together: saturated, independent or higher-order.
+    hierarchy : Prerequisites, as `"add > multiply > divide"` or as pairs.
+    fixed : Item parameters to keep: an earlier result, its folder, or a table like its `parameters`.
+    prior : The weight of a weak prior, in students; 1 suits small samples.
+    errors : observed, outer-product or robust. By default robust with weights or clusters, else observed.
+    starts : How many starts to try. By default 6, or 2 on very large data.
+    tolerance : The gain in log-likelihood below which iteration stops.
+    max_iterations : The most EM steps from one start.
     """
 
     qmatrix: Any
@@ -94,13 +95,14 @@ class LCDM:
     ) -> LCDMResult:
         """Estimate the model from scores (students x items), in which a blank means not given.
 
-        Args:
-            weights: Sampling weights: the name of a column, or a Series by id.
-            cluster: Schools or classes, for robust standard errors; given likewise.
-            groups: Groups that share the item parameters and have their own class proportions; given likewise.
-            covariates: Tables by id, on whose columns mastery is regressed.
-            formula: The terms of that regression, if not every column as a main effect.
-            students: Further tables in which to find named columns, beside the responses and the covariates.
+        Parameters
+        ----------
+        weights : Sampling weights: the name of a column, or a Series by id.
+        cluster : Schools or classes, for robust standard errors; given likewise.
+        groups : Groups that share the item parameters and have their own class proportions; given likewise.
+        covariates : Tables by id, on whose columns mastery is regressed.
+        formula : The terms of that regression, if not every column as a main effect.
+        students : Further tables in which to find named columns, beside the responses and the covariates.
         """
         responses, qmatrix = as_test(responses, self.qmatrix, layout)
         roles = {"weights": weights, "cluster": cluster, "groups": groups}

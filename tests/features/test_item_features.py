@@ -26,7 +26,7 @@ def measured(stem, **options):
     return md.item_features(pd.Series({"one": stem, "other": "Why?"}), **options).values.loc["one"]
 
 
-def test_features_equal_a_count_by_eye():
+def test_features_equal_a_direct_count():
     values = measured("Mr. Jones quickly bought 1,250 green apples, and he didn’t pay $3.50. What is x + y?")
     # mr jones quickly bought green apples and he didn't pay | what is
     expected = {

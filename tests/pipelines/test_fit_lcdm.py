@@ -22,7 +22,7 @@ def study(cli):
     return scores
 
 
-def test_the_command_writes_the_agreed_files(cli, study):
+def test_the_command_writes_the_documented_files(cli, study):
     assert "Identifiability: identified" in cli("fit-lcdm", "--no-report").stdout
     cli("fit-lcdm", "--no-report")
     profiles = pd.read_csv("profiles.csv", dtype={"id": str})
