@@ -8,6 +8,7 @@ from typing import Any
 
 import pandas as pd
 
+from mixdiag.core.arguments import as_list
 from mixdiag.core.errors import InputError
 from mixdiag.core.results import DEFAULT_SEED
 from mixdiag.core.saving import load
@@ -49,12 +50,9 @@ def fit_stm(
 ) -> Step:
     """Fit topics to `texts`, or to LDA-C counts with their `vocab`. `model_options` are those of `mixdiag.STM`."""
     model = STM(n_topics, seed=seed, **{name: value for name, value in model_options.items() if value is not None})
-    layout, analyzer, compared = (
-        layout or Layout(),
-        analyzer or Analyzer(),
-        [parse_contrast(text) for text in contrasts],
-    )
-    tables = list(covariates) if isinstance(covariates, list | tuple) else [] if covariates is None else [covariates]
+    layout, analyzer = layout or Layout(), analyzer or Analyzer()
+    compared = [parse_contrast(text) for text in contrasts]
+    tables = as_list(covariates)
     known = read_covariates(tables, mastery, layout)
     filters: dict[str, Any] = {
         "min_count": min_count,
@@ -146,12 +144,8 @@ def score(model: STMResult, new_data: Any, *, covariates: Sequence[Any] = (), la
     )
 
 
-def _is_path(source: Any) -> bool:
-    return isinstance(source, str | os.PathLike)
-
-
 def _is_ldac(source: Any) -> bool:
-    return _is_path(source) and Path(source).suffix.lower() == ".ldac"
+    return isinstance(source, str | os.PathLike) and Path(source).suffix.lower() == ".ldac"
 
 
 def _read_ldac(counts: str | Path, vocab: str | Path | None) -> Corpus:

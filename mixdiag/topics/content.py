@@ -18,6 +18,7 @@ from mixdiag.core.progress import advance
 from mixdiag.core.saving import saved
 from mixdiag.data import check_limit
 from mixdiag.topics.em import MAX_ITERATIONS, NEWTON_TOLERANCE, unigram_log_likelihood
+from mixdiag.topics.grouping import summing_matrix
 from mixdiag.topics.inference import SMALLEST_PROBABILITY, Documents, State
 from mixdiag.topics.priors import PrevalenceRegression, covariance, normalized, smoothed_counts
 from mixdiag.topics.quality import with_entries, word_probabilities
@@ -178,7 +179,7 @@ def fit_content(
 
 def _word_dispersion(counts: sparse.csr_array, state: State, clusters: np.ndarray) -> np.ndarray:
     """Each word's residual variance over its mean, and at least 1. A cluster's documents count as one."""
-    members = sparse.csr_array((np.ones(len(clusters)), (clusters, np.arange(len(clusters)))))
+    members = summing_matrix(clusters)
     proportions = normalized(members @ (state.proportions * counts.sum(axis=1)[:, None]))
     counts = members @ counts
     lengths = counts.sum(axis=1)

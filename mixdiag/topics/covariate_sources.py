@@ -6,6 +6,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
+from mixdiag.core.arguments import as_list
 from mixdiag.core.errors import InputError
 from mixdiag.data import as_covariates, check_limit
 from mixdiag.data.limits import MAX_ATTRIBUTES
@@ -28,8 +29,7 @@ class Source:
 
 def as_sources(covariates: Any) -> list[Source]:
     """Read one source of covariates, or a list of them."""
-    given = [] if covariates is None else covariates if isinstance(covariates, list | tuple) else [covariates]
-    return [source for each in given for source in _read(each)]
+    return [source for each in as_list(covariates) for source in _read(each)]
 
 
 def attributes_in(table: pd.DataFrame) -> list[str]:

@@ -10,6 +10,7 @@ from typing import Any
 import numpy as np
 from scipy import sparse
 
+from mixdiag.core.arguments import check_whole_number
 from mixdiag.core.errors import InputError, warn
 from mixdiag.core.parallel import single_threaded_blas
 from mixdiag.core.progress import note
@@ -59,8 +60,7 @@ class STM:
         candidates = _candidates(self.n_topics)
         object.__setattr__(self, "n_topics", candidates if len(candidates) > 1 else candidates[0])
         for name, least in {"starts": 1, "max_iterations": 1, "resamples": 0, "seed": 0}.items():
-            if not isinstance(value := getattr(self, name), Integral) or int(value) < least:
-                raise InputError(f"{name} is {value}, but it must be a whole number, {least} or more.")
+            check_whole_number(name, getattr(self, name), least=least)
         check_limit(max(self.starts, self.resamples), MAX_STARTS, "starts or resamples", "Ask for fewer.")
         if self.tol is not None and not 0 < self.tol < 1:
             raise InputError(f"tol is {self.tol}, but it must lie between 0 and 1, such as 1e-7.")

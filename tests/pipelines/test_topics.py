@@ -26,7 +26,7 @@ def facts(folder="stm"):
     return json.loads(Path(folder, "summary.json").read_text())
 
 
-def test_the_command_writes_the_agreed_files_and_python_gives_the_same_numbers(run, study):
+def test_the_command_writes_the_documented_files_and_python_gives_the_same_numbers(run, study):
     run("fit-stm", "--topics", 4, "--covariates", "students.csv", "--cluster", "school", "--permutations", 19,
         "--contrast", " vs ".join(f"group={group}" for group in study.truth.group_words),
         "--sources", "passage_a.txt", "passage_b.txt", "prompt.txt")  # fmt: skip

@@ -5,7 +5,6 @@ from functools import cached_property
 
 import numpy as np
 import pandas as pd
-from scipy import sparse
 from scipy.special import fdtrc
 
 from mixdiag.diagnosis import Mastery
@@ -15,6 +14,7 @@ from mixdiag.topics.effects.class_logits import Features, row_sums
 from mixdiag.topics.effects.estimates import Estimates
 from mixdiag.topics.effects.omitted import Omitted
 from mixdiag.topics.effects.regression import Regression
+from mixdiag.topics.grouping import summing_matrix
 
 LEAST_INFORMATION = 0.1
 """A mastery term is withheld when the test keeps less than this share of what true mastery would tell about it."""
@@ -135,7 +135,7 @@ class Corrected:
         n_alone = int((units < 0).sum())
         units[units < 0] = len(errors) + np.arange(n_alone)
         errors = np.concatenate([errors, np.zeros((n_alone, *errors.shape[1:]))])
-        by_writer = sparse.csr_array((np.ones(len(writer_of)), (writer_of, np.arange(len(writer_of)))))
+        by_writer = summing_matrix(writer_of)
         for term, outcome in np.ndindex(errors.shape[1:]):
             by_design = self.regression.by_design(coefficients[:, outcome], residuals[:, outcome], term)
             by_posterior = omitted.by_posterior(by_design)
@@ -156,8 +156,8 @@ def _cross_products(errors: np.ndarray) -> np.ndarray:
 def _note(information: float, rests_on_one_cluster: bool) -> str:
     if information < LEAST_INFORMATION:
         return (
-            f"mastery is measured too weakly to correct for: the test keeps {information:.0%} of the information on "
-            f"this term, and {LEAST_INFORMATION:.0%} is needed"
+            f"mastery is measured too weakly to correct for: the test keeps {np.floor(100 * information):.0f}% of the "
+            f"information on this term, and {LEAST_INFORMATION:.0%} is needed"
         )
     return "one student or cluster alone determines this term, so it has no error" if rests_on_one_cluster else ""
 

@@ -4,9 +4,9 @@ from dataclasses import dataclass
 
 import numpy as np
 import pandas as pd
-from scipy.special import stdtr, stdtrit
 
 from mixdiag.core.saving import saved
+from mixdiag.core.significance import t_test
 
 
 @saved("topics.estimates")
@@ -37,8 +37,6 @@ class Estimates:
         with np.errstate(divide="ignore", invalid="ignore"):
             # Each term's degrees of freedom count by its part in the variance.
             freedom = np.fmax((np.abs(parts).sum(axis=2) / (np.abs(parts) @ self.degrees_of_freedom**-0.5)) ** 2, 1)
-            p_value = 2 * stdtr(freedom, -np.abs(estimate / se))
-        margin = stdtrit(freedom, 0.975) * se
-        columns = {"estimate": estimate, "se": se, "lower": estimate - margin, "upper": estimate + margin}
-        table = pd.DataFrame({name: values.ravel() for name, values in (columns | {"p_value": p_value}).items()})
+            columns = {"estimate": estimate, "se": se, **t_test(estimate, se, freedom)}
+        table = pd.DataFrame({name: columns[name].ravel() for name in ("estimate", "se", "lower", "upper", "p_value")})
         return table.assign(note=[str(note) for note in notes] * len(estimate))

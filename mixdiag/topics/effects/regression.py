@@ -5,7 +5,8 @@ from dataclasses import dataclass
 from functools import cached_property
 
 import numpy as np
-from scipy import sparse
+
+from mixdiag.topics.grouping import summing_matrix
 
 
 @dataclass(frozen=True)
@@ -88,9 +89,7 @@ class Regression:
 
     def influence(self, residuals: np.ndarray) -> np.ndarray:
         """Clusters x terms x outcomes: how each coefficient falls when the cluster is left out (the jackknife)."""
-        loadings = self._left_out[0]
-        n_rows = len(loadings)
-        members = sparse.csr_array((np.ones(n_rows), (self.clusters, np.arange(n_rows))))
+        loadings, members = self._left_out[0], summing_matrix(self.clusters)
         return np.stack([members @ (residuals * column[:, None]) for column in loadings.T], axis=1)
 
     def by_design(self, coefficients: np.ndarray, residuals: np.ndarray, term: int) -> np.ndarray:
