@@ -8,7 +8,7 @@ from mixdiag.explanation.bivariate import constrained_logits
 
 def simulate_items(means: np.ndarray, sds: np.ndarray, correlation: float, rng: np.random.Generator) -> np.ndarray:
     """Guess and slip (2 x items), whose logits scatter around `means` (2 x items) with g < 1 - s."""
-    noise = 1 - rng.random(means.shape[1]), rng.standard_normal(means.shape[1])
+    noise: tuple[np.ndarray, np.ndarray] = 1 - rng.random(means.shape[1:]), rng.standard_normal(means.shape[1:])
     return expit(constrained_logits(means, np.reshape(sds, (2, 1)), np.array(correlation), *noise))
 
 
