@@ -93,7 +93,7 @@ def _by_values(table: Table, columns: list[Column], distinct: list[Column]) -> C
         if labelled := [column for column in labelled if many or any(map(family, column.texts()))]:
             return _the_one(table, labelled)
         if first and many:
-            warn(f'{table.source} has no id column, so its index is used. If "{first[0].name}" is one, name it "id".')
+            warn(f'No id column in {table.source}, so the index is used. If "{first[0].name}" is one, name it "id".')
         return None
     if plausible := list(dict.fromkeys(first + labelled)):
         return _the_one(table, plausible)
@@ -133,7 +133,7 @@ def identify(table: Table, column: Column, default_name: str, *, remedy_for_repe
             f"and {second}.{others} {remedy_for_repeats}"
         )
     name = column.name if table.has_header or column.name == NUMBERED else ""
-    name = name or (NUMBERED if table.is_file and not column.name and _counts_rows(column) else default_name)
+    name = name or (NUMBERED if _holds_row_numbers(table, column, default_name) else default_name)
     ids = pd.Index(labels.levels, dtype="str", name=name).take(labels.codes)
     return Identified(_without_row_names(table.without([column])), ids)
 
@@ -186,6 +186,15 @@ def _counts_rows(column: Column) -> bool:
     """Whether the column reads 1, 2, 3, ... or 0, 1, 2, ..."""
     numbers = whole_numbers(column) if column.is_distinct else None
     return numbers is not None and numbers[0] < 2 and numbers == list(range(numbers[0], numbers[0] + len(numbers)))
+
+
+def _holds_row_numbers(table: Table, column: Column, default_name: str) -> bool:
+    """Unnamed row names that count, or what filtering or sorting has left of the default index of students."""
+    if column.name:
+        return False
+    if table.is_file:
+        return _counts_rows(column)
+    return default_name == "id" and 0 in (whole_numbers(column) or [])
 
 
 def _is_dense(column: Column) -> bool:

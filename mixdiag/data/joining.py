@@ -30,14 +30,23 @@ class Join:
     """Everyone who is in one input only, under the name of the left ids."""
 
 
-def join_students(left: pd.Index, right: pd.Index, *, left_source: str, right_source: str) -> Join:
-    """Match by id, in the order of `left`. Ids may repeat in `left` only."""
+def join_students(
+    left: pd.Index, right: pd.Index, *, left_source: str, right_source: str, set_aside: Iterable[str] = ()
+) -> Join:
+    """Match by id, in the order of `left`. Ids may repeat in `left` only.
+
+    Those `set_aside` were in the left input but are excluded already, so they are not listed again.
+    """
     left, right = left.astype("str"), right.astype("str")
     if not right.is_unique:
         raise InputError(f"{right_source}: the ids {listing(right[right.duplicated()].unique())} appear twice.")
-    found = right.get_indexer(left)
+    as_read = left.append(pd.Index(list(set_aside), dtype="str", name=left.name))
+    found = right.get_indexer(as_read)
     if (found < 0).any():
-        found = _despite_lost_zeros(left, right, found, left_source, right_source)
+        found = _despite_lost_zeros(as_read, right, found, left_source, right_source)
+    is_matched = np.zeros(len(right), bool)
+    is_matched[found[found >= 0]] = True
+    found = found[: len(left)]
     left_rows = np.flatnonzero(found >= 0)
     if not len(left_rows):
         raise InputError(
@@ -45,9 +54,7 @@ def join_students(left: pd.Index, right: pd.Index, *, left_source: str, right_so
             f'{listing(left[:3])} in "{left.name}", and the second {listing(right[:3])} in "{right.name}". '
             "Write the ids alike in both, or name the id columns with --id."
         )
-    _check_row_numbers(left, right, left_source, right_source)
-    is_matched = np.zeros(len(right), bool)
-    is_matched[found[left_rows]] = True
+    _check_row_numbers(left, as_read, right, left_source, right_source)
     unmatched = [  # reasons are saved and passed on, so they name no folder
         exclusions(left[found < 0].unique(), f"not in {PurePath(right_source).name}"),
         exclusions(right[~is_matched].rename(left.name), f"not in {PurePath(left_source).name}"),
@@ -71,15 +78,30 @@ def _despite_lost_zeros(left: pd.Index, right: pd.Index, found: np.ndarray, *sou
     return bare_right.get_indexer(bare_left)
 
 
-def _check_row_numbers(left: pd.Index, right: pd.Index, left_source: str, right_source: str) -> None:
-    """Row numbers that meet real ids, or that count from 0 on one side only, would pair the wrong students."""
+def _check_row_numbers(kept: pd.Index, left: pd.Index, right: pd.Index, left_source: str, right_source: str) -> None:
+    """Row numbers may meet real ids only where those count the same rows: else the wrong students would be paired."""
     if NUMBERED not in (left.name, right.name):
         return
-    numbered, other = (left_source, right_source) if left.name == NUMBERED else (right_source, left_source)
+    sides = [(left_source, left), (right_source, right)]
+    (numbered, rows), (other, ids) = sides if left.name == NUMBERED else sides[::-1]
     if left.nunique() == len(right) and set(left) ^ set(right) == {"0", str(len(right))}:
         raise InputError(
-            f"{numbered} has no ids, and one of it and {other} counts its students from 0 and the other from 1. "
-            "Give both the same id column or index."
+            f"There are no ids in {numbered}, and one of it and {other} counts its students from 0 and the other "
+            "from 1. Give both the same id column or index."
         )
-    if left.name != right.name:
-        warn(f"{numbered} has no ids, so its row numbers were matched to the ids of {other}. Check that this is right.")
+    row_numbers, id_numbers = (pd.to_numeric(each, errors="coerce") for each in (rows, ids))
+    in_order = pd.to_numeric(right if left.name == NUMBERED else kept, errors="coerce").is_monotonic_increasing
+    end_alike = row_numbers.max() == id_numbers.max()
+    if ids.name == NUMBERED:
+        if not end_alike:  # either may have lost its last rows, or they may be different tables
+            warn(
+                f"There are no ids in {numbered} or {other}, and they end at different rows. They were matched by "
+                "row number: check that a row is the same student in both."
+            )
+    elif end_alike and row_numbers.min() == id_numbers.min() and in_order:
+        warn(f"There are no ids in {numbered}, so its row numbers were matched to the ids of {other}. Check this.")
+    else:
+        raise InputError(
+            f'There are no ids in {numbered}, and its row numbers are not the "{ids.name}" of {other}. Give both the '
+            "same id column, or in Python the same named index."
+        )

@@ -25,7 +25,10 @@ class StudentTables:
         for source in as_list(sources):
             table = as_covariates(source, self.layout)
             ids, name = self.responses.ids, table.attrs.get("source", "the table of students")
-            join = join_students(ids, table.index, left_source=self.responses.source, right_source=name)
+            absent = self.responses.excluded.iloc[:, 0]
+            join = join_students(
+                ids, table.index, left_source=self.responses.source, right_source=name, set_aside=absent
+            )
             self.unmatched.append(join.excluded)
             for column, values in table.iloc[join.right_rows].set_axis(ids[join.left_rows]).reindex(ids).items():
                 if column in self.columns and not _agree(values, self.columns[column]):

@@ -156,8 +156,11 @@ def _join(corpus: Corpus, sources: list[Source], variables: list[str]) -> _Joine
         raise InputError(f"Mastery comes from {listing(source.name for source in diagnoses)}. Give one diagnosis.")
     table, listed = pd.DataFrame(index=corpus.ids), np.ones(len(corpus), bool)
     excluded, mastery_rows = [corpus.excluded], np.zeros(len(corpus), int)
+    set_aside = corpus.excluded.iloc[:, 0]
     for source in used:
-        join = join_students(corpus.ids, source.table.index, left_source=corpus.source, right_source=source.name)
+        join = join_students(
+            corpus.ids, source.table.index, left_source=corpus.source, right_source=source.name, set_aside=set_aside
+        )
         found = np.full(len(corpus), -1)
         found[join.left_rows] = join.right_rows
         for name in (name for name in variables if homes[name] is source):
@@ -165,7 +168,7 @@ def _join(corpus: Corpus, sources: list[Source], variables: list[str]) -> _Joine
         if source.mastery is not None:
             mastery_rows = found
         listed &= found >= 0
-        excluded.append(join.excluded[~join.excluded.iloc[:, 0].isin(corpus.excluded.iloc[:, 0])])
+        excluded.append(join.excluded[~join.excluded.iloc[:, 0].isin(set_aside)])
     for name in (name for name in variables if homes[name] is None):
         table[name] = corpus.extras[name].array
     for name in variables:

@@ -89,6 +89,20 @@ def test_ids_that_differ_by_zeros_are_never_merged():
 
 def test_row_numbers_do_not_meet_ids_silently():
     with pytest.warns(MixdiagWarning, match="row numbers"):
-        join("123", "321", names=("row", "student"))
+        join("123", "13", names=("row", "student"))
+    with pytest.warns(MixdiagWarning, match="end at different rows"):
+        join("012", "0123", names=("row", "row"))
     with pytest.raises(InputError, match="from 0 and the other from 1"):
         join("012", "123", names=("row", "student"))
+
+
+@pytest.mark.parametrize("ids", ["0124", "3210", "0123456", "123", "012a"])
+def test_row_numbers_are_not_taken_for_other_ids(ids):
+    with pytest.raises(InputError, match='row numbers are not the "student"'):
+        join("0123", ids, names=("row", "student"))
+
+
+def test_a_filtered_default_index_is_still_row_numbers():
+    essays = pd.Series(["the mill", "a tree", "the fish", "a pond"])
+    assert as_texts(essays[[0, 1, 3]]).texts.index.name == "row"
+    assert as_texts(essays.set_axis([7, 9, 8, 12])).texts.index.name == "id"

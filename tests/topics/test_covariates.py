@@ -58,3 +58,9 @@ def test_counts_without_ids_need_one_row_each():
     counts = md.Corpus.from_counts(np.ones((6, 2), int), ["tree", "mill"])
     with pytest.raises(md.InputError, match="6 documents and no ids"):
         gather_covariates(counts, pd.DataFrame({"age": range(5)}))
+
+
+def test_an_empty_text_is_listed_once_when_its_id_has_lost_zeros():
+    corpus = md.Corpus.from_counts([[1, 1], [0, 0], [2, 1], [1, 2]], ["tree", "mill"], ids=["1", "2", "3", "4"])
+    table = pd.DataFrame({"age": [9, 8, 7, 5]}, index=["001", "002", "003", "004"])
+    assert gather_covariates(corpus, table).corpus.excluded["id"].tolist() == ["2"]
