@@ -142,7 +142,15 @@ class Corpus:
     @classmethod
     def from_ldac(cls, path: str | Path, vocab: str | Path, *, ids: Any = None) -> "Corpus":
         """Read counts in LDA-C format, and their words, one a line."""
-        return cls._ready(*count_files.read_ldac(path, vocab), ids, str(path))
+        counts, words = count_files.read_ldac(path, vocab)
+        corpus = cls._ready(counts, words, ids, str(path))
+        if (used := counts.indices.max(initial=-1) + 1) == len(words):
+            return corpus
+        caution = (  # words are matched by position, so a heading line would give each word its neighbour's name
+            f"{Path(vocab).name} has {len(words):,} words, but {Path(path).name} uses none after the first {used:,}. "
+            "If it has a heading, or was written for other counts, the words of the topics are wrong."
+        )
+        return replace(corpus, cautions=(caution,))
 
     @classmethod
     def in_vocabulary(cls, source: Any, vocabulary: Vocabulary, *, layout: Layout | None = None) -> "Corpus":

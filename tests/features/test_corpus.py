@@ -152,6 +152,11 @@ def test_an_empty_ldac_document_shifts_nobody(ldac):
         corpus.with_ids(["a", "b"])
 
 
+def test_a_vocabulary_that_is_longer_than_the_counts_need_is_questioned(ldac):
+    assert "uses none after the first 2" in ldac("2 0:1 1:3\n").cautions[0]
+    assert not ldac("2 0:1 2:3\n").cautions
+
+
 @pytest.mark.parametrize("line", ["2 0:1", "1 3:1", "1 0:1.5", "1 0:-1", "hello", "\n1 0:1"])
 def test_a_bad_ldac_line_is_named(ldac, line):
     with pytest.raises(InputError, match="line 2"):
