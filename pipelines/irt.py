@@ -47,8 +47,8 @@ def score(model: IRTResult, new_data: Any, *, covariates: Sequence[Any] = (), la
     abilities = model.abilities_of(sample)
     return Step(
         folder="scores",
-        text=f"Scored {len(abilities):,} students: mean ability {abilities['ability'].mean():.2f}, "
-        f"against {model.mean:.2f} in the fitted population.",
+        text=f"Scored {len(abilities):,} students: mean ability {abilities['ability'].mean():z.2f}, "
+        f"against {model.mean:z.2f} in the fitted population.",
         facts={"kind": model.kind, "n_students": len(abilities), "n_excluded": len(sample.excluded), "cautions": []},
         tables={},
         student_tables={"abilities": abilities.reset_index(), "excluded": sample.excluded},

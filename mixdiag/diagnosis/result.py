@@ -316,12 +316,13 @@ class LCDMResult(Result):
         title = " and ".join(ITEM_MODELS[name].title for name in dict.fromkeys(self.item_models.values()))
         left_out = f" ({facts['n_excluded']:,} left out)" if facts["n_excluded"] else ""
         partial = f" ({n} with partial credit)" if (n := facts["n_partial_credit_items"]) else ""
+        hierarchy = f" with {', '.join(facts['hierarchy'])}" if facts["hierarchy"] else ""
         shown = ["attribute", "n_items", "mastery_rate", "rate_lower", "rate_upper", "se", "accuracy", "reliability"]
         attributes = self.attributes.filter(shown).rename(columns=lambda name: name.replace("n_", "").replace("_", " "))
         commonest = self.classes.nlargest(4, "proportion")[["profile", "proportion"]].to_numpy()
         lines = [
             f"{title}: {self.n_students:,} students{left_out}, {facts['n_items']} items{partial}, "
-            f"{len(attributes)} attributes, {facts['structure']} structure",
+            f"{len(attributes)} attributes, {facts['structure']} structure{hierarchy}",
             f"Log-likelihood {self.log_likelihood:,.2f} with {self.n_parameters:,} parameters; "
             f"AIC {self.aic:,.1f}, BIC {self.bic:,.1f}",
             f"{'Converged' if self.converged else 'NOT converged'}; "

@@ -130,8 +130,8 @@ class ItemFeatures(Result):
         kept = table.loc[table["kept"], ["feature", "mean", "sd", "min", "max", "vif"]]
         lines = [
             f"{len(self.values):,} items: {len(self.linguistic)} features of wording, {len(self.given)} of yours.",
-            f"The screen keeps {len(kept)}; it drops a measure that correlates {self.max_correlation:g} or more with "
-            "one already kept.",
+            f"The screen keeps {len(kept)}; it drops a measure that hardly varies, or that correlates "
+            f"{self.max_correlation:g} or more with one already kept.",
         ]
         if len(kept):
             lines += ["", kept.to_string(index=False, float_format="{:.2f}".format)]

@@ -18,7 +18,7 @@ def summarize(facts: Mapping[str, Any], tables: Mapping[str, pd.DataFrame], effe
         f"{left_out}). {'Converged' if facts['converged'] else 'NOT converged'} after {facts['iterations']} iterations."
     ]
     if facts["search"]:
-        tried = tables["search"]["n_topics"]
+        tried = tables["search"].dropna(subset="held_out")["n_topics"]
         lines.append(
             f"Chosen from {tried.min()} to {tried.max()} topics by held-out likelihood, with a charge per topic."
         )
