@@ -10,7 +10,6 @@ import pandas as pd
 
 from mixdiag.core.errors import InputError, listing, warn
 from mixdiag.core.parallel import single_threaded_blas
-from mixdiag.core.progress import note
 from mixdiag.core.results import DEFAULT_SEED
 from mixdiag.data import Layout, as_test
 from mixdiag.explanation.assembly import Analysis, assemble
@@ -22,10 +21,14 @@ from mixdiag.explanation.priors import PRIORS
 from mixdiag.explanation.result import ItemExplanation
 from mixdiag.explanation.scores import BinaryTest, binary_test
 from mixdiag.features.design import check_rank
-from mixdiag.features.screening import ITEMS_PER_FEATURE
 
 EXPLAINED: dict[str, tuple[str, ...]] = {"both": PARAMETERS, "guess": ("guess",), "slip": ("slip",), "none": ()}
 MAX_DRAWS = 200_000
+_ITEMS_PER_FREE_COEFFICIENT = 2
+_SHRUNK = (
+    "The shrinkage prior pulls all coefficients towards 0, intervals included, so a strong effect among weak ones is "
+    "understated. Predictions hold. To measure effects, name fewer --features, with --priors weak."
+)
 _CHOICES: dict[str, tuple[str | None, ...]] = {
     "explain": tuple(EXPLAINED),
     "priors": (None, *PRIORS),
@@ -135,12 +138,10 @@ class IEHODINA:
         if (obstacle := _obstacle(features)) and self.priors in ("weak", "paper"):
             raise InputError(f"{obstacle} Or keep them all with --priors shrinkage.")
         if obstacle:
-            shared = "The shrinkage prior shares their effects out; predictions hold, but single coefficients may not."
-            return "shrinkage", [f"The features cannot all be told apart over these {n_items} items. {shared}"]
-        if self.priors is None and n_features * ITEMS_PER_FEATURE > n_items:
-            note(f"With {n_features} features for {n_items} items, the coefficients are shrunk (--priors shrinkage).")
-            return "shrinkage", []
-        return self.priors or "weak", []
+            return "shrinkage", [f"The features cannot all be told apart over these {n_items} items. {_SHRUNK}"]
+        if self.priors is None and n_features * _ITEMS_PER_FREE_COEFFICIENT > n_items:
+            return "shrinkage", [f"There are {n_features} features for only {n_items} items. {_SHRUNK}"]
+        return self.priors or "weak", [_SHRUNK] * (self.priors == "shrinkage")
 
 
 def _obstacle(features: pd.DataFrame) -> str | None:

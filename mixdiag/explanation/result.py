@@ -96,6 +96,11 @@ class ItemExplanation(Result):
         names = list(self.features.columns)
         if isinstance(items, ItemFeatures):
             values = items.values[list(items.resolve(names))]
+            if unlike := [name for name in names if items.extractor.recipe(name) != self.extractor.recipe(name)]:
+                raise InputError(
+                    f"The new items' {listing(unlike)} came from other categories or settings than in the fit. "
+                    "Pass their table or stems, and not the result of item_features."
+                )
         else:
             values = self.extractor.transform(items, layout, names)
         for name, column in values.items():
@@ -202,6 +207,6 @@ class ItemExplanation(Result):
 
     def _worst_items(self) -> str:
         worst = self.findings["items"].nsmallest(_WORST_ITEMS, "quality")
-        table = worst[[name for name in ("item", "guess", "slip", "quality", "main_feature") if name in worst]]
+        table = worst.filter(["item", "guess", "slip", "quality", "main_feature", "main_feature_level"])
         text = table.to_string(index=False, float_format="{:.2f}".format, na_rep="")
         return f"Items of the lowest quality (1 - slip - guess):\n{text}"

@@ -28,7 +28,7 @@ from pipelines.cli.workflow import seed_option, workflow
 @click.option(
     "--priors",
     type=click.Choice(["weak", "shrinkage", "paper"]),
-    help="[weak, or shrinkage with fewer than four items a feature]",
+    help="[weak, or shrinkage with fewer than two items a feature]",
 )
 @click.option("--method", type=click.Choice(["mcmc", "mode"]), default="mcmc", help="mode is a quick approximation.")
 @click.option("--dichotomize", type=click.Choice(["full", "any"]), help="The partial credit that counts as right.")

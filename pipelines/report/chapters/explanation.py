@@ -104,6 +104,7 @@ def _blocks(results: Results, items: pd.DataFrame) -> Iterator[Block]:
         "slip": "Slip|2",
         "n_students": "Answers|0",
         "main_feature": "Costliest feature",
+        "main_feature_level": "Which is",
     }
     yield from table("All items", tables["items"], columns, folded=True)
 
