@@ -32,7 +32,7 @@ class Chains:
 
     def __init__(self, density: Density, gaussian: Gaussian, n_chains: int, rng: np.random.Generator) -> None:
         self.density, self.gaussian, self.n_chains, self.rng = density, gaussian, n_chains, rng
-        self.step, self.length, self.target_acceptance, self.n_gradients = 0.4, 1.0, 0.85, 0
+        self.step, self.length, self.target_acceptance = 0.4, 1.0, 0.85
         z = _OVERDISPERSION * rng.standard_normal((n_chains, len(gaussian.centre)))
         self._move_to(z)
         # Where the approximation is poor a start can be so far out that no step is accepted.
@@ -84,7 +84,6 @@ class Chains:
         return Stretch(z, gradients, divergences)
 
     def _evaluate(self, z: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-        self.n_gradients += len(z)
         log_density, gradient = self.density(self.gaussian.points(z))
         return log_density, gradient @ self.gaussian.root.T
 

@@ -8,7 +8,8 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from mixdiag.core.errors import InputError, listing, warn
+from mixdiag.core.arguments import check_choice
+from mixdiag.core.errors import InputError, warn
 from mixdiag.core.parallel import single_threaded_blas
 from mixdiag.core.results import DEFAULT_SEED
 from mixdiag.data import Layout, as_test
@@ -71,8 +72,7 @@ class IEHODINA:
 
     def __post_init__(self) -> None:
         for name, choices in _CHOICES.items():
-            if getattr(self, name) not in choices:
-                raise InputError(f'{name} is "{getattr(self, name)}". Choose from {listing(filter(None, choices))}.')
+            check_choice(name, getattr(self, name), choices)
         for name, lowest, highest in [("chains", 2, 64), ("ess", 10, MAX_DRAWS), ("max_draws", 100, MAX_DRAWS)]:
             if not lowest <= getattr(self, name) <= highest:
                 raise InputError(f"{name} is {getattr(self, name):,}, but it must be from {lowest} to {highest:,}.")

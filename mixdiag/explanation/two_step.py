@@ -2,7 +2,8 @@
 
 import numpy as np
 import pandas as pd
-from scipy.special import stdtr, stdtrit
+
+from mixdiag.core.significance import t_test
 
 COEFFICIENT_COLUMNS = ["parameter", "term", "estimate", "se", "lower", "upper", "p_value"]
 FIT_COLUMNS = ["parameter", "n_items", "r2", "r2_adjusted", "r2_chance"]
@@ -24,9 +25,8 @@ def two_step(estimates: dict[str, pd.Series], features: pd.DataFrame) -> tuple[p
         estimate, freedom = solver @ outcome.to_numpy(), n_items - n_terms
         residual_variance = ((outcome - design @ estimate) ** 2).sum() / freedom
         se = np.sqrt(residual_variance * (solver**2).sum(axis=1))
-        margin = stdtrit(freedom, 0.975) * se
-        p_values = 2 * stdtr(freedom, -np.abs(estimate / se))
-        columns = ["intercept", *features.columns], estimate, se, estimate - margin, estimate + margin, p_values
+        test = t_test(estimate, se, freedom)
+        columns = ["intercept", *features.columns], estimate, se, test["lower"], test["upper"], test["p_value"]
         coefficients += [(parameter, *row) for row in zip(*columns, strict=True)]
         unexplained = residual_variance / outcome.var()
         chance = (n_terms - 1) / (n_items - 1)  # the expected R-squared of pure noise

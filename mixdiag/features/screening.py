@@ -19,7 +19,7 @@ MEASURES = (
     "function_word_count", "distinct_term_count", "distinct_word_count", "letter_count",
 )  # fmt: skip
 
-ITEMS_PER_FEATURE = 4
+_ITEMS_PER_FEATURE = 4
 _MAX_VIF = 5
 _FEWEST_THAT_DIFFER = 3
 _EXACT = 1e-9
@@ -66,7 +66,7 @@ def screen_features(values: pd.DataFrame, max_correlation: float = 0.3) -> pd.Da
         reasons[name] = _unusable(values[name]) or _explained(values, name, kept, 1 / _EXACT)
         kept += [name] * (not reasons[name])
     n_given = len(kept)
-    most = max(len(values) // ITEMS_PER_FEATURE, n_given + 2)
+    most = max(len(values) // _ITEMS_PER_FEATURE, n_given + 2)
     for name in measures:
         reasons[name] = (
             _unusable(values[name])

@@ -13,6 +13,7 @@ from scipy.special import logit
 
 from mixdiag.core.errors import MixdiagWarning
 from mixdiag.data import as_test
+from mixdiag.diagnosis.profiles import profile_labels
 from mixdiag.explanation import IEHODINA, ItemExplanation
 from mixdiag.explanation.simulation import simulate_items, simulate_students
 from mixdiag.explanation.two_step import two_step
@@ -103,8 +104,7 @@ def _recovery(result: ItemExplanation, items: pd.DataFrame, profiles: pd.DataFra
         table = table.assign(truth=items[name], true_quality=1 - items.sum(axis=1), parameter=name, quantity="item")
         yield table.rename_axis("term").reset_index()
     found = result.profiles
-    true_labels = ["[" + "".join(row) + "]" for row in profiles.to_numpy().astype(int).astype(str)]
-    rates = {"pccr": np.mean(found["profile"].to_numpy() == true_labels)}
+    rates = {"pccr": np.mean(found["profile"].to_numpy() == profile_labels(profiles.to_numpy()))}
     rates |= {f"accr_{name}": np.mean(found[name].to_numpy() == column.to_numpy()) for name, column in profiles.items()}
     rates["min_ess"] = result.statistics["min_ess"] or np.nan
     yield pd.DataFrame({"quantity": "rate", "term": list(rates), "estimate": list(rates.values())})
