@@ -106,7 +106,6 @@ def score(model: LCDMResult, new_data: Any, *, covariates: Sequence[Any] = (), l
         folder="scores",
         text=f"Classified {len(profiles):,} students; {len(excluded):,} left out\n\n{shown}",
         facts={
-            "model_kind": model.kind,
             "n_students": len(profiles),
             "n_excluded": len(excluded),
             "cautions": cautions,

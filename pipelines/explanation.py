@@ -63,7 +63,7 @@ def explain_items(
         text=text,
         facts=result.facts() | {"cautions": cautions},
         tables=tables,
-        inputs=[responses, qmatrix, items, frequencies, layout and layout.key],
+        inputs=[responses, qmatrix, items, frequencies, lcdm, layout and layout.key],
         settings=settings,
         seed=seed,
     )
@@ -87,7 +87,6 @@ def score(
         folder="scores",
         text="\n".join(lines),
         facts={
-            "kind": model.kind,
             "model": model.name,
             "converged": model.converged,
             "n_items": len(predictions),

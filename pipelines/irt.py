@@ -44,12 +44,13 @@ def score(model: IRTResult, new_data: Any, *, covariates: Sequence[Any] = (), la
     if covariates:
         raise InputError("An IRT model uses no covariates. Leave out --covariates.")
     sample = model.read(new_data, layout)
-    abilities = model.abilities_of(sample)
+    abilities, cautions = model.abilities_of(sample), model.facts()["cautions"]
+    warn(*cautions)
     return Step(
         folder="scores",
         text=f"Scored {len(abilities):,} students: mean ability {abilities['ability'].mean():z.2f}, "
         f"against {model.mean:z.2f} in the fitted population.",
-        facts={"kind": model.kind, "n_students": len(abilities), "n_excluded": len(sample.excluded), "cautions": []},
+        facts={"n_students": len(abilities), "n_excluded": len(sample.excluded), "cautions": cautions},
         tables={},
         student_tables={"abilities": abilities.reset_index(), "excluded": sample.excluded},
         inputs=(new_data, layout and layout.key),

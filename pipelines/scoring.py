@@ -24,4 +24,5 @@ def score(model: Any, new_data: Any, *, covariates: Any = (), layout: Layout | N
     sources = tuple(source for source in as_list(covariates) if source is not None)
     layout = layout or Layout()
     step = import_module(f"pipelines.{_WORKFLOWS[kind]}").score(result, new_data, covariates=sources, layout=layout)
-    return replace(step, inputs=(model, new_data, *sources, layout.key, *step.inputs))
+    inputs = (model, new_data, *sources, layout.key, *step.inputs)
+    return replace(step, facts={"model_kind": kind, **step.facts}, inputs=inputs)

@@ -9,7 +9,7 @@ from typing import Any
 import pandas as pd
 
 from mixdiag.core.arguments import as_list
-from mixdiag.core.errors import InputError
+from mixdiag.core.errors import InputError, warn
 from mixdiag.core.results import DEFAULT_SEED
 from mixdiag.core.saving import load
 from mixdiag.data import Layout
@@ -119,15 +119,15 @@ def score(model: STMResult, new_data: Any, *, covariates: Sequence[Any] = (), la
     scores = model.score(texts, read_covariates(list(covariates), None, layout or Layout()), layout=layout)
     corpus, use = scores.corpus, topic_use(scores.proportions)
     assert corpus.unknown_share is not None
+    warn(*model.findings.cautions)
     facts = {
-        "model": model.kind,
         "n_topics": model.n_topics,
         "topic_names": list(model.names),
         "n_documents": len(corpus),
         "n_excluded": len(corpus.excluded),
         "n_with_covariates": int(scores.used_covariates.sum()),
         "unknown_share": float(corpus.unknown_share.mean()),
-        "cautions": list(corpus.cautions),
+        "cautions": [*corpus.cautions, *model.findings.cautions],
     }
     lines = [
         f"Scored {len(corpus):,} texts; {len(corpus.excluded):,} left out. On average the model does not know "

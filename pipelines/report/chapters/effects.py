@@ -30,10 +30,9 @@ def _points(share: float, *, signed: bool = True) -> str:
 def _subject(term: str, facts: Mapping[str, Any]) -> str:
     """What a term's coefficient compares; empty if it cannot be read apart from other terms."""
     variable, bracket, _ = term.partition("[")
-    is_mastery, is_built = term in facts["effects"]["attributes"], re.compile(r"[:(]").search
-    if any(
-        variable in other and is_built(other) for other in facts["terms"] if other not in facts["effects"]["attributes"]
-    ):
+    is_mastery, is_built = term in facts["effects"]["attributes"], re.compile(r"[:(^]").search
+    built = [other for other in facts["terms"] if other not in facts["effects"]["attributes"] and is_built(other)]
+    if term in built or _among(variable, built):
         return ""
     if is_mastery:
         return f"Mastery of {quoted(term)}"
@@ -79,7 +78,8 @@ def findings(results: Results, called: Mapping[int, str]) -> Iterator[str]:
 
 
 def _among(variable: str, terms: Iterable[str]) -> bool:
-    return any(variable in term for term in terms)
+    """Whether a term is made of `variable`: `age`, `log(age)`, `age^2` and `girl:age` are, and `wage` is not."""
+    return any(re.search(rf"(^|[:(]){re.escape(variable)}($|[:)\[^])", term) for term in terms)
 
 
 def _direction(row: Any) -> str:
