@@ -62,6 +62,8 @@ def column_of(name: str, values: pd.Series | pd.Index) -> Column:
 def _as_frame(data: Any, source: str) -> pd.DataFrame:
     if isinstance(data, Mapping) and not any(map(pd.api.types.is_list_like, data.values())):
         data = pd.Series(data)
+        if data.index.dtype.kind == "i" and not _counts_from_zero(data.index):
+            data = data.rename_axis("id")  # keys were chosen, unlike what a filter leaves of a default index
     try:
         if pd.api.types.is_scalar(data) or data is None:
             raise TypeError

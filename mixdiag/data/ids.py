@@ -21,6 +21,7 @@ _NO_ID = ("", "-", ".", "#N/A")
 _LIKE_AN_ID = re.compile(r"(?i:(^|[\W_])id($|[\W_]))|[a-z](ID|Id)$|^ID[A-Z]")
 _AS_A_NUMBER = re.compile(r"[1-9]\d*[.,]0+|0[.,]0+|\d([.,]\d+)?[eE]\+\d{1,3}")
 _EXCEL_ROUNDS_FROM = 10**11
+_FIRST_ROWS = 100  # a filter seldom drops all of these
 _FEW_STUDENTS = 10  # among fewer, any column may differ for everyone
 
 
@@ -194,7 +195,10 @@ def _holds_row_numbers(table: Table, column: Column, default_name: str) -> bool:
         return False
     if table.is_file:
         return _counts_rows(column)
-    return default_name == "id" and 0 in (whole_numbers(column) or [])
+    if default_name != "id" or not (numbers := whole_numbers(column)):
+        return False
+    has_gaps = max(numbers) > len(numbers) >= _FEW_STUDENTS  # 1, 2, 3, ... without gaps was set by the user
+    return min(numbers) == 0 or (has_gaps and min(numbers) < _FIRST_ROWS)
 
 
 def _is_dense(column: Column) -> bool:

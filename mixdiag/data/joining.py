@@ -90,7 +90,11 @@ def _check_row_numbers(kept: pd.Index, left: pd.Index, right: pd.Index, left_sou
             "from 1. Give both the same id column or index."
         )
     row_numbers, id_numbers = (pd.to_numeric(each, errors="coerce") for each in (rows, ids))
-    in_order = pd.to_numeric(right if left.name == NUMBERED else kept, errors="coerce").is_monotonic_increasing
+    rising = [pd.to_numeric(each, errors="coerce").is_monotonic_increasing for each in (kept, right)]
+    rows_in_order, in_order = rising if left.name == NUMBERED else rising[::-1]
+    is_count = rows_in_order and row_numbers.max() - row_numbers.min() < rows.nunique()
+    if not is_count and set(rows) == set(ids):
+        return  # shuffled, or with the very same gaps: an index that holds the ids but has no name
     end_alike = row_numbers.max() == id_numbers.max()
     if ids.name == NUMBERED:
         if not end_alike:  # either may have lost its last rows, or they may be different tables
@@ -98,7 +102,7 @@ def _check_row_numbers(kept: pd.Index, left: pd.Index, right: pd.Index, left_sou
                 f"There are no ids in {numbered} or {other}, and they end at different rows. They were matched by "
                 "row number: check that a row is the same student in both."
             )
-    elif end_alike and row_numbers.min() == id_numbers.min() and in_order:
+    elif row_numbers.min() == id_numbers.min() and ((end_alike and in_order) or set(ids) < set(rows)):
         warn(f"There are no ids in {numbered}, so its row numbers were matched to the ids of {other}. Check this.")
     else:
         raise InputError(

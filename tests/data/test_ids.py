@@ -103,6 +103,15 @@ def test_row_numbers_are_not_taken_for_other_ids(ids):
 
 
 def test_a_filtered_default_index_is_still_row_numbers():
-    essays = pd.Series(["the mill", "a tree", "the fish", "a pond"])
-    assert as_texts(essays[[0, 1, 3]]).texts.index.name == "row"
-    assert as_texts(essays.set_axis([7, 9, 8, 12])).texts.index.name == "id"
+    essays = pd.Series(["the mill", "a tree", "the fish", "a pond"] * 5)
+    for filtered in (essays[essays != "a tree"], essays[essays != "the mill"]):
+        assert as_texts(filtered).texts.index.name == "row"
+        assert as_texts(filtered.to_dict()).texts.index.name == "id"
+    for ids in (range(1, 21), range(101, 141, 2)):
+        assert as_texts(essays.set_axis(ids)).texts.index.name == "id"
+
+
+@pytest.mark.parametrize("labels", ["2031", "0257"])
+def test_an_unnamed_index_of_the_same_ids_joins(labels):
+    joined = join(labels, labels[::-1], names=("row", "student"))
+    assert joined.right_rows.tolist() == [3, 2, 1, 0]
