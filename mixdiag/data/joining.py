@@ -97,7 +97,12 @@ def _check_row_numbers(kept: pd.Index, left: pd.Index, right: pd.Index, left_sou
         return  # shuffled, or with the very same gaps: an index that holds the ids but has no name
     end_alike = row_numbers.max() == id_numbers.max()
     if ids.name == NUMBERED:
-        if not end_alike:  # either may have lost its last rows, or they may be different tables
+        if not end_alike and row_numbers.min() == id_numbers.min() == 1:  # files, in which a lost row shifts the rest
+            raise InputError(
+                f"There are no ids in {numbered} or {other}, and they have {row_numbers.max():,} and "
+                f"{id_numbers.max():,} rows, so a row need not be the same student in both. Give both an id column."
+            )
+        if not end_alike:  # a filtered DataFrame keeps its labels, but these may also be different tables
             warn(
                 f"There are no ids in {numbered} or {other}, and they end at different rows. They were matched by "
                 "row number: check that a row is the same student in both."

@@ -92,6 +92,8 @@ def test_row_numbers_do_not_meet_ids_silently():
         join("123", "13", names=("row", "student"))
     with pytest.warns(MixdiagWarning, match="end at different rows"):
         join("012", "0123", names=("row", "row"))
+    with pytest.raises(InputError, match="have 3 and 4 rows"):
+        join("123", "1234", names=("row", "row"))
     with pytest.raises(InputError, match="from 0 and the other from 1"):
         join("012", "123", names=("row", "student"))
 
