@@ -12,6 +12,7 @@ from tests.validation.tiny_study import NEW_DATA
 STORED = sorted(Path(__file__).parent.glob("format_*/*/"))
 
 
+@pytest.mark.filterwarnings("ignore::mixdiag.MixdiagWarning")
 @pytest.mark.parametrize("folder", STORED, ids=lambda folder: f"{folder.parent.name}/{folder.name}")
 def test_a_stored_model_opens_and_scores_as_it_did(folder):
     model = load(folder)
