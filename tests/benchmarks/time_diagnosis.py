@@ -71,15 +71,15 @@ def loaded(name):
     return as_test(folder_of(name) / "responses.csv", folder_of(name) / "qmatrix.csv")
 
 
-def ours(name, **options):
+def ours(name, starts=1, **options):
     responses, qmatrix = loaded(name)
     with warnings.catch_warnings(action="ignore"):
-        return timed(lambda: md.LCDM(qmatrix, starts=1, **options).fit(responses), lambda fit: fit.log_likelihood)
+        return timed(lambda: md.LCDM(qmatrix, starts=starts, **options).fit(responses), lambda fit: fit.log_likelihood)
 
 
-def on_cores(jobs, name):
+def on_cores(jobs, name, starts):
     with md.parallel(jobs):
-        return ours(name)
+        return ours(name, starts)
 
 
 def _reading(name):
@@ -137,11 +137,15 @@ def cases():
         peers = {"CDM": partial(cdm, name, LCDM_IN_R), "mirt": partial(mirt, name, "GDINA")}
         if name in GDINA_OVER_CDM:
             peers["GDINA (estimated)"] = partial(gdina_estimate, name)
-        yield Case(f"LCDM, {name}", partial(ours, name), peers, peer_repeats=1 if " x " in name else 3)
+        as_peers_fit = partial(ours, name, monotone=False)
+        yield Case(f"LCDM, {name}", as_peers_fit, peers, peer_repeats=1 if " x " in name else 3)
+        yield Case(f"monotone LCDM, {name}", partial(ours, name))
     for name, title, options, call, in_mirt in OTHER_MODELS:
         peers = {"CDM": partial(cdm, name, call)} if call else {}
         peers |= {"mirt": partial(mirt, name, in_mirt)} if in_mirt else {}
         yield Case(f"{title}, {name}", partial(ours, name, **options), peers)
     large = "500,000 x 60 x 6"
-    yield Case(f"LCDM, {large}, two cores", partial(on_cores, 2, large), {"one core": partial(on_cores, 1, large)})
+    for title, starts in {"one start": 1, "default starts": None}.items():
+        one_core = {"one core": partial(on_cores, 1, large, starts)}
+        yield Case(f"LCDM, {large}, {title}, two cores", partial(on_cores, 2, large, starts), one_core, 5)
     yield Case("fit-lcdm on ecpe, whole process", our_command, {"R script with CDM": r_command})
