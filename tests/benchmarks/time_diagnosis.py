@@ -25,6 +25,7 @@ GDINA_OVER_CDM = {"ecpe": 0.65 / 2.9, "dtmr": 0.32 / 1.0, "50,000 x 60 x 6": 5.7
 LCDM_IN_R = 'gdina(x, q, linkfct="logit", progress=FALSE)'
 OTHER_MODELS = [  # data, name, our options, CDM's call, mirt's model
     ("fraction", "DINA", {"model": "dina"}, "din(x, q, progress=FALSE)", "DINA"),
+    ("fraction", "DINA to 0.001", {"model": "dina", "tolerance": 1e-3}, "din(x, q, progress=FALSE)", "DINA"),
     ("ecpe", "DINA", {"model": "dina"}, "din(x, q, progress=FALSE)", "DINA"),
     ("ecpe", "DINO", {"model": "dino"}, 'din(x, q, rule="DINO", progress=FALSE)', "DINO"),
     ("ecpe", "C-RUM", {"model": "crum"}, 'gdina(x, q, rule="ACDM", linkfct="logit", progress=FALSE)', None),
