@@ -1,6 +1,5 @@
 """Simulation studies: many seeded runs, in parallel, that resume where they stopped."""
 
-import json
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass
 from importlib import import_module
@@ -8,15 +7,12 @@ from pathlib import Path
 from typing import Any
 from zlib import crc32
 
-import joblib
 import numpy as np
 import pandas as pd
 
-import mixdiag
 from mixdiag.core.errors import InputError, listing
-from mixdiag.core.parallel import map_tasks
-from mixdiag.core.progress import note
 from mixdiag.core.results import DEFAULT_SEED
+from pipelines.checkpoints import resumable
 from pipelines.step import Step
 
 STUDIES = ("topic-effects", "item-features", "dina-rasch", "topic-count")
@@ -48,7 +44,7 @@ def replicate(
         raise InputError(f"{name} has no condition {listing(unknown)}. Choose from {listing(study.conditions, 20)}.")
     runs, conditions = runs or study.runs, conditions or study.conditions
     tasks = [(name, condition, run, seed) for run in range(1, runs + 1) for condition in conditions]
-    rows = pd.concat(_resume(tasks, checkpoints), ignore_index=True)
+    rows = resumable(_run, tasks, checkpoints)
     tables = dict(study.summarize(rows))
     text = "\n\n".join(f"{title}\n{table.round(3).to_string(index=False)}" for title, table in tables.items())
     settings: dict[str, Any] = {"study": name, "runs": runs, "conditions": list(conditions)}
@@ -69,26 +65,9 @@ def _study(name: str) -> SimulationStudy:
     return import_module(f"pipelines.studies.{name.replace('-', '_')}").STUDY
 
 
-def _run(task: Task) -> str:
+def _run(task: Task) -> pd.DataFrame:
     name, condition, run, seed = task
     rows = _study(name).run(condition, np.random.default_rng([seed, crc32(condition.encode()), run]))
     rows.insert(0, "run", run)
     rows.insert(0, "condition", condition)
-    return rows.to_json(orient="split", index=False, double_precision=15)
-
-
-def _resume(tasks: list[Task], checkpoints: str | Path | None) -> list[pd.DataFrame]:
-    def file(task: Task) -> Path | None:
-        return Path(checkpoints) / f"{joblib.hash((mixdiag.__version__, task))}.json" if checkpoints else None
-
-    done = {task: path.read_text() for task in tasks if (path := file(task)) and path.is_file()}
-    if done:
-        note(f"Resuming: {len(done):,} of {len(tasks):,} runs were finished earlier, and are read from {checkpoints}.")
-    left = [task for task in tasks if task not in done]
-    for task, rows in zip(left, map_tasks(_run, left, label="Simulating", processes=True), strict=True):
-        done[task] = rows
-        if path := file(task):
-            path.parent.mkdir(parents=True, exist_ok=True)
-            path.with_suffix(".part").write_text(rows)
-            path.with_suffix(".part").replace(path)
-    return [pd.DataFrame(**json.loads(done[task])) for task in tasks]
+    return rows

@@ -55,6 +55,8 @@ def _numbers(kind: type) -> Callable[[click.Context, click.Parameter, str | None
 def command(*, hierarchy: str, **options: Any) -> object:
     """Draw responses from a saved fit or from given parameters, into simulated.
 
-    With several sizes, or --runs, find out how many items and students the design needs, into design-study.
+    With several sizes, or --runs, find out how many items and students the design needs, into design-study. An
+    interrupted study resumes where it stopped.
     """
-    return pipelines.simulate(hierarchy=hierarchy or None, **options)
+    checkpoints = click.get_current_context().params["out"] / ".design-study-runs"
+    return pipelines.simulate(hierarchy=hierarchy or None, checkpoints=checkpoints, **options)

@@ -35,12 +35,14 @@ def simulate(
     target: float = 0.9,
     layout: Layout | None = None,
     seed: int = DEFAULT_SEED,
+    checkpoints: str | Path | None = None,
     **options: Any,
 ) -> Step:
     """Draw from `fit`, a result or its folder, or from `model` with `parameters`, a table.
 
     With one size and no `runs`, the step writes one data set to `simulated/`. Otherwise each design is simulated and
-    fitted `runs` times, into `design-study/`. `options` are the fields of `given.DiagnosticOptions`.
+    fitted `runs` times, into `design-study/`; finished runs are kept in the folder `checkpoints`, and not repeated.
+    `options` are the fields of `given.DiagnosticOptions`.
     """
     options = {name: value for name, value in options.items() if value is not None}
     sizes, lengths = _counts(n_students, "students"), [] if n_items is None else _counts(n_items, "items")
@@ -77,7 +79,7 @@ def simulate(
             **common,
         )
     runs = runs or _DEFAULT_RUNS
-    tables, facts, text = study(truths, sizes, runs=runs, target=target, seed=seed)
+    tables, facts, text = study(truths, sizes, runs=runs, target=target, seed=seed, checkpoints=checkpoints)
     return Step(
         folder="design-study",
         text=f"Simulated data, {runs} runs per design. The model is taken to be true, which flatters it.\n\n{text}",

@@ -2,43 +2,46 @@
 
 import warnings
 from collections.abc import Sequence
-from functools import partial
+from pathlib import Path
 from typing import Any
 
 import numpy as np
 import pandas as pd
 
 from mixdiag.core.errors import InputError, MixdiagWarning
-from mixdiag.core.parallel import map_tasks
+from pipelines.checkpoints import resumable
 from pipelines.simulation.truths import DiagnosticTruth, Truth
 
 _SIZES = ["n_items", "n_students"]
 
 
-def run_study(truths: Sequence[Truth], n_students: Sequence[int], *, runs: int, seed: int) -> pd.DataFrame:
-    """One row for each run of each design. A run's random numbers depend on its own design and number alone."""
-    tasks = [(truth, size, run) for truth in truths for size in n_students for run in range(1, runs + 1)]
-    rows = pd.DataFrame(map_tasks(partial(_run, seed), tasks, label="Simulating", processes=True))
-    if not rows["fitted"].any():
-        raise InputError(f"No simulated test could be fitted. {rows['refusal'].iloc[0]}")
-    return rows.drop(columns="refusal", errors="ignore")
-
-
-def _run(seed: int, task: tuple[Truth, int, int]) -> dict[str, Any]:
-    truth, n_students, run = task
+def _run(task: tuple[Truth, int, int, int]) -> pd.DataFrame:
+    """One row. A run's random numbers depend on the seed, and on its own design and number alone."""
+    truth, n_students, run, seed = task
     design = {"n_items": len(truth.items), "n_students": n_students, "run": run}
     try:
         with warnings.catch_warnings(action="ignore", category=MixdiagWarning):  # the table reports on these fits
-            return design | {"fitted": True} | truth.assess(n_students, np.random.default_rng([seed, *design.values()]))
+            found = truth.assess(n_students, np.random.default_rng([seed, *design.values()]))
     except InputError as error:  # such as too few students for any item to vary
-        return design | {"fitted": False, "refusal": str(error)}
+        return pd.DataFrame([design | {"fitted": False, "refusal": str(error)}])
+    return pd.DataFrame([design | {"fitted": True} | found])
 
 
 def study(
-    truths: Sequence[Truth], n_students: Sequence[int], *, runs: int, target: float, seed: int
+    truths: Sequence[Truth],
+    n_students: Sequence[int],
+    *,
+    runs: int,
+    target: float,
+    seed: int,
+    checkpoints: str | Path | None,
 ) -> tuple[dict[str, pd.DataFrame], dict[str, Any], str]:
     """The tables, facts and text of a design study."""
-    rows = run_study(truths, n_students, runs=runs, seed=seed)
+    tasks = [(truth, size, run, seed) for truth in truths for size in n_students for run in range(1, runs + 1)]
+    rows = resumable(_run, tasks, checkpoints)
+    if not rows["fitted"].any():
+        raise InputError(f"No simulated test could be fitted. {rows['refusal'].iloc[0]}")
+    rows = rows.drop(columns="refusal", errors="ignore")
     by_design = rows.drop(columns="run").astype(float).astype(dict.fromkeys(_SIZES, int)).groupby(_SIZES)
     designs, errors = by_design.mean(), by_design.sem()
     if isinstance(truths[0], DiagnosticTruth):

@@ -109,3 +109,16 @@ def test_free_slopes_settle_on_few_of_the_independent_skills():
     assert (slopes.groupby(["model", "run"])["value"].sum() > 0).all()
     assert table["model"].tolist() == ["2pl", "3pl"]
     assert (table["largest_share"] > 0.4).all()
+
+
+def test_a_design_study_repeats_no_finished_run_and_reuses_none_of_another_model(cli):
+    def study(*options):
+        notes = cli("simulate", "--items", 9, "--students", 100, "--jobs", 1, "--no-report", *options).stderr
+        return notes, pd.read_csv("design-study/runs.csv")
+
+    study("--runs", 2)
+    notes, extended = study("--runs", 3)
+    assert "Resuming: 2 of 3" in notes
+    assert "Resuming" not in study("--runs", 3, "--guess", 0.3)[0]
+    fresh = pipelines.simulate(n_items=9, n_students=100, runs=3).tables["runs"]
+    pd.testing.assert_frame_equal(extended, fresh, check_dtype=False)
