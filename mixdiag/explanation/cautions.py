@@ -50,8 +50,15 @@ def cautions_about(
 def _about_convergence(statistics: dict[str, Any]) -> str:
     if statistics["min_ess"] is None:
         return "The posterior mode was not reached, so the estimates are not to be trusted. Use --method mcmc."
+    # The sampler has already shortened its steps after divergences, and drawing more would only add to them.
+    remedy = (
+        "Divergences mean that a part of the posterior is too narrow for the sampler, and more draws will not help. "
+        "Use fewer features or attributes, or other --priors; if there are only a few, try another --seed."
+        if statistics["divergences"]
+        else "Raise --max-draws, or use fewer features or attributes."
+    )
     return (
         f"The chains have not converged after {statistics['n_draws']:,} draws: largest R-hat "
         f"{statistics['max_r_hat']:.3f}, fewest effective draws {statistics['min_ess']:,.0f}, divergences "
-        f"{statistics['divergences']:,}. Raise --max-draws, or use fewer features or attributes."
+        f"{statistics['divergences']:,}. {remedy}"
     )

@@ -2,6 +2,7 @@ import numpy as np
 import pytest
 from scipy.special import digamma, polygamma
 
+from mixdiag.explanation.cautions import cautions_about
 from mixdiag.explanation.hamiltonian import Chains
 from mixdiag.explanation.laplace import Gaussian, at_mode
 from mixdiag.explanation.sampling import sample
@@ -52,3 +53,13 @@ def test_divergences_are_counted_and_are_not_adequate():
     drawn = draw(cliff, Gaussian(np.zeros(2), np.eye(2)), ess=10, max_draws=400)
     assert drawn.divergences > 0
     assert not drawn.adequate
+
+
+@pytest.mark.parametrize(
+    ("divergences", "advised", "useless"), [(0, "--max-draws", "--priors"), (3, "--priors", "--max-draws")]
+)
+def test_the_advice_on_convergence_fits_its_cause(divergences, advised, useless):
+    statistics = {"converged": False, "n_draws": 800, "max_r_hat": 1.02, "min_ess": 90.0, "divergences": divergences}
+    caution = next(cautions_about((), True, statistics, {}))
+    assert advised in caution
+    assert useless not in caution
