@@ -3,6 +3,7 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 import pytest
+import spacy
 
 import mixdiag as md
 from mixdiag import Analyzer, InputError
@@ -84,6 +85,38 @@ def test_the_users_columns_are_features_and_a_saved_extractor_repeats_them(tmp_p
 def test_the_users_frequencies_replace_wordfreqs():
     assert measured("The cat", frequencies={"the": 3, "Cat": 1})["word_frequency"] == 500_000
     assert measured("The cat")["word_rarity"] < measured("The ocelot")["word_rarity"]
+
+
+@pytest.fixture
+def tiny_spacy_model(tmp_path, monkeypatch):
+    """The name of an installed package whose pipeline knows five Spanish words."""
+    pipeline = spacy.blank("es")
+    ruler = pipeline.add_pipe("attribute_ruler")
+    for word, tag in {"ana": "PROPN", "ha": "AUX", "comido": "VERB", "peras": "NOUN", "verdes": "ADJ"}.items():
+        ruler.add([[{"LOWER": word}]], {"POS": tag})
+    pipeline.to_disk(tmp_path / "pipeline")
+    (tmp_path / "es_tiny.py").write_text(
+        f"import spacy\ndef load(**options): return spacy.load({str(tmp_path / 'pipeline')!r}, **options)\n", "utf-8"
+    )
+    (about := tmp_path / "es_tiny-1.0.dist-info").mkdir()
+    (about / "METADATA").write_text("Metadata-Version: 2.1\nName: es_tiny\nVersion: 1.0\n")
+    monkeypatch.syspath_prepend(tmp_path)
+    monkeypatch.setattr(spacy.util, "get_installed_models", lambda: ["es_tiny"])  # spaCy lists them once, on import
+    return "es_tiny"
+
+
+def test_a_spacy_model_finds_the_parts_of_speech_also_after_saving(tiny_spacy_model, tmp_path):
+    stems = pd.Series({"one": "Ana ha comido 3 peras verdes.", "other": "¿Peras o peras?"})
+    features = md.item_features(stems, analyzer=Analyzer(language="es"), spacy_model=tiny_spacy_model)
+    counts = features.values[["proper_noun_count", "verb_count", "noun_count", "adjective_count", "adverb_count"]]
+    assert counts.to_numpy().tolist() == [[1, 2, 1, 1, 0], [0, 0, 2, 0, 0]]
+    features.save(tmp_path / "saved")
+    pd.testing.assert_frame_equal(md.load(tmp_path / "saved").extractor.transform(stems), features.values)
+
+
+def test_a_spacy_model_is_never_loaded_from_a_path(tiny_spacy_model, tmp_path):
+    with pytest.raises(InputError, match=r'not installed \(installed: "es_tiny"\)'):
+        md.item_features(ITEMS, spacy_model=str(tmp_path / "pipeline"))
 
 
 def test_another_language_gets_no_english_features():
