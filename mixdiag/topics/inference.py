@@ -110,7 +110,11 @@ class Documents:
         covariances: bool = False,
     ) -> Expectations:
         """Solve every document, starting from `eta`; the flags say what to work out beside the modes."""
-        (n_topics, n_words), (n_documents, free) = topic_words.shape, eta.shape
+        n_topics, n_words, n_documents, free = len(topic_words), self.n_words, len(self.widths), len(topic_words) - 1
+        shapes = topic_words.shape, means.shape, eta.shape, sigma.shape
+        if shapes != ((n_topics, n_words), (n_documents, free), (n_documents, free), (free, free)):
+            # The kernel checks no index, and would read and write outside its arrays.
+            raise ValueError(f"Parameters of shapes {shapes} do not fit {n_documents} documents of {n_words} words.")
         groups = -(-n_topics // LANES)
         word_topics = lane_array(n_words, groups)
         flat = word_topics.reshape(n_words, -1)

@@ -2,7 +2,8 @@
 
 A document's loops are too short for the compiler to vectorise, but the same loop can serve several documents. `Lanes`
 maps to LLVM's portable vectors, so each processor uses the widest registers that it has. An array of lanes is a
-C-contiguous float64 array whose last axis has length `LANES`; indices are not checked, and must not be negative.
+C-contiguous float64 array whose last axis has length `LANES`. Indices must not be negative, and are checked only under
+NUMBA_BOUNDSCHECK=1.
 
 Compiled kernels do not notice changes to this file: after one, touch the files that import it.
 """
@@ -55,7 +56,8 @@ def _vector(builder: Any, value: Any) -> Any:
 
 def _address(context: Any, builder: Any, kind: Any, array: Any, indices: list[Any]) -> Any:
     view = context.make_array(kind)(context, builder, array)
-    first = cgutils.get_item_pointer(context, builder, kind, view, [*indices, cgutils.intp_t(0)])
+    place = [*indices, cgutils.intp_t(0)]
+    first = cgutils.get_item_pointer(context, builder, kind, view, place, boundscheck=context.enable_boundscheck)
     return builder.bitcast(first, _VECTOR.as_pointer())
 
 

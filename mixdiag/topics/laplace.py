@@ -15,7 +15,7 @@ from mixdiag.topics.lanes import LANES, anywhere, everywhere, gather, get, lane_
 
 _LONGEST_STEP = 2.0  # in log odds; further out the quadratic model says little
 _SHORTEST_STEP = 1e-4  # as a share of Newton's
-_MOST_STEPS = 200
+_MOST_STEPS = 5000  # a handful is usual, but leaving a saddle can take hundreds
 _LOWEST_LOG_ODDS = -200.0
 
 # The rows of the work arrays `by_word`, `by_topic` and `square`.
@@ -158,11 +158,11 @@ def _climb(
     A document is done after a full step whose Newton decrement was under `tolerance`. Its curvature is the one from
     before that step.
     """
-    free, active = len(precision), everywhere(1.0)
+    free, active, steps = len(precision), everywhere(1.0), 0
     length = rough = decrement = size = everywhere(0.0)
     for w in range(width):
         length += get(by_word, (_COUNT, w))
-    for steps in range(_MOST_STEPS):
+    while True:
         _gradient(precision, columns, width, length, by_word, by_topic)
         slope = everywhere(0.0)
         for k in range(free * (steps > 0)):
@@ -173,8 +173,9 @@ def _climb(
             move = where(overshot, 0.0 - size, 0.0)
         else:
             active = where(1.0 - size, active, where(tolerance - decrement, 0.0, active))
-            if not anywhere(active):
-                break
+            if steps == _MOST_STEPS or not anywhere(active):
+                return rough
+            steps += 1  # going back is not counted, or one document would use up the steps of the others
             _second_moments(free, columns, width, by_word, square)
             rough, failed = where(active, 0.0, rough), active
             for attempt in range(2):
@@ -185,7 +186,6 @@ def _climb(
             move = active * size
         for k in range(free):
             put(by_topic, (_POINT, k), get(by_topic, (_POINT, k)) + move * get(by_topic, (_STEP, k)))
-    return rough
 
 
 @kernel
