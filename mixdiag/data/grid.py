@@ -11,7 +11,7 @@ import numpy as np
 
 from mixdiag.core.errors import InputError
 from mixdiag.data.cells import Cell, Column, Table, as_name, tidy
-from mixdiag.data.header import find_header, is_data
+from mixdiag.data.header import count_label_rows, find_header, is_data
 from mixdiag.data.limits import MAX_COLUMNS, check_limit
 from mixdiag.data.names import numbered
 
@@ -36,6 +36,9 @@ def tabulate(
     has_header = not is_data(cells[start], next(filter(_is_filled, cells[start + 1 :]), [""]))
     names = [as_name(name) for name in cells[start]] if has_header else list(numbered("column", len(cells[start])))
     start += has_header
+    if has_header and (n_labels := count_label_rows(names, cells[start:])):
+        start += n_labels
+        details += (f"data from row {n_skipped + start + 1}",)
     names = _fit_names(names, [row for row in cells[start:] if _is_filled(row)], row_names)
     columns, numbers = _read_columns(chain(head[start:], rows), names, n_skipped + start + 1, source, cell)
     details += () if has_header else ("no header",)

@@ -4,10 +4,11 @@ from collections.abc import Sequence
 from statistics import median_low
 
 from mixdiag.data.cells import Cell, as_name
-from mixdiag.data.names import KNOWN_NAMES, family, name_key
+from mixdiag.data.names import KNOWN_NAMES, STUDENT_NAMES, family, name_key
 from mixdiag.data.numbers import plain_number
 
 _DEEPEST_HEADER = 20
+_OF_QUALTRICS = ("startdate", "recordeddate", "responseid")
 
 
 def find_header(rows: Sequence[Sequence[Cell]]) -> int:
@@ -29,6 +30,19 @@ def find_header(rows: Sequence[Sequence[Cell]]) -> int:
             if is_wider or (is_set_off and not first_is_known and _has_known_name([rows[i][filled[i][0]]])):
                 return i
     return first
+
+
+def count_label_rows(names: Sequence[str], below: Sequence[Sequence[Cell]]) -> int:
+    """How many of the rows `below` the names go on describing the columns, as the two of a Qualtrics export do."""
+    for n_rows, row in enumerate(below[:2], start=1):
+        if any(as_name(cell).startswith('{"ImportId"') for cell in row):
+            return n_rows
+    pairs = [(name_key(name), as_name(cell)) for name, cell in zip(names, below[0] if below else (), strict=False)]
+    # "Student number" under `id` is a label; "Sid" may be a student.
+    return any(
+        (key in _OF_QUALTRICS and name_key(cell) == key) or (" " in cell and {key, name_key(cell)} <= STUDENT_NAMES)
+        for key, cell in pairs
+    )
 
 
 def is_data(row: Sequence[Cell], following: Sequence[Cell]) -> bool:

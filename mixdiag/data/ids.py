@@ -9,17 +9,18 @@ import numpy as np
 import pandas as pd
 
 from mixdiag.core.errors import InputError, listing, warn
-from mixdiag.core.progress import note
 from mixdiag.data.cells import Column, Table
 from mixdiag.data.layout import Layout, split_list
 from mixdiag.data.limits import MAX_SCORE
-from mixdiag.data.names import ITEM_NAMES, NUMBERED, STUDENT_NAMES, family, first_named, name_key
+from mixdiag.data.names import ITEM_NAMES, NUMBERED, STUDENT_NAMES, family, first_named
+from mixdiag.data.totals import summary_rows
 
-_TOTALS = ("total", "totals", "grandtotal", "sum", "mean", "average", "sd")
-_KEYS = ("key", "answerkey", "maximum", "maxpoints", "maxscore", "pointspossible")
+_LOGINS = ("email", "emailaddress", "emailadresse", "username")
 _NO_ID = ("", "-", ".", "#N/A")
 _LIKE_AN_ID = re.compile(r"(?i:(^|[\W_])id($|[\W_]))|[a-z](ID|Id)$|^ID[A-Z]")
 _AS_A_NUMBER = re.compile(r"[1-9]\d*[.,]0+|0[.,]0+|\d([.,]\d+)?[eE]\+\d{1,3}")
+_MONTH = "(?:Jan|Feb|Mar|Mrz|Apr|May|Mai|Jun|Jul|Aug|Sep|Oct|Okt|Nov|Dec|Dez)"
+_AS_A_DATE = re.compile(rf"\d{{4}}-\d\d-\d\d|\d\d?[./]\d\d?[./]\d{{4}}|\d\d?(?:-|\. ){_MONTH}|{_MONTH}[- ]\d\d")
 _EXCEL_ROUNDS_FROM = 10**11
 _FIRST_ROWS = 100  # a filter seldom drops all of these
 _FEW_STUDENTS = 10  # among fewer, any column may differ for everyone
@@ -96,7 +97,9 @@ def _by_values(table: Table, columns: list[Column], distinct: list[Column]) -> C
         if first and many:
             warn(f'No id column in {table.source}, so the index is used. If "{first[0].name}" is one, name it "id".')
         return None
-    if plausible := list(dict.fromkeys(first + labelled)):
+    # A form may be sent twice. Its logins are still the ids, so that those students are named and not counted twice.
+    logins = [column for column in columns if column.key in _LOGINS and 2 * len(column.levels) > len(column.codes)]
+    if plausible := list(dict.fromkeys(first + labelled)) or logins:
         return _the_one(table, plausible)
     if len(distinct) == 1 and distinct[0] is columns[-1] and _is_dense(distinct[0]):
         return distinct[0]
@@ -106,19 +109,10 @@ def _by_values(table: Table, columns: list[Column], distinct: list[Column]) -> C
 
 
 def identify(table: Table, column: Column, default_name: str, *, remedy_for_repeats: str | None) -> Identified:
-    """Take `column` off `table` as its ids, without a first row of keys or points, or last rows of totals."""
-
-    def is_labelled(row: int, labels: Collection[str]) -> bool:
-        if found := table.is_file and name_key(column.levels[column.codes[row]]) in labels:
-            note(f"{table.locate(column, int(column.codes[row]))}, and left that row out.")
-        return found
-
-    start, stop = int(len(table.rows) > 1 and is_labelled(0, _KEYS)), len(table.rows)
-    while stop > start + 1 and is_labelled(stop - 1, _TOTALS):
-        stop -= 1
-    if stop - start < len(table.rows):
+    """Take `column` off `table` as its ids, without the rows that sum the table up."""
+    if table.is_file and (summaries := summary_rows(table, column, of_students=default_name == "id")).any():
         position = table.columns.index(column)
-        table = table.take(np.arange(start, stop))
+        table = table.take(~summaries)
         column = table.columns[position]
     labels = Column.of(column.name, column.codes, _id_texts(table, column))
     for no_id in _NO_ID:
@@ -133,6 +127,8 @@ def identify(table: Table, column: Column, default_name: str, *, remedy_for_repe
             f'{table.source}, column "{column.name}": "{labels.levels[repeated[0]]}" appears twice, in rows {first} '
             f"and {second}.{others} {remedy_for_repeats}"
         )
+    if table.is_file:
+        _warn_of_dates(table, labels, default_name)
     name = column.name if table.has_header or column.name == NUMBERED else ""
     name = name or (NUMBERED if _holds_row_numbers(table, column, default_name) else default_name)
     ids = pd.Index(labels.levels, dtype="str", name=name).take(labels.codes)
@@ -156,6 +152,18 @@ def _id_texts(table: Table, column: Column) -> list[str]:
                 )
             texts[i] = str(int(number)) if number == int(number) else text
     return texts
+
+
+def _warn_of_dates(table: Table, labels: Column, what: str) -> None:
+    """A spreadsheet makes 1-Mar of 3-1, and leaves 3-45 alone."""
+    texts = labels.texts()
+    if any(mark in "".join(texts) for mark in "-./ "):
+        dates = np.array([bool(_AS_A_DATE.fullmatch(text)) for text in texts])
+        if dates.any() and not dates.all():
+            warn(
+                f"{table.locate(labels, dates)}. If a spreadsheet has made a date of this {what}, it will not match "
+                "in other files: export the file again, with the column formatted as text."
+            )
 
 
 def _the_one(table: Table, candidates: list[Column]) -> Column:

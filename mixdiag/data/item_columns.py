@@ -3,6 +3,8 @@
 import re
 from collections.abc import Collection, Sequence
 
+import numpy as np
+
 from mixdiag.core.errors import InputError, listing, warn
 from mixdiag.data.cells import Column, Table
 from mixdiag.data.layout import Layout
@@ -10,6 +12,7 @@ from mixdiag.data.limits import MAX_SCORE
 from mixdiag.data.names import family, fits_pattern, match_names
 from mixdiag.data.numbers import plain_number
 from mixdiag.data.scores import BLANK, NO_SCORE, level_scores
+from mixdiag.data.totals import summed_columns, words_of
 
 _ABOUT_STUDENTS = frozenset(
     "age block booklet boy class classroom cluster cohort condition country district ell esl ethnicity female form frl "  # noqa: SIM905
@@ -81,6 +84,15 @@ def detect_items(table: Table, layout: Layout, *, sure: Collection[Column]) -> l
     return columns
 
 
+def refuse_totals(source: str, items: Sequence[str], scores: np.ndarray, layout: Layout) -> None:
+    """A total or subscore under any name, which as an item would count its parts twice."""
+    if not layout.item_columns and (totals := [items[j] for j in summed_columns(scores)]):
+        raise InputError(
+            f"{source}: the columns {listing(totals)} are sums of other items. If they are totals, pass "
+            f'--not-items "{",".join([*layout.not_items, *totals])}". If not, name the items with --item-columns.'
+        )
+
+
 def _likely_items(table: Table, columns: list[Column], layout: Layout, sure: Collection[Column]) -> list[Column]:
     """Columns that hold scores or options, and those that are numbered like them, whose faults will be named."""
     scored = [column for column in columns if column in sure or _holds_scores(column, layout)]
@@ -110,7 +122,7 @@ def _undeclared(table: Table, layout: Layout) -> list[Column]:
 
 def _is_background(column: Column) -> bool:
     """Whether the name says that the column is about the student, or sums up the items."""
-    words = set(re.findall(r"[^\W\d_]+", re.sub(r"(?<=[a-z])(?=[A-Z][a-z])", " ", column.name).casefold()))
+    words = words_of(column.name)
     if family(column.name) is not None:  # `race2` is no item, but `form1_q3` and `sum2` may be
         is_timing = re.search(r"\d(time|seconds|rt)$", column.key)
         return bool(is_timing or words & {"total", "subtotal"} or (words and words <= _ABOUT_STUDENTS))

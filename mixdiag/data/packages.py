@@ -22,6 +22,10 @@ def _spss(path: Path, layout: Layout, kind: str) -> pd.DataFrame:
     for name, ranges in missing_ranges.items():
         for codes in ranges:
             frame[name] = frame[name].mask(frame[name].between(codes["lo"], codes["hi"]) & ~frame[name].isin(wrong))
+    for name, labels in declared.variable_value_labels.items():
+        seen = set(frame[name].dropna())
+        if declared.variable_measure[name] == "nominal" and len(seen) > 2 and seen <= set(labels):
+            frame[name] = frame[name].astype("category")  # school 3 is not three times school 1
     return frame
 
 

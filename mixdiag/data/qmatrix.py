@@ -34,7 +34,10 @@ _MARKS: dict[str | float, bool] = {
     **dict.fromkeys((0.0, "", "-", "false", "no", "n"), False),
 }
 _LIST_SEPARATORS = re.compile(r"\s*[,;|\n]\s*|\s+\+\s+")
-_NOT_ATTRIBUTES = ("total", "nattributes", "nskills", "maxscore", "points", "key", "no", "nr")
+_NOT_ATTRIBUTES = (
+    "total", "summe", "gesamt", "nattributes", "nskills", "maxscore", "maxpoints", "points", "marks", "punkte", "key",
+    "no", "nr",
+)  # fmt: skip
 
 
 @saved("data.qmatrix")

@@ -1,6 +1,6 @@
 """Students' scores on items."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
 from typing import Any
 
@@ -11,12 +11,12 @@ from mixdiag.core.errors import InputError, listing, warn
 from mixdiag.data.answer_key import read_keys
 from mixdiag.data.cells import Column, Table, as_name
 from mixdiag.data.ids import Identified, find_id, identify_students
-from mixdiag.data.item_columns import detect_items, named_items, warn_of_unused_items
+from mixdiag.data.item_columns import detect_items, named_items, refuse_totals, warn_of_unused_items
 from mixdiag.data.items import check_item_count
 from mixdiag.data.joining import exclusions
 from mixdiag.data.layout import Layout
 from mixdiag.data.long_form import long_columns, long_form_needed, widen
-from mixdiag.data.names import NUMBERED, match_names, numbered
+from mixdiag.data.names import NUMBERED, first_named, match_names, numbered
 from mixdiag.data.scores import BLANK, score_items
 from mixdiag.data.sources import open_table
 from mixdiag.data.variables import variables
@@ -60,7 +60,21 @@ def as_responses(
     layout = layout or Layout()
     if isinstance(source, Responses):
         return source if items is None else _select(source, tuple(items), allow_absent)
+    source = source if items is None else _as_one_row(source, items)
     return read_responses(open_table(source, layout, "responses"), layout, items, allow_absent=allow_absent)
+
+
+def _as_one_row(source: Any, items: Sequence[str]) -> Any:
+    """One student's scores, as a Series or mapping by item or as a flat list, in a table. Anything else as it is."""
+    if isinstance(source, Mapping) and not any(map(pd.api.types.is_list_like, source.values())):
+        source = pd.Series(source, dtype=object)
+    if isinstance(source, pd.Series):
+        is_by_item = first_named([source.name], items) is None and first_named(items, list(source.index)) is not None
+        return source.to_frame().T if is_by_item else source
+    is_flat = isinstance(source, list | tuple) or (isinstance(source, np.ndarray) and source.ndim == 1)
+    return (
+        [list(source)] if is_flat and len(source) == len(items) and all(map(pd.api.types.is_scalar, source)) else source
+    )
 
 
 def read_responses(
@@ -70,6 +84,7 @@ def read_responses(
     students, long_items = _students(table, layout, items, allow_absent)
     table, keys = students.table, read_keys(layout, students.table.columns)
     columns: Sequence[Column | None]
+    is_detected = items is None
     if items is None:
         columns = detect_items(table, layout, sure=[*keys, *long_items])
     else:
@@ -95,6 +110,8 @@ def read_responses(
         excluded=exclusions(pd.Index(students.blank, name=students.ids.name), _ABSENT),
         source=table.source,
     )
+    if is_detected:
+        refuse_totals(table.source, responses.items, responses.scores, layout)
     table.announce(_describe(responses, by_item.max(axis=1)))
     return _without_absent_students(responses)
 

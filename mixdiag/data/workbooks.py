@@ -24,24 +24,23 @@ _SHEET_NAMES = {
     "key": ("key", "answer key"),
 }
 _NOT_DATA = ("notes", "readme", "info", "about", "codebook", "instructions")
-# A cell whose value is an error, or a formula that is no text and was saved without its value.
-_NO_VALUE = re.compile(
-    r'<c r="([A-Z]+)(\d+)"(?:[^>]* t="e"[^>]*>(?:<f[^>]*/>|<f[^>]*>[^<]*</f>)?<v>([^<]*)</v>'
-    r'|(?![^>]* t="str")[^>]*><f[^>]*>[^<]*</f>(?:<v ?/>|<v></v>)?</c>)'
-)
+# A formula that is no text and was saved without its value.
+_NO_VALUE = re.compile(r'<c r="([A-Z]+)(\d+)"(?![^>]* t="str")[^>]*><f[^>]*>[^<]*</f>(?:<v ?/>|<v></v>)?</c>')
 
 
 def read_workbook(path: Path, layout: Layout, kind: str) -> Table:
     """The table on the sheet that holds this `kind` of input."""
-    from python_calamine import CalamineWorkbook
+    from python_calamine import CalamineWorkbook, CellError
 
     with path.open("rb") as file:
         workbook = CalamineWorkbook.from_filelike(file)
     name = choose_part(workbook.sheet_names, layout, kind) or _only_table(workbook, path, layout, kind)
-    rows = workbook.get_sheet_by_name(name, load_merged_cells=False).to_python(skip_empty_area=False)
+    sheet = workbook.get_sheet_by_name(name, load_merged_cells=False)
+    rows = sheet.to_python(skip_empty_area=False, preserve_errors=True)  # else #DIV/0! would pass for no answer
     if path.suffix.lower() in (".xlsx", ".xlsm"):
-        _restore_errors(path, workbook.sheet_names.index(name), rows)
-    table = tabulate(iter(rows), str(path), cell=_cell)
+        _mark_uncalculated(path, workbook.sheet_names.index(name), rows)
+    shown = ([cell.value if isinstance(cell, CellError) else cell for cell in row] for row in rows)
+    table = tabulate(shown, str(path), cell=_cell)
     return replace(table, details=(f'sheet "{name}"', *table.details))
 
 
@@ -82,18 +81,18 @@ def _only_table(workbook: Any, path: Path, layout: Layout, kind: str) -> str:
     return tables[0]
 
 
-def _restore_errors(path: Path, sheet: int, rows: list[list[Any]]) -> None:
-    """Write `#DIV/0!` and the like into `rows`, where the library gives a blank that would pass for no answer."""
+def _mark_uncalculated(path: Path, sheet: int, rows: list[list[Any]]) -> None:
+    """Mark the formulas without a value in `rows`, where the library gives a blank."""
     with zipfile.ZipFile(path) as archive:
         sheets = ElementTree.fromstring(archive.read("xl/workbook.xml")).findall(".//{*}sheet")
         link = next(value for key, value in sheets[sheet].attrib.items() if key.endswith("}id"))
         links = ElementTree.fromstring(archive.read("xl/_rels/workbook.xml.rels"))
         part = next(entry.attrib["Target"] for entry in links if entry.get("Id") == link)
         cells = archive.read(part[1:] if part.startswith("/") else f"xl/{part}").decode(errors="replace")
-    for letters, number, error in _NO_VALUE.findall(cells) if 't="e"' in cells or "</f>" in cells else ():
+    for letters, number in _NO_VALUE.findall(cells) if "</f>" in cells else ():
         column = reduce(lambda total, letter: 26 * total + ord(letter) - ord("@"), letters, 0)
         if int(number) <= len(rows) and column <= len(rows[0]):
-            rows[int(number) - 1][column - 1] = error or "#NOT CALCULATED"
+            rows[int(number) - 1][column - 1] = "#NOT CALCULATED"
 
 
 def _cell(value: Any) -> Cell:

@@ -117,3 +117,21 @@ def test_a_filtered_default_index_is_still_row_numbers():
 def test_an_unnamed_index_of_the_same_ids_joins(labels):
     joined = join(labels, labels[::-1], names=("row", "student"))
     assert joined.right_rows.tolist() == [3, 2, 1, 0]
+
+
+def test_a_form_sent_twice_is_named_by_its_login(file):
+    logins = [f"kid{n}@school.example" for n in (1, 2, 3, 4, 2)]
+    content = "Email Address,q1,q2\n" + "".join(f"{login},1,0\n" for login in logins)
+    with pytest.raises(InputError, match=f'"{logins[1]}" appears twice'):
+        as_responses(file(content))
+
+
+def test_an_id_that_a_spreadsheet_made_a_date_of_is_pointed_out(file):
+    with pytest.warns(MixdiagWarning, match='found "1-Mar".*made a date'):
+        as_covariates(file("id,age\n3-45,9\n1-Mar,10\n3-46,9\n"))
+
+
+@pytest.mark.parametrize("names", [("Max", "Ann", "Min"), ("Ann", "Key", "Bo")])
+def test_children_named_like_summaries_are_kept(file, names):
+    content = "name,q1,q2\n" + "".join(f"{name},1,0\n" for name in names) + "Class average,1,0\n"
+    assert tuple(as_responses(file(content)).ids) == names

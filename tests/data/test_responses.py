@@ -171,3 +171,25 @@ def test_the_users_table_is_left_as_it_was():
     frame = cohort(q2=[0, 1, 9])
     as_responses(frame, Layout(missing=9))
     pd.testing.assert_frame_equal(frame, cohort(q2=[0, 1, 9]))
+
+
+def test_a_subscore_under_any_name_is_not_taken_for_an_item():
+    frame = cohort()
+    frame["q7"] = frame[["q1", "q3", "q4"]].sum(axis=1)
+    with pytest.raises(InputError, match=r'"q7" are sums of other items.*--not-items "q7"'):
+        as_responses(frame)
+    assert len(as_responses(frame, Layout(not_items="q7")).items) == 6
+    assert len(as_responses(frame, Layout(item_columns="q*")).items) == 7
+
+
+def test_partial_credit_items_that_go_together_are_no_totals():
+    rng = np.random.default_rng(0)
+    for n_students in (20, 40, 400):
+        chances = 1 / (1 + np.exp(rng.normal(0, 2, 30) - rng.normal(0, 3, (n_students, 1))))
+        scores = pd.DataFrame(rng.binomial(np.resize([1, 1, 2], 30), chances)).add_prefix("q")
+        assert len(as_responses(scores).items) == 30
+
+
+@pytest.mark.parametrize("row", [{"q2": 0, "q1": 1}, pd.Series({"q2": 0, "q1": 1}), [1, 0], np.array([1, 0])])
+def test_one_students_scores_need_no_table(row):
+    assert as_responses(row, items=["q1", "q2"]).scores.tolist() == [[1, 0]]

@@ -54,6 +54,13 @@ SPELLINGS = {
     "decomposed accent": PLAIN.replace("é", "e\u0301"),
     "totals": PLAIN + "Total,2,1,3\n",
     "points possible": PLAIN.replace("007", "Max points,1,1,2\n007"),
+    "several summaries": PLAIN.replace("007", "Answer key,1,1,2\n007")
+    + "Class average,0.7,0.5,1\nSD,0.5,0.7,1\nN,3,2,3\n",
+    "the range": PLAIN + "Min,0,0,0\nMax,1,1,2\n",
+    "a row of labels": PLAIN.replace("007", "Student number,Add,Carry,Explain\n007"),
+    "Qualtrics": PLAIN.replace(
+        "007", "Who,Add,Carry,Explain\n" + ",".join(['"{""ImportId"":""QID1""}"'] * 4) + "\n007"
+    ),
     "two files joined": PLAIN.replace("Zoé", "student,q1,q2,q3\nZoé"),
     "other spellings of scores": "student;q1;q2;q3\n007;TRUE;0.0;2,0\n08;false;NA;1\nZoé;1e0;１;0\n",
     "write.csv": '"","student","q1","q2","q3"\n"1","007",1,0,2\n"2","08",0,NA,1\n"3","Zoé",1,1,0\n',
@@ -137,6 +144,17 @@ def test_codes_that_spss_declares_missing_are_blank_unless_called_wrong(file):
     pyreadstat.write_sav(frame, "t.sav", missing_ranges={"q1": [8, 9]})
     assert as_responses("t.sav").scores[:, 0].tolist() == [1, -1, -1]
     assert as_responses("t.sav", Layout(wrong=9)).scores[:, 0].tolist() == [1, 0, -1]
+
+
+def test_nominal_codes_of_spss_are_labels_as_covariates_and_scores_as_items(file):
+    frame = pd.DataFrame({"id": [11, 12, 13], "school": [1, 2, 3], "q1": [0, 1, 2], "year": [1, 2, 3]})
+    labels = {name: {code: f"level {code}" for code in frame[name]} for name in ("school", "q1", "year")}
+    measures = {"school": "nominal", "q1": "nominal", "year": "ordinal"}
+    pyreadstat.write_sav(frame, "t.sav", variable_value_labels=labels, variable_measure=measures)
+    covariates = as_covariates("t.sav")
+    assert not pd.api.types.is_numeric_dtype(covariates["school"])
+    assert pd.api.types.is_numeric_dtype(covariates["year"])
+    assert as_responses("t.sav", items=["q1"]).scores[:, 0].tolist() == [0, 1, 2]
 
 
 def test_the_sheet_is_found_by_name_or_asked_for(file):
