@@ -118,7 +118,7 @@ def gather_covariates(
     terms = [name for name in dict.fromkeys(offered) if name not in (cluster, weights)]
     variables = used_variables(known, formula, terms)
     others = [*filter(None, (cluster, weights)), *used_variables(known, None, also)]
-    joined = _join(corpus, sources, list(dict.fromkeys([*variables, *others])))
+    joined = _join(corpus, sources, list(dict.fromkeys([*variables, *others])), weights)
 
     design = Design.learn(joined.table, formula, columns=terms)
     attributes = tuple(name for name in variables if joined.mastery and name in joined.mastery.attributes)
@@ -149,7 +149,7 @@ def _with_ids(corpus: Corpus, sources: list[Source]) -> tuple[Corpus, list[Sourc
     return corpus.with_ids(first.table.index), sources
 
 
-def _join(corpus: Corpus, sources: list[Source], variables: list[str]) -> _Joined:
+def _join(corpus: Corpus, sources: list[Source], variables: list[str], weights: str | None = None) -> _Joined:
     homes = {name: _home(name, sources, corpus) for name in variables}
     used = [source for source in sources if source in homes.values()]
     if len(diagnoses := [source for source in used if source.mastery is not None]) > 1:
@@ -175,6 +175,10 @@ def _join(corpus: Corpus, sources: list[Source], variables: list[str]) -> _Joine
         blank = listed & table[name].isna().to_numpy()
         excluded.append(exclusions(corpus.ids[blank], f'"{name}" is blank'))
         listed &= ~blank
+    if weights:
+        weightless = listed & (table[weights] == 0).to_numpy(bool, na_value=False)
+        excluded.append(exclusions(corpus.ids[weightless], f'zero in "{weights}"'))
+        listed &= ~weightless
     if not listed.any():
         raise InputError(f"No student has a text and a value for each of {listing(variables)}. Use fewer covariates.")
 
@@ -219,7 +223,7 @@ def _check_weights(column: pd.Series) -> None:
     for row in np.flatnonzero(~(np.isfinite(values) & (values > 0)))[:1]:
         raise InputError(
             f'Column "{column.name}" gives "{column.index[row]}" the weight "{column.iloc[row]}", but weights must be '
-            "numbers above 0. Leave the cell blank to leave the student out."
+            "numbers, and not negative. A blank or 0 leaves the student out."
         )
 
 

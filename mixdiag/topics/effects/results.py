@@ -56,7 +56,8 @@ class Effects:
 
     def contrast(self, first: Mapping[str, Any], second: Mapping[str, Any]) -> pd.DataFrame:
         """Topic use at the values `first` less that at `second`. Variables that are not named stay at their means."""
-        table = _tested(self.corrected.combinations((self._row(first) - self._row(second))[None]))
+        table = self.corrected.combinations((self._row(first) - self._row(second))[None])
+        table = _tested(table, mirrored=len(table) == 2)
         return by_topic(table, {"contrast": [f"{_shown(first)} vs {_shown(second)}"]})
 
     def expected(self, *settings: Mapping[str, Any]) -> pd.DataFrame:
@@ -121,7 +122,8 @@ class Effects:
     def _terms(self, estimates: Estimates) -> pd.DataFrame:
         n_terms = len(self.prevalence.columns)
         table = estimates.combinations(np.eye(n_terms))
-        table = _tested(table, np.arange(len(table)) % n_terms > 0)
+        mirrored = len(table) == 2 * n_terms and estimates is not self.on_measures
+        table = _tested(table, np.arange(len(table)) % n_terms > 0, mirrored=mirrored)
         return table.assign(students="among essays kept") if self.among_kept else table
 
     def _row(self, values: Mapping[str, Any]) -> np.ndarray:
@@ -138,8 +140,10 @@ def by_topic(table: pd.DataFrame, labels: Mapping[str, Sequence[str]]) -> pd.Dat
     return pd.concat([pd.DataFrame(front), table], axis="columns")
 
 
-def _tested(table: pd.DataFrame, in_family: np.ndarray | bool = True) -> pd.DataFrame:
-    p_adjusted = adjusted(np.where(in_family, table["p_value"], np.nan), "holm")
+def _tested(table: pd.DataFrame, in_family: np.ndarray | bool = True, *, mirrored: bool) -> pd.DataFrame:
+    """What one of two topics gains the other loses: such `mirrored` tests count once."""
+    families = np.split(np.where(in_family, table["p_value"], np.nan), 1 + mirrored)
+    p_adjusted = np.concatenate([adjusted(family, "holm") for family in families])
     return table.drop(columns="note").assign(p_adjusted=p_adjusted, note=table["note"])
 
 

@@ -164,3 +164,19 @@ def test_the_order_of_essays_and_words_changes_no_effect_or_permutation_test(sam
         result = md.STM(n_topics=4).fit(shuffled, table, cluster="room")
         found.append(np.r_[corrected(result)["estimate"], result.permutation_test(39)["p_value"]])
     assert found[0] == pytest.approx(found[1], abs=1e-8)
+
+
+def test_a_weight_of_zero_leaves_the_essay_out_and_a_negative_one_is_refused(sample):
+    students, _, _, corpus = sample
+    table = students[["integration"]].assign(weight=np.arange(len(students)) % 3)
+    fit = md.STM(n_topics=2, starts=1).fit(corpus, table, weights="weight")
+    assert fit.corpus.excluded["reason"].value_counts().to_dict() == {'zero in "weight"': 300}
+    with pytest.raises(md.InputError, match="not negative"):
+        md.STM(n_topics=2).fit(corpus, table.assign(weight=table["weight"] - 1), weights="weight")
+
+
+def test_the_mirrored_tests_of_two_topics_count_once(sample):
+    students, _, _, corpus = sample
+    table = students[[]].assign(noise=np.random.default_rng(1).normal(size=len(students)))
+    rows = corrected(md.STM(n_topics=2, starts=1).fit(corpus, table)).loc["noise"]
+    assert rows["p_adjusted"].tolist() == pytest.approx([rows["p_value"].iloc[0]] * 2)
