@@ -52,6 +52,8 @@ def open_table(source: Any, layout: Layout, kind: str) -> Table:
 def _no_file(path: Path, *, is_folder: bool) -> InputError:
     if is_folder:
         return InputError(f"{path} is a folder. Name a file in it.")
+    if len(str(path).split()) > 3 and path.suffix.lower() not in TABLE_SUFFIXES:
+        return InputError(f"{str(path)[:40]}...: there is no such file. If this is itself a text, put it in a list.")
     folder = locate(path.parent)
     nearby = sorted(file.name for file in folder.glob("*.*") if file.suffix.lower() in TABLE_SUFFIXES) if folder else []
     nearby.sort(key=lambda name: Path(name).stem.casefold() != path.stem.casefold())

@@ -65,3 +65,8 @@ def test_a_folder_has_one_file_per_student(file, tmp_path):
 def test_rows_swallowed_by_two_stray_quotes_are_pointed_out(file):
     with pytest.warns(MixdiagWarning, match='starts "S2,"'):
         as_texts(file('id,text\nS1,"Close it, he said\nS2,Keep it\nS3,She said no"\nS4,Fine\n'))
+
+
+def test_a_text_that_is_taken_for_a_file_name_gets_the_remedy():
+    with pytest.raises(InputError, match="put it in a list"):
+        as_texts("The fox ran to the river.")
