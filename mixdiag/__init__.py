@@ -18,6 +18,7 @@ _HOMES = {
     "Corpus": "features",
     "item_features": "features",
     "LCDM": "diagnosis",
+    "likelihood_ratio": "diagnosis",
     "STM": "topics",
     "IEHODINA": "explanation",
     "IRT": "irt",

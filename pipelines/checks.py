@@ -1,11 +1,12 @@
 """Adding the checks that are made on request to the outcome of a fit."""
 
-from dataclasses import replace
+from dataclasses import asdict, replace
 
 import pandas as pd
 
 from mixdiag.core.errors import listing, warn
 from mixdiag.diagnosis.checks.qmatrix import QValidation
+from mixdiag.diagnosis.likelihood_ratios import LikelihoodRatio
 from pipelines.step import Step
 
 
@@ -21,6 +22,17 @@ def with_dif(step: Step, table: pd.DataFrame) -> Step:
     return replace(
         step, text=f"{step.text}\n{line}", facts={**step.facts, **facts}, tables={**step.tables, "dif": table}
     )
+
+
+def with_likelihood_ratio(step: Step, test: LikelihoodRatio) -> Step:
+    """`step`, whose fit was the first of the two tested, with `likelihood_ratio.csv`."""
+    row = asdict(test) | {"reduced": "this" if test.reduced == "first" else "earlier"}
+    verdict = "is rejected" if test.p_value <= 0.05 else "is not rejected"
+    line = (
+        f"Against the earlier fit: likelihood ratio {test.statistic:,.2f} on {test.df:,} df, p = {test.p_value:.3f} "
+        f"from {test.draws:,} simulated samples. The simpler model ({row['reduced']} fit) {verdict} at 5%."
+    )
+    return replace(step, text=f"{step.text}\n{line}", tables={**step.tables, "likelihood_ratio": pd.DataFrame([row])})
 
 
 def with_qmatrix_validation(step: Step, validation: QValidation) -> Step:

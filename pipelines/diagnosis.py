@@ -10,12 +10,12 @@ import pandas as pd
 from mixdiag.core.arguments import as_list
 from mixdiag.core.errors import InputError, warn
 from mixdiag.core.results import DEFAULT_SEED
-from mixdiag.core.saving import MODEL_FILE, load
+from mixdiag.core.saving import load
 from mixdiag.data import Layout, as_items, find_column
-from mixdiag.diagnosis import LCDM, LCDMResult
+from mixdiag.diagnosis import LCDM, LCDMResult, likelihood_ratio
 from mixdiag.diagnosis.classification import Classification
 from mixdiag.diagnosis.item_models import ITEM_MODELS
-from pipelines.checks import with_dif, with_qmatrix_validation
+from pipelines.checks import with_dif, with_likelihood_ratio, with_qmatrix_validation
 from pipelines.folders import read_folder
 from pipelines.step import Step, requested
 
@@ -32,34 +32,38 @@ def fit_lcdm(
     students: Any = (),
     dif: Any = None,
     validate_q: bool = False,
+    against: LCDMResult | str | Path | None = None,
     layout: Layout | None = None,
     seed: int = DEFAULT_SEED,
     **specification: Any,
 ) -> Step:
     """Fit `LCDM(qmatrix, **specification)`. The step writes `lcdm/`, and `profiles.csv` beside it.
 
-    `model` may also be a table with the columns item and model, and `fixed` the folder of an earlier fit.
+    `model` may also be a table with the columns item and model, and `fixed` the folder of an earlier fit. So may
+    `against`, for a likelihood-ratio test.
     """
     models, fixed = _table_of_models(specification.get("model")), specification.get("fixed")
     if models is not None:
         table = as_items(models)
         specification["model"] = table[find_column(table, "model")].dropna().to_dict()
+    earlier = read_diagnosis(against) if isinstance(against, str | Path) else against
     data = {"weights": weights, "cluster": cluster, "groups": groups, "formula": formula}
     result = LCDM(qmatrix, **specification).fit(
         responses, **data, covariates=covariates, students=students, layout=layout, seed=seed
     )
     warn(*(caution for caution in result.facts()["cautions"] if caution not in result.fit_cautions))
-    fixed = Path(fixed, MODEL_FILE) if isinstance(fixed, str | Path) and Path(fixed).is_dir() else fixed
+    tables = [responses, qmatrix, *as_list(covariates), *as_list(students), models, layout and layout.key]
     step = Step.of(
         result,
         beside={"profiles": result.profiles.reset_index()},
-        inputs=[responses, qmatrix, *as_list(covariates), *as_list(students), models, fixed, layout and layout.key],
+        inputs=[*tables, fixed, against],
         settings=_settings(result, fixed)
         | {"formula": formula, "layout": layout}
-        | requested(dif=dif, validate_q=validate_q),
+        | requested(dif=dif, validate_q=validate_q, against=against),
         seed=seed,
     )
     step = step if dif is None else with_dif(step, result.dif(dif, layout=layout))
+    step = step if earlier is None else with_likelihood_ratio(step, likelihood_ratio(result, earlier, seed=seed))
     return with_qmatrix_validation(step, result.validate_qmatrix()) if validate_q else step
 
 
@@ -97,6 +101,7 @@ def score(model: LCDMResult, new_data: Any, *, covariates: Sequence[Any] = (), l
     students = Classification.of(model.model, new_data, covariates, layout)
     profiles, excluded = students.profiles, students.sample.excluded
     attributes = students.attribute_quality()[["classified_masters", "accuracy"]]
+    attributes["accuracy"] -= model.attributes["optimism"].fillna(0)
     attributes.loc[model.attributes["classified_masters"].isna()] = np.nan
     attributes.insert(0, "attribute", model.model.qmatrix.attributes)
     cautions = [*students.cautions, *model.facts()["cautions"]]

@@ -16,6 +16,10 @@ _RELIABLE = 0.7
 _FLAT, _WEAK = 0.01, 0.15  # gains in the chance of success
 
 
+def has_few_students(result: "LCDMResult") -> bool:
+    return result.students_per_parameter < _STUDENTS_PER_PARAMETER
+
+
 def fit_cautions(result: "LCDMResult") -> Iterator[str]:
     """Those that cost next to nothing to find."""
     yield from _about_the_search(result)
@@ -62,12 +66,11 @@ def _about_the_design(result: "LCDMResult") -> Iterator[str]:
         )
     if verdict == UNDETERMINED:
         yield f"Whether the model is identified is undetermined. {reason} Compare the results of several seeds."
-    twins, n_groups = result.model.twins, len(result.model.population.group_names) or 1
-    n_parameters = result.n_parameters - n_groups * (len(twins) - twins.max() - 1)
-    if result.n_students < _STUDENTS_PER_PARAMETER * n_parameters:
+    if has_few_students(result):
         yield (
-            f"With {result.n_students:,} students for {n_parameters:,} parameters, the probabilities of mastery, "
-            "accuracy and reliability are overstated, and intervals too narrow. Try a simpler --model, or --fixed."
+            f"With {result.students_per_parameter:.1f} students per parameter, the probabilities of mastery and the "
+            "reliability are overstated, the accuracy may be too, and intervals are too narrow. Try a simpler --model, "
+            "or --fixed."
         )
 
 

@@ -9,6 +9,7 @@ from mixdiag.diagnosis.classification import Classification
 from mixdiag.diagnosis.derivatives import EMPTY, Derivatives
 from mixdiag.diagnosis.inference import Inference
 from mixdiag.diagnosis.item_tables import undetermined_items
+from mixdiag.diagnosis.optimism import Optimism
 from mixdiag.diagnosis.profiles import profile_labels
 from mixdiag.diagnosis.structures import HigherOrder, LogLinear, Saturated
 from mixdiag.diagnosis.tetrachoric import tetrachoric
@@ -91,12 +92,14 @@ def group_table(students: Classification, inference: Inference) -> pd.DataFrame:
     return _by_group(students, lambda mixture: _rates(students, inference, mixture))
 
 
-def attribute_table(students: Classification, inference: Inference) -> pd.DataFrame:
+def attribute_table(students: Classification, inference: Inference, optimism: Optimism) -> pd.DataFrame:
     """A row for each attribute: its mastery rate, and the quality of its classification."""
     model, at = students.model, inference.derivatives
     table = _rates(students, inference, None)
     table.insert(1, "n_items", model.qmatrix.matrix[np.unique(model.steps.items)].sum(axis=0))
-    quality = students.attribute_quality()
+    quality = students.attribute_quality().assign(optimism=optimism.accuracy)
+    quality["accuracy"] -= np.nan_to_num(optimism.accuracy)
+    quality["accuracy_in_profile"] -= np.nan_to_num(optimism.accuracy_in_profile)
     quality.loc[table["attribute"].isin(undetermined_attributes(students, inference))] = np.nan
     table = table.join(quality)
     for block in [block for block in at.problem.items.blocks if block.regression.is_shared][:1]:

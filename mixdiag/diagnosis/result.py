@@ -14,7 +14,7 @@ from mixdiag.core.saving import confidential, saved
 from mixdiag.data import Layout, check_limit, exclusions
 from mixdiag.diagnosis import class_tables, item_tables
 from mixdiag.diagnosis.assembly import assemble, scaling
-from mixdiag.diagnosis.cautions import fit_cautions, quality_cautions
+from mixdiag.diagnosis.cautions import fit_cautions, has_few_students, quality_cautions
 from mixdiag.diagnosis.checks import Checks, diagnostic, run_checks
 from mixdiag.diagnosis.checks.dif import dif, student_groups
 from mixdiag.diagnosis.checks.qmatrix import QValidation, validate_qmatrix
@@ -27,6 +27,7 @@ from mixdiag.diagnosis.inference import Inference
 from mixdiag.diagnosis.item_models import ITEM_MODELS
 from mixdiag.diagnosis.mastery import Mastery
 from mixdiag.diagnosis.model import ClassModel
+from mixdiag.diagnosis.optimism import Optimism, optimism
 from mixdiag.diagnosis.profiles import profile_labels
 from mixdiag.diagnosis.sample import Sample
 
@@ -86,6 +87,10 @@ class LCDMResult(Result):
     def inference(self) -> Inference:
         derivatives = Derivatives(self.problem, self.estimates, self.model.twins)
         return Inference(derivatives, self.identification, str(self.specification.errors))
+
+    @cached_property
+    def optimism(self) -> Optimism:
+        return optimism(self)
 
     def with_students(self, table: pd.DataFrame) -> "LCDMResult":
         """A loaded result with its students put back, from the table `scores` of `student_tables`."""
@@ -170,7 +175,7 @@ class LCDMResult(Result):
     @cached_property
     def attributes(self) -> pd.DataFrame:
         """Each attribute's mastery rate, accuracy, consistency and reliability."""
-        return class_tables.attribute_table(self.students, self.inference)
+        return class_tables.attribute_table(self.students, self.inference, self.optimism)
 
     @cached_property
     def correlations(self) -> pd.DataFrame:
@@ -237,6 +242,12 @@ class LCDMResult(Result):
         return information_criteria(self.log_likelihood, self.n_parameters, self.n_students)["bic"]
 
     @property
+    def students_per_parameter(self) -> float:
+        """Classes that cannot be told apart count as one."""
+        twins, n_groups = self.model.twins, len(self.model.population.group_names) or 1
+        return self.n_students / max(self.n_parameters - n_groups * (len(twins) - int(twins.max()) - 1), 1)
+
+    @property
     def starts_at_best(self) -> int:
         return sum(objective >= max(self.start_objectives) - SAME_MAXIMUM for objective in self.start_objectives)
 
@@ -263,12 +274,14 @@ class LCDMResult(Result):
             self.students.profile_quality(),
             self.undetermined and not self.students.reader.is_open.any(),
         )
+        quality["profile_accuracy"] -= np.nan_to_num(self.optimism.profile_accuracy)
         clusters, reasons = self.students.sample.clusters, self.excluded["reason"].value_counts()
         return {
             "identifiability": self.identification.verdict[0],
             "identifiability_reason": self.identification.verdict[1],
             **(dict.fromkeys(quality, np.nan) if is_arbitrary else quality),
             "n_clusters": None if clusters is None else int(clusters.max()) + 1,
+            "few_students": has_few_students(self),
             "n_excluded": int(reasons.sum()),
             "excluded_by_reason": {reason: int(count) for reason, count in reasons.items()},
             "cautions": [

@@ -61,6 +61,9 @@ def _pairs(values: tuple[str, ...], option: str, example: str) -> list[tuple[str
 @click.option("--max-iterations", type=click.IntRange(min=1), default=10_000, show_default=True, help="For each start.")
 @dif_option
 @click.option("--validate-q", is_flag=True, help="Suggest changes to the Q-matrix.")
+@click.option(
+    "--against", type=_PATH, metavar="FOLDER", help="Test this model against an earlier fit that is fuller or simpler."
+)
 @layout_options
 @seed_option
 @workflow(writes="lcdm")

@@ -9,7 +9,7 @@ import numpy as np
 
 from mixdiag.core.errors import InputError, listing
 from mixdiag.core.results import DEFAULT_SEED
-from mixdiag.core.saving import MODEL_FILE, load
+from mixdiag.core.saving import load
 from mixdiag.data import Layout, check_limit
 from mixdiag.data.limits import MAX_ITEMS
 from mixdiag.diagnosis.item_models import ITEM_MODELS
@@ -62,8 +62,7 @@ def simulate(
         name: str(value) if isinstance(value, Path) else value for name, value in (described | {"fit": fit}).items()
     }
     settings = requested(**files) | options | {"n_students": sizes, "n_items": [len(truth.items) for truth in truths]}
-    saved_fit = Path(fit, MODEL_FILE) if isinstance(fit, str | Path) and Path(fit).is_dir() else fit
-    common: dict[str, Any] = {"inputs": (saved_fit, qmatrix, parameters), "seed": seed}
+    common: dict[str, Any] = {"inputs": (fit, qmatrix, parameters), "seed": seed}
     if runs is None and len(sizes) == len(truths) == 1:
         responses, students = truths[0].draw(sizes[0], np.random.default_rng(seed))
         return Step(

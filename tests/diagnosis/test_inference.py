@@ -9,6 +9,7 @@ from mixdiag.diagnosis.item_models import to_probability
 from mixdiag.diagnosis.structures import Parametric, softmax
 from mixdiag.diagnosis.tetrachoric import tetrachoric
 from tests.diagnosis.simulated import PATTERNS, PROPORTIONS, QMATRIX, answers, responses, success
+from tests.validation.accuracy import mean_accuracies
 
 pytestmark = pytest.mark.filterwarnings("ignore::mixdiag.core.errors.MixdiagWarning")
 
@@ -129,3 +130,10 @@ def test_overall_rates_allow_for_the_sampling_of_groups():
     scores = answers(success(), classes, rng).assign(school=school, sector=school < 20)
     plain, grouped = (md.LCDM(QMATRIX, starts=1).fit(scores, cluster="school", groups=g) for g in (None, "sector"))
     np.testing.assert_allclose(grouped.attributes["se"], plain.attributes["se"], rtol=0.12)
+
+
+def test_the_accuracy_of_a_small_sample_is_corrected_for_its_optimism():
+    found = mean_accuracies(200, 0.25, runs=8)
+    for kind in ("", "profile "):
+        before, after = (abs(found[kind + stage] - found[kind + "real"]) for stage in ("uncorrected", "reported"))
+        assert after < before / 2

@@ -111,12 +111,30 @@ def item_models(name, rng):
     return {f"{model} rejected": rejected(rows["p_value"]) for model, rows in table.groupby("model")}
 
 
+NESTED = {  # the true model, how its data are drawn, and the students
+    "hierarchy": ({"hierarchy": "a > b > c"}, {"chain": True}, 1000),
+    "hierarchy, 200 students": ({"hierarchy": "a > b > c"}, {"chain": True}, 200),
+    "DINA": ({"model": "dina"}, {"model": "dina"}, 1000),
+    "C-RUM, 300 students": ({"model": "crum"}, {"model": "crum"}, 300),
+}
+
+
+def nested_models(name, rng):
+    """With 19 draws, as with 199, an exact test rejects at 5% just 5% of the time."""
+    (options, truth, n_students), q = NESTED[name], qmatrix(18)
+    scores = diagnostic_scores(rng, n_students, q, **truth)
+    fits = md.LCDM(q, **options).fit(scores), md.LCDM(q).fit(scores)
+    test = md.likelihood_ratio(*fits, draws=19, seed=int(rng.integers(2**31)))
+    return {"bootstrap": test.p_value <= 0.05, "chi-square": test.p_chi_square <= 0.05}
+
+
 PARTS = {
     "true-model": (true_model, list(CONDITIONS), 300),
     "no-dif": (no_dif, [*CONDITIONS, CONTINUOUS], 100),
     "dif": (planted_dif, ["0.5", "1.0"], 100),
     "qmatrix": (planted_q_errors, ["lcdm, 500", "lcdm, 2000", "dina, 500", "dina, 2000"], 50),
     "wald": (item_models, ["dina", "dino", "crum"], 100),
+    "nested": (nested_models, list(NESTED), 400),
 }
 
 

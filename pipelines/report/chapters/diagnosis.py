@@ -90,7 +90,7 @@ def _profiles(results: Results) -> str:
 def _accuracy(skills: pd.DataFrame, facts: Mapping[str, Any]) -> str:
     if facts["undetermined"] or is_unidentified(facts) or (accuracy := skills["accuracy"].dropna()).empty:
         return ""
-    if any("overstated" in caution for caution in facts["cautions"]):
+    if facts["few_students"]:
         return "There are too few students to say how often the verdicts on skills are right."
     whole = when(len(accuracy) > 1, f", and the whole profile for {percent(facts['profile_accuracy'])}")
     return f"If the model holds, the verdict on a skill is right for {span(accuracy, percent)} of students{whole}."

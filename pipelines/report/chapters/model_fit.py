@@ -54,6 +54,9 @@ def blocks(results: Results) -> Iterator[Block]:
         yield from table("The pairs of items that the model explains least", worst, columns, folded=True)
     columns = {"item": "Item", "group": "Group", "reference": "Against", "difference": "Difference|3"}
     yield from table("Differential item functioning", results.table("dif"), columns | {"p_adjusted": "p, adjusted|p"})
+    columns = {"reduced": "The simpler fit", "statistic": "Likelihood ratio|1", "df": "df|0", "p_value": "p|p"}
+    columns |= {"draws": "Bootstrap samples|0"}
+    yield from table("Test against an earlier fit", results.table("likelihood_ratio"), columns)
 
 
 def dif_finding(facts: Mapping[str, Any]) -> str:
