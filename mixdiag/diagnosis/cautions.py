@@ -12,11 +12,17 @@ if TYPE_CHECKING:
     from mixdiag.diagnosis.result import LCDMResult
 
 _STUDENTS_PER_PARAMETER = 5
+_OPTIMISTIC = 0.04
 _RELIABLE = 0.7
 _FLAT, _WEAK = 0.01, 0.15  # gains in the chance of success
 
 
 def has_few_students(result: "LCDMResult") -> bool:
+    """For the number of parameters, or for items so weak that the correction of accuracy falls short."""
+    return _has_many_parameters(result) or bool((result.attributes["optimism"] > _OPTIMISTIC).any())
+
+
+def _has_many_parameters(result: "LCDMResult") -> bool:
     return result.students_per_parameter < _STUDENTS_PER_PARAMETER
 
 
@@ -35,6 +41,11 @@ def quality_cautions(result: "LCDMResult") -> Iterator[str]:
         yield (
             f"The reliability of {listing(weak)} is below {_RELIABLE}, too low to judge single students by. "
             "More or better items would raise it."
+        )
+    if has_few_students(result) and not _has_many_parameters(result):
+        yield (
+            f"{result.n_students:,} students are few for items this weak: the probabilities of mastery and the "
+            "reliability are overstated, and the accuracy may be too. Try a simpler --model."
         )
     yield from result.students.unmeasured_cautions()
 
@@ -66,7 +77,7 @@ def _about_the_design(result: "LCDMResult") -> Iterator[str]:
         )
     if verdict == UNDETERMINED:
         yield f"Whether the model is identified is undetermined. {reason} Compare the results of several seeds."
-    if has_few_students(result):
+    if _has_many_parameters(result):
         yield (
             f"With {result.students_per_parameter:.1f} students per parameter, the probabilities of mastery and the "
             "reliability are overstated, the accuracy may be too, and intervals are too narrow. Try a simpler --model, "

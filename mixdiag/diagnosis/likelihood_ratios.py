@@ -69,6 +69,8 @@ def _check_comparable(first: LCDMResult, second: LCDMResult) -> None:
                 "A likelihood-ratio test is not valid with weights, clusters or a prior. Read the Wald tests in "
                 "parameters.csv."
             )
+        if not fit.converged:
+            raise InputError("A likelihood ratio needs two fits that have converged. Raise --max-iterations.")
     one, other = first.model, second.model
     if one.qmatrix.attributes != other.qmatrix.attributes or one.qmatrix.items != other.qmatrix.items:
         raise InputError("The two Q-matrices must have the same items and attributes, in the same order.")
@@ -79,7 +81,8 @@ def _check_comparable(first: LCDMResult, second: LCDMResult) -> None:
     ):
         raise InputError(
             f"The fits are not of the same responses in the same order: they have {first.n_students:,} and "
-            f"{second.n_students:,} students. Fit both to one file, without the students whom either leaves out."
+            f"{second.n_students:,} students. Fit both to one file, in one order of rows, without any students "
+            "whom either leaves out."
         )
 
 

@@ -24,6 +24,7 @@ def why_not_nested(reduced: LCDMResult, full: LCDMResult) -> str:
     if own.rows is not None:
         # Groups may differ in how attributes go together, but covariates move the attributes' odds alone.
         is_freer = reduced.model.population.groups is not None and full.model.population.groups is None
+        is_freer &= narrow.structure != "independent"
         if other.rows is None or is_freer or not _spans(other.design[other.rows], own.design[own.rows]):
             return "other groups or covariates"
     return _freer_item(reduced, full, classes)

@@ -17,8 +17,9 @@ from mixdiag.diagnosis.resampling import refitted, simulated_scores
 if TYPE_CHECKING:
     from mixdiag.diagnosis.result import LCDMResult
 
-_AMPLE = 30  # students per parameter
-_SIMULATED_STUDENTS, _MOST_DRAWS = 3000, 40
+_AMPLE, _AMPLE_IF_WEAK = 30, 150  # students per parameter
+_WEAK = 0.8  # an attribute's uncorrected accuracy
+_SIMULATED_STUDENTS, _SIMULATED_CELLS, _DRAWS = 12_000, 2**20, (2, 40)
 _MOST_CELLS = 2**21  # students x classes
 
 
@@ -31,15 +32,20 @@ class Optimism(NamedTuple):
 
 
 def optimism(fit: "LCDMResult") -> Optimism:
+    """No more than brings an accuracy down to chance: refits of a model that tells nothing claim far more than it."""
     n_classes, n_attributes = fit.model.patterns.shape
-    if fit.students_per_parameter >= _AMPLE:
+    quality, n_cells = fit.students.attribute_quality(), fit.n_students * n_classes
+    if fit.students_per_parameter >= (_AMPLE_IF_WEAK if quality["accuracy"].min() < _WEAK else _AMPLE):
         excess = np.zeros(2 * n_attributes + 1)
-    elif fit.n_students * n_classes > _MOST_CELLS:
+    elif n_cells > _MOST_CELLS:
         excess = np.full(2 * n_attributes + 1, np.nan)
     else:
-        draws = range(min(-(-_SIMULATED_STUDENTS // fit.n_students), _MOST_DRAWS))
+        n_draws = np.clip(min(_SIMULATED_STUDENTS // fit.n_students, _SIMULATED_CELLS // n_cells), *_DRAWS)
         with single_threaded_blas():
-            excess = np.mean([_excess(fit, np.random.default_rng(draw)) for draw in draws], axis=0).clip(0)
+            excess = np.mean([_excess(fit, np.random.default_rng(draw)) for draw in range(n_draws)], axis=0)
+        of_profile = fit.students.profile_quality()["profile_accuracy"] - 1 / (fit.model.twins.max() + 1)
+        above_chance = np.hstack([quality["accuracy"] - 0.5, quality["accuracy_in_profile"] - 0.5, of_profile])
+        excess = np.minimum(excess, above_chance).clip(0)
     return Optimism(excess[:n_attributes], excess[n_attributes:-1], float(excess[-1]))
 
 

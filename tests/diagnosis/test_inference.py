@@ -137,3 +137,21 @@ def test_the_accuracy_of_a_small_sample_is_corrected_for_its_optimism():
     for kind in ("", "profile "):
         before, after = (abs(found[kind + stage] - found[kind + "real"]) for stage in ("uncorrected", "reported"))
         assert after < before / 2
+
+
+@pytest.mark.filterwarnings("ignore::mixdiag.MixdiagWarning")
+@pytest.mark.parametrize("seed", range(8))
+def test_the_accuracy_of_noise_is_not_corrected_below_chance(seed):
+    noise = answers(np.full_like(success(), 0.5), np.zeros(30, int), np.random.default_rng(seed))
+    fit = md.LCDM(QMATRIX, model="nida", starts=1).fit(noise)
+    assert not (fit.attributes["accuracy"] < 0.4999).any()
+    assert not fit.facts()["profile_accuracy"] < 1 / 8.001
+
+
+@pytest.mark.filterwarnings("ignore::mixdiag.MixdiagWarning")
+def test_weak_items_need_more_students():
+    rng = np.random.default_rng(0)
+    classes = rng.choice(8, 300, p=PROPORTIONS)
+    for scale, is_few in [(1, False), (0.45, True)]:
+        facts = md.LCDM(QMATRIX).fit(answers(0.5 + scale * (success() - 0.5), classes, rng)).facts()
+        assert facts["few_students"] == any("few for items this weak" in text for text in facts["cautions"]) == is_few
