@@ -59,6 +59,7 @@ CONDITIONS = {
     "2PL, booklets": Condition("2pl", n_students=2000, n_items=24, booklets=True),
     "GPCM, scores 0-3": Condition("gpcm", top=3),
 }
+CEILING = "LCDM fitted to an easy 2PL test, 60 and 340 students"
 CONTINUOUS = "LCDM on 2PL data"
 
 
@@ -81,6 +82,9 @@ def no_dif(name, rng):
         focal = rng.random(2000) < 0.4
         scores, _ = irt_scores(rng, 2000, tops=[1] * 18, mean=0.7 * (focal - 0.4))
         fit, groups = md.LCDM(qmatrix(18), starts=1).fit(scores), pd.Series(focal, scores.index)
+    elif name == CEILING:
+        scores, _ = irt_scores(rng, 400, tops=[1] * 18, mean=2.3)
+        fit, groups = md.LCDM(qmatrix(18), starts=1).fit(scores), pd.Series(np.arange(400) < 60, scores.index)
     else:
         fit, groups = CONDITIONS[name].fit(rng, impact=0.7)
     table = fit.dif(groups)
@@ -130,7 +134,7 @@ def nested_models(name, rng):
 
 PARTS = {
     "true-model": (true_model, list(CONDITIONS), 300),
-    "no-dif": (no_dif, [*CONDITIONS, CONTINUOUS], 100),
+    "no-dif": (no_dif, [*CONDITIONS, CONTINUOUS, CEILING], 300),
     "dif": (planted_dif, ["0.5", "1.0"], 100),
     "qmatrix": (planted_q_errors, ["lcdm, 500", "lcdm, 2000", "dina, 500", "dina, 2000"], 50),
     "wald": (item_models, ["dina", "dino", "crum"], 100),

@@ -27,7 +27,9 @@ from mixdiag.diagnosis.student_columns import StudentTables
 
 SMALLEST_GROUP = 30
 MAX_ITEMS_TIMES_GROUPS = 2_000
-_LEAST_VARIANCE = 2.0  # of a group's total score on an item, for the group to enter the item's test
+# Of a group's total score on an item, for its shift and its tilt to be tested. In a small group the tilt may rest on
+# one student.
+_LEAST_VARIANCE = (2.0, 60.0)
 _FEW = 30.0  # up to this variance, squared residuals are not trusted to measure it
 _TILT_PRECISION = 0.1  # a weak prior keeps the tilt finite when a group has nobody in a class
 
@@ -189,9 +191,9 @@ class _Tests:
         )
         inverse, rank = generalized_inverse(nuisance.T @ sums.information @ nuisance)
         # The moments of an item sum over groups to a common one, so any one group can be left out of its test.
-        columns = [
-            of_items[np.flatnonzero(own[item, :, 3] >= _LEAST_VARIANCE)[1:], item].ravel() for item in range(n_items)
-        ]
+        is_tested = own[:, :, 3:4] >= _LEAST_VARIANCE  # (items, groups, shift and tilt)
+        is_tested &= is_tested.cumsum(axis=1) > 1
+        columns = [of_items[:, item][is_tested[item]] for item in range(n_items)]
         tested = unit[:, np.concatenate(columns)]
         self._contrasts = tested - nuisance @ (inverse @ (nuisance.T @ sums.information @ tested))
         self._total = self._contrasts.T @ sums.total

@@ -83,8 +83,8 @@ def test_dif_agrees_with_a_likelihood_ratio_test():
 
 def test_dif_takes_several_groups_and_skips_items_that_only_one_was_given():
     rng = np.random.default_rng(5)
-    groups = rng.choice(["x", "y", "z", None], 2400)
-    scores = with_booklets(irt_scores(rng, 2400, tops=[1, 2] * 8, mean=0.8 * (groups == "x"))[0])
+    groups = rng.choice(["x", "y", "z", None], 12_000)
+    scores = with_booklets(irt_scores(rng, 12_000, tops=[1, 2] * 8, mean=0.8 * (groups == "x"))[0])
     scores.loc[groups != "x", "item_1"] = np.nan
     table = md.IRT("gpcm").fit(scores).dif(pd.Series(groups, scores.index))
     assert table["df"].tolist() == [0] * 2 + [4] * 30
@@ -139,3 +139,13 @@ def test_order_of_students_and_items_changes_no_check(with_dif):
     assert one.checks.statistics == pytest.approx(other.checks.statistics, rel=1e-3, abs=1e-6)
     np.testing.assert_allclose(one.dif(groups)["statistic"], other.dif(groups)["statistic"][::-1], rtol=1e-2)
     np.testing.assert_allclose(one.checks.items["fit_statistic"], other.checks.items["fit_statistic"][::-1], rtol=1e-2)
+
+
+@pytest.mark.filterwarnings("ignore::mixdiag.MixdiagWarning")
+def test_a_small_group_on_an_easy_test_is_not_flagged_for_one_students_answer():
+    tables = []
+    for seed in range(60):
+        scores, _ = irt_scores(np.random.default_rng(seed), 400, tops=[1] * 18, mean=2.3)
+        tables.append(md.LCDM(qmatrix(18), starts=1).fit(scores).dif(pd.Series(np.arange(400) < 60, scores.index)))
+    assert pd.concat(tables)["df"].max() == 1
+    assert sum(table["p_adjusted"].min() < 0.05 for table in tables) <= 7  # 3 are expected
