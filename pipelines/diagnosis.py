@@ -100,7 +100,7 @@ def score(model: LCDMResult, new_data: Any, *, covariates: Sequence[Any] = (), l
     """Classify new students with a fitted model, into `scores/`."""
     students = Classification.of(model.model, new_data, covariates, layout)
     profiles, excluded = students.profiles, students.sample.excluded
-    attributes = students.attribute_quality()[["classified_masters", "accuracy"]]
+    attributes = students.attribute_quality[["classified_masters", "accuracy"]]
     attributes["accuracy"] = (attributes["accuracy"] - model.attributes["optimism"].fillna(0)).clip(lower=0.5)
     attributes.loc[model.attributes["classified_masters"].isna()] = np.nan
     attributes.insert(0, "attribute", model.model.qmatrix.attributes)

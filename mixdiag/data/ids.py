@@ -157,7 +157,8 @@ def _id_texts(table: Table, column: Column) -> list[str]:
 def _warn_of_dates(table: Table, labels: Column, what: str) -> None:
     """A spreadsheet makes 1-Mar of 3-1, and leaves 3-45 alone."""
     texts = labels.texts()
-    if any(mark in "".join(texts) for mark in "-./ "):
+    joined = "".join(texts)
+    if any(mark in joined for mark in "-./ "):
         dates = np.array([bool(_AS_A_DATE.fullmatch(text)) for text in texts])
         if dates.any() and not dates.all():
             warn(

@@ -97,7 +97,7 @@ def attribute_table(students: Classification, inference: Inference, optimism: Op
     model, at = students.model, inference.derivatives
     table = _rates(students, inference, None)
     table.insert(1, "n_items", model.qmatrix.matrix[np.unique(model.steps.items)].sum(axis=0))
-    quality = students.attribute_quality().assign(optimism=optimism.accuracy)
+    quality = students.attribute_quality.assign(optimism=optimism.accuracy)
     quality["accuracy"] -= np.nan_to_num(optimism.accuracy)
     quality["accuracy_in_profile"] -= np.nan_to_num(optimism.accuracy_in_profile)
     quality.loc[table["attribute"].isin(undetermined_attributes(students, inference))] = np.nan

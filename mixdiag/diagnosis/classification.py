@@ -144,6 +144,7 @@ class Classification:
         twins = self.model.twins
         return np.bincount(twins[self._tally.readings[:, 0].astype(int)], minlength=twins.max() + 1)
 
+    @cached_property
     def attribute_quality(self) -> pd.DataFrame:
         """By attribute: the share classified as masters, accuracy, consistency and reliability."""
         tally, weights = self._tally, self.sample.student_weights() / len(self.sample.ids)

@@ -4,7 +4,7 @@ import numpy as np
 import pandas as pd
 
 from mixdiag.diagnosis.item_models import to_predictor
-from mixdiag.diagnosis.profiles import profile_labels
+from mixdiag.diagnosis.profiles import class_numbers
 from mixdiag.diagnosis.result import LCDMResult
 
 _BY_GENERALITY = ("independent", "higher-order", "saturated")
@@ -13,7 +13,7 @@ _BY_GENERALITY = ("independent", "higher-order", "saturated")
 def why_not_nested(reduced: LCDMResult, full: LCDMResult) -> str:
     """What `reduced` allows and `full` does not; empty if nothing. Both are fits to the same scores, in one order."""
     narrow, wide = reduced.specification, full.specification
-    classes = pd.Index(profile_labels(full.model.patterns)).get_indexer(profile_labels(reduced.model.patterns))
+    classes = pd.Index(class_numbers(full.model.patterns)).get_indexer(class_numbers(reduced.model.patterns))
     if classes.min() < 0:
         return "profiles that the other's hierarchy rules out"
     if wide.monotone and not narrow.monotone:

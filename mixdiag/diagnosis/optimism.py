@@ -34,7 +34,7 @@ class Optimism(NamedTuple):
 def optimism(fit: "LCDMResult") -> Optimism:
     """No more than brings an accuracy down to chance: refits of a model that tells nothing claim far more than it."""
     n_classes, n_attributes = fit.model.patterns.shape
-    quality, n_cells = fit.students.attribute_quality(), fit.n_students * n_classes
+    quality, n_cells = fit.students.attribute_quality, fit.n_students * n_classes
     if fit.students_per_parameter >= (_AMPLE_IF_WEAK if quality["accuracy"].min() < _WEAK else _AMPLE):
         excess = np.zeros(2 * n_attributes + 1)
     elif n_cells > _MOST_CELLS:

@@ -51,7 +51,7 @@ class Effects:
         """Corrected effects on the further measures of each essay."""
         if self.on_measures is None:
             raise InputError("There are no measures of borrowing. Give the fit its source passages.")
-        table = by_topic(self._terms(self.on_measures), {"term": self.prevalence.columns})
+        table = by_topic(self._terms(self.on_measures, of_topics=False), {"term": self.prevalence.columns})
         return table.assign(topic=np.array(self.measures)[table["topic"] - 1]).rename(columns={"topic": "measure"})
 
     def contrast(self, first: Mapping[str, Any], second: Mapping[str, Any]) -> pd.DataFrame:
@@ -119,10 +119,10 @@ class Effects:
         ]
         return "\n".join(lines)
 
-    def _terms(self, estimates: Estimates) -> pd.DataFrame:
+    def _terms(self, estimates: Estimates, *, of_topics: bool = True) -> pd.DataFrame:
         n_terms = len(self.prevalence.columns)
         table = estimates.combinations(np.eye(n_terms))
-        mirrored = len(table) == 2 * n_terms and estimates is not self.on_measures
+        mirrored = of_topics and len(table) == 2 * n_terms
         table = _tested(table, np.arange(len(table)) % n_terms > 0, mirrored=mirrored)
         return table.assign(students="among essays kept") if self.among_kept else table
 
