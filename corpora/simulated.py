@@ -12,7 +12,7 @@ from corpora.streetlights import material
 from corpora.streetlights.essays import PATTERNS, SOURCES, group_words, write_essays
 from mixdiag.core.errors import InputError
 from mixdiag.core.results import DEFAULT_SEED
-from mixdiag.features.stem_measures import token_features
+from mixdiag.features.items.stem_measures import token_features
 
 SKILLS = ("details", "vocabulary", "inference")
 

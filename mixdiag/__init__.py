@@ -22,6 +22,7 @@ _HOMES = {
     "STM": "topics",
     "IEHODINA": "explanation",
     "IRT": "irt",
+    "charts": "plots",
 }
 __all__ = list(_HOMES)
 __getattr__, __dir__ = lazy_names(__name__, _HOMES)

@@ -4,17 +4,17 @@ from mixdiag.core.lazy import lazy_names
 
 # Workflows are imported on first use, so that the command line starts at once.
 _HOMES = {
-    "fit_lcdm": "diagnosis",
-    "fit_stm": "topics",
-    "name_topics": "topics",
-    "item_features": "stem_features",
-    "explain_items": "explanation",
-    "fit_irt": "irt",
-    "compare_models": "comparison",
-    "score": "scoring",
-    "example": "examples",
-    "simulate": "simulation",
-    "replicate": "replication",
+    "fit_lcdm": "workflows.diagnosis",
+    "fit_stm": "workflows.topics",
+    "name_topics": "workflows.topics",
+    "item_features": "workflows.stem_features",
+    "explain_items": "workflows.explanation",
+    "fit_irt": "workflows.irt",
+    "compare_models": "workflows.comparison",
+    "score": "workflows.scoring",
+    "example": "workflows.examples",
+    "simulate": "workflows.simulation",
+    "replicate": "replication.running",
     "mixed_format": "study",
     "run": "study",
 }

@@ -1,8 +1,9 @@
 """Reading and checking the arguments that several models and workflows take alike."""
 
+import math
 from collections.abc import Collection
 from difflib import get_close_matches
-from numbers import Integral
+from numbers import Integral, Real
 from typing import Any
 
 from mixdiag.core.errors import InputError, listing
@@ -23,6 +24,13 @@ def check_whole_number(name: str, value: object, *, least: int = 1) -> None:
     """Refuse a `value` that is no integer, or is below `least`."""
     if not isinstance(value, Integral) or int(value) < least:
         raise InputError(f"{name} is {value}, but it must be a whole number, {least} or more.")
+
+
+def check_number(name: str, value: object, *, least: float = 0.0, most: float = math.inf) -> None:
+    """Refuse a `value` that is no finite number from `least` to `most`."""
+    if not isinstance(value, Real) or not math.isfinite(value) or not least <= float(value) <= most:
+        allowed = f"{least:g} or more" if most == math.inf else f"from {least:g} to {most:g}"
+        raise InputError(f"{name} is {value!r}, but it must be a number, {allowed}.")
 
 
 def suggestion(name: str, known: Collection[str]) -> str:

@@ -2,12 +2,14 @@
 
 import html
 from abc import ABC, abstractmethod
+from collections.abc import Mapping
 from pathlib import Path
 from tempfile import TemporaryDirectory
 from typing import TYPE_CHECKING, Any, ClassVar, TypeVar
 
 import pandas as pd
 
+import mixdiag
 from mixdiag.core.errors import InputError, listing
 from mixdiag.core.saving import MODEL_FILE, write_model
 
@@ -33,8 +35,8 @@ class Result(ABC):
         """The findings, short enough for a terminal."""
 
     @abstractmethod
-    def facts(self) -> dict[str, Any]:
-        """The entries of `summary.json`; `cautions` lists, in sentences, what should not be trusted."""
+    def facts(self) -> Mapping[str, Any]:
+        """The entries of `summary.json`, as a `TypedDict`; `cautions` lists what should not be trusted."""
 
     @abstractmethod
     def tables(self) -> dict[str, pd.DataFrame]:
@@ -46,15 +48,11 @@ class Result(ABC):
 
     def figures(self) -> dict[str, "Figure"]:
         """Every figure of this result, by name."""
-        from mixdiag.plots import charts
-
-        return {chart.name: chart.draw() for chart in charts(self.kind, self.tables(), self.facts())}
+        return {chart.name: chart.draw() for chart in mixdiag.charts(self.kind, self.tables(), self.facts())}
 
     def plot(self, name: str | None = None) -> "Figure":
         """One figure by name, or the first."""
-        from mixdiag.plots import charts
-
-        offered = {chart.name: chart for chart in charts(self.kind, self.tables(), self.facts())}
+        offered = {chart.name: chart for chart in mixdiag.charts(self.kind, self.tables(), self.facts())}
         if (chart := offered.get(name or next(iter(offered), ""))) is None:
             raise InputError(f'There is no plot "{name}". This result offers: {listing(offered, most=30)}.')
         return chart.draw()

@@ -1,13 +1,13 @@
 """Saved models: one NumPy archive with a JSON header. Nothing is pickled, so loading runs no code.
 
-A class takes part by being a dataclass marked `@saved("name")`. Its name and its fields are the format: once released
-they change only with `FORMAT_VERSION` and a migration.
+A class takes part by being a dataclass marked `@saved("name")`. That name and its fields are the format, and neither
+the class nor its module is. Once released, the fields change only with `FORMAT_VERSION` and a `@migration`.
 """
 
 import dataclasses
 import io
 import json
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Iterator, Mapping
 from importlib import import_module
 from pathlib import Path
 from typing import Any, TypeVar
@@ -17,23 +17,38 @@ import pandas as pd
 
 from mixdiag.core.errors import InputError
 
-FORMAT_VERSION = 1
+FORMAT_VERSION = 2
 MODEL_FILE = "model.npz"
 
 Class = TypeVar("Class", bound=type)
+Fields = dict[str, Any]
+Migration = Callable[[Fields], Fields]
 
 _classes: dict[str, type] = {}
 _names: dict[type, str] = {}
-# A saved name starts with the subpackage whose import registers it. No other module can be named by a file.
-_SUBPACKAGES = ("data", "features", "diagnosis", "topics", "explanation", "irt")
+_migrations: dict[tuple[str, int], Migration] = {}
 
 
 def saved(name: str) -> Callable[[Class], Class]:
-    """Let a dataclass be saved under `name`, which reads `subpackage.noun`."""
+    """Let a dataclass be saved under `name`, which never changes once it is released."""
 
     def register(cls: Class) -> Class:
         _classes[name], _names[cls] = cls, name
         return cls
+
+    return register
+
+
+def migration(name: str, *, to_version: int) -> Callable[[Migration], Migration]:
+    """Mark the function that turns the fields saved under `name` in the version before into those of `to_version`.
+
+    It stands in its class's module, or in one that this imports. Objects among the fields are already migrated. A new
+    field whose default is right for older models needs no migration.
+    """
+
+    def register(migrate: Migration) -> Migration:
+        _migrations[name, to_version] = migrate
+        return migrate
 
     return register
 
@@ -72,7 +87,7 @@ def load(folder: str | Path) -> Any:
                 raise ValueError("a checksum in the archive is wrong")
             header = json.loads(archive["header"].tobytes())
             if header["format_version"] <= FORMAT_VERSION:
-                return _decode({"object": header["model"]["object"]}, archive)
+                return _decode({"object": header["model"]["object"]}, archive, header["format_version"])
     except ImportError:  # a fault of the installation, not of the file
         raise
     except Exception as error:  # a file can fail in any way, in the archive, the header or a class's own checks
@@ -126,15 +141,18 @@ def _column(series: pd.Series) -> tuple[Any, Any]:
     return dtype, series.to_numpy() if plain else series.to_numpy(dtype=object, na_value=None)
 
 
-def _decode(node: Any, archive: Mapping[str, np.ndarray]) -> Any:
+def _decode(node: Any, archive: Mapping[str, np.ndarray], version: int) -> Any:
     if not isinstance(node, dict):
         return node
     ((kind, content),) = node.items()
     if kind == "array":
         return archive[content]
     if kind == "object":
-        return _build(content[0], {name: _decode(value, archive) for name, value in content[1].items()})
-    return _CONTAINERS[kind]([_decode(item, archive) for item in content])
+        name, encoded = content
+        cls = _class_named(name)
+        fields = {field: _decode(value, archive, version) for field, value in encoded.items()}
+        return _build(cls, _migrated(name, fields, version))
+    return _CONTAINERS[kind]([_decode(item, archive, version) for item in content])
 
 
 def _series(index: pd.Index, name: Any, column: tuple[Any, Any]) -> pd.Series:
@@ -160,13 +178,30 @@ _CONTAINERS: dict[str, Callable[[list[Any]], Any]] = {
 }
 
 
-def _build(name: str, values: dict[str, Any]) -> object:
-    if (subpackage := name.partition(".")[0]) in _SUBPACKAGES:
-        package = import_module(f"mixdiag.{subpackage}")
-        for export in getattr(package, "__all__", ()):  # a package may import its names on first use
-            if name not in _classes:
-                getattr(package, export)
-    cls: Any = _classes[name]
+def library_modules(first: str = "") -> Iterator[str]:
+    """The names of the library's modules, with those of the subpackage `first` before the others."""
+    root = Path(__file__).parents[1]
+    paths = [path.relative_to(root).with_suffix("").parts for path in root.rglob("*.py")]
+    for parts in sorted(paths, key=lambda parts: (parts[0] != first, len(parts), parts)):
+        yield ".".join([root.name, *parts]).removesuffix(".__init__")
+
+
+def _class_named(name: str) -> type:
+    """Import the library's modules until one has the class. The file names no module: its name only orders them."""
+    modules = library_modules(first=name.partition(".")[0])
+    while name not in _classes:
+        import_module(next(modules))
+    return _classes[name]
+
+
+def _migrated(name: str, fields: Fields, version: int) -> Fields:
+    for later in range(version + 1, FORMAT_VERSION + 1):
+        if migrate := _migrations.get((name, later)):
+            fields = migrate(fields)
+    return fields
+
+
+def _build(cls: Any, values: Fields) -> object:
     properties = {key: values.pop(key) for key in getattr(cls, "saved_properties", ())}
     withheld = {field.name: None for field in dataclasses.fields(cls) if field.metadata.get("confidential")}
     built = cls(**values, **withheld)

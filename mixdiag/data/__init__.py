@@ -1,17 +1,17 @@
 """Users' files and tables, read once at the door into checked objects."""
 
 from mixdiag.data.alignment import as_test
+from mixdiag.data.columns.names import find_column, match_names
+from mixdiag.data.columns.variables import check_unmixed
 from mixdiag.data.covariates import as_covariates
-from mixdiag.data.delimited import read_text
 from mixdiag.data.items import as_items
 from mixdiag.data.joining import Join, exclusions, join_students
 from mixdiag.data.layout import Layout
 from mixdiag.data.limits import check_limit
-from mixdiag.data.names import find_column, match_names
 from mixdiag.data.qmatrix import QMatrix, as_qmatrix
+from mixdiag.data.reading.delimited import read_text
 from mixdiag.data.responses import Responses, as_responses
 from mixdiag.data.texts import Texts, as_texts
-from mixdiag.data.variables import check_unmixed
 
 __all__ = [
     "Join",

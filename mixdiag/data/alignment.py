@@ -6,13 +6,13 @@ from functools import cache
 from typing import Any
 
 from mixdiag.core.errors import InputError, listing
-from mixdiag.data.cells import Table
+from mixdiag.data.columns.long_form import long_columns
+from mixdiag.data.columns.names import match_names
 from mixdiag.data.layout import Layout
-from mixdiag.data.long_form import long_columns
-from mixdiag.data.names import match_names
 from mixdiag.data.qmatrix import QMatrix, read_qmatrix
+from mixdiag.data.reading.cells import Table
+from mixdiag.data.reading.sources import open_table
 from mixdiag.data.responses import Responses, as_responses, read_responses
-from mixdiag.data.sources import open_table
 
 
 def as_test(responses: Any, qmatrix: Any, layout: Layout | None = None) -> tuple[Responses, QMatrix]:

@@ -5,10 +5,10 @@ from typing import Any
 import pandas as pd
 
 from mixdiag.core.errors import listing
-from mixdiag.data.ids import identify_students
+from mixdiag.data.columns.ids import identify_students
+from mixdiag.data.columns.variables import variables
 from mixdiag.data.layout import Layout
-from mixdiag.data.sources import open_table
-from mixdiag.data.variables import variables
+from mixdiag.data.reading.sources import open_table
 
 
 def as_covariates(source: Any, layout: Layout | None = None) -> pd.DataFrame:

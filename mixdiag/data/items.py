@@ -7,15 +7,15 @@ from typing import Any
 import pandas as pd
 
 from mixdiag.core.errors import InputError, listing
-from mixdiag.data.cells import Column, Table, as_name
-from mixdiag.data.ids import Identified, identify, whole_numbers
+from mixdiag.data.columns.ids import Identified, identify, whole_numbers
+from mixdiag.data.columns.names import ITEM_NAMES, NUMBERED, first_named, match_names, numbered
+from mixdiag.data.columns.variables import variables
 from mixdiag.data.layout import Layout, split_list
 from mixdiag.data.limits import MAX_ITEMS, check_limit
-from mixdiag.data.names import ITEM_NAMES, NUMBERED, first_named, match_names, numbered
-from mixdiag.data.numbers import plain_number
-from mixdiag.data.sources import open_table
+from mixdiag.data.reading.cells import Column, Table, as_name
+from mixdiag.data.reading.numbers import plain_number
+from mixdiag.data.reading.sources import open_table
 from mixdiag.data.texts import check_text_length
-from mixdiag.data.variables import variables
 
 
 def as_items(source: Any, layout: Layout | None = None, *, items: Sequence[str] | None = None) -> pd.DataFrame:

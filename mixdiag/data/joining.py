@@ -9,7 +9,7 @@ import pandas as pd
 
 from mixdiag.core.errors import InputError, listing, warn
 from mixdiag.core.progress import note
-from mixdiag.data.names import NUMBERED
+from mixdiag.data.columns.names import NUMBERED
 
 _LEADING_ZEROS = r"^0+(\d+)$"
 

@@ -10,13 +10,9 @@ import pandas as pd
 
 from mixdiag.core.errors import InputError, listing
 from mixdiag.core.saving import saved
-from mixdiag.data.cells import Column, Table, as_name
-from mixdiag.data.codes import comparable
-from mixdiag.data.ids import Identified
-from mixdiag.data.items import check_item_count, find_item_names, identify_items
-from mixdiag.data.layout import Layout
-from mixdiag.data.limits import MAX_ATTRIBUTES, check_limit
-from mixdiag.data.names import (
+from mixdiag.data.columns.codes import comparable
+from mixdiag.data.columns.ids import Identified
+from mixdiag.data.columns.names import (
     ATTRIBUTE_NAMES,
     ITEM_NAMES,
     family,
@@ -26,8 +22,12 @@ from mixdiag.data.names import (
     natural_order,
     numbered,
 )
-from mixdiag.data.numbers import BLANK_WORDS
-from mixdiag.data.sources import open_table
+from mixdiag.data.items import check_item_count, find_item_names, identify_items
+from mixdiag.data.layout import Layout
+from mixdiag.data.limits import MAX_ATTRIBUTES, check_limit
+from mixdiag.data.reading.cells import Column, Table, as_name
+from mixdiag.data.reading.numbers import BLANK_WORDS
+from mixdiag.data.reading.sources import open_table
 
 _MARKS: dict[str | float, bool] = {
     **dict.fromkeys((1.0, "x", "×", "✓", "✔", "true", "yes", "y"), True),

@@ -8,18 +8,18 @@ import numpy as np
 import pandas as pd
 
 from mixdiag.core.errors import InputError, listing, warn
-from mixdiag.data.answer_key import read_keys
-from mixdiag.data.cells import Column, Table, as_name
-from mixdiag.data.ids import Identified, find_id, identify_students
-from mixdiag.data.item_columns import detect_items, named_items, refuse_totals, warn_of_unused_items
+from mixdiag.data.columns.answer_key import read_keys
+from mixdiag.data.columns.ids import Identified, find_id, identify_students
+from mixdiag.data.columns.item_columns import detect_items, named_items, refuse_totals, warn_of_unused_items
+from mixdiag.data.columns.long_form import long_columns, long_form_needed, widen
+from mixdiag.data.columns.names import NUMBERED, first_named, match_names, numbered
+from mixdiag.data.columns.scores import BLANK, score_items
+from mixdiag.data.columns.variables import variables
 from mixdiag.data.items import check_item_count
 from mixdiag.data.joining import exclusions
 from mixdiag.data.layout import Layout
-from mixdiag.data.long_form import long_columns, long_form_needed, widen
-from mixdiag.data.names import NUMBERED, first_named, match_names, numbered
-from mixdiag.data.scores import BLANK, score_items
-from mixdiag.data.sources import open_table
-from mixdiag.data.variables import variables
+from mixdiag.data.reading.cells import Column, Table, as_name
+from mixdiag.data.reading.sources import open_table
 
 _ABSENT = "no responses"
 

@@ -11,17 +11,17 @@ import pandas as pd
 
 from mixdiag.core.errors import InputError, listing, warn
 from mixdiag.core.progress import note
-from mixdiag.data.cells import Column, Table, as_text, tidy
-from mixdiag.data.codes import Codes
-from mixdiag.data.delimited import read_text
-from mixdiag.data.frames import table_of
-from mixdiag.data.ids import Identified, identify_students
+from mixdiag.data.columns.codes import Codes
+from mixdiag.data.columns.ids import Identified, identify_students
+from mixdiag.data.columns.names import STUDENT_NAMES, TEXT_NAMES, first_named, name_key, natural_order
+from mixdiag.data.columns.variables import variables
 from mixdiag.data.layout import Layout, split_list
 from mixdiag.data.limits import MAX_TEXT_CHARACTERS, check_limit
-from mixdiag.data.names import STUDENT_NAMES, TEXT_NAMES, first_named, name_key, natural_order
-from mixdiag.data.numbers import plain_number
-from mixdiag.data.sources import locate, open_table
-from mixdiag.data.variables import variables
+from mixdiag.data.reading.cells import Column, Table, as_text, tidy
+from mixdiag.data.reading.delimited import read_text
+from mixdiag.data.reading.frames import table_of
+from mixdiag.data.reading.numbers import plain_number
+from mixdiag.data.reading.sources import locate, open_table
 
 _WORDS_IN_PROSE = 3
 _MOST_BYTES_PER_CHARACTER = 4

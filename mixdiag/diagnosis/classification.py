@@ -11,13 +11,13 @@ import pandas as pd
 from mixdiag.core.errors import InputError, listing
 from mixdiag.core.parallel import map_blocks, single_threaded_blas
 from mixdiag.data import Layout, as_responses
-from mixdiag.diagnosis.likelihood import log_likelihoods, posterior, row_blocks
-from mixdiag.diagnosis.model import ClassModel
+from mixdiag.diagnosis.estimation.structures import softmax
+from mixdiag.diagnosis.parameters import ClassModel
 from mixdiag.diagnosis.profiles import ProfileReader, profile_labels
-from mixdiag.diagnosis.sample import Sample
-from mixdiag.diagnosis.structures import softmax
-from mixdiag.diagnosis.student_columns import StudentTables
-from mixdiag.diagnosis.tetrachoric import tetrachoric
+from mixdiag.latent.likelihood import log_likelihoods, posterior, row_blocks
+from mixdiag.latent.sample import Sample
+from mixdiag.latent.student_columns import StudentTables
+from mixdiag.stats.tetrachoric import tetrachoric
 
 Value = TypeVar("Value")
 

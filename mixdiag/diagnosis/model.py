@@ -1,76 +1,233 @@
-"""A diagnostic model with known parameters: what classifies new students, and what data is drawn from."""
+"""The specification of a diagnostic model, and its fit."""
 
-from collections.abc import Mapping
-from dataclasses import dataclass, field
+import time
+from collections import Counter
+from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import KW_ONLY, dataclass, replace
+from numbers import Real
+from pathlib import Path
 from typing import Any
 
 import numpy as np
 import pandas as pd
 
-from mixdiag.core.errors import InputError, listing
-from mixdiag.core.saving import saved
-from mixdiag.data import QMatrix, as_qmatrix
-from mixdiag.diagnosis.estimation import twin_sets
-from mixdiag.diagnosis.profiles import class_patterns
-from mixdiag.diagnosis.sample import Population
-from mixdiag.diagnosis.specification import given_parameters, given_success, item_models
-from mixdiag.diagnosis.steps import Steps
+from mixdiag.core.arguments import check_choice, check_whole_number
+from mixdiag.core.errors import InputError, listing, warn
+from mixdiag.core.parallel import single_threaded_blas
+from mixdiag.core.results import DEFAULT_SEED
+from mixdiag.core.saving import MODEL_FILE, load, saved
+from mixdiag.data import Layout, QMatrix, Responses, as_test, match_names
+from mixdiag.data.reading.sources import open_table
+from mixdiag.diagnosis.estimation.assembly import STRUCTURES, assemble, class_model, modelled_steps, polished
+from mixdiag.diagnosis.estimation.em import best_of, estimate
+from mixdiag.diagnosis.estimation.specification import (
+    Hierarchy,
+    dropped_terms,
+    given_parameters,
+    item_models,
+    prerequisites,
+)
+from mixdiag.diagnosis.result import LCDMResult
+from mixdiag.diagnosis.uncertainty.inference import ERRORS
+from mixdiag.latent.sample import Population, Sample
+from mixdiag.latent.student_columns import StudentTables
+
+_MANY_CELLS = 2 * 10**7  # response patterns x classes, above which fewer starts are tried by default
 
 
-@saved("diagnosis.model")
-@dataclass(frozen=True, kw_only=True, eq=False)
-class ClassModel:
-    qmatrix: QMatrix
-    steps: Steps
-    patterns: np.ndarray  # (classes, attributes) the permitted profiles
-    success: np.ndarray  # (steps, classes)
-    proportions: np.ndarray  # (classes,) in the whole population
-    logits: np.ndarray  # (design columns, classes): a student's class prior is softmax(design row @ logits)
-    twins: np.ndarray  # (classes,) classes with one number cannot be told apart, and share their proportion evenly
-    population: Population = field(default_factory=Population)
+@saved("diagnosis.lcdm")
+@dataclass(frozen=True, eq=False)
+class LCDM:
+    """The log-linear cognitive diagnosis model and its family, by marginal maximum likelihood.
 
-    @classmethod
-    def from_parameters(
-        cls,
-        qmatrix: Any,
-        parameters: pd.DataFrame,
-        proportions: Any = None,
+    Parameters
+    ----------
+    qmatrix : Which attributes each item requires: a file, DataFrame or array.
+    model : lcdm, dina, dino, crum, rrum or nida; or these by item, with `"*"` for the other items.
+    order : The most attributes in one interaction of the LCDM. By default there is no limit.
+    drop : Terms to leave out, by item: `{"item_4": ["idea:integration"]}`.
+    monotone : Whether mastering an attribute may never lower the chance of success.
+    structure : How attributes go together: saturated, independent or higher-order.
+    hierarchy : Prerequisites, as `"add > multiply > divide"` or as pairs.
+    fixed : Item parameters to keep: an earlier result, its folder, or a table like its `parameters`.
+    prior : The weight of a weak prior, in students; 1 suits small samples.
+    errors : observed, outer-product or robust. By default robust with weights or clusters, else observed.
+    starts : How many starts to try. By default 6, or 2 on very large data.
+    tolerance : The gain in log-likelihood below which iteration stops.
+    max_iterations : The most EM steps from one start.
+    """
+
+    qmatrix: Any
+    _: KW_ONLY
+    model: str | Mapping[str, str] = "lcdm"
+    order: int | None = None
+    drop: Mapping[str, str | Iterable[str]] | None = None
+    monotone: bool = True
+    structure: str = "saturated"
+    hierarchy: Hierarchy = ()
+    fixed: Any = None
+    prior: float = 0.0
+    errors: str | None = None
+    starts: int | None = None
+    tolerance: float = 1e-5
+    max_iterations: int = 10_000
+
+    def __post_init__(self) -> None:
+        check_choice("structure", self.structure, STRUCTURES)
+        check_choice("errors", self.errors, (*ERRORS, None))
+        for name in ("order", "starts"):
+            if getattr(self, name) is not None:
+                check_whole_number(name, getattr(self, name))
+        check_whole_number("max_iterations", self.max_iterations)
+        if not (isinstance(self.prior, Real) and 0 <= self.prior < np.inf):
+            raise InputError(f"prior is {self.prior}, but it must be a number, 0 or more.")
+        if not (isinstance(self.tolerance, Real) and 0 < self.tolerance < np.inf):
+            raise InputError(f"tolerance is {self.tolerance}, but it must be a number above 0.")
+        if self.hierarchy and self.structure != "saturated":
+            raise InputError(f"A hierarchy cannot be combined with the {self.structure} structure. Choose one.")
+
+    def fit(
+        self,
+        responses: Any,
         *,
-        model: str | Mapping[str, str] = "lcdm",
-    ) -> "ClassModel":
-        """Build a model from a table like `parameters.csv`: item, term, estimate, and optionally step and model.
+        weights: Any = None,
+        cluster: Any = None,
+        groups: Any = None,
+        covariates: Any = None,
+        formula: str | None = None,
+        students: Any = None,
+        layout: Layout | None = None,
+        seed: int = DEFAULT_SEED,
+    ) -> LCDMResult:
+        """Estimate the model from scores (students x items), in which a blank means not given.
 
-        `proportions` are in the order of `class_patterns`, and equal by default.
+        Parameters
+        ----------
+        weights : Sampling weights: the name of a column, or a Series by id.
+        cluster : Schools or classes, for robust standard errors; given likewise.
+        groups : Groups that share the item parameters and have their own class proportions; given likewise.
+        covariates : Tables by id, on whose columns mastery is regressed.
+        formula : The terms of that regression, if not every column as a main effect.
+        students : Further tables in which to find named columns, beside the responses and the covariates.
         """
-        qmatrix = as_qmatrix(qmatrix)
-        patterns = class_patterns(len(qmatrix.attributes))
-        given = given_parameters(parameters, qmatrix, item_models(model, qmatrix))
-        by_step = dict(sorted(given_success(given, qmatrix, np.arange(len(patterns))).items()))
-        if absent := [item for j, item in enumerate(qmatrix.items) if (j, 1) not in by_step]:
-            raise InputError(f"The item parameters have nothing for {listing(absent)} of the Q-matrix.")
-        items, levels = np.array(list(by_step)).T
-        highest = np.zeros(len(qmatrix.items), np.int8)
-        np.maximum.at(highest, items, levels.astype(np.int8))
-        shares = np.ones(len(patterns)) if proportions is None else np.asarray(proportions, float)
-        if shares.shape != (len(patterns),) or not (shares >= 0).all() or not 0 < shares.sum() < np.inf:
-            raise InputError(f"The class proportions must be {len(patterns)} numbers, none of them negative.")
-        shares = shares / shares.sum()
-        return cls(
+        responses, qmatrix = as_test(responses, self.qmatrix, layout)
+        roles = {"weights": weights, "cluster": cluster, "groups": groups}
+        sample, population = _gather(responses, roles, covariates, formula, students, layout)
+        resolved = self._resolved(qmatrix, population)
+        steps = modelled_steps(qmatrix, sample.scores, resolved.fixed)
+        sample = sample.attempting(steps)
+        population = population.learn(sample.extras, formula)
+        sample = sample.placed(population)
+
+        with single_threaded_blas():
+            started = time.perf_counter()
+            problem = assemble(resolved, steps, sample, population)
+            n_starts = self.starts or (6 if len(problem.patterns.weights) * len(problem.twins) <= _MANY_CELLS else 2)
+            names = [(qmatrix.items[item], level) for item, level in zip(steps.items, steps.levels, strict=True)]
+            starts = problem.starts(n_starts, _ranks(names), _ranks(qmatrix.attributes), seed)
+            solutions = estimate(problem, starts, tolerance=self.tolerance, max_iterations=self.max_iterations)
+            best = best_of(solutions)
+            estimates, twins, log_likelihood = polished(problem, best)
+            result = LCDMResult(
+                specification=replace(resolved, starts=n_starts),
+                model=class_model(qmatrix, steps, problem, estimates, twins, sample, population),
+                estimates=estimates,
+                log_likelihood=log_likelihood,
+                n_parameters=problem.items.n_parameters + problem.structure.n_parameters,
+                n_students=len(sample.ids),
+                converged=best.converged,
+                iterations=best.iterations,
+                start_objectives=tuple(float(solution.objective) for solution in solutions),
+                fit_seconds=time.perf_counter() - started,
+                sample=sample,
+            )
+            vars(result)["problem"] = problem  # where `cached_property` looks first
+            warn(*result.fit_cautions)
+        return result
+
+    def _resolved(self, qmatrix: QMatrix, population: Population) -> "LCDM":
+        """The same specification in plain values, checked against the Q-matrix."""
+        _check_attribute_names(qmatrix.attributes)
+        is_complex = population.weights is not None or population.cluster is not None
+        if is_complex and self.errors not in (None, "robust"):
+            raise InputError(f'With weights or clusters only robust standard errors are valid, not "{self.errors}".')
+        models, fixed = item_models(self.model, qmatrix), self.fixed
+        if fixed is not None:
+            table = _spelled_as(qmatrix.items, _parameter_table(fixed))
+            fixed = given_parameters(table, qmatrix, models)
+            if "status" in table and (arbitrary := set(table["item"][table["status"] == "undetermined"]) & set(models)):
+                raise InputError(
+                    f"The earlier fit did not determine the parameters of {listing(sorted(arbitrary))}, so they cannot "
+                    "be taken as known. Remove their rows from a copy of its parameters.csv, and give that."
+                )
+            models |= dict(zip(fixed["item"], fixed["model"], strict=True))
+        return replace(
+            self,
             qmatrix=qmatrix,
-            steps=Steps(items, levels, np.zeros_like(highest), highest),
-            patterns=patterns,
-            success=np.array(list(by_step.values())),
-            proportions=shares,
-            logits=np.log(np.maximum(shares, 1e-300))[None],
-            twins=np.arange(len(patterns)),
+            model=models,
+            drop=dropped_terms(self.drop or {}, qmatrix),
+            hierarchy=prerequisites(self.hierarchy or (), qmatrix.attributes),
+            fixed=fixed,
+            errors=self.errors or ("robust" if is_complex else "observed"),
         )
 
-    def draw(self, n_students: int, rng: np.random.Generator) -> tuple[np.ndarray, np.ndarray]:
-        """Simulate students from the whole population: their scores (students x items), and their classes."""
-        classes = rng.choice(len(self.patterns), n_students, p=self.proportions / self.proportions.sum())
-        return self.steps.draw(self.success, classes, rng), classes
+
+def _gather(
+    responses: Responses,
+    roles: dict[str, Any],
+    covariates: Any,
+    formula: str | None,
+    students: Any,
+    layout: Layout | None,
+) -> tuple[Sample, Population]:
+    tables = StudentTables(responses, layout)
+    tables.add(students)
+    predictors = tables.add(covariates)
+    weights, cluster, groups = (tables.find(given, role) for role, given in roles.items())
+    if formula is not None:
+        from mixdiag.features.design.matrices import used_variables
+
+        predictors = used_variables(tables.table(), formula)
+    else:
+        predictors = [name for name in predictors if name not in (weights, cluster, groups)]
+    if predictors and groups is not None:
+        raise InputError(f'Groups cannot be combined with covariates. Make "{groups}" one of the covariates.')
+    population = Population(weights=weights, cluster=cluster, groups=groups, covariates=tuple(predictors))
+    sample = Sample.gather(tables, population.variables)
+    if weights is not None and (is_zero := (sample.extras[weights] == 0).to_numpy(bool)).any():
+        sample = sample.without(is_zero, f'zero in "{weights}"')
+    return sample, population
 
 
-def alike_classes(success: np.ndarray) -> np.ndarray:
-    """Number the sets of classes that have the same chance on every step."""
-    return twin_sets(np.rint(success * 1e6))
+def _parameter_table(source: Any) -> pd.DataFrame:
+    if isinstance(source, str | Path) and (Path(source).is_dir() or Path(source).name == MODEL_FILE):
+        source = load(source)
+    elif isinstance(source, str | Path):
+        columns = open_table(source, Layout(), "items").columns
+        return pd.DataFrame({column.name.casefold(): np.array(column.texts())[column.codes] for column in columns})
+    if not isinstance(source, LCDMResult | pd.DataFrame):
+        raise InputError("Fixed item parameters must come from an LCDM fit, or from a table like its parameters.csv.")
+    return source if isinstance(source, pd.DataFrame) else source.parameters
+
+
+def _spelled_as(items: Sequence[str], table: pd.DataFrame) -> pd.DataFrame:
+    """Match item names as those of the responses are matched: an item that is missed would be estimated anew."""
+    if "item" not in table:
+        return table
+    given = table["item"].astype(str)
+    offered = list(given.unique())
+    found = zip(items, match_names(items, offered), strict=True)
+    spellings = {offered[position]: item for item, position in found if position is not None}
+    return table.assign(item=given.map(lambda name: spellings.get(name, name)))
+
+
+def _check_attribute_names(attributes: Sequence[str]) -> None:
+    columns = Counter(
+        ["intercept", "profile", "profile_probability", *attributes, *(f"p_{name}" for name in attributes)]
+    )
+    if taken := [name for name in attributes if columns[name] > 1]:
+        raise InputError(f"The results use the name {listing(taken)} for something else. Rename it in the Q-matrix.")
+
+
+def _ranks(names: Sequence[Any]) -> np.ndarray:
+    return np.argsort(sorted(range(len(names)), key=names.__getitem__))

@@ -12,27 +12,29 @@ from mixdiag.core.progress import note
 from mixdiag.core.results import Result, students_needed
 from mixdiag.core.saving import confidential, saved
 from mixdiag.data import Layout, check_limit, exclusions
-from mixdiag.diagnosis import class_tables, item_tables
-from mixdiag.diagnosis.assembly import assemble, scaling
-from mixdiag.diagnosis.cautions import fit_cautions, has_few_students, quality_cautions
-from mixdiag.diagnosis.checks import Checks, diagnostic, run_checks
-from mixdiag.diagnosis.checks.dif import dif, student_groups
+from mixdiag.diagnosis.checks import diagnostic
 from mixdiag.diagnosis.checks.qmatrix import QValidation, validate_qmatrix
 from mixdiag.diagnosis.classification import Classification
-from mixdiag.diagnosis.criteria import information_criteria
-from mixdiag.diagnosis.derivatives import Derivatives
-from mixdiag.diagnosis.estimation import SAME_MAXIMUM, Problem
-from mixdiag.diagnosis.identifiability import Identification
-from mixdiag.diagnosis.inference import Inference
-from mixdiag.diagnosis.item_models import ITEM_MODELS
+from mixdiag.diagnosis.estimation.assembly import assemble, scaling
+from mixdiag.diagnosis.estimation.em import Problem
+from mixdiag.diagnosis.estimation.item_models import ITEM_MODELS
 from mixdiag.diagnosis.mastery import Mastery
-from mixdiag.diagnosis.model import ClassModel
-from mixdiag.diagnosis.optimism import Optimism, optimism
+from mixdiag.diagnosis.parameters import ClassModel
 from mixdiag.diagnosis.profiles import profile_labels
-from mixdiag.diagnosis.sample import Sample
+from mixdiag.diagnosis.reporting import class_tables, item_tables
+from mixdiag.diagnosis.reporting.cautions import fit_cautions, has_few_students, quality_cautions
+from mixdiag.diagnosis.reporting.optimism import Optimism, optimism
+from mixdiag.diagnosis.uncertainty.derivatives import Derivatives
+from mixdiag.diagnosis.uncertainty.identifiability import Identification
+from mixdiag.diagnosis.uncertainty.inference import Inference
+from mixdiag.latent.checks import Checks, run_checks
+from mixdiag.latent.checks.dif import dif, student_groups
+from mixdiag.latent.likelihood import SAME_MAXIMUM
+from mixdiag.latent.sample import Sample
+from mixdiag.stats.criteria import information_criteria
 
 if TYPE_CHECKING:
-    from mixdiag.diagnosis.lcdm import LCDM
+    from mixdiag.diagnosis.model import LCDM
 
 MAX_POSTERIOR_CELLS = 2**28
 

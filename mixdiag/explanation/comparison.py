@@ -13,7 +13,7 @@ from mixdiag.core.errors import InputError, MixdiagWarning, warn
 from mixdiag.core.progress import advance
 from mixdiag.core.results import students_needed
 from mixdiag.data import Layout, as_test
-from mixdiag.explanation.item_prior import PARAMETERS
+from mixdiag.explanation.estimation.item_prior import PARAMETERS
 from mixdiag.explanation.model import IEHODINA
 from mixdiag.explanation.result import ItemExplanation
 

@@ -6,7 +6,7 @@ import pandas as pd
 
 from mixdiag.core.errors import InputError, listing, warn
 from mixdiag.data import match_names
-from mixdiag.diagnosis.item_models import ITEM_MODELS
+from mixdiag.diagnosis.estimation.item_models import ITEM_MODELS
 from mixdiag.explanation.two_step import two_step
 from mixdiag.features import ItemFeatures
 

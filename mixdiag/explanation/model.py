@@ -13,15 +13,15 @@ from mixdiag.core.errors import InputError, warn
 from mixdiag.core.parallel import single_threaded_blas
 from mixdiag.core.results import DEFAULT_SEED
 from mixdiag.data import Layout, as_test
-from mixdiag.explanation.assembly import Analysis, assemble
-from mixdiag.explanation.estimation import approximate, estimates_without_features, sample_posterior
-from mixdiag.explanation.feature_choice import ChosenFeatures, by_value, choose_features
-from mixdiag.explanation.item_prior import PARAMETERS, ItemPrior
-from mixdiag.explanation.posterior import Posterior
-from mixdiag.explanation.priors import PRIORS
+from mixdiag.explanation.estimation.assembly import Analysis, assemble
+from mixdiag.explanation.estimation.drawing import approximate, estimates_without_features, sample_posterior
+from mixdiag.explanation.estimation.feature_choice import ChosenFeatures, by_value, choose_features
+from mixdiag.explanation.estimation.item_prior import PARAMETERS, ItemPrior
+from mixdiag.explanation.estimation.posterior import Posterior
+from mixdiag.explanation.estimation.priors import PRIORS
+from mixdiag.explanation.estimation.scores import BinaryTest, binary_test
 from mixdiag.explanation.result import ItemExplanation
-from mixdiag.explanation.scores import BinaryTest, binary_test
-from mixdiag.features.design import check_rank
+from mixdiag.features.design.matrices import check_rank
 
 EXPLAINED: dict[str, tuple[str, ...]] = {"both": PARAMETERS, "guess": ("guess",), "slip": ("slip",), "none": ()}
 MAX_DRAWS = 200_000

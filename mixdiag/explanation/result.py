@@ -10,9 +10,9 @@ from mixdiag.core.errors import InputError, listing, warn
 from mixdiag.core.results import DEFAULT_SEED, Result, students_needed
 from mixdiag.core.saving import confidential, saved
 from mixdiag.data import Layout
-from mixdiag.explanation.prediction import Predictor
+from mixdiag.explanation.parameters import Predictor
 from mixdiag.features import ItemFeatures
-from mixdiag.features.stem_extractor import FeatureExtractor
+from mixdiag.features.items.stem_extractor import FeatureExtractor
 
 _WORST_ITEMS = 5
 _MOST_COEFFICIENTS = 12  # of one parameter, in the summary

@@ -3,7 +3,7 @@
 import numpy as np
 from scipy.special import expit
 
-from mixdiag.explanation.bivariate import constrained_logits
+from mixdiag.explanation.estimation.bivariate import constrained_logits
 
 
 def simulate_items(means: np.ndarray, sds: np.ndarray, correlation: float, rng: np.random.Generator) -> np.ndarray:

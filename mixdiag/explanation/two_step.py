@@ -3,7 +3,7 @@
 import numpy as np
 import pandas as pd
 
-from mixdiag.core.significance import t_test
+from mixdiag.stats.significance import t_test
 
 COEFFICIENT_COLUMNS = ["parameter", "term", "estimate", "se", "lower", "upper", "p_value"]
 FIT_COLUMNS = ["parameter", "n_items", "r2", "r2_adjusted", "r2_chance"]

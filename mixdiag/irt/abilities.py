@@ -4,9 +4,9 @@ import numpy as np
 import pandas as pd
 
 from mixdiag.core.parallel import map_blocks
-from mixdiag.diagnosis.likelihood import posterior, row_blocks
-from mixdiag.diagnosis.quadrature import normal_grid
-from mixdiag.irt.curves import Curves, CurveValues, nodes_needed
+from mixdiag.irt.parameters import Curves, CurveValues, nodes_needed
+from mixdiag.latent.likelihood import posterior, row_blocks
+from mixdiag.numerics.quadrature import normal_grid
 
 # The WLE is read off a grid that is fine in the middle and reaches far into the tails.
 _SPACING = 0.04

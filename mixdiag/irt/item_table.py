@@ -3,8 +3,8 @@
 import numpy as np
 import pandas as pd
 
-from mixdiag.irt.curves import GUESSING, SLOPE, Curves
-from mixdiag.irt.parameters import Parameters
+from mixdiag.irt.estimation.free_parameters import Parameters
+from mixdiag.irt.parameters import GUESSING, SLOPE, Curves
 
 
 def item_table(curves: Curves, parameters: Parameters, covariance: np.ndarray) -> pd.DataFrame:

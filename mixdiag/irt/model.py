@@ -11,13 +11,13 @@ from mixdiag.core.errors import InputError, listing, warn
 from mixdiag.core.parallel import single_threaded_blas
 from mixdiag.core.progress import note
 from mixdiag.data import Layout, as_responses, check_limit
-from mixdiag.diagnosis.checks.forms import linked_to_first
-from mixdiag.diagnosis.steps import Steps
-from mixdiag.irt.conditional import fit_conditional
-from mixdiag.irt.marginal import Estimate, Evidence, fit_marginal
-from mixdiag.irt.parameters import FLAT, MODELS, STEEPEST
+from mixdiag.irt.estimation.conditional import fit_conditional
+from mixdiag.irt.estimation.free_parameters import FLAT, MODELS, STEEPEST
+from mixdiag.irt.estimation.marginal import Estimate, Evidence, fit_marginal
 from mixdiag.irt.result import IRTResult
 from mixdiag.irt.sample import gather, on_items
+from mixdiag.latent.checks.forms import linked_to_first
+from mixdiag.latent.steps import Steps
 
 MAX_PARAMETERS = 4_000  # their information matrix is held whole
 _FOR_PARTIAL_CREDIT = {"rasch": "pcm", "2pl": "gpcm"}

@@ -1,70 +1,132 @@
-"""Which entries of the curves a model estimates, where they start, and their priors."""
+"""Item response curves. One form holds them all: the generalised partial-credit model with a floor for guessing."""
 
-from dataclasses import dataclass
-from functools import cached_property
+from dataclasses import dataclass, replace
 
 import numpy as np
 
-from mixdiag.irt.curves import GUESSING, IMPOSSIBLE, INTERCEPTS, SLOPE, Curves
+from mixdiag.core.saving import saved
 
-MODELS = ("rasch", "2pl", "3pl", "pcm", "gpcm")
-STEEPEST = 10.0  # per standard deviation of ability; a slope that gets here has no finite estimate
-FLAT = 0.2  # an item with a lower slope says next to nothing about ability
+IMPOSSIBLE = -500.0  # the intercept of a score that nobody obtains, and the logit of no guessing
+SLOPE, INTERCEPTS, GUESSING = 0, slice(1, -1), -1
 
-# The 3PL alone has priors (mean, standard deviation): without them guessing and slope trade off freely on easy items.
-_GUESSING_PRIOR = (np.log(0.2 / 0.8), 1.0)
-_SLOPE_PRIOR = (1.0, 2.0)
+
+@saved("irt.curves")
+@dataclass(frozen=True, eq=False)
+class Curves:
+    """P(score h) = (1 - c) softmax_h(h * slope * ability + intercept_h) + c [h = 1], for each item."""
+
+    values: np.ndarray  # (items, slope + one intercept per score from 0 + logit of c)
+    top: np.ndarray  # (items,) the highest score
+
+    @property
+    def slopes(self) -> np.ndarray:
+        return self.values[:, SLOPE]
+
+    @property
+    def intercepts(self) -> np.ndarray:
+        return self.values[:, INTERCEPTS]
+
+    @property
+    def guessing(self) -> np.ndarray:
+        return np.where(self.values[:, GUESSING] > IMPOSSIBLE, 1 / (1 + np.exp(-self.values[:, GUESSING])), 0.0)
+
+    @property
+    def levels(self) -> np.ndarray:
+        """The scores 0, 1, ... up to the highest of any item."""
+        return np.arange(self.values.shape[1] - 2)
+
+    @property
+    def possible(self) -> np.ndarray:
+        """(items, scores): which scores occur."""
+        return self.intercepts > IMPOSSIBLE
+
+    @property
+    def in_range(self) -> np.ndarray:
+        """(items, scores): which scores are at most the item's highest."""
+        return self.levels <= self.top[:, None]
+
+    @property
+    def difficulties(self) -> np.ndarray:
+        """The ability at which an item's lowest and highest scores are equally likely, guessing apart."""
+        items, lowest = np.arange(len(self.top)), self.possible.argmax(axis=1)
+        return (self.intercepts[items, lowest] - self.intercepts[items, self.top]) / (self.slopes * (self.top - lowest))
+
+    def draw(self, abilities: np.ndarray, rng: np.random.Generator) -> np.ndarray:
+        """The scores (students, items) of students with these abilities."""
+        scores = np.empty((len(abilities), len(self.top)), np.int8)
+        for item in range(len(self.top)):
+            alone = Curves(self.values[item : item + 1], self.top[item : item + 1])
+            at_most = alone.at(abilities).probabilities[0, : self.top[item]].cumsum(axis=0)
+            scores[:, item] = (rng.random(len(abilities)) >= at_most).sum(axis=0)
+        return scores
+
+    def rescaled(self, location: float, scale: float) -> "Curves":
+        """The same curves as functions of z, where the present ability is `location + scale * z`."""
+        values = self.values.copy()
+        values[:, INTERCEPTS] += self.possible * self.slopes[:, None] * (self.levels * location)
+        values[:, SLOPE] *= scale
+        return replace(self, values=values)
+
+    def log_unguessed(self, abilities: np.ndarray) -> np.ndarray:
+        """Log probabilities before guessing: (items, scores, abilities)."""
+        logits = self.slopes[:, None, None] * np.outer(self.levels, abilities) * self.in_range[:, :, None]
+        logits += self.intercepts[:, :, None]
+        logits -= np.where(self.possible[:, :, None], logits, -np.inf).max(axis=1, keepdims=True)
+        np.minimum(logits, np.where(self.possible, 0.0, IMPOSSIBLE / 5)[:, :, None], out=logits)
+        return logits - np.log(np.exp(logits).sum(axis=1, keepdims=True))
+
+    def at(self, abilities: np.ndarray) -> "CurveValues":
+        log_unguessed = self.log_unguessed(abilities)
+        unguessed = np.exp(log_unguessed)
+        if not self.guessing.any():
+            return CurveValues(self, abilities, unguessed, unguessed, log_unguessed, np.ones((1, 1, 1)))
+        guessing = self.guessing[:, None, None]
+        log_known = log_unguessed + np.log1p(-guessing)
+        logs = log_known.copy()
+        guessed = guessing[:, 0, 0] > 0
+        logs[guessed, 1] = np.logaddexp(logs[guessed, 1], np.log(guessing[guessed, 0]))
+        return CurveValues(self, abilities, unguessed, np.exp(logs), logs, np.exp(log_known - logs))
 
 
 @dataclass(frozen=True, eq=False)
-class Parameters:
-    """The free parameters of `model` for items whose scores that occur are `possible` (items, scores)."""
+class CurveValues:
+    """Curves at given abilities. The arrays are (items, scores, abilities)."""
 
-    model: str
-    possible: np.ndarray
-
-    @property
-    def equal_slopes(self) -> bool:
-        return self.model in ("rasch", "pcm")
-
-    @cached_property
-    def top(self) -> np.ndarray:
-        return self.possible.shape[1] - 1 - self.possible[:, ::-1].argmax(axis=1)
-
-    @cached_property
-    def free(self) -> np.ndarray:
-        """Shaped like `Curves.values`. The intercept of an item's lowest score is the fixed reference."""
-        intercepts = self.possible & (self.possible.cumsum(axis=1) > 1)
-        return np.column_stack([np.ones(len(self.top), bool), intercepts, (self.top == 1) & (self.model == "3pl")])
-
-    @cached_property
-    def numbers(self) -> np.ndarray:
-        """The number of each free entry's parameter, and -1 elsewhere. Equal slopes share the number 0."""
-        own = self.free.copy()
-        own[1:, SLOPE] = not self.equal_slopes
-        numbers = np.where(self.free, own.cumsum().reshape(own.shape) - 1, -1)
-        if self.equal_slopes:
-            numbers[:, SLOPE] = 0
-        return numbers
+    curves: Curves
+    abilities: np.ndarray
+    unguessed: np.ndarray
+    probabilities: np.ndarray
+    log_probabilities: np.ndarray
+    known: np.ndarray  # the share of each probability that does not come from guessing
 
     @property
-    def count(self) -> int:
-        return int(self.numbers.max()) + 1
+    def deviations(self) -> np.ndarray:
+        """Each score less the mean score before guessing."""
+        return self.curves.levels[:, None] - (self.curves.levels @ self.unguessed)[:, None]
 
-    @cached_property
-    def prior(self) -> tuple[np.ndarray, np.ndarray]:
-        """The means and precisions of independent normal priors, shaped like `Curves.values`."""
-        means, precisions = np.zeros(self.free.shape), np.zeros(self.free.shape)
-        for column, (mean, deviation) in ((SLOPE, _SLOPE_PRIOR), (GUESSING, _GUESSING_PRIOR)):
-            means[:, column], precisions[:, column] = mean, self.free[:, GUESSING] / deviation**2
-        return means, precisions
+    def ability_gradient(self) -> np.ndarray:
+        """d log probability / d ability."""
+        return self.curves.slopes[:, None, None] * self.deviations * self.known
 
-    def start(self, totals: np.ndarray) -> Curves:
-        """Unit slopes, and intercepts from the weight `totals` (items, scores) of each score."""
-        logs = np.log(np.where(self.possible, totals, 1.0))
-        lowest = logs[np.arange(len(logs)), self.possible.argmax(axis=1)]
-        values = np.ones(self.free.shape)
-        values[:, INTERCEPTS] = np.where(self.possible, 1.2 * (logs - lowest[:, None]), IMPOSSIBLE)
-        values[:, GUESSING] = np.where(self.free[:, GUESSING], _GUESSING_PRIOR[0], IMPOSSIBLE)
-        values[self.free[:, GUESSING], 2] -= 0.5
-        return Curves(values, self.top)
+    def information(self) -> np.ndarray:
+        """Fisher information about ability: (items, abilities)."""
+        return (self.probabilities * self.ability_gradient() ** 2).sum(axis=1)
+
+    def parameter_gradient(self) -> np.ndarray:
+        """d log probability / d `curves.values`: (items, parameters, scores, abilities)."""
+        n_items, n_scores, n_abilities = self.probabilities.shape
+        gradient = np.zeros((n_items, n_scores + 2, n_scores, n_abilities))
+        gradient[:, SLOPE] = self.deviations * self.abilities
+        gradient[:, INTERCEPTS] = np.eye(n_scores)[:, :, None] - self.unguessed[:, :, None]
+        if (guessing := self.curves.guessing[:, None, None]).any():
+            gradient *= self.known[:, None]
+            gradient[:, GUESSING] = 1 - self.known - guessing
+        return gradient
+
+
+def nodes_needed(standardized: Curves, longest_form: int) -> int:
+    """Enough nodes for the narrowest posterior and the steepest curve: a fixed number fails on long tests."""
+    information = np.sort(standardized.at(np.linspace(-4, 4, 33)).information(), axis=0)[-longest_form:].sum(axis=0)
+    steepest = np.abs(standardized.slopes).max()
+    spacing = min(0.4, 1.2 / np.sqrt(1 + information.max()), 1.5 / max(steepest, 1.0))
+    return min(8 * int(np.ceil((12 / spacing + 1) / 8)), 1024)

@@ -12,18 +12,18 @@ from mixdiag.core.parallel import single_threaded_blas
 from mixdiag.core.results import Result, students_needed
 from mixdiag.core.saving import confidential, saved
 from mixdiag.data import Layout, as_responses
-from mixdiag.diagnosis.checks import Checks, ClassFit, run_checks
-from mixdiag.diagnosis.checks.dif import dif, student_groups
-from mixdiag.diagnosis.criteria import information_criteria
-from mixdiag.diagnosis.sample import Sample
-from mixdiag.diagnosis.student_columns import StudentTables
 from mixdiag.irt.abilities import estimate_abilities
-from mixdiag.irt.curves import Curves
+from mixdiag.irt.estimation.free_parameters import Parameters
+from mixdiag.irt.estimation.marginal import equivalent_students
 from mixdiag.irt.item_table import item_table
-from mixdiag.irt.marginal import equivalent_students
-from mixdiag.irt.parameters import Parameters
+from mixdiag.irt.parameters import Curves
 from mixdiag.irt.sample import on_items
 from mixdiag.irt.uncertainty import as_classes, parameter_covariance
+from mixdiag.latent.checks import Checks, ClassFit, run_checks
+from mixdiag.latent.checks.dif import dif, student_groups
+from mixdiag.latent.sample import Sample
+from mixdiag.latent.student_columns import StudentTables
+from mixdiag.stats.criteria import information_criteria
 
 TITLES = {"rasch": "Rasch", "2pl": "2PL", "3pl": "3PL", "pcm": "Partial-credit", "gpcm": "Generalised partial-credit"}
 

@@ -6,8 +6,8 @@ from typing import Any
 import numpy as np
 
 from mixdiag.data import Layout, Responses
-from mixdiag.diagnosis.sample import Population, Sample
-from mixdiag.diagnosis.student_columns import StudentTables
+from mixdiag.latent.sample import Population, Sample
+from mixdiag.latent.student_columns import StudentTables
 
 
 def gather(

@@ -2,12 +2,12 @@
 
 import numpy as np
 
-from mixdiag.diagnosis.checks.fitted import Block, ClassFit
-from mixdiag.diagnosis.checks.gradients import ItemGradients
-from mixdiag.diagnosis.checks.information import gradient_sums
-from mixdiag.diagnosis.quadrature import normal_grid
-from mixdiag.irt.curves import SLOPE, Curves
-from mixdiag.irt.parameters import STEEPEST, Parameters
+from mixdiag.irt.estimation.free_parameters import STEEPEST, Parameters
+from mixdiag.irt.parameters import SLOPE, Curves
+from mixdiag.latent.checks.fitted import Block, ClassFit
+from mixdiag.latent.checks.gradients import ItemGradients
+from mixdiag.latent.checks.information import gradient_sums
+from mixdiag.numerics.quadrature import normal_grid
 
 _NUDGE = 1e-5
 

@@ -1,6 +1,6 @@
 """The structural topic model: topics of written answers, and how their use depends on mastery and other covariates."""
 
 from mixdiag.topics.model import STM
-from mixdiag.topics.results import STMResult
+from mixdiag.topics.result import STMResult
 
 __all__ = ["STM", "STMResult"]

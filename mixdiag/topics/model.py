@@ -18,18 +18,18 @@ from mixdiag.core.results import DEFAULT_SEED
 from mixdiag.data import check_limit
 from mixdiag.data.limits import MAX_TOPICS
 from mixdiag.features import Corpus
-from mixdiag.topics.columns import column_of, is_attribute
-from mixdiag.topics.content import Groups
-from mixdiag.topics.counts import Sorted, most_topics
-from mixdiag.topics.covariates import gather_covariates
-from mixdiag.topics.em import MAX_ITERATIONS, default_tolerance
-from mixdiag.topics.estimation import Estimation
-from mixdiag.topics.findings import describe
-from mixdiag.topics.priors import default_smoothing
-from mixdiag.topics.results import STMResult
-from mixdiag.topics.search import CANDIDATES, RESAMPLES, held_out_check, search_topics
-from mixdiag.topics.starts import STARTS
-from mixdiag.topics.usage import score_groups
+from mixdiag.topics.covariates.columns import column_of, is_attribute
+from mixdiag.topics.covariates.prevalence import gather_covariates
+from mixdiag.topics.estimation.content import Groups
+from mixdiag.topics.estimation.counts import Sorted, most_topics
+from mixdiag.topics.estimation.em import MAX_ITERATIONS, default_tolerance
+from mixdiag.topics.estimation.fitting import Estimation
+from mixdiag.topics.estimation.priors import default_smoothing
+from mixdiag.topics.estimation.search import CANDIDATES, RESAMPLES, held_out_check, search_topics
+from mixdiag.topics.estimation.starts import STARTS
+from mixdiag.topics.reporting.findings import describe
+from mixdiag.topics.reporting.usage import score_groups
+from mixdiag.topics.result import STMResult
 
 MAX_STARTS = 100
 MAX_DOCUMENT_CELLS = 50_000_000

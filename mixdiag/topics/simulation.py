@@ -5,8 +5,8 @@ from dataclasses import dataclass
 import numpy as np
 from scipy import sparse
 
-from mixdiag.topics.inference import to_proportions
-from mixdiag.topics.priors import neutral_covariance, normalized
+from mixdiag.topics.estimation.inference import to_proportions
+from mixdiag.topics.estimation.priors import neutral_covariance, normalized
 
 
 @dataclass(frozen=True)

@@ -9,7 +9,7 @@ from typing import Any
 
 import click
 
-from mixdiag.core.errors import InputError, MixdiagWarning
+from mixdiag.core.errors import InputError, MixdiagWarning, command_line
 from mixdiag.core.progress import ProgressCallback, reporting
 
 
@@ -33,7 +33,7 @@ def console(*, quiet: bool) -> Iterator[None]:
             shown.add(str(message))
             click.echo(f"Warning: {message}", file=sys.stderr)
 
-    with ExitStack() as stack:
+    with ExitStack() as stack, command_line():
         stack.enter_context(warnings.catch_warnings(action="always", category=MixdiagWarning))
         warnings.showwarning = show_warning
         if not quiet:

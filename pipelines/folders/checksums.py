@@ -7,7 +7,7 @@ from pathlib import Path
 from typing import Any
 
 from mixdiag.core.saving import MODEL_FILE
-from mixdiag.data.sources import locate
+from mixdiag.data.reading.sources import locate
 from mixdiag.data.texts import text_files
 
 

@@ -8,7 +8,7 @@ from typing import Any
 import pandas as pd
 
 from mixdiag.core.errors import InputError
-from mixdiag.data.formulas import restore
+from mixdiag.data.reading.formulas import restore
 from pipelines.folders.checksums import checksum
 from pipelines.folders.summary import SUMMARY_FILE, read_record
 

@@ -11,7 +11,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from mixdiag.data.formulas import protect
+from mixdiag.data.reading.formulas import protect
 
 _CHUNK_BYTES = 1 << 21
 _FIVE_DIGITS = 100_000

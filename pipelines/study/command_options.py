@@ -14,7 +14,7 @@ import click
 import mixdiag
 from mixdiag.core.arguments import as_list, suggestion
 from mixdiag.core.errors import InputError, listing
-from mixdiag.data.sources import locate
+from mixdiag.data.reading.sources import locate
 from pipelines.cli.workflow import IN_STUDY
 from pipelines.folders import checksum
 from pipelines.step import Step

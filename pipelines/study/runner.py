@@ -128,7 +128,7 @@ class _Task:
     def fit(self, diagnosis: Step | None) -> Step:
         objects: dict[str, Any] = {"names": self.names} if self.names else {}
         if self.takes_diagnosis:
-            from pipelines.diagnosis import read_diagnosis
+            from pipelines.workflows.diagnosis import read_diagnosis
 
             result = diagnosis.result if diagnosis else read_diagnosis(self._diagnosis_folder)
             given = self.call.context.params.get("covariates")

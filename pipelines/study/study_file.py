@@ -10,7 +10,7 @@ from mixdiag.core.arguments import as_list
 from mixdiag.core.errors import InputError, warn
 from mixdiag.core.results import DEFAULT_SEED
 from mixdiag.data import read_text
-from mixdiag.data.sources import locate
+from mixdiag.data.reading.sources import locate
 from pipelines.study.command_options import check_names, offered
 from pipelines.study.stages import COMMANDS, LISTED_INPUTS, SINGLE_INPUTS, Stage, check_commands
 

@@ -8,7 +8,7 @@ from pathlib import Path
 from typing import Any
 
 from mixdiag.core.errors import InputError, listing
-from mixdiag.data.sources import TABLE_SUFFIXES
+from mixdiag.data.reading.sources import TABLE_SUFFIXES
 from pipelines.folders import write_files
 from pipelines.study.command_options import offered
 from pipelines.study.stages import LISTED_INPUTS, STAGES, why_skipped

@@ -18,7 +18,7 @@ from scipy.special import expit
 
 import mixdiag as md
 from mixdiag.data import as_test
-from mixdiag.diagnosis.likelihood import ResponsePatterns, expected_counts
+from mixdiag.latent.likelihood import ResponsePatterns, expected_counts
 from tests.benchmarks.harness import DATA, Case, Run, in_r, timed
 
 GDINA_OVER_CDM = {"ecpe": 0.65 / 2.9, "dtmr": 0.32 / 1.0, "50,000 x 60 x 6": 5.7 / 23.7}

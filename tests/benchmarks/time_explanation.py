@@ -18,11 +18,11 @@ from arviz_stats.base import array_stats
 import mixdiag as md
 from mixdiag.core.parallel import single_threaded_blas
 from mixdiag.data import as_test
-from mixdiag.explanation.estimation import estimates_without_features, reported, start_chains
-from mixdiag.explanation.item_prior import ItemPrior
-from mixdiag.explanation.posterior import Posterior
-from mixdiag.explanation.priors import PRIORS
-from mixdiag.explanation.scores import binary_test
+from mixdiag.explanation.estimation.drawing import estimates_without_features, reported, start_chains
+from mixdiag.explanation.estimation.item_prior import ItemPrior
+from mixdiag.explanation.estimation.posterior import Posterior
+from mixdiag.explanation.estimation.priors import PRIORS
+from mixdiag.explanation.estimation.scores import binary_test
 from tests.benchmarks.harness import DATA, Case, NotInstalled, Run
 
 FOLDER = DATA / "hodina_sim"

@@ -12,8 +12,8 @@ import pandas as pd
 
 import mixdiag as md
 from corpora import simulated_study
-from mixdiag.topics.quality import HeldOut
-from mixdiag.topics.search import CANDIDATES, search_topics
+from mixdiag.topics.estimation.search import CANDIDATES, search_topics
+from mixdiag.topics.reporting.quality import HeldOut
 from mixdiag.topics.simulation import simulate_counts
 from tests.benchmarks.harness import DATA, Case, Run, timed
 

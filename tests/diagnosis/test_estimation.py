@@ -6,9 +6,9 @@ from scipy.special import expit
 
 import mixdiag as md
 from mixdiag.diagnosis import ClassModel
-from mixdiag.diagnosis.estimation import estimate
-from mixdiag.diagnosis.item_blocks import Form, ItemBlocks
-from mixdiag.diagnosis.item_models import ITEM_MODELS, required_by
+from mixdiag.diagnosis.estimation.em import estimate
+from mixdiag.diagnosis.estimation.item_blocks import Form, ItemBlocks
+from mixdiag.diagnosis.estimation.item_models import ITEM_MODELS, required_by
 from tests.diagnosis.simulated import PATTERNS, PROPORTIONS, QMATRIX, answers, responses, success
 
 

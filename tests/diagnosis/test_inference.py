@@ -5,9 +5,9 @@ from scipy.special import logsumexp
 from scipy.stats import multivariate_normal, norm
 
 import mixdiag as md
-from mixdiag.diagnosis.item_models import to_probability
-from mixdiag.diagnosis.structures import Parametric, softmax
-from mixdiag.diagnosis.tetrachoric import tetrachoric
+from mixdiag.diagnosis.estimation.item_models import to_probability
+from mixdiag.diagnosis.estimation.structures import Parametric, softmax
+from mixdiag.stats.tetrachoric import tetrachoric
 from tests.diagnosis.simulated import PATTERNS, PROPORTIONS, QMATRIX, answers, responses, success
 from tests.validation.accuracy import mean_accuracies
 

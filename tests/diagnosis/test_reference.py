@@ -96,7 +96,7 @@ def test_no_reported_mastery_depends_on_the_start_where_profiles_cannot_be_told_
     assert usual.profiles["alpha3"].isna().any()
     assert usual.profiles["alpha7"].notna().all()
     for start in range(1, 4):
-        monkeypatch.setattr("mixdiag.diagnosis.lcdm.best_of", lambda solutions, start=start: solutions[start])
+        monkeypatch.setattr("mixdiag.diagnosis.model.best_of", lambda solutions, start=start: solutions[start])
         other = model.fit(data / "fraction" / "responses.csv")
         assert other.estimates.tolist() != usual.estimates.tolist()
         pd.testing.assert_frame_equal(other.profiles, usual.profiles, atol=0.005)

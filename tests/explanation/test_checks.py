@@ -7,9 +7,10 @@ from scipy import stats
 from scipy.special import expit, logit
 
 import mixdiag as md
-from mixdiag.explanation import explain_lcdm, validation
-from mixdiag.explanation.item_prior import Anchor
-from mixdiag.explanation.priors import PRIORS
+from mixdiag.explanation import explain_lcdm
+from mixdiag.explanation.checks import validation
+from mixdiag.explanation.estimation.item_prior import Anchor
+from mixdiag.explanation.estimation.priors import PRIORS
 from mixdiag.explanation.two_step import two_step
 
 pytestmark = pytest.mark.filterwarnings("ignore::mixdiag.core.errors.MixdiagWarning")

@@ -6,7 +6,7 @@ import pandas as pd
 import pytest
 
 from pipelines.folders import write_files
-from pipelines.studies.item_features import STUDY
+from pipelines.replication.studies.item_features import STUDY
 
 FOLDER = Path("item-explanations")
 

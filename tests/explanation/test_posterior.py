@@ -6,11 +6,11 @@ from scipy import stats
 from scipy.integrate import quad
 from scipy.special import expit
 
-from mixdiag.diagnosis.likelihood import ResponsePatterns
-from mixdiag.explanation.bivariate import constrained_logits
-from mixdiag.explanation.item_prior import PARAMETERS, Anchor, ItemPrior
-from mixdiag.explanation.posterior import Measurement, Posterior
-from mixdiag.explanation.priors import PRIORS
+from mixdiag.explanation.estimation.bivariate import constrained_logits
+from mixdiag.explanation.estimation.item_prior import PARAMETERS, Anchor, ItemPrior
+from mixdiag.explanation.estimation.posterior import Measurement, Posterior
+from mixdiag.explanation.estimation.priors import PRIORS
+from mixdiag.latent.likelihood import ResponsePatterns
 
 QMATRIX = np.array([[1, 0], [1, 0], [1, 1], [1, 1], [1, 0]], bool)  # two profiles cannot be told apart
 SCORES = np.random.default_rng(0).integers(-1, 2, (12, 5)).astype(np.int8)

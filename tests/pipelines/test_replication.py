@@ -3,7 +3,7 @@ import pandas as pd
 import pytest
 
 import mixdiag as md
-from pipelines import replication
+from pipelines.replication import running as replication
 
 
 @pytest.fixture

@@ -10,16 +10,17 @@ from mixdiag import load
 from tests.validation.tiny_study import NEW_DATA
 
 STORED = sorted(Path(__file__).parent.glob("format_*/*/"))
+RESULTS = [folder for folder in STORED if folder.name != "topic-search"]
 
 
 @pytest.mark.filterwarnings("ignore::mixdiag.MixdiagWarning")
-@pytest.mark.parametrize("folder", STORED, ids=lambda folder: f"{folder.parent.name}/{folder.name}")
+@pytest.mark.parametrize("folder", RESULTS, ids=lambda folder: f"{folder.parent.name}/{folder.name}")
 def test_a_stored_model_opens_and_scores_as_it_did(folder):
     model = load(folder)
-    assert model.kind == folder.name
+    assert folder.name.startswith(model.kind)
     assert model.summary() and model.facts() and model.tables()
     if model.kind in NEW_DATA:
-        step = pipelines.score(folder, folder / NEW_DATA[model.kind])
+        step = pipelines.score(folder, folder / NEW_DATA[model.kind], covariates=list(folder.glob("students.csv")))
         files = list(folder.glob("expected_*.csv"))
         assert files
         for file in files:

@@ -4,8 +4,8 @@ import pytest
 from scipy import sparse
 
 import mixdiag as md
-from mixdiag.topics.matching import match_topics
-from mixdiag.topics.priors import normalized
+from mixdiag.topics.estimation.matching import match_topics
+from mixdiag.topics.estimation.priors import normalized
 from mixdiag.topics.simulation import simulate_counts
 
 WORDS = [f"w{number:03}" for number in range(200)]

@@ -3,7 +3,7 @@ import pandas as pd
 import pytest
 
 import mixdiag as md
-from mixdiag.topics.covariates import gather_covariates
+from mixdiag.topics.covariates.prevalence import gather_covariates
 
 
 @pytest.fixture

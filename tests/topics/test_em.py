@@ -4,13 +4,13 @@ from dataclasses import replace
 import numpy as np
 import pytest
 
-from mixdiag.topics import starts
-from mixdiag.topics.em import fit_em
-from mixdiag.topics.matching import agreement, match_topics
-from mixdiag.topics.priors import PrevalenceRegression, neutral_covariance
+from mixdiag.topics.estimation import starts
+from mixdiag.topics.estimation.em import fit_em
+from mixdiag.topics.estimation.matching import agreement, match_topics
+from mixdiag.topics.estimation.priors import PrevalenceRegression, neutral_covariance
+from mixdiag.topics.estimation.spectral import corner_topics, map_words
+from mixdiag.topics.estimation.starts import fit_topics
 from mixdiag.topics.simulation import simulate_counts
-from mixdiag.topics.spectral import corner_topics, map_words
-from mixdiag.topics.starts import fit_topics
 
 GAMMA = np.array([[0.3, 0.0, -0.2], [0.8, -0.5, 0.0]])
 

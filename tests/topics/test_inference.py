@@ -4,8 +4,8 @@ from scipy import optimize, sparse
 from scipy.stats import multivariate_normal
 
 import mixdiag as md
-from mixdiag.topics.inference import EXACT, Documents, State, infer, to_proportions
-from mixdiag.topics.priors import neutral_covariance
+from mixdiag.topics.estimation.inference import EXACT, Documents, State, infer, to_proportions
+from mixdiag.topics.estimation.priors import neutral_covariance
 from mixdiag.topics.simulation import simulate_counts
 
 

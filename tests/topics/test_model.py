@@ -6,8 +6,8 @@ import pytest
 
 import mixdiag as md
 from corpora import simulated_study
+from mixdiag.topics.reporting.usage import score_groups
 from mixdiag.topics.simulation import simulate_counts
-from mixdiag.topics.usage import score_groups
 
 pytestmark = pytest.mark.filterwarnings("ignore::mixdiag.MixdiagWarning")
 

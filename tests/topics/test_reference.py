@@ -7,9 +7,9 @@ import pandas as pd
 import pytest
 
 import mixdiag as md
-from mixdiag.topics import quality
-from mixdiag.topics.inference import infer
-from mixdiag.topics.labels import top_columns, word_scores
+from mixdiag.topics.estimation.inference import infer
+from mixdiag.topics.reporting import quality
+from mixdiag.topics.reporting.labels import top_columns, word_scores
 
 pytestmark = pytest.mark.filterwarnings("ignore::mixdiag.MixdiagWarning")
 

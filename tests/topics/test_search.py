@@ -3,9 +3,9 @@ import pytest
 from scipy import sparse
 
 import mixdiag as md
-from mixdiag.topics import quality
-from mixdiag.topics.labels import word_scores
-from mixdiag.topics.search import search_topics
+from mixdiag.topics.estimation.search import search_topics
+from mixdiag.topics.reporting import quality
+from mixdiag.topics.reporting.labels import word_scores
 from mixdiag.topics.simulation import simulate_counts
 
 

@@ -15,9 +15,9 @@ from scipy.stats import chisquare
 
 from mixdiag import IEHODINA, MixdiagWarning, parallel
 from mixdiag.core.parallel import map_tasks
-from mixdiag.core.significance import adjusted
-from mixdiag.explanation.priors import PRIORS
+from mixdiag.explanation.estimation.priors import PRIORS
 from mixdiag.explanation.simulation import simulate_items, simulate_students
+from mixdiag.stats.significance import adjusted
 
 N_STUDENTS, N_FEATURES, N_RANKS, N_BINS = 300, 2, 100, 10
 QMATRIX = pd.DataFrame(

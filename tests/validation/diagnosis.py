@@ -9,7 +9,7 @@ from scipy.special import expit
 from scipy.stats import norm
 
 import mixdiag as md
-from mixdiag.diagnosis.higher_order import higher_order_proportions
+from mixdiag.diagnosis.estimation.higher_order import higher_order_proportions
 from tests.diagnosis.simulated import PATTERNS, QMATRIX, answers, success
 
 SLOPES, INTERCEPTS = np.array([1.0, 1.5, 2.0]), np.array([0.5, 0.0, -0.7])

@@ -9,9 +9,9 @@ import pandas as pd
 
 import mixdiag as md
 from corpora import simulated_study
-from mixdiag.topics.matching import match_topics
+from mixdiag.topics.estimation.matching import match_topics
+from mixdiag.topics.estimation.starts import fit_topics
 from mixdiag.topics.simulation import simulate_counts
-from mixdiag.topics.starts import fit_topics
 from tests.benchmarks.harness import DATA
 
 

@@ -1,6 +1,1 @@
-"""Checks of fit for any latent-class model: diagnostic models, and IRT on its quadrature nodes."""
-
-from mixdiag.diagnosis.checks.fitted import ClassFit
-from mixdiag.diagnosis.checks.report import Checks, run_checks
-
-__all__ = ["Checks", "ClassFit", "run_checks"]
+"""Checks that only diagnostic models have: of the Q-matrix, the item models and nested fits."""

@@ -8,9 +8,9 @@ import pandas as pd
 
 from mixdiag.core.errors import InputError
 from mixdiag.diagnosis.checks import wald
-from mixdiag.diagnosis.checks.fitted import ClassFit
-from mixdiag.diagnosis.item_blocks import Block
-from mixdiag.diagnosis.structures import Parametric
+from mixdiag.diagnosis.estimation.item_blocks import Block
+from mixdiag.diagnosis.estimation.structures import Parametric
+from mixdiag.latent.checks.fitted import ClassFit
 
 if TYPE_CHECKING:
     from mixdiag.diagnosis.result import LCDMResult

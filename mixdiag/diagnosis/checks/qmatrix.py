@@ -15,8 +15,8 @@ import pandas as pd
 from mixdiag.core.parallel import single_threaded_blas
 from mixdiag.core.progress import advance, note
 from mixdiag.data import QMatrix, check_limit
-from mixdiag.diagnosis.acceleration import accelerate
-from mixdiag.diagnosis.checks.fitted import ClassFit
+from mixdiag.latent.checks.fitted import ClassFit
+from mixdiag.numerics.acceleration import accelerate
 
 MAX_PROFILES = 4_096
 MOST_STUDENTS = 20_000

@@ -9,13 +9,13 @@ from scipy.linalg import block_diag, null_space
 from scipy.special import chdtrc
 
 from mixdiag.core.parallel import single_threaded_blas
-from mixdiag.core.significance import adjusted
 from mixdiag.data import QMatrix, check_limit
-from mixdiag.diagnosis.checks.fitted import Block, ClassFit
-from mixdiag.diagnosis.checks.gradients import ItemGradients, generalized_inverse
-from mixdiag.diagnosis.checks.information import gradient_sums
-from mixdiag.diagnosis.item_models import ITEM_MODELS, Required, required_by, to_predictor
+from mixdiag.diagnosis.estimation.item_models import ITEM_MODELS, Required, required_by, to_predictor
 from mixdiag.diagnosis.profiles import class_numbers
+from mixdiag.latent.checks.fitted import Block, ClassFit
+from mixdiag.latent.checks.gradients import ItemGradients, generalized_inverse
+from mixdiag.latent.checks.information import gradient_sums
+from mixdiag.stats.significance import adjusted
 
 REDUCED_MODELS = ("dina", "dino", "crum", "rrum")
 MAX_PARAMETERS = 3_000

@@ -8,18 +8,18 @@ import pandas as pd
 
 from mixdiag.core.errors import InputError
 from mixdiag.core.parallel import single_threaded_blas
-from mixdiag.core.significance import adjusted
 from mixdiag.data import check_limit
-from mixdiag.features.design import check_rank
-from mixdiag.topics.covariates import Covariates
+from mixdiag.features.design.matrices import check_rank
+from mixdiag.stats.significance import adjusted
+from mixdiag.topics.covariates.prevalence import Covariates
 from mixdiag.topics.effects.corrected import Corrected, joint_test
 from mixdiag.topics.effects.estimates import Estimates
 from mixdiag.topics.effects.naive import most_likely_design, naive_estimates
 from mixdiag.topics.effects.permutation import permutation_p_values
 from mixdiag.topics.effects.proportions import Measured, measure_topics
 from mixdiag.topics.effects.results import Effects, by_topic
-from mixdiag.topics.em import fit_em
-from mixdiag.topics.inference import State
+from mixdiag.topics.estimation.em import fit_em
+from mixdiag.topics.estimation.inference import State
 
 MAX_ERROR_TERMS = 200_000_000
 _FEW_CLUSTERS = 20

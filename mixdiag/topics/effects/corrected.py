@@ -8,13 +8,13 @@ import pandas as pd
 from scipy.special import fdtrc
 
 from mixdiag.diagnosis import Mastery
-from mixdiag.topics.covariates import Covariates
+from mixdiag.stats.grouping import summing_matrix
+from mixdiag.stats.regression import Regression
+from mixdiag.topics.covariates.prevalence import Covariates
 from mixdiag.topics.effects.calibration import Calibration, calibrate, with_skipped_answers
 from mixdiag.topics.effects.class_logits import Features, row_sums
 from mixdiag.topics.effects.estimates import Estimates
 from mixdiag.topics.effects.omitted import Omitted
-from mixdiag.topics.effects.regression import Regression
-from mixdiag.topics.grouping import summing_matrix
 
 LEAST_INFORMATION = 0.1
 """A mastery term is withheld when the test keeps less than this share of what true mastery would tell about it."""

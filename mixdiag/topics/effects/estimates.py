@@ -6,7 +6,7 @@ import numpy as np
 import pandas as pd
 
 from mixdiag.core.saving import saved
-from mixdiag.core.significance import t_test
+from mixdiag.stats.significance import t_test
 
 
 @saved("topics.estimates")

@@ -3,11 +3,11 @@
 import numpy as np
 from scipy import sparse
 
-from mixdiag.diagnosis.likelihood import row_blocks
-from mixdiag.topics.covariates import Covariates
+from mixdiag.latent.likelihood import row_blocks
+from mixdiag.stats.regression import Regression
+from mixdiag.topics.covariates.prevalence import Covariates
 from mixdiag.topics.effects.estimates import Estimates
-from mixdiag.topics.effects.regression import Regression
-from mixdiag.topics.inference import State, infer, to_proportions
+from mixdiag.topics.estimation.inference import State, infer, to_proportions
 
 
 def most_likely_design(covariates: Covariates) -> np.ndarray:

@@ -3,7 +3,7 @@
 import numpy as np
 
 from mixdiag.core.progress import advance
-from mixdiag.topics.effects.regression import Regression
+from mixdiag.stats.regression import Regression
 
 
 def permutation_p_values(

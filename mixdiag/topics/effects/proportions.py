@@ -16,10 +16,10 @@ from scipy import sparse
 
 from mixdiag.core.parallel import map_tasks
 from mixdiag.features import Corpus
-from mixdiag.topics.counts import Sorted
-from mixdiag.topics.em import fit_em
-from mixdiag.topics.inference import Documents, State
-from mixdiag.topics.priors import normalized, smoothed_counts
+from mixdiag.topics.estimation.counts import Sorted
+from mixdiag.topics.estimation.em import fit_em
+from mixdiag.topics.estimation.inference import Documents, State
+from mixdiag.topics.estimation.priors import normalized, smoothed_counts
 
 _SPLITS = 5
 _MOST_DOCUMENTS = 2500  # in one refit

@@ -9,9 +9,9 @@ import pandas as pd
 
 from mixdiag.core.errors import InputError
 from mixdiag.core.saving import saved
-from mixdiag.core.significance import adjusted
 from mixdiag.diagnosis.profiles import class_patterns, profile_labels
-from mixdiag.topics.covariates import Prevalence
+from mixdiag.stats.significance import adjusted
+from mixdiag.topics.covariates.prevalence import Prevalence
 from mixdiag.topics.effects.estimates import Estimates
 
 _MOST_ATTRIBUTES_IN_PROFILES = 8

@@ -5,7 +5,7 @@ import pytest
 
 import mixdiag as md
 from mixdiag.topics.effects.calibration import calibrate
-from pipelines.studies.topic_effects import Condition, draw_students, draw_test
+from pipelines.replication.studies.topic_effects import Condition, draw_students, draw_test
 
 
 @pytest.fixture(scope="module")

@@ -6,9 +6,9 @@ import pytest
 from scipy import sparse
 
 import mixdiag as md
-from mixdiag.topics.covariates import gather_covariates
+from mixdiag.topics.covariates.prevalence import gather_covariates
 from mixdiag.topics.effects.corrected import Corrected, joint_test
-from pipelines.studies.topic_effects import Condition, draw_students, draw_test
+from pipelines.replication.studies.topic_effects import Condition, draw_students, draw_test
 
 pytestmark = pytest.mark.filterwarnings("ignore::mixdiag.MixdiagWarning")
 

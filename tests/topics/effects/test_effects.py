@@ -5,13 +5,13 @@ import pandas as pd
 import pytest
 
 import mixdiag as md
-from mixdiag.features.design import Design
+from mixdiag.features.design.matrices import Design
 from mixdiag.topics.effects.naive import naive_estimates
 from mixdiag.topics.effects.proportions import word_scores
-from mixdiag.topics.inference import State, infer
+from mixdiag.topics.estimation.inference import State, infer
 from mixdiag.topics.simulation import simulate_counts
-from pipelines.studies import topic_effects
-from pipelines.studies.topic_effects import Condition, draw_students, draw_test
+from pipelines.replication.studies import topic_effects
+from pipelines.replication.studies.topic_effects import Condition, draw_students, draw_test
 
 pytestmark = pytest.mark.filterwarnings("ignore::mixdiag.MixdiagWarning")
 

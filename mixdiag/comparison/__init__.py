@@ -1,0 +1,1 @@
+"""Diagnostic and item response models of the same responses, side by side."""

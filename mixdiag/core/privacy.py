@@ -1,0 +1,41 @@
+"""How many students must stand behind anything that may be passed on."""
+
+import pandas as pd
+
+FEWEST_STUDENTS = 10
+"""No shareable table, figure, page or model names or describes fewer students than this."""
+
+FEWEST_AUTHORS = 5
+"""Nothing shareable holds, readably, a word that fewer students than this wrote."""
+
+POOLED = "(small groups)"
+
+
+def pool_small_groups(labels: pd.Series, students: pd.Series | None = None) -> pd.Series:
+    """Replace the label of each group of fewer than `FEWEST_STUDENTS` students by `POOLED`.
+
+    A pool that is still too small takes in the next smallest group, since else its members could be worked out from the
+    totals. So every label may become `POOLED`, which leaves nothing to compare.
+
+    Parameters
+    ----------
+    labels : Series
+        Each row's group. Blanks stay blank.
+    students : Series, optional
+        Each row's student, in the same order. By default every row is another student.
+
+    Returns
+    -------
+    Series
+        The labels, unchanged if no group is small.
+    """
+    owners = range(len(labels)) if students is None else students.to_numpy()
+    rows = pd.DataFrame({"label": labels.to_numpy(), "student": owners})
+    sizes = rows.groupby("label")["student"].nunique().sort_values(kind="stable")
+    n_pooled = int((sizes < FEWEST_STUDENTS).sum())
+    if n_pooled == 0:
+        return labels
+    in_pool = rows["label"].isin(sizes.index[:n_pooled])
+    if rows.loc[in_pool, "student"].nunique() < FEWEST_STUDENTS:
+        in_pool = rows["label"].isin(sizes.index[: n_pooled + 1])
+    return labels.astype(object).mask(in_pool.to_numpy(), POOLED)

@@ -1,0 +1,157 @@
+"""Columns other than scores, as numbers or labels: covariates, item features, and what stands beside items or texts."""
+
+import re
+import unicodedata
+from collections import defaultdict
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from mixdiag.core.errors import InputError, warn
+from mixdiag.core.progress import note
+from mixdiag.data.columns.codes import Codes
+from mixdiag.data.columns.names import fits_pattern
+from mixdiag.data.layout import Layout
+from mixdiag.data.reading.cells import Column, Table, as_text, tidy
+from mixdiag.data.reading.frames import column_of
+from mixdiag.data.reading.numbers import (
+    BLANK_WORDS,
+    TRUTH_VALUES,
+    decimal_mark,
+    plain_number,
+    read_numbers,
+    reads_either_way,
+)
+
+_LEADING_ZERO = re.compile(r"0\d+")
+_AROUND_NUMBERS = "()<>~%$€£+- "
+_USUAL_CODES = (-9999, -999, -99, -9, 99, 999, 9999)
+_MOST_LABELS = 1_000
+
+
+def variables(table: Table, index: pd.Index, layout: Layout, *, strict: bool) -> pd.DataFrame:
+    """Every column of `table`, typed, with NaN for blanks.
+
+    A column of numbers with a cell in doubt is refused if `strict`. Otherwise it may never be used, so it stays text
+    until `check_unmixed` is asked about it.
+    """
+    columns = {column.name: _variable(table, column, layout, strict) for column in table.columns if column.name}
+    frame = pd.DataFrame(columns, index=index)
+    frame.attrs["source"] = table.source
+    return frame
+
+
+def check_unmixed(values: pd.Series) -> None:
+    """Refuse a text column that is mostly numbers, as it would else enter a model as a factor."""
+    if values.dtype == object or isinstance(values.dtype, pd.StringDtype):
+        column = column_of(str(values.name), values)
+        rows = np.array([f'of "{label}"' for label in values.index], object)
+        source = values.attrs.get("source", "The table")
+        table = Table(source=source, columns=(column,), rows=rows, places=np.arange(len(rows)))
+        _numbers(table, column, Layout(), _blank_words(column), strict=True)
+
+
+def _variable(table: Table, column: Column, layout: Layout, strict: bool) -> Any:
+    own, general = Codes.of_column(layout.missing, column.name), Codes.general(layout.missing)
+    blank = np.array([level == "" or level in own for level in column.levels])
+    if general.values:  # a code that is a number may be a real value here, and is judged among the other numbers
+        blank |= [level in general and plain_number(level) is None for level in column.levels]
+    is_factor = column.categories is not None or any(fits_pattern(column.name, name) for name in layout.categories)
+    if not is_factor and (numbers := _numbers(table, column, layout, blank | _blank_words(column), strict)) is not None:
+        numbers[_codes_among(table, column, numbers, general, strict)] = np.nan
+        is_whole = (numbers == np.rint(numbers)).all() and np.abs(numbers).max() < 2**53
+        return (numbers.astype(np.int64) if is_whole else numbers)[column.codes]
+    if general.values:
+        numbers = read_numbers(column.levels, ".")
+        blank |= _codes_among(table, column, numbers, general, strict)
+    if not table.marks_blanks and not is_factor:
+        blank |= [level in BLANK_WORDS for level in column.levels]
+    texts = column.texts() if is_factor else _one_spelling(table, column)
+    labels = pd.array([None if no_value else text for text, no_value in zip(texts, blank, strict=True)], dtype="str")
+    return _factor(labels, column)[column.codes] if is_factor else labels[column.codes]
+
+
+def _blank_words(column: Column) -> np.ndarray:
+    return np.array([level in BLANK_WORDS or level == "." for level in column.levels])
+
+
+def _numbers(table: Table, column: Column, layout: Layout, blank: np.ndarray, strict: bool) -> np.ndarray | None:
+    """The number of each level, or None for a column of labels."""
+    texts = {i: level for i, level in enumerate(column.levels) if isinstance(level, str) and not blank[i]}
+    if any(text[0] == "0" and _LEADING_ZERO.fullmatch(text) for text in texts.values()):
+        return None  # such as school 007, or profile 010
+    decimal = layout.decimal or decimal_mark(table, column)
+    numbers = read_numbers(column.levels, decimal or ".")
+    numbers[blank] = np.nan
+    for i in np.flatnonzero(np.isnan(numbers) & ~blank).tolist():
+        if len(text := as_text(column.levels[i])) < 6:
+            numbers[i] = TRUTH_VALUES.get(unicodedata.normalize("NFKC", text).lower(), np.nan)
+    strays = np.isnan(numbers) & ~blank
+    if strict and strays.any() and _is_mostly_numbers(column, strays, blank):
+        raise InputError(
+            f"{table.locate(column, strays)} in a column of numbers. Write it as a plain number; or, if it means no "
+            f'value, give it to --missing; or, if the values are labels, pass --categories "{column.name}".'
+        )
+    if strict and decimal is None and not strays.any():
+        raise InputError(
+            f"{table.locate(column, np.array(list(map(reads_either_way, column.levels))))}, which could be a little "
+            'or a thousand times as much. Give the decimal mark: --decimal "." or --decimal ",".'
+        )
+    return None if strays.any() or decimal is None else numbers
+
+
+def _is_mostly_numbers(column: Column, strays: np.ndarray, blank: np.ndarray) -> bool:
+    """Cells such as `12%` and `(0.5)` count as numbers here."""
+    words = strays.copy()
+    for i in np.flatnonzero(strays).tolist():
+        bare = as_text(column.levels[i]).strip(_AROUND_NUMBERS)
+        words[i] = np.isnan([read_numbers([bare], mark) for mark in ".,"]).all() if bare[:1].isdecimal() else True
+    counts = column.counts()
+    return bool(counts[words].sum() <= counts[~words & ~blank].sum())
+
+
+def _codes_among(table: Table, column: Column, numbers: np.ndarray, codes: Codes, strict: bool) -> np.ndarray:
+    """The levels that are codes for no value. `--missing 9`, given for the scores, must not blank the age of 9."""
+    given = np.isin(numbers, [code for code in codes.values if isinstance(code, float)])
+    suspect = given | (np.isin(numbers, _USUAL_CODES) & strict)
+    others = numbers[~suspect & ~np.isnan(numbers)]
+    if not suspect.any() or not len(others):
+        return given
+    low, high = others.min(), others.max()
+    beyond = np.maximum(low - numbers, numbers - high)
+    apart = (beyond > max(1, (high - low) / 4)) | ((numbers < 0) & (low >= 0))
+    far_apart = apart & ((beyond > 3 * max(high - low, 1)) | (numbers < 0) & (low >= 0))
+    for level in np.flatnonzero((given & ~apart) | (suspect & ~given & far_apart)).tolist():
+        (warn if strict else note)(
+            f"{table.locate(column, level)}, and read it as a real value. "
+            f'If it means no value, pass --missing "{column.name}={as_text(column.levels[level])}".'
+        )
+    return given & apart
+
+
+def _one_spelling(table: Table, column: Column) -> list[str]:
+    """`Female`, `female` and `female.` become the commonest of them. Short codes such as `a` and `A` stay apart."""
+    texts = column.texts()
+    if len(texts) > _MOST_LABELS or column.words_per_cell() > 3:
+        return texts
+    spellings, counts = defaultdict(list), column.counts()
+    for i, text in enumerate(texts):
+        word = " ".join(unicodedata.normalize("NFKC", text).casefold().split()).removesuffix(".")
+        if len(word) > 1 and not any(map(str.isdecimal, word)):
+            spellings[word].append(i)
+    for levels in spellings.values():
+        usual, *others = sorted(levels, key=lambda i: (-counts[i], texts[i]))
+        for i in others:
+            note(f'{table.locate(column, i)}, and read it as "{texts[usual]}".')
+            texts[i] = texts[usual]
+    return texts
+
+
+def _factor(labels: Any, column: Column) -> pd.Categorical:
+    """The levels as categories, in the order that the user gave them, or else with numbers in their order."""
+    present = set(labels.dropna())
+    if column.categories is None:
+        return pd.Categorical(labels, sorted(present, key=lambda label: (plain_number(label) or 0, label)))
+    order = dict.fromkeys(as_text(tidy(category)) for category in column.categories.categories)
+    return pd.Categorical(labels, [label for label in order if label in present], ordered=column.categories.ordered)

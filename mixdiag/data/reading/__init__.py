@@ -1,0 +1,1 @@
+"""From files and objects in memory to a table whose columns have no meaning yet."""

@@ -1,0 +1,1 @@
+"""Estimating a diagnostic model by maximum likelihood."""

@@ -1,0 +1,134 @@
+"""From a checked specification and its students to a problem to solve, and from its solution to a model."""
+
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+import pandas as pd
+
+from mixdiag.core.errors import InputError, listing
+from mixdiag.data import QMatrix, check_limit
+from mixdiag.diagnosis.estimation.em import Problem
+from mixdiag.diagnosis.estimation.item_blocks import ItemBlocks
+from mixdiag.diagnosis.estimation.specification import permitted_classes, step_forms
+from mixdiag.diagnosis.estimation.structures import HigherOrder, LogLinear, Saturated, Structure
+from mixdiag.diagnosis.parameters import ClassModel, alike_classes
+from mixdiag.diagnosis.profiles import class_patterns
+from mixdiag.latent.likelihood import ResponsePatterns
+from mixdiag.latent.sample import Population, Sample
+from mixdiag.latent.steps import Steps
+from mixdiag.numerics.acceleration import FixedPoint
+
+if TYPE_CHECKING:
+    from mixdiag.diagnosis.model import LCDM
+
+STRUCTURES = ("saturated", "independent", "higher-order")
+MAX_STEP_CLASSES = 2**24
+MAX_STRUCTURE_CELLS = 2**25
+
+
+def modelled_steps(qmatrix: QMatrix, scores: np.ndarray, fixed: pd.DataFrame | None) -> Steps:
+    """The steps on which scores vary, and for items with fixed parameters the steps that have them."""
+    steps = Steps.found_in(scores)
+    if fixed is not None:
+        given = np.unique(np.column_stack([pd.Index(qmatrix.items).get_indexer(fixed["item"]), fixed["step"]]), axis=0)
+        lowest, highest = steps.lowest.copy(), steps.highest.copy()
+        lowest[given[:, 0]] = highest[given[:, 0]] = 0
+        np.maximum.at(highest, given[:, 0], given[:, 1].astype(np.int8))
+        for item in np.flatnonzero(steps.highest > highest)[:1]:
+            raise InputError(
+                f'Item "{qmatrix.items[item]}" has the score {steps.highest[item]}, but its fixed parameters go up to '
+                f"{highest[item]}. Leave it out of them, so that it is estimated."
+            )
+        free = np.column_stack([steps.items, steps.levels])[~np.isin(steps.items, given[:, 0])]
+        items, levels = np.unique(np.vstack([given, free]), axis=0).T
+        steps = Steps(items, levels, lowest, highest)
+    if not len(steps):
+        raise InputError("On every item, all students have the same score, so there is nothing to estimate.")
+    if (unmeasured := ~qmatrix.matrix[steps.items].any(axis=0)).any():
+        raise InputError(
+            f"All students have the same score on every item that requires "
+            f"{listing(np.array(qmatrix.attributes)[unmeasured])}. Remove it and its items from the Q-matrix."
+        )
+    return steps
+
+
+def scaling(sample: Sample, population: Population) -> np.ndarray:
+    """The matrix that standardises the covariates of the design, so that their units do not affect the search."""
+    matrix = np.eye(sample.design.shape[1])
+    if population.regression is not None:
+        matrix[1:, 1:] /= sample.design[:, 1:].std(axis=0)
+        matrix[0, 1:] = -sample.design[:, 1:].mean(axis=0) @ matrix[1:, 1:]
+    return matrix
+
+
+def _structure(name: str, patterns: np.ndarray, design: np.ndarray, *, regressed: bool) -> Structure:
+    structure: Structure
+    if name == "higher-order":
+        if regressed or patterns.shape[1] < 3:
+            raise InputError("The higher-order structure needs three or more attributes, and takes no covariates.")
+        structure = HigherOrder(patterns, design)
+    elif name == "independent" or regressed:
+        structure = LogLinear(patterns, design, associated=name == "saturated")
+    else:
+        structure = Saturated(patterns, design)
+    widest = max(len(design), 0 if isinstance(structure, Saturated) else design.shape[1] * structure.n_parameters)
+    remedy = "Use fewer attributes, groups or covariates, round the covariates, or choose --structure independent."
+    check_limit(widest * len(patterns), MAX_STRUCTURE_CELLS, "numbers in the model of the class proportions", remedy)
+    return structure
+
+
+def assemble(specification: "LCDM", steps: Steps, sample: Sample, population: Population) -> Problem:
+    """The estimation problem of a specification that `LCDM.fit` has resolved."""
+    given: Any = specification  # its fields are known to hold their plain forms
+    qmatrix, regressed = given.qmatrix, population.regression is not None
+    classes = permitted_classes(given.hierarchy, qmatrix.attributes)
+    check_limit(
+        len(steps) * len(classes), MAX_STEP_CLASSES, "items times profiles", "Use fewer attributes, or a hierarchy."
+    )
+    patterns = class_patterns(len(qmatrix.attributes))[classes]
+    structure = _structure(given.structure, patterns, sample.design @ scaling(sample, population), regressed=regressed)
+    forms = step_forms(
+        qmatrix, steps, classes, models=given.model, order=given.order, drop=given.drop, fixed=given.fixed
+    )
+    responses = ResponsePatterns.from_steps(steps.expand(sample.scores), weights=sample.weights, groups=sample.rows)
+    problem = Problem(responses, ItemBlocks(forms, steps.levels, monotone=given.monotone), structure, given.prior)
+    if problem.has_twins and regressed and given.structure == "saturated":
+        raise InputError(
+            "The items cannot tell some profiles apart, so their dependence on covariates is not determined. "
+            "Choose --structure independent, or a --hierarchy that rules those profiles out."
+        )
+    return problem
+
+
+def polished(problem: Problem, solution: FixedPoint) -> tuple[np.ndarray, np.ndarray, float]:
+    """The parameters, with classes that cannot be told apart given equal shares; those sets; the log-likelihood."""
+    of_items, of_structure = problem.split(solution.parameters)
+    cells, proportions = problem.items.cell_probabilities(of_items), problem.structure.proportions(of_structure)
+    twins = np.arange(proportions.shape[1])
+    if isinstance(problem.structure, Saturated):
+        twins = alike_classes(cells[problem.items.cells])
+        of_structure = np.concatenate([(np.bincount(twins, row) / np.bincount(twins))[twins] for row in proportions])
+    log_likelihood = problem.counts(cells, proportions)[3] if problem.prior or problem.is_sparse else solution.objective
+    return np.append(of_items, of_structure), twins, float(log_likelihood)
+
+
+def class_model(
+    qmatrix: QMatrix,
+    steps: Steps,
+    problem: Problem,
+    estimates: np.ndarray,
+    twins: np.ndarray,
+    sample: Sample,
+    population: Population,
+) -> ClassModel:
+    of_items, of_structure = problem.split(estimates)
+    return ClassModel(
+        qmatrix=qmatrix,
+        steps=steps,
+        patterns=problem.structure.patterns > 0,
+        success=problem.items.cell_probabilities(of_items)[problem.items.cells],
+        proportions=problem.sizes @ problem.structure.proportions(of_structure) / problem.sizes.sum(),
+        logits=scaling(sample, population) @ problem.structure.logits(of_structure),
+        twins=twins,
+        population=population,
+    )

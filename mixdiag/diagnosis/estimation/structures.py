@@ -1,0 +1,208 @@
+"""Structures: models of how common each class is.
+
+A structure's `design` has a row for each set of students who share their class proportions: everyone, a group, or
+those with the same covariates. The proportions of a row x are softmax(x @ logits), where `logits` (columns x classes)
+follows from the structure's parameters.
+"""
+
+from abc import ABC, abstractmethod
+from functools import cached_property
+
+import numpy as np
+
+from mixdiag.diagnosis.estimation.higher_order import higher_order_proportions
+from mixdiag.latent.likelihood import row_blocks
+
+_STEEPEST, _FARTHEST = 8.0, 25.0  # bounds on higher-order slopes, and on other logits
+_LONGEST_STEP = 3.0
+
+
+def softmax(logits: np.ndarray) -> np.ndarray:
+    """Rows of proportions, from rows of their logarithms up to a constant."""
+    odds = logits - logits.max(axis=1, keepdims=True)
+    np.exp(odds, out=odds)
+    odds /= odds.sum(axis=1, keepdims=True)
+    return odds
+
+
+def _flat(jacobian: np.ndarray) -> np.ndarray:
+    return jacobian.reshape(jacobian.shape[0] * jacobian.shape[1], jacobian.shape[2])
+
+
+def second_moment(design: np.ndarray, counts: np.ndarray, jacobian: np.ndarray) -> np.ndarray:
+    """The sum over rows and classes of `counts` times t t', where t is the derivative of the class's logit."""
+    crossed = np.array([counts.T @ (design * column[:, None]) for column in design.T])  # (columns, classes, columns)
+    return _flat(jacobian).T @ _flat(np.einsum("mcn,ncp->mcp", crossed, jacobian))
+
+
+def mean_derivative(design: np.ndarray, shares: np.ndarray, jacobian: np.ndarray) -> np.ndarray:
+    """For each row, the sum over classes of `shares` times the derivative of the class's logit."""
+    return (design[:, :, None] * shares[:, None, :]).reshape(len(design), -1) @ _flat(jacobian)
+
+
+def fisher_information(
+    design: np.ndarray, sizes: np.ndarray, proportions: np.ndarray, jacobian: np.ndarray
+) -> np.ndarray:
+    """The information in the classes of `sizes` students per row, were the classes seen."""
+    information = second_moment(design, sizes[:, None] * proportions, jacobian)
+    for rows in row_blocks(len(design), len(_flat(jacobian)), at_least=256):
+        means = mean_derivative(design[rows], proportions[rows], jacobian) * np.sqrt(sizes[rows, None])
+        information -= means.T @ means
+    return information
+
+
+class Structure(ABC):
+    def __init__(self, patterns: np.ndarray, design: np.ndarray) -> None:
+        self.patterns, self.design = patterns.astype(float), design
+
+    @property
+    @abstractmethod
+    def n_parameters(self) -> int: ...
+
+    @abstractmethod
+    def start(self, log_odds: np.ndarray) -> np.ndarray:
+        """Parameters under which the attributes have about these log odds of mastery."""
+
+    @abstractmethod
+    def logits(self, values: np.ndarray) -> np.ndarray:
+        """Columns x classes."""
+
+    def proportions(self, values: np.ndarray) -> np.ndarray:
+        """Rows x classes."""
+        return softmax(self.design @ self.logits(values))
+
+    @abstractmethod
+    def maximize(self, counts: np.ndarray, values: np.ndarray) -> np.ndarray:
+        """The M-step, from the expected class counts (rows x classes)."""
+
+    @abstractmethod
+    def repair(self, proposal: np.ndarray, plain: np.ndarray) -> np.ndarray:
+        """Bring extrapolated parameters back within bounds, and not too far from `plain`."""
+
+
+class Saturated(Structure):
+    """Free proportions in each group. They are the parameters themselves."""
+
+    @property
+    def n_parameters(self) -> int:
+        return len(self.design) * (len(self.patterns) - 1)
+
+    def start(self, log_odds: np.ndarray) -> np.ndarray:
+        return np.tile(softmax((self.patterns @ log_odds)[None])[0], len(self.design))
+
+    def logits(self, values: np.ndarray) -> np.ndarray:
+        return np.log(self.proportions(values))
+
+    def proportions(self, values: np.ndarray) -> np.ndarray:
+        return values.reshape(len(self.design), -1)
+
+    def maximize(self, counts: np.ndarray, values: np.ndarray) -> np.ndarray:
+        return (counts / counts.sum(axis=1, keepdims=True) + 1e-40).ravel()  # denormal numbers are slow
+
+    def repair(self, proposal: np.ndarray, plain: np.ndarray) -> np.ndarray:
+        # EM is slow to revive a class, so one jump may not empty it.
+        return self.maximize(self.proportions(np.maximum(proposal, 0.1 * plain)), plain)
+
+
+class Parametric(Structure):
+    """Logits that are a smooth function of parameters between `-bounds` and `bounds`."""
+
+    bounds: np.ndarray
+    _latest: tuple[bytes, np.ndarray] = b"", np.empty(0)
+
+    @property
+    def n_parameters(self) -> int:
+        return len(self.bounds)
+
+    @abstractmethod
+    def linearize(self, values: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        """The logits, and their Jacobian (columns x classes x parameters)."""
+
+    def logits(self, values: np.ndarray) -> np.ndarray:
+        return self.linearize(values)[0]
+
+    def proportions(self, values: np.ndarray) -> np.ndarray:
+        if (latest := self._latest)[0] != values.tobytes():  # the M-step ends where the next E-step starts
+            self._latest = latest = values.tobytes(), super().proportions(values)
+        return latest[1]
+
+    def curvature(self, residuals: np.ndarray, values: np.ndarray) -> np.ndarray:
+        """The Hessian of the sum of `residuals * logits`."""
+        return np.zeros((len(values), len(values)))
+
+    def maximize(self, counts: np.ndarray, values: np.ndarray) -> np.ndarray:
+        """A step of Fisher scoring, halved until it gains."""
+        sizes, proportions, jacobian = counts.sum(axis=1), self.proportions(values), self.linearize(values)[1]
+        gradient = (self.design.T @ (counts - sizes[:, None] * proportions)).ravel() @ _flat(jacobian)
+        information = fisher_information(self.design, sizes, proportions, jacobian)
+        free = np.sign(gradient) * values < self.bounds
+        information = information * np.outer(free, free) + np.diag(1e-9 * information.diagonal() + 1e-9)
+        step = np.linalg.solve(information, gradient * free)
+        step /= max(np.abs(step).max() / _LONGEST_STEP, 1)
+        for _ in range(12):
+            moved = (values + step).clip(-self.bounds, self.bounds)
+            if np.vdot(counts, np.log((self.proportions(moved) + 1e-300) / (proportions + 1e-300))) > -1e-9:
+                return moved
+            step /= 2
+        return values
+
+    def repair(self, proposal: np.ndarray, plain: np.ndarray) -> np.ndarray:
+        return proposal.clip(plain - _LONGEST_STEP, plain + _LONGEST_STEP).clip(-self.bounds, self.bounds)
+
+
+class LogLinear(Parametric):
+    """Logits that are linear in the attributes, with coefficients linear in the design.
+
+    With `associated`, the first column of the design is an intercept, and every class has its own.
+    """
+
+    def __init__(self, patterns: np.ndarray, design: np.ndarray, *, associated: bool) -> None:
+        super().__init__(patterns, design)
+        self.associated = associated
+        self.n_intercepts = associated * (len(patterns) - 1)
+        self.bounds = np.full(self.n_intercepts + (design.shape[1] - associated) * patterns.shape[1], _FARTHEST)
+
+    @cached_property
+    def _jacobian(self) -> np.ndarray:
+        n_columns, n_classes = self.design.shape[1], len(self.patterns)
+        effects = np.kron(np.eye(n_columns)[:, self.associated :], self.patterns)
+        intercepts = np.eye(n_columns * n_classes, self.n_intercepts, -1)
+        return np.hstack([intercepts, effects]).reshape(n_columns, n_classes, -1)
+
+    def start(self, log_odds: np.ndarray) -> np.ndarray:
+        if self.associated:
+            return np.append(self.patterns[1:] @ log_odds, np.zeros(self.n_parameters - self.n_intercepts))
+        return np.outer(np.linalg.lstsq(self.design, np.ones(len(self.design)))[0], log_odds).ravel()
+
+    def linearize(self, values: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        return self._jacobian @ values, self._jacobian
+
+
+class HigherOrder(Parametric):
+    """Attributes that are independent given one normal ability: slopes, then intercepts, for each group."""
+
+    def __init__(self, patterns: np.ndarray, design: np.ndarray) -> None:
+        super().__init__(patterns, design)
+        self.bounds = np.tile(np.repeat([_STEEPEST, _FARTHEST], patterns.shape[1]), len(design))
+        self._last: tuple[bytes, np.ndarray, np.ndarray] = b"", np.empty(0), np.empty(0)
+
+    def start(self, log_odds: np.ndarray) -> np.ndarray:
+        return np.tile(np.append(np.ones(len(log_odds)), log_odds), len(self.design))
+
+    def linearize(self, values: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        if (last := self._last)[0] != values.tobytes():  # one EM iteration asks for the same point several times
+            by_group = values.reshape(len(self.design), 2, -1)
+            logits = np.empty((len(by_group), len(self.patterns)))
+            jacobian = np.zeros((*logits.shape, len(by_group), by_group[0].size))
+            for group, (slopes, intercepts) in enumerate(by_group):
+                proportions, jacobian[group, :, group] = higher_order_proportions(self.patterns, slopes, intercepts)
+                logits[group] = np.log(proportions)
+            self._last = last = values.tobytes(), logits, jacobian.reshape(*logits.shape, -1)
+        return last[1:]
+
+    def curvature(self, residuals: np.ndarray, values: np.ndarray) -> np.ndarray:
+        def gradient(at: np.ndarray) -> np.ndarray:
+            return residuals.ravel() @ _flat(self.linearize(at)[1])
+
+        hessian = np.array([gradient(values + h) - gradient(values - h) for h in 1e-5 * np.eye(len(values))]) / 2e-5
+        return (hessian + hessian.T) / 2

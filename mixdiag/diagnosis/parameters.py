@@ -1,0 +1,76 @@
+"""A diagnostic model with known parameters: what classifies new students, and what data is drawn from."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from mixdiag.core.errors import InputError, listing
+from mixdiag.core.saving import saved
+from mixdiag.data import QMatrix, as_qmatrix
+from mixdiag.diagnosis.estimation.em import twin_sets
+from mixdiag.diagnosis.estimation.specification import given_parameters, given_success, item_models
+from mixdiag.diagnosis.profiles import class_patterns
+from mixdiag.latent.sample import Population
+from mixdiag.latent.steps import Steps
+
+
+@saved("diagnosis.model")
+@dataclass(frozen=True, kw_only=True, eq=False)
+class ClassModel:
+    qmatrix: QMatrix
+    steps: Steps
+    patterns: np.ndarray  # (classes, attributes) the permitted profiles
+    success: np.ndarray  # (steps, classes)
+    proportions: np.ndarray  # (classes,) in the whole population
+    logits: np.ndarray  # (design columns, classes): a student's class prior is softmax(design row @ logits)
+    twins: np.ndarray  # (classes,) classes with one number cannot be told apart, and share their proportion evenly
+    population: Population = field(default_factory=Population)
+
+    @classmethod
+    def from_parameters(
+        cls,
+        qmatrix: Any,
+        parameters: pd.DataFrame,
+        proportions: Any = None,
+        *,
+        model: str | Mapping[str, str] = "lcdm",
+    ) -> "ClassModel":
+        """Build a model from a table like `parameters.csv`: item, term, estimate, and optionally step and model.
+
+        `proportions` are in the order of `class_patterns`, and equal by default.
+        """
+        qmatrix = as_qmatrix(qmatrix)
+        patterns = class_patterns(len(qmatrix.attributes))
+        given = given_parameters(parameters, qmatrix, item_models(model, qmatrix))
+        by_step = dict(sorted(given_success(given, qmatrix, np.arange(len(patterns))).items()))
+        if absent := [item for j, item in enumerate(qmatrix.items) if (j, 1) not in by_step]:
+            raise InputError(f"The item parameters have nothing for {listing(absent)} of the Q-matrix.")
+        items, levels = np.array(list(by_step)).T
+        highest = np.zeros(len(qmatrix.items), np.int8)
+        np.maximum.at(highest, items, levels.astype(np.int8))
+        shares = np.ones(len(patterns)) if proportions is None else np.asarray(proportions, float)
+        if shares.shape != (len(patterns),) or not (shares >= 0).all() or not 0 < shares.sum() < np.inf:
+            raise InputError(f"The class proportions must be {len(patterns)} numbers, none of them negative.")
+        shares = shares / shares.sum()
+        return cls(
+            qmatrix=qmatrix,
+            steps=Steps(items, levels, np.zeros_like(highest), highest),
+            patterns=patterns,
+            success=np.array(list(by_step.values())),
+            proportions=shares,
+            logits=np.log(np.maximum(shares, 1e-300))[None],
+            twins=np.arange(len(patterns)),
+        )
+
+    def draw(self, n_students: int, rng: np.random.Generator) -> tuple[np.ndarray, np.ndarray]:
+        """Simulate students from the whole population: their scores (students x items), and their classes."""
+        classes = rng.choice(len(self.patterns), n_students, p=self.proportions / self.proportions.sum())
+        return self.steps.draw(self.success, classes, rng), classes
+
+
+def alike_classes(success: np.ndarray) -> np.ndarray:
+    """Number the sets of classes that have the same chance on every step."""
+    return twin_sets(np.rint(success * 1e6))

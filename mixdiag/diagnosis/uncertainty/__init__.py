@@ -1,0 +1,1 @@
+"""What the design determines, and the standard errors of that."""

@@ -1,0 +1,124 @@
+"""Standard errors. A quantity that the design or the data do not determine gets none."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
+
+from mixdiag.core.parallel import single_threaded_blas
+from mixdiag.diagnosis.uncertainty.derivatives import Derivatives
+from mixdiag.diagnosis.uncertainty.identifiability import NOT_IDENTIFIED, Identification
+from mixdiag.diagnosis.uncertainty.information import MAX_CELLS, Information
+from mixdiag.latent.likelihood import row_blocks
+from mixdiag.stats.significance import t_test
+
+Gradients = Callable[[Derivatives], np.ndarray]  # of some quantities, in all free parameters
+
+ERRORS = ("observed", "outer-product", "robust")
+_FEW_CLUSTERS = 20
+
+
+@dataclass(frozen=True, eq=False)
+class Inference:
+    derivatives: Derivatives
+    identification: Identification
+    errors: str
+
+    @cached_property
+    def information(self) -> Information | None:
+        return Information(self.derivatives) if len(self.derivatives.cells) <= MAX_CELLS else None
+
+    @cached_property
+    def _bread(self) -> tuple[np.ndarray, bool]:
+        """The inverse information, and whether the outer product had to stand in for the observed."""
+        assert self.information is not None
+        with single_threaded_blas():
+            inverse = None if self.errors == "outer-product" else self.information.inverse(self.information.observed)
+            if inverse is not None:
+                return inverse, False
+            return np.asarray(self.information.inverse(self.information.outer_product)), self.errors != "outer-product"
+
+    @cached_property
+    def covariance(self) -> np.ndarray | None:
+        """Of the free parameters of `derivatives`; None if the model is too large."""
+        if self.information is None:
+            return None
+        bread, sample = self._bread[0], self.identification.sample
+        if self.errors != "robust":
+            return bread
+        with single_threaded_blas():
+            return bread @ self.information.score_variance(sample.student_weights(), sample.clusters) @ bread
+
+    def is_identified(self, gradients: Gradients) -> np.ndarray:
+        """For each quantity, whether the design could determine it; one True for all, if nothing speaks against it."""
+        generic = self.identification.generic if self.identification.verdict[0] == NOT_IDENTIFIED else None
+        with single_threaded_blas():
+            return np.array(True) if generic is None else generic.determines(gradients(generic.at))
+
+    def standard_errors(
+        self, gradients: Gradients, *, on_boundary: np.ndarray, about: np.ndarray | None = None
+    ) -> tuple[np.ndarray, np.ndarray]:
+        """Each quantity's standard error, and its status: estimated, boundary or undetermined.
+
+        `about` (quantities x attributes) marks the attributes that each is about: no gradient shows a swap of names.
+        """
+        errors, determined = np.full(len(on_boundary), np.nan), self.is_identified(gradients)
+        if about is not None:
+            determined = determined & ~self.identification.is_swapped(about)
+        if self.information is not None:
+            with single_threaded_blas():
+                rows = gradients(self.derivatives)
+                errors = np.sqrt(np.einsum("qp,qp->q", rows @ self.covariance, rows).clip(0))
+                determined = determined & (self.information.determines(rows) | on_boundary)
+        status = np.where(determined, np.where(on_boundary, "boundary", "estimated"), "undetermined")
+        return np.where((status == "estimated") & (errors > 0), errors, np.nan), status
+
+    @property
+    def degrees_of_freedom(self) -> float:
+        clusters = self.identification.sample.clusters
+        return np.inf if clusters is None else int(clusters.max())
+
+    def wald(self, estimates: np.ndarray, errors: np.ndarray) -> dict[str, np.ndarray]:
+        """Two-sided p-values against zero, and 95% intervals."""
+        return t_test(estimates, errors, self.degrees_of_freedom)
+
+    def cautions(self) -> list[str]:
+        if self.information is None:
+            return [f"There are no standard errors: the items have more than {MAX_CELLS:,} mastery patterns in all."]
+        found = []
+        if self.derivatives.holds_proportions:
+            found.append(
+                "There are too many profiles to allow for the uncertainty of their proportions, so the items' standard "
+                "errors are somewhat small. --structure higher-order needs far fewer parameters."
+            )
+        if self._bread[1]:
+            found.append(
+                "The observed information is not positive definite, so standard errors use the outer product of the "
+                "scores. The model may be too rich for these data: try --prior 1, a lower --order or a simpler --model."
+            )
+        flat = self.derivatives.n_parameters - self.information.rank
+        if flat and self.identification.verdict[0] != NOT_IDENTIFIED:
+            found.append(
+                f"These responses leave {flat} combinations of parameters undetermined; estimates that depend "
+                "on them have no standard error. Use more students or a simpler --model."
+            )
+        if self.degrees_of_freedom + 1 < _FEW_CLUSTERS:
+            found.append(
+                f"With only {self.degrees_of_freedom + 1} clusters, robust standard errors tend to be too small."
+            )
+        return found
+
+    def item_influence(self, sensitivity: np.ndarray) -> np.ndarray:
+        """Each student's influence on `sum(sensitivity * log_likelihoods)` through the estimated item parameters."""
+        at, sample = self.derivatives, self.identification.sample
+        if self.information is None or not at.n_item_parameters:
+            return np.zeros(len(sample.ids))
+        with single_threaded_blas():
+            in_logits = np.zeros_like(at.success)
+            for rows in row_blocks(*sample.scores.shape):
+                steps = self.identification.steps.expand(sample.scores[rows])
+                in_logits += (steps == 1).T @ sensitivity[rows] - at.success * ((steps >= 0).T @ sensitivity[rows])
+            in_cells = np.bincount(at.problem.items.cells.ravel(), in_logits.ravel(), len(at.cells))
+            direction = self._bread[0][:, : at.n_item_parameters] @ (in_cells @ at.of_cell_logits)
+            return sample.student_weights() * self.information.scores_along(direction)[at.problem.patterns.index]

@@ -1,0 +1,170 @@
+"""Students' scores (gradients of their log-likelihoods), and the information matrices made from them."""
+
+from functools import cached_property
+
+import numpy as np
+
+from mixdiag.core.parallel import map_blocks
+from mixdiag.diagnosis.estimation.structures import Parametric, fisher_information, mean_derivative, second_moment
+from mixdiag.diagnosis.uncertainty.derivatives import Derivatives
+from mixdiag.latent.likelihood import log_likelihoods, posterior, row_blocks
+
+MAX_CELLS = 4096  # in all items together; information matrices are square in them
+_NEGLIGIBLE = 1e-9  # a posterior probability
+_SINGULAR = 1e-11  # an eigenvalue of the information, scaled to a unit diagonal
+
+
+class Information:
+    def __init__(self, derivatives: Derivatives) -> None:
+        self.at, self.problem, self.patterns = derivatives, derivatives.problem, derivatives.problem.patterns
+        self.design, self.cells = self.problem.structure.design, self.problem.items.cells
+        self.marginal = np.empty(len(self.patterns.weights))  # filled by `_score_parts`
+
+    def _blocks(self) -> list[slice]:
+        widest = max(len(self.at.cells), self.cells.shape[1] * self.design.shape[1])
+        return row_blocks(len(self.marginal), widest, at_least=128 if self.cells.shape[1] > 4096 else 1024)
+
+    @cached_property
+    def _membership(self) -> np.ndarray:
+        """Classes x cells."""
+        membership = np.zeros((self.cells.shape[1], len(self.at.cells)))
+        membership[np.arange(self.cells.shape[1]), self.cells] = 1
+        return membership
+
+    def _score_parts(self, rows: slice) -> np.ndarray:
+        """By pattern: its score in the cells' logits, its score in the structure, and the prior mean of the latter."""
+        at, steps, groups = self.at, self.patterns.steps[rows], self.patterns.groups[rows]
+        priors, design = at.proportions[groups], self.design[groups]
+        classes, self.marginal[rows] = posterior(log_likelihoods(steps, at.success), priors)
+        outcomes = steps.take(self.problem.items.step_of_cell, axis=1)
+        in_cells = classes @ self._membership
+        in_cells *= outcomes - at.cells
+        in_cells *= outcomes >= 0
+        present, inverse = np.unique(groups, return_inverse=True)
+        means = mean_derivative(self.design[present], at.proportions[present], at.of_class_logits)[inverse]
+        return np.hstack([in_cells, mean_derivative(design, classes, at.of_class_logits) - means, means])
+
+    def _to_free(self, *, centred: bool = True) -> np.ndarray:
+        """The matrix that takes `_score_parts` to scores in the free parameters, or to posterior mean derivatives."""
+        structure = self.at.padded(structure=np.eye(self.at.of_class_logits.shape[2]))
+        return np.vstack([self.at.padded(items=self.at.of_cell_logits), structure, structure * (not centred)])
+
+    def _gram(self, weights: np.ndarray) -> np.ndarray:
+        def gram(rows: slice) -> np.ndarray:
+            parts = self._score_parts(rows)
+            parts *= np.sqrt(weights[rows, None])
+            return parts.T @ parts
+
+        return sum(map_blocks(gram, self._blocks()), np.zeros(()))
+
+    @cached_property
+    def _weighted_gram(self) -> np.ndarray:
+        return self._gram(self.patterns.weights)
+
+    @cached_property
+    def outer_product(self) -> np.ndarray:
+        """The weighted sum of the scores' outer products."""
+        return self._to_free().T @ self._weighted_gram @ self._to_free()
+
+    def score_variance(self, weights: np.ndarray, clusters: np.ndarray | None) -> np.ndarray:
+        """The variance of the weighted sum of scores, for independent students or clusters: the sandwich's meat."""
+        if clusters is None:
+            return self._to_free().T @ self._gram(np.bincount(self.patterns.index, weights**2)) @ self._to_free()
+        from scipy.sparse import csc_array
+
+        members, to_free = csc_array((weights, (clusters, self.patterns.index))), self._to_free()
+        totals = np.zeros((members.shape[0], self.at.n_parameters))
+        for rows in self._blocks():
+            touched = np.unique(members[:, rows].indices)
+            totals[touched] += members[:, rows].tocsr()[touched] @ self._score_parts(rows) @ to_free
+        totals -= totals.mean(axis=0)
+        return totals.T @ totals * len(totals) / (len(totals) - 1)
+
+    def scores_along(self, direction: np.ndarray) -> np.ndarray:
+        """Each pattern's score times `direction`."""
+        at, n_items = self.at, self.at.n_item_parameters
+        in_logits = (at.of_cell_logits @ direction[:n_items])[self.cells]
+        in_classes = at.of_class_logits @ direction[n_items:]
+
+        def along(rows: slice) -> np.ndarray:
+            steps, groups = self.patterns.steps[rows], self.patterns.groups[rows]
+            priors = at.proportions[groups]
+            classes = posterior(log_likelihoods(steps, at.success), priors)[0]
+            of_items = (steps == 1) @ in_logits - (steps >= 0) @ (in_logits * at.success)
+            return (classes * of_items + (classes - priors) * (self.design[groups] @ in_classes)).sum(axis=1)
+
+        return np.concatenate(list(map_blocks(along, self._blocks())))
+
+    @cached_property
+    def observed(self) -> np.ndarray:
+        """Minus the Hessian, by Louis (1982): the information were the classes seen, less the posterior variance."""
+        means = self._to_free(centred=False)
+        return self._complete() + means.T @ self._weighted_gram @ means - self._complete_score_squares()
+
+    def _complete(self) -> np.ndarray:
+        at, structure, n_items = self.at, self.problem.structure, self.at.n_item_parameters
+        weights = np.where(at.has_log_link, at.failures, (at.successes + at.failures) * (1 - at.cells)) * at.cells
+        complete = np.zeros((at.n_parameters, at.n_parameters))
+        complete[:n_items, :n_items] = at.of_cell_logits.T * weights @ at.of_cell_logits
+        sizes = at.classes.sum(axis=1)
+        complete[n_items:, n_items:] = fisher_information(self.design, sizes, at.proportions, at.of_class_logits)
+        if isinstance(structure, Parametric):
+            residuals = self.design.T @ (at.classes - sizes[:, None] * at.proportions)
+            curvature = structure.curvature(residuals, at.structure_values)
+            complete[n_items:, n_items:] -= curvature[np.ix_(at.free_structure, at.free_structure)]
+        return complete
+
+    def _complete_score_squares(self) -> np.ndarray:
+        """The posterior mean of u u', summed over students, where u is the score of a student whose class is seen."""
+        at, logits = self.at, self.at.of_cell_logits
+        blocks = row_blocks(len(self.marginal), 2**18, at_least=4096)
+        products = sum(map_blocks(self._residual_products, blocks), np.zeros(()))
+        crossed = logits.T @ products[:, len(logits) :]
+        structure = second_moment(self.design, at.classes - self.problem.imaginary, at.of_class_logits)
+        return np.block([[logits.T @ products[:, : len(logits)] @ logits, crossed], [crossed.T, structure]])
+
+    def _residual_products(self, rows: slice) -> np.ndarray:
+        """Cells x (cells, then the structure's parameters). Class by class, over those who may be in it."""
+        at, steps, groups = self.at, self.patterns.steps[rows], self.patterns.groups[rows]
+        weights, design, n_cells = self.patterns.weights[rows], self.design[groups], len(self.at.cells)
+        products, crossed = np.zeros(n_cells**2), np.zeros((n_cells, at.of_class_logits.shape[2]))
+        has_blanks = steps.min() < 0
+        possible = np.flatnonzero(at.classes.sum(axis=0) > _NEGLIGIBLE)
+        for tile in np.array_split(possible, -(-len(possible) // 256)):
+            likelihoods = np.exp(log_likelihoods(steps, at.success[:, tile]) - self.marginal[rows, None])
+            priors = at.proportions[groups[0] : groups[-1] + 1, tile][groups - groups[0]]
+            for c, shares in zip(tile, np.ascontiguousarray((likelihoods * priors).T), strict=True):
+                if len(members := np.flatnonzero(shares > _NEGLIGIBLE)):
+                    outcomes, roots = steps[members], np.sqrt(shares[members] * weights[members])[:, None]
+                    residuals = outcomes - at.success[:, c]
+                    residuals *= roots * (outcomes >= 0) if has_blanks else roots
+                    cells = self.cells[:, c]
+                    products[(cells[:, None] * n_cells + cells).ravel()] += (residuals.T @ residuals).ravel()
+                    crossed[cells] += residuals.T @ (design[members] * roots) @ at.of_class_logits[:, c]
+        return np.hstack([products.reshape(n_cells, n_cells), crossed])
+
+    @cached_property
+    def _spaces(self) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+        scales = np.sqrt(np.maximum(self.outer_product.diagonal(), 1e-6))
+        sizes, vectors = np.linalg.eigh(self.outer_product / np.outer(scales, scales))
+        return scales, vectors[:, sizes > _SINGULAR], vectors[:, sizes <= _SINGULAR]
+
+    @property
+    def rank(self) -> int:
+        """The number of directions in which the probability of some student's responses changes."""
+        return self._spaces[1].shape[1]
+
+    def determines(self, gradients: np.ndarray) -> np.ndarray:
+        """For quantities with these gradients, whether they stay as they are in all other directions."""
+        scales, _, flat = self._spaces
+        return (
+            np.linalg.norm(gradients / scales @ flat, axis=1)
+            <= 1e-4 * np.linalg.norm(gradients / scales, axis=1) + 1e-12
+        )
+
+    def inverse(self, information: np.ndarray) -> np.ndarray | None:
+        """The inverse within the determined directions; None unless `information` is positive definite there."""
+        scales, determined, _ = self._spaces
+        basis = determined / scales[:, None]
+        sizes, vectors = np.linalg.eigh(basis.T @ information @ basis)
+        return None if (sizes <= 0).any() else (basis @ vectors / sizes) @ (basis @ vectors).T

@@ -1,0 +1,1 @@
+"""Checks of an item explanation, on simulated scores and on held-out items."""

@@ -1,0 +1,1 @@
+"""The posterior of IE-HO-DINA, and draws from it."""

@@ -1,0 +1,113 @@
+"""The posterior density of the IE-HO-DINA model, with attributes and ability summed out."""
+
+from collections import defaultdict
+
+import numpy as np
+from scipy.special import expit
+
+from mixdiag.diagnosis.estimation.higher_order import higher_order_proportions
+from mixdiag.diagnosis.profiles import class_patterns
+from mixdiag.explanation.estimation.item_prior import ItemPrior, Nodes
+from mixdiag.explanation.estimation.priors import Priors
+from mixdiag.latent.likelihood import ResponsePatterns, expected_counts
+from mixdiag.mcmc import distributions
+from mixdiag.mcmc.tape import Tape
+
+Draws = dict[str, np.ndarray]
+"""Parameter values by name, each draws x width. `guess` and `slip` are logits."""
+
+_LOGISTIC_VARIANCE = 2.89  # of the normal distribution closest to the logistic
+_POINTS_AT_ONCE = 256
+
+
+class Measurement:
+    """The HO-DINA model of some responses. Profiles that the items cannot tell apart share one group."""
+
+    def __init__(self, patterns: ResponsePatterns, qmatrix: np.ndarray) -> None:
+        self.patterns = patterns
+        self.profiles = class_patterns(qmatrix.shape[1])
+        self._profiles = self.profiles.astype(float)
+        demands, kind_of_item = np.unique(qmatrix, axis=0, return_inverse=True)
+        able, self.group = np.unique(self._profiles @ demands.T == demands.sum(axis=1), axis=0, return_inverse=True)
+        self.able = np.ascontiguousarray(able.T[kind_of_item])  # items x groups: has all that the item needs
+        self.n_answers = patterns.weights @ (patterns.steps >= 0)
+
+    def success(self, guess: np.ndarray, slip: np.ndarray) -> np.ndarray:
+        """From logits (... x items) to probabilities of success (... x items x groups)."""
+        return np.where(self.able, expit(-slip)[..., None], expit(guess)[..., None])
+
+    def proportions(self, slopes: np.ndarray, intercepts: np.ndarray) -> np.ndarray:
+        """Each profile's share of the population, for one draw."""
+        return higher_order_proportions(self._profiles, slopes, intercepts)[0]
+
+    def grouped(self, proportions: np.ndarray) -> np.ndarray:
+        return np.bincount(self.group, proportions)
+
+    def add_likelihood(self, tape: Tape, nodes: Nodes) -> None:
+        guess, slip, slopes, intercepts = (nodes[name] for name in ("guess", "slip", "slope", "attribute_intercept"))
+        success = self.success(guess.value, slip.value)
+        n_points, n_attributes = slopes.value.shape
+        proportions, jacobian = higher_order_proportions(self._profiles, slopes.value, intercepts.value)
+        grouped = np.array(list(map(self.grouped, proportions)))
+        log_likelihood, students = np.full((n_points, 1), -np.inf), np.zeros(grouped.shape)
+        successes, failures = np.zeros((2, *success.shape))
+        for point in np.flatnonzero(
+            np.isfinite(tape.log_density + grouped.sum(axis=1) + success.sum(axis=(1, 2)))
+        ).tolist():
+            successes[point], failures[point], students[point], log_likelihood[point] = expected_counts(
+                self.patterns, success[point], grouped[point]
+            )
+        in_profiles = (students / grouped)[:, self.group] * proportions
+        of_structure = (in_profiles[:, None] @ jacobian)[:, 0]
+        surplus = successes - (successes + failures) * success
+        of_able = (surplus * self.able).sum(axis=2)
+        tape.add(
+            log_likelihood,
+            (guess, surplus.sum(axis=2) - of_able),
+            (slip, -of_able),
+            (slopes, of_structure[:, :n_attributes]),
+            (intercepts, of_structure[:, n_attributes:]),
+        )
+
+
+class Posterior:
+    """A log density, with its gradient, over unconstrained coordinates of about unit scale."""
+
+    def __init__(self, measurement: Measurement, items: ItemPrior, priors: Priors) -> None:
+        self.measurement, self.items, self.priors = measurement, items, priors
+        self.n_attributes = measurement.profiles.shape[1]
+        self.size = items.size + 2 * self.n_attributes
+        self._unit = min(4 / np.sqrt(measurement.patterns.weights.sum()), 0.5)
+
+    @np.errstate(all="ignore")
+    def __call__(self, points: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        tape = Tape(points)
+        self.measurement.add_likelihood(tape, self._build(tape))
+        return tape.log_density, tape.gradient()
+
+    @np.errstate(all="ignore")
+    def parameters(self, points: np.ndarray) -> Draws:
+        """The model's parameters at `points`."""
+        parts = defaultdict(list)
+        for start in range(0, len(points), _POINTS_AT_ONCE):
+            tape = Tape(points[start : start + _POINTS_AT_ONCE])
+            for name, node in self._build(tape).items():
+                parts[name].append(node.value)
+            tape.discard()
+        return {name: np.vstack(values) for name, values in parts.items()}
+
+    def _build(self, tape: Tape) -> Nodes:
+        return self.items.build(tape) | self._structure(tape)
+
+    def _structure(self, tape: Tape) -> Nodes:
+        """Slopes and intercepts. The data fix mastery rates well, so an intercept's coordinate is its rate's logit."""
+        log_slopes = distributions.log_half_normal(
+            tape, self.priors.attribute_slope_sd, width=self.n_attributes, start=1.5, unit=self._unit
+        )
+        slopes = log_slopes.exp()
+        share = slopes.value**2 / (_LOGISTIC_VARIANCE + slopes.value**2)
+        log_stretch = tape.derive(np.log(self._unit) - 0.5 * np.log1p(-share), (log_slopes, share))
+        intercepts = distributions.placed(tape, tape.take(self.n_attributes), distributions.ZERO, log_stretch)
+        force = intercepts.value / self.priors.attribute_intercept_sd**2
+        tape.add(-0.5 * force * intercepts.value, (intercepts, -force))
+        return {"slope": slopes, "attribute_intercept": intercepts}

@@ -1,0 +1,1 @@
+"""What essays take word for word from their sources."""

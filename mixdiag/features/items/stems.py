@@ -1,0 +1,177 @@
+"""Features of items, from their wording and from the user's own columns."""
+
+import time
+from collections.abc import Iterable
+from dataclasses import dataclass, replace
+from itertools import compress
+from typing import Any, ClassVar
+
+import numpy as np
+import pandas as pd
+
+from mixdiag.core.arguments import suggestion
+from mixdiag.core.errors import InputError, listing, warn
+from mixdiag.core.progress import note
+from mixdiag.core.results import Result
+from mixdiag.core.saving import saved
+from mixdiag.data import Layout
+from mixdiag.features.design.matrices import Design
+from mixdiag.features.items.screening import screen_features, variance_inflation
+from mixdiag.features.items.stem_extractor import FeatureExtractor, as_item_table
+from mixdiag.features.items.word_lists import as_frequencies
+from mixdiag.features.text.analyzer import Analyzer
+
+
+@saved("features.item_features")
+@dataclass(frozen=True, kw_only=True, eq=False)
+class ItemFeatures(Result):
+    """Items x features `values`, and the `extractor` that gives new items the same columns."""
+
+    kind: ClassVar[str] = "item-features"
+
+    values: pd.DataFrame
+    extractor: FeatureExtractor
+    unused: dict[str, str]  # the user's columns that are not features, and why
+    max_correlation: float
+    fit_seconds: float
+
+    @property
+    def given(self) -> tuple[str, ...]:
+        """The features that are the user's own columns."""
+        return tuple(name for name, family in self.extractor.families.items() if family == "given")
+
+    @property
+    def linguistic(self) -> tuple[str, ...]:
+        """The features that were measured from stems and options."""
+        return tuple(name for name in self.values.columns if name not in self.given)
+
+    @property
+    def screened(self) -> tuple[str, ...]:
+        """The features that pass the screen."""
+        screen = self.screen()
+        return tuple(screen["feature"][screen["kept"]])
+
+    def screen(self) -> pd.DataFrame:
+        """The screen's verdict on each feature: `feature`, `kept`, `reason`."""
+        return screen_features(self.values, self.max_correlation)
+
+    def take(self, rows: list[int]) -> "ItemFeatures":
+        """The features of some items. A category that none of them has is forgotten: it can have no effect."""
+        values, designs = self.values.iloc[rows], dict(self.extractor.designs)
+        for name, design in self.extractor.designs.items():
+            if (factor := design.terms[0][0]).kind != "levels":
+                continue
+            flags = values[factor.columns].dropna()
+            is_present = [(flags.sum(axis=1) == 0).any(), *flags.any()]
+            if len(levels := tuple(compress(factor.levels, is_present))) > 1:
+                kept = replace(factor, levels=levels)
+                designs[name] = Design(((replace(kept, means=tuple(flags[kept.columns].mean())),),))
+                values = values.drop(columns=[column for column in flags if column not in kept.columns])
+        families = {name: self.extractor.families[name] for name in values.columns}
+        return replace(self, values=values, extractor=replace(self.extractor, designs=designs, families=families))
+
+    def resolve(self, names: Iterable[str]) -> tuple[str, ...]:
+        """The columns that `names` stand for, in any letter case. A categorical column stands for its levels."""
+        columns = {name: [name] for name in self.values.columns}
+        columns |= {name: design.columns[1:] for name, design in self.extractor.designs.items()}
+        columns = {name.lower(): found for name, found in columns.items()} | columns
+        resolved = []
+        for name in map(str.strip, names):
+            if name in self.unused:
+                raise InputError(f'Column "{name}" cannot be a feature: {self.unused[name]}.')
+            if (found := columns.get(name) or columns.get(name.lower())) is None:
+                hint = suggestion(name, self.values.columns)
+                raise InputError(f'There is no feature "{name}". {hint}Choose from {listing(self.values.columns, 80)}.')
+            resolved += found
+        return tuple(dict.fromkeys(resolved))
+
+    def descriptives(self) -> pd.DataFrame:
+        """One row per feature: its family, distribution and verdict, and the VIF among the features kept."""
+        screen = self.screen().set_index("feature")
+        kept = self.values.loc[:, screen["kept"]]
+        table = self.values.agg(["count", "mean", "std", "min", "median", "max"]).T
+        table = table.rename(columns={"count": "n", "std": "sd"}).astype({"n": int})
+        table.insert(0, "family", pd.Series(self.extractor.families))
+        table["vif"] = pd.Series({name: variance_inflation(kept[name], kept.drop(columns=name)) for name in kept})
+        return table.astype({"vif": float}).join(screen).rename_axis("feature").reset_index()
+
+    def cautions(self) -> list[str]:
+        if "word_count" not in self.linguistic or np.mean(self.values["word_count"] == 0) <= 0.5:
+            return []
+        return [
+            "Most stems hold no words, so their linguistic features say little. Check the column of stems (--text)."
+        ]
+
+    def facts(self) -> dict[str, Any]:
+        return {
+            "converged": True,
+            "fit_seconds": self.fit_seconds,
+            "n_items": len(self.values),
+            "n_features": self.values.shape[1],
+            "screened": list(self.screened),
+            "max_correlation": self.max_correlation,
+            "stem_column": self.extractor.stem_column,
+            "language": self.extractor.analyzer.language,
+            "tagger": self.extractor.tagger_name if self.linguistic else None,
+            "frequencies": "wordfreq" if self.extractor.frequencies is None else "the user's table",
+            "unused_columns": self.unused,
+            "cautions": self.cautions(),
+        }
+
+    def tables(self) -> dict[str, pd.DataFrame]:
+        return {
+            "features": self.values.rename_axis("item").reset_index(),
+            "descriptives": self.descriptives(),
+            "correlations": self.values.corr().rename_axis("feature").reset_index(allow_duplicates=True),
+        }
+
+    def summary(self) -> str:
+        table = self.descriptives()
+        kept = table.loc[table["kept"], ["feature", "mean", "sd", "min", "max", "vif"]]
+        lines = [
+            f"{len(self.values):,} items: {len(self.linguistic)} features of wording, {len(self.given)} of yours.",
+            f"The screen keeps {len(kept)}; it drops a measure that hardly varies, or that correlates "
+            f"{self.max_correlation:g} or more with one already kept.",
+        ]
+        if len(kept):
+            lines += ["", kept.to_string(index=False, float_format="{:.2f}".format)]
+        if len(dropped := table["feature"][~table["kept"]]):
+            lines += ["", f"Dropped: {listing(dropped, 5)}. descriptives.csv gives each reason."]
+        return "\n".join(lines)
+
+
+def item_features(
+    items: Any,
+    *,
+    analyzer: Analyzer | None = None,
+    layout: Layout | None = None,
+    spacy_model: str | None = None,
+    frequencies: Any = None,
+    max_correlation: float = 0.3,
+) -> ItemFeatures:
+    """Measure the wording of items, and take their other columns as features.
+
+    Parameters
+    ----------
+    items : a Series of stems by item, or a table or file with a column `stem`, options and further columns.
+    spacy_model : the name of an installed spaCy model, to find parts of speech with in place of TextBlob.
+    frequencies : the user's own counts of words (a mapping, table or file), in place of wordfreq's.
+    max_correlation : the screen drops a measure that correlates this much with one that it has kept.
+    """
+    analyzer, table = analyzer or Analyzer(), as_item_table(items, layout)
+    per_million = None if frequencies is None else as_frequencies(frequencies, analyzer.language)
+    started = time.perf_counter()
+    extractor, values, unused = FeatureExtractor.learn(
+        table, analyzer=analyzer, layout=layout, spacy_model=spacy_model, frequencies=per_million
+    )
+    for name, reason in unused.items():
+        note(f'Column "{name}" is not a feature: {reason}.')
+    features = ItemFeatures(
+        values=values,
+        extractor=extractor,
+        unused=unused,
+        max_correlation=max_correlation,
+        fit_seconds=time.perf_counter() - started,
+    )
+    warn(*features.cautions())
+    return features

@@ -1,0 +1,1 @@
+"""Estimating item parameters by marginal or conditional maximum likelihood."""

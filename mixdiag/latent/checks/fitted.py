@@ -1,0 +1,115 @@
+"""What every check sees of a model: score probabilities by latent class, their gradients, and the students.
+
+Mastery profiles and quadrature nodes are both classes, so diagnostic and IRT models share all checks.
+"""
+
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Any, TypeVar
+
+import numpy as np
+
+from mixdiag.core.parallel import map_blocks
+from mixdiag.latent import likelihood
+
+Value = TypeVar("Value")
+
+_SMALLEST_PROBABILITY = 1e-100
+_BLOCKS_AT_ONCE = 8  # bounds the results that wait to be summed
+
+
+@dataclass(frozen=True, eq=False)
+class Block:
+    """Some of the students."""
+
+    rows: slice
+    scores: np.ndarray  # (students, items), -1 is blank
+    weights: np.ndarray  # (students,)
+    chosen: np.ndarray  # (students, categories), 1 at each score obtained
+    log_likelihoods: np.ndarray  # (students, classes)
+    posterior: np.ndarray  # (students, classes)
+
+
+@dataclass(frozen=True, kw_only=True, eq=False)
+class ClassFit:
+    """A fitted latent-class model with its data. A category is one score of one item."""
+
+    items: tuple[str, ...]
+    probabilities: tuple[np.ndarray, ...]  # per item: (its categories, classes)
+    gradient: Callable[[int], tuple[np.ndarray, np.ndarray]]
+    """For an item: the numbers of its free parameters, and d `probabilities` as (parameters, categories, classes)."""
+    proportions: np.ndarray  # (classes,), over all students
+    proportion_gradient: np.ndarray | None  # (parameters, classes); None when every proportion is free
+    traits: np.ndarray  # (classes, features): the ways in which groups of students may differ
+    scores: np.ndarray  # (students, items), -1 is blank
+    weights: np.ndarray  # (students,), mean 1
+    clusters: np.ndarray | None = None  # (students,), numbered from 0
+    prior: Callable[[Any], np.ndarray] | None = None  # rows -> (students, classes), where it is not `proportions`
+
+    @cached_property
+    def table(self) -> np.ndarray:
+        """All items' probabilities, stacked: (categories, classes)."""
+        return np.maximum(np.concatenate(self.probabilities), _SMALLEST_PROBABILITY)
+
+    @cached_property
+    def log_table(self) -> np.ndarray:
+        return np.log(self.table)
+
+    @cached_property
+    def n_categories(self) -> np.ndarray:
+        return np.array([len(item) for item in self.probabilities])
+
+    @cached_property
+    def first_category(self) -> np.ndarray:
+        return np.cumsum(self.n_categories) - self.n_categories
+
+    @cached_property
+    def category_item(self) -> np.ndarray:
+        return np.repeat(np.arange(len(self.items)), self.n_categories)
+
+    @cached_property
+    def category_score(self) -> np.ndarray:
+        return np.arange(len(self.table)) - self.first_category[self.category_item]
+
+    @cached_property
+    def means(self) -> np.ndarray:
+        """Expected scores: (items, classes)."""
+        return self.expectation(self.category_score[:, None])
+
+    @cached_property
+    def variances(self) -> np.ndarray:
+        """Variances of the scores within a class: (items, classes)."""
+        return self.expectation((self.category_score[:, None] - self.means[self.category_item]) ** 2)
+
+    def expectation(self, values: np.ndarray) -> np.ndarray:
+        """The mean over each item's scores of `values` (categories, classes or 1): (items, classes)."""
+        return np.add.reduceat(self.table * values, self.first_category)
+
+    def block(self, rows: slice) -> Block:
+        scores = self.scores[rows]
+        chosen = (scores[:, self.category_item] == self.category_score.astype(scores.dtype)).astype(float)
+        log_likelihoods = chosen @ self.log_table
+        posterior = likelihood.posterior(log_likelihoods, self.prior(rows) if self.prior else self.proportions)[0]
+        return Block(rows, scores, self.weights[rows], chosen, log_likelihoods, posterior)
+
+    def each_block(self, function: Callable[[Block], Value]) -> Iterator[Value]:
+        """Yield `function` of each block of students, in order."""
+        blocks = likelihood.row_blocks(len(self.scores), max(self.table.shape), at_least=64)
+        for start in range(0, len(blocks), _BLOCKS_AT_ONCE):
+            yield from map_blocks(lambda rows: function(self.block(rows)), blocks[start : start + _BLOCKS_AT_ONCE])
+
+    def total(self, function: Callable[[Block], tuple[np.ndarray, ...]]) -> list[np.ndarray]:
+        """The sums over all blocks of the arrays that `function` returns."""
+        parts = self.each_block(function)
+        totals = [np.array(part, dtype=float) for part in next(parts)]
+        for more in parts:
+            for total, part in zip(totals, more, strict=True):
+                total += part
+        return totals
+
+
+def picked(values: np.ndarray, first: np.ndarray, scores: np.ndarray) -> np.ndarray:
+    """`values[i, first[j] + scores[i, j]]` for every i and j. A blank picks the value of score 0."""
+    starts = np.arange(len(values))[:, None] * values.shape[1] + first
+    return values.ravel().take(starts + np.maximum(scores, 0))

@@ -1,0 +1,223 @@
+"""The limited-information test M2 (Maydeu-Olivares and Joe), for booklets, weights and partial credit.
+
+The moments are the share of students who reach each score of each item, and the mean product of the scores of each
+pair. With right-or-wrong items that is M2; with partial credit it is Cai and Monroe's C2. Each moment is taken over the
+students who were given its items, and the covariance of two moments follows from the students whom they share.
+"""
+
+from dataclasses import dataclass
+
+import numpy as np
+from scipy.linalg import LinAlgError, qr
+from scipy.special import chdtrc, chdtri, chndtr, chndtrinc
+
+from mixdiag.latent.checks.fitted import ClassFit
+from mixdiag.latent.checks.forms import Overlap, distinct_forms
+from mixdiag.latent.checks.pairs import FEWEST_PER_PAIR, PairSums
+
+MAX_MOMENTS = 5_200  # 100 items given to everyone; the covariance matrix then takes 216 MB
+_MAX_WORK = 1e11  # multiplications for one part of the covariance matrix
+_MAX_JACOBIAN = 2**24  # moments times parameters
+_MAX_FREE_CLASSES = 2_048
+_SPARSE = 0.25  # a pair whose count has less variance of its own than this is far from normal
+_CHUNK = 1_024
+
+
+class Withheld(Exception):
+    """A statistic cannot be trusted or afforded here. The message completes "It is not given, because ..."."""
+
+
+class HiddenMisfit(Withheld):
+    """The model misfits in the directions that M2 takes for error in the estimates, and so leaves out."""
+
+
+@dataclass(frozen=True)
+class M2:
+    m2: float
+    m2_df: int
+    m2_p_value: float
+    rmsea: float
+    rmsea_lower: float  # of the 90% interval
+    rmsea_upper: float
+    m2_pairs: int
+
+
+@dataclass(frozen=True, eq=False)
+class _Moments:
+    """The moment of reaching a category has its item as `first` and `second`; that of a pair has category -1."""
+
+    categories: np.ndarray
+    first: np.ndarray
+    second: np.ndarray
+
+    @property
+    def is_pair(self) -> np.ndarray:
+        return self.categories < 0
+
+    def take(self, positions: np.ndarray) -> "_Moments":
+        return _Moments(self.categories[positions], self.first[positions], self.second[positions])
+
+    def by_class(self, fit: ClassFit, reached: np.ndarray, classes: slice) -> np.ndarray:
+        """Their expectations: (moments, classes)."""
+        products = fit.means[self.first, classes] * fit.means[self.second, classes]
+        products[~self.is_pair] = reached[self.categories[~self.is_pair], classes]
+        return products
+
+    def of_item(self, item: int) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+        """The positions of the item's own moments, those of its pairs, and the other item of each pair."""
+        on_first, on_second = self.first == item, self.second == item
+        pairs = np.flatnonzero(on_first ^ on_second)
+        return np.flatnonzero(on_first & on_second), pairs, self.first[pairs] + self.second[pairs] - item
+
+
+def m2(fit: ClassFit, sums: PairSums, category_weights: np.ndarray, class_weights: np.ndarray) -> M2:
+    """Test the model, or raise `Withheld`.
+
+    `category_weights` is the weight of the students in each category. `class_weights` is the typical weight of a
+    student in each class: classes with heavy weights add more than their share to the variance.
+    """
+    moments = _choose_moments(fit, sums)
+    single = moments.categories[~moments.is_pair]
+    reached = np.concatenate([_at_least(item) for item in fit.probabilities])
+    weight = sums.weight[moments.first, moments.second]
+    observed = sums.products[moments.first, moments.second]
+    per_item = np.split(category_weights, fit.first_category[1:])
+    observed[~moments.is_pair] = np.concatenate([_at_least(item) for item in per_item])[single]
+    expected = ((fit.means * fit.proportions) @ fit.means.T)[moments.first, moments.second]
+    expected[~moments.is_pair] = reached[single] @ fit.proportions
+
+    overlap = _overlap(fit, moments)
+    columns = np.column_stack(
+        [observed - weight * expected, weight[:, None] * _jacobian(fit, moments, reached, expected)]
+    )
+    shares = fit.proportions * class_weights / (fit.proportions @ class_weights)
+    try:
+        whitened = overlap.whiten(
+            lambda part: _covariance(fit, moments.take(part), reached, expected[part], shares), columns
+        )
+    except LinAlgError:
+        raise Withheld("some items' scores follow exactly from others' under the fitted model") from None
+    absorbed = _basis(whitened[:, 1:])
+    if (df := len(expected) - absorbed.shape[1]) < 1:
+        raise Withheld(f"the model can reproduce any values of the {len(expected):,} item and item-pair moments")
+    taken = absorbed.T @ whitened[:, 0]
+    left = whitened[:, 0] - absorbed @ taken
+    # Under a true model the estimates leave less than a chi-square in their own directions. Far more means that the
+    # linear correction leads out of the model, past a boundary or along a flat direction, and M2 would look too good.
+    if len(taken) and taken @ taken - chdtri(len(taken), 0.001) > max(left @ left - df, 0.0):
+        raise HiddenMisfit("most of the misfit is of a kind that it cannot see, so it would flatter the model")
+    effective_students = np.mean(weight**2 / sums.squared_weight[moments.first, moments.second])
+    return _with_rmsea(float(left @ left), df, float(effective_students), len(expected) - len(single))
+
+
+def _at_least(by_score: np.ndarray, axis: int = 0) -> np.ndarray:
+    return np.flip(np.cumsum(np.flip(by_score, axis), axis), axis)
+
+
+def _choose_moments(fit: ClassFit, sums: PairSums) -> _Moments:
+    # A score that nobody obtains would repeat the moment of the next, and the lowest obtained is reached by everyone.
+    common = (fit.table @ fit.proportions) * np.diag(sums.students)[fit.category_item] > _SPARSE
+    common_so_far = np.concatenate([np.cumsum(item) for item in np.split(common, fit.first_category[1:])])
+    categories = np.flatnonzero(common & (common_so_far > 1))
+    own_variance = sums.students * ((fit.variances * fit.proportions) @ fit.variances.T)
+    usable = (sums.students >= FEWEST_PER_PAIR) & (own_variance >= _SPARSE) & (sums.weight > 0)
+    first, second = np.nonzero(np.triu(usable, k=1))
+    if not len(first):
+        raise Withheld("no pair of items was answered by enough students")
+    items = fit.category_item[categories]
+    return _Moments(np.append(categories, np.full(len(first), -1)), np.append(items, first), np.append(items, second))
+
+
+def _overlap(fit: ClassFit, moments: _Moments) -> Overlap:
+    """Who enters which moment, if the test can be afforded."""
+    forms, form_of_student = distinct_forms(fit.scores)
+    overlap = Overlap(forms, np.bincount(form_of_student, fit.weights**2), moments.first, moments.second)
+    booklets, shared = overlap.parts()
+    sizes = np.array([len(shared), *(len(own) + len(linked) for own, linked in booklets)], float)
+    count, n_classes, is_free = len(moments.first), len(fit.proportions), fit.proportion_gradient is None
+    if (
+        sizes.max() > MAX_MOMENTS
+        or count * (len(fit.table) + is_free * min(n_classes, _MAX_FREE_CLASSES)) > _MAX_JACOBIAN
+    ):
+        raise Withheld(f"{count:,} item and item-pair moments are too many for it")
+    if sizes @ sizes * n_classes > _MAX_WORK or (is_free and n_classes > _MAX_FREE_CLASSES):
+        raise Withheld(f"{n_classes:,} classes are too many for a test of {count:,} item and item-pair moments")
+    if sizes @ sizes * len(forms) > _MAX_WORK:
+        raise Withheld(f"the blanks fall in {len(forms):,} different patterns, too many for a test of this length")
+    return overlap
+
+
+def _class_chunks(fit: ClassFit) -> list[slice]:
+    return [slice(start, start + _CHUNK) for start in range(0, len(fit.proportions), _CHUNK)]
+
+
+def _jacobian(fit: ClassFit, moments: _Moments, reached: np.ndarray, expected: np.ndarray) -> np.ndarray:
+    """The derivatives of the expected moments: (moments, parameters)."""
+    parts = []
+    for item in range(len(fit.items)):
+        own, pairs, others = moments.of_item(item)
+        numbers, gradient = fit.gradient(item)
+        gradient = gradient * fit.proportions
+        of_own = _at_least(gradient.sum(axis=2), axis=1)[:, fit.category_score[moments.categories[own]]]
+        of_pairs = (np.arange(gradient.shape[1]) @ gradient) @ fit.means[others].T
+        parts.append((np.concatenate([own, pairs]), numbers, np.hstack([of_own, of_pairs]).T))
+    of_items = np.zeros((len(expected), max(numbers.max(initial=-1) for _, numbers, _ in parts) + 1))
+    for rows, numbers, values in parts:
+        of_items[np.ix_(rows, numbers)] += values
+    if fit.proportion_gradient is None:
+        return np.hstack([of_items, moments.by_class(fit, reached, slice(None)) - expected[:, None]])
+    gradient = fit.proportion_gradient
+    of_classes = sum(moments.by_class(fit, reached, chunk) @ gradient[:, chunk].T for chunk in _class_chunks(fit))
+    return np.column_stack([of_items, of_classes])
+
+
+def _covariance(
+    fit: ClassFit, moments: _Moments, reached: np.ndarray, expected: np.ndarray, shares: np.ndarray
+) -> np.ndarray:
+    """The covariance of one student's moments: between classes, plus within them where two moments share an item."""
+
+    def between(chunk: slice) -> np.ndarray:
+        deviations = (moments.by_class(fit, reached, chunk) - expected[:, None]) * np.sqrt(shares[chunk])
+        return deviations @ deviations.T.copy()  # a plain product is faster than mirroring a symmetric one
+
+    first_chunk, *more_chunks = _class_chunks(fit)
+    covariance = between(first_chunk)
+    for chunk in more_chunks:
+        covariance += between(chunk)
+    for item in np.union1d(moments.first, moments.second):
+        probabilities = fit.probabilities[item]
+        own, pairs, others = moments.of_item(item)
+        levels = fit.category_score[moments.categories[own]]
+        at_least, partners = _at_least(probabilities), fit.means[others]
+        within = (at_least @ shares)[np.maximum.outer(levels, levels)] - (at_least[levels] * shares) @ at_least[
+            levels
+        ].T
+        with_score = _at_least(probabilities * (np.arange(len(probabilities))[:, None] - fit.means[item]))[levels]
+        across = (with_score * shares) @ partners.T
+        among_pairs = (partners * (fit.variances[item] * shares)) @ partners.T
+        positions = np.concatenate([own, pairs])
+        covariance[np.ix_(positions, positions)] += np.block([[within, across], [across.T, among_pairs]])
+    pairs = np.flatnonzero(moments.is_pair)
+    covariance[pairs, pairs] += ((fit.variances * shares) @ fit.variances.T)[
+        moments.first[pairs], moments.second[pairs]
+    ]
+    return covariance
+
+
+def _basis(columns: np.ndarray) -> np.ndarray:
+    """An orthonormal basis of the span. Aliased parameters, as under a hierarchy, cost no degree of freedom."""
+    sizes = np.linalg.norm(columns, axis=0)
+    if not sizes.any():
+        return columns[:, :0]
+    vectors, triangle, _ = qr(columns[:, sizes > 0] / sizes[sizes > 0], mode="economic", pivoting=True)
+    return vectors[:, np.abs(np.diag(triangle)) > 1e-9]
+
+
+def _with_rmsea(statistic: float, df: int, n_students: float, n_pairs: int) -> M2:
+    def rmsea(noncentrality: float) -> float:
+        return float(np.sqrt(max(noncentrality, 0.0) / (n_students * df)))
+
+    lower, upper = (
+        chndtrinc(statistic, df, below) if chndtr(statistic, df, 0) > below else 0 for below in (0.95, 0.05)
+    )
+    return M2(statistic, df, float(chdtrc(df, statistic)), rmsea(statistic - df), rmsea(lower), rmsea(upper), n_pairs)

@@ -1,0 +1,34 @@
+"""Person fit: is a student's pattern of scores less likely than those of others in the same class?"""
+
+import numpy as np
+
+from mixdiag.latent.checks.fitted import Block, ClassFit
+
+_FEWEST_ANSWERS = 5
+
+
+class PersonFit:
+    """The standardised log-likelihood lz, averaged over the student's posterior. Low values are surprising patterns.
+
+    The average has mean zero exactly, and is divided by its spread for a known class, which is at least its own. So
+    students are flagged somewhat less often than the level says.
+    """
+
+    def __init__(self, fit: ClassFit) -> None:
+        self._mean = fit.expectation(fit.log_table)
+        centred = fit.log_table - self._mean[fit.category_item]
+        self._variance, self._third = fit.expectation(centred**2), fit.expectation(centred**2 * centred)
+
+    def __call__(self, block: Block) -> np.ndarray:
+        """A normal deviate for each student; NaN for those with too few answers."""
+        given = (block.scores >= 0).astype(float)
+
+        def averaged(values: np.ndarray) -> np.ndarray:
+            return np.vecdot(block.posterior @ values.T, given)
+
+        mean = np.vecdot(block.posterior, block.log_likelihoods) - averaged(self._mean)
+        variance = np.maximum(averaged(self._variance), 1e-12)
+        skewness = np.minimum(averaged(self._third) / variance**1.5, -1e-3)
+        # Log-likelihoods have a long lower tail: Wilson and Hilferty's cube root makes it normal.
+        deviate = 6 / skewness * (np.cbrt(1 + skewness * mean / np.sqrt(variance) / 2) - 1) + skewness / 6
+        return np.where(given.sum(axis=1) >= _FEWEST_ANSWERS, deviate, np.nan)

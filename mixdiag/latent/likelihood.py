@@ -1,0 +1,149 @@
+"""The latent-class likelihood, for binary steps with blanks. Classes are mastery profiles or quadrature nodes.
+
+Throughout, `steps` is int8 (students x steps) with -1 for a blank, and `success` is (steps x classes).
+"""
+
+from dataclasses import dataclass
+from itertools import pairwise
+from typing import NamedTuple
+
+import numpy as np
+
+from mixdiag.core.parallel import map_blocks
+from mixdiag.latent.fragments import SMALLEST_LIKELIHOOD, Lists, count_block, cut, encode, gathered, scratch_size
+
+SAME_MAXIMUM = 0.01  # starts that end this near in log-likelihood have found the same solution
+_TINY = 1e-300
+_BLOCK_CELLS = 2**18  # students x classes in one block of work
+
+
+@dataclass(frozen=True)
+class ResponsePatterns:
+    """The distinct rows of a response matrix, in an order that does not depend on the order of the students."""
+
+    steps: np.ndarray  # (patterns, steps)
+    weights: np.ndarray  # (patterns,) the summed weight of the students who gave it
+    groups: np.ndarray  # (patterns,) ascending; the row of the class proportions that applies
+    index: np.ndarray  # (students,) each student's pattern
+    by_pattern: Lists
+    by_fragment: Lists
+
+    @classmethod
+    def from_steps(
+        cls, steps: np.ndarray, *, weights: np.ndarray | None = None, groups: np.ndarray | None = None
+    ) -> "ResponsePatterns":
+        """Collapse equal rows. `groups` numbers the students' groups from 0."""
+        # Wider fragments mean fewer per pattern, but more distinct ones.
+        width = min(max(len(steps).bit_length() - 5, 3), 6)
+        codes, hashes = encode(steps, width)
+        order = np.argsort(hashes) if groups is None else np.lexsort((hashes, groups))
+        groups = np.zeros(len(steps), np.uint32) if groups is None else groups[order].astype(np.uint32)
+        hashes = gathered(hashes, order)
+        is_new = np.ones(len(steps), bool)
+        alike = np.flatnonzero((hashes[1:] == hashes[:-1]) & (groups[1:] == groups[:-1]))
+        is_new[alike + 1] = (codes[order[alike + 1]] != codes[order[alike]]).any(axis=1)
+        index = np.empty(len(steps), np.intp)
+        index[order] = np.cumsum(is_new) - 1
+        examples = order[is_new]
+        return cls(
+            gathered(steps, examples),
+            np.bincount(index, weights).astype(float),
+            groups[is_new],
+            index,
+            *cut(gathered(codes, examples), width),
+        )
+
+
+class ExpectedCounts(NamedTuple):
+    """The weighted, posterior-expected sufficient statistics."""
+
+    successes: np.ndarray  # (steps, classes)
+    failures: np.ndarray  # (steps, classes)
+    classes: np.ndarray  # shaped like the class proportions
+    log_likelihood: float
+
+    @property
+    def attempts(self) -> np.ndarray:
+        return self.successes + self.failures
+
+
+def expected_counts(patterns: ResponsePatterns, success: np.ndarray, proportions: np.ndarray) -> ExpectedCounts:
+    """The E-step. `proportions` is (classes,), or (groups, classes).
+
+    The gradient of the log-likelihood is `successes - attempts * success` in the logits of `success`, and `classes`
+    in the logarithms of `proportions`.
+    """
+    success = np.ascontiguousarray(success)
+    by_group = np.ascontiguousarray(proportions).reshape(-1, success.shape[1])
+    if len(patterns.weights) * success.shape[1] <= _BLOCK_CELLS:
+        counts, log_likelihood = _count(patterns, 0, len(patterns.weights), patterns.groups, success, by_group)
+        classes, outcomes = counts[: len(by_group)], counts[len(by_group) :]
+    else:
+
+        def count(rows: slice) -> tuple[slice, np.ndarray, float]:
+            groups = patterns.groups[rows]
+            present = slice(int(groups[0]), int(groups[-1]) + 1)
+            return present, *_count(patterns, rows.start, rows.stop, groups - groups[0], success, by_group[present])
+
+        n_outcomes = 2 * len(success)
+        classes, outcomes, log_likelihood = np.zeros_like(by_group), np.zeros((n_outcomes, success.shape[1])), 0.0
+        blocks = row_blocks(len(patterns.weights), success.shape[1], at_least=max(1024, len(patterns.by_fragment[0])))
+        for present, counts, part in map_blocks(count, blocks):
+            classes[present] += counts[:-n_outcomes]
+            outcomes += counts[-n_outcomes:]
+            log_likelihood += part
+    return ExpectedCounts(outcomes[1::2], outcomes[::2], classes.reshape(proportions.shape), log_likelihood)
+
+
+def _count(
+    patterns: ResponsePatterns, start: int, stop: int, groups: np.ndarray, success: np.ndarray, proportions: np.ndarray
+) -> tuple[np.ndarray, float]:
+    weights, n_groups = patterns.weights[start:stop], len(proportions)
+    counts, likelihoods = np.empty((n_groups + 2 * len(success), success.shape[1])), np.empty(stop - start)
+    scratch = np.empty(scratch_size(stop - start, len(patterns.by_fragment.starts), len(success), n_groups))
+    by_pattern = patterns.by_pattern.starts[start : stop + 1], patterns.by_pattern.members
+    count_block(*by_pattern, *patterns.by_fragment, weights, groups, success, proportions, scratch, counts, likelihoods)
+    if likelihoods.min() >= SMALLEST_LIKELIHOOD:
+        return counts, float(weights @ np.log(likelihoods))
+
+    unlikely = ~(likelihoods >= SMALLEST_LIKELIHOOD)
+    steps = patterns.steps[start:stop][unlikely]
+    logarithms = np.log(np.maximum(likelihoods, _TINY))
+    expected, logarithms[unlikely] = posterior(log_likelihoods(steps, success), proportions[groups[unlikely]])
+    expected *= weights[unlikely, None]
+    np.add.at(counts, groups[unlikely], expected)
+    counts[n_groups::2] += (steps == 0).T @ expected
+    counts[n_groups + 1 :: 2] += (steps == 1).T @ expected
+    return counts, float(weights @ logarithms)
+
+
+def row_blocks(n_rows: int, n_columns: int, *, at_least: int = 16) -> list[slice]:
+    """Equal slices of the rows, each small enough for the cache, and an even number of them if more than one."""
+    n_blocks = -(-n_rows // max(_BLOCK_CELLS // max(n_columns, 1), at_least))
+    n_blocks += n_blocks > 1 and n_blocks % 2
+    return [slice(*ends) for ends in pairwise(n_rows * k // max(n_blocks, 1) for k in range(n_blocks + 1))]
+
+
+def log_likelihoods(steps: np.ndarray, success: np.ndarray) -> np.ndarray:
+    """log P(responses | class), (students x classes)."""
+    log_success, log_failure = np.log(np.maximum(success, _TINY)), np.log(np.maximum(1 - success, _TINY))
+    result = np.empty((len(steps), success.shape[1]))
+    for rows in row_blocks(len(steps), len(success)):
+        np.matmul((steps[rows] == 1).astype(float), log_success, out=result[rows])
+        result[rows] += (steps[rows] == 0).astype(float) @ log_failure
+    return result
+
+
+def posterior(log_likelihoods: np.ndarray, proportions: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """Class probabilities (students x classes), and each student's marginal log-likelihood.
+
+    `proportions` is (classes,) or (students, classes).
+    """
+    with np.errstate(divide="ignore"):
+        joint = log_likelihoods + np.log(proportions)
+    largest = joint.max(axis=1, keepdims=True)
+    joint -= largest
+    np.exp(joint, out=joint)
+    totals = joint.sum(axis=1, keepdims=True)
+    joint /= totals
+    return joint, (largest + np.log(totals))[:, 0]

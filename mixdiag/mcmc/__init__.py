@@ -1,0 +1,1 @@
+"""Hamiltonian Monte Carlo for any differentiable log density."""

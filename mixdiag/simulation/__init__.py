@@ -1,0 +1,1 @@
+"""Models with known parameters, to draw students from."""

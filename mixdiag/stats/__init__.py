@@ -1,0 +1,1 @@
+"""Statistics that know no model: tests, regression, survey variance and information criteria."""

@@ -1,0 +1,1 @@
+"""Covariates and mastery, joined to documents."""

@@ -1,0 +1,1 @@
+"""Estimating topics, and choosing their number."""

@@ -1,0 +1,73 @@
+"""Starting values from the words' co-occurrence.
+
+Under the model, the leading eigenvectors of the co-occurrence matrix place the words in a simplex whose corners are
+the topics. The matrix is only ever multiplied by, never formed, so memory grows with the vocabulary and not its square.
+"""
+
+from dataclasses import dataclass
+
+import numpy as np
+from scipy import sparse
+
+from mixdiag.topics.estimation.priors import normalized
+
+_SPARE_DIRECTIONS = 6
+_POWER_STEPS = 8
+_FLOOR = 0.1  # EM multiplies, so no word may start outside a topic
+_ANCHOR_NOISE = 0.5
+_DOUBT = 0.3  # a word with this share of the typical count is believed by half
+
+
+@dataclass(frozen=True)
+class WordMap:
+    """Each word's place among the others. One map serves every start and every number of topics up to its size."""
+
+    points: np.ndarray  # (words, directions), strongest direction first
+    totals: np.ndarray  # (words,)
+
+
+def map_words(counts: sparse.csr_array, most_topics: int) -> WordMap:
+    """Find the leading eigenvectors of the scaled co-occurrence matrix by subspace iteration."""
+    totals, lengths = counts.sum(axis=0).astype(np.float64), counts.sum(axis=1)
+    weights = (lengths > 1) / np.maximum(lengths - 1, 1)
+    own = weights @ counts  # a token does not co-occur with itself
+    mass = (weights * (lengths - 1)) @ counts + 1e-9
+    scale = 1 / np.sqrt(mass)[:, None]
+    rough, rough_weights = counts.astype(np.float32), weights.astype(np.float32)[:, None]  # ample for a start
+
+    def times(vectors: np.ndarray) -> np.ndarray:
+        scaled = scale * vectors
+        product = rough.T @ (rough_weights * (rough @ scaled.astype(np.float32))) - own[:, None] * scaled
+        return scale * (product - np.outer(mass, mass @ scaled / mass.sum()))  # less what independence explains
+
+    size = min(most_topics - 1 + _SPARE_DIRECTIONS, counts.shape[1])
+    image = np.random.default_rng(0).standard_normal((counts.shape[1], size))
+    for _ in range(_POWER_STEPS):
+        basis = np.linalg.qr(image)[0]
+        image = times(basis)
+    strengths, rotation = np.linalg.eigh(basis.T @ image)
+    leading = np.argsort(-strengths)[: most_topics - 1]
+    vectors = image @ rotation[:, leading] / np.sqrt(np.abs(strengths[leading]) + 1e-12)
+    return WordMap(scale * vectors * np.sqrt(mass.sum()), totals)
+
+
+def corner_topics(words: WordMap, n_topics: int, rng: np.random.Generator | None = None) -> np.ndarray:
+    """Topics (K, words) from the corners of the word map. With `rng`, the search for them is perturbed."""
+    points = words.points[:, : n_topics - 1]
+    trust = words.totals / (words.totals + _DOUBT * np.average(words.totals, weights=np.sqrt(words.totals)))
+    if rng is not None:
+        trust = trust * rng.lognormal(0, _ANCHOR_NOISE, len(trust))
+    lifted = np.column_stack([np.ones(len(points)), points])
+    corners = lifted[_anchors(lifted * trust[:, None], n_topics)]
+    shares = normalized(np.maximum(lifted @ np.linalg.pinv(corners), 0) + 1e-12)
+    return (1 - _FLOOR) * normalized(shares.T * words.totals + 1e-12) + _FLOOR * normalized(words.totals + 0.5)
+
+
+def _anchors(points: np.ndarray, n_anchors: int) -> list[int]:
+    """Successive projection: take the longest row, remove its direction from all rows, and repeat."""
+    chosen = []
+    for _ in range(n_anchors):
+        lengths = np.einsum("ij,ij->i", points, points)
+        chosen.append(best := int(lengths.argmax()))
+        points = points - np.outer(points @ points[best], points[best] / (lengths[best] + 1e-300))
+    return chosen

@@ -1,0 +1,1 @@
+"""The labels, tables and summaries of a topic model."""

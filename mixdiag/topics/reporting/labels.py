@@ -1,0 +1,44 @@
+"""Rankings of a topic's words."""
+
+import numpy as np
+import pandas as pd
+
+from mixdiag.core.errors import InputError, listing
+from mixdiag.topics.estimation.inference import SMALLEST_PROBABILITY
+
+RANKINGS = ("probability", "frex", "lift", "score")
+
+_FREX_WEIGHT = 0.5
+
+
+def word_scores(topic_words: np.ndarray, word_totals: np.ndarray, by: str) -> np.ndarray:
+    """What the ranking `by` sorts on, (K, words); `word_totals` are the corpus's counts."""
+    if by == "probability":
+        return topic_words
+    if by == "frex":
+        return frex(topic_words, _shrunk_shares(topic_words, word_totals), _FREX_WEIGHT)
+    if by == "lift":
+        return topic_words * word_totals.sum() / np.maximum(word_totals, 1)
+    if by == "score":
+        logs = np.log(np.maximum(topic_words, SMALLEST_PROBABILITY))
+        return topic_words * (logs - logs.mean(axis=0))
+    raise InputError(f'There is no ranking "{by}". Choose from {listing(RANKINGS)}.')
+
+
+def top_columns(scores: np.ndarray, n_words: int) -> np.ndarray:
+    """The columns of each row's highest scores, best first: (K, n_words)."""
+    return np.argsort(-scores, axis=1, kind="stable")[:, :n_words]
+
+
+def frex(topic_words: np.ndarray, shares: np.ndarray, weight: float) -> np.ndarray:
+    """The harmonic mean of a word's percentiles, within a topic, by exclusivity (`shares`) and by probability."""
+    exclusive, frequent = (pd.DataFrame(values).rank(axis=1, pct=True).to_numpy() for values in (shares, topic_words))
+    return 1 / (weight / exclusive + (1 - weight) / frequent)
+
+
+def _shrunk_shares(topic_words: np.ndarray, word_totals: np.ndarray) -> np.ndarray:
+    """Each word's shares of the topics, drawn toward equality as far as its count leaves them open (James-Stein)."""
+    shares, equal = topic_words / topic_words.sum(axis=0), 1 / len(topic_words)
+    noise = (shares * (1 - shares)).sum(axis=0) / np.maximum(word_totals - 1, 1)
+    pull = np.minimum(noise / (((shares - equal) ** 2).sum(axis=0) + SMALLEST_PROBABILITY), 1)
+    return shares + np.where(word_totals > 1, pull, 1) * (equal - shares)

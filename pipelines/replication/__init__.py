@@ -1,0 +1,1 @@
+"""Simulation studies: many seeded runs, in parallel, that resume where they stopped."""

@@ -1,0 +1,47 @@
+"""Adding the checks that are made on request to the outcome of a fit."""
+
+from dataclasses import asdict, replace
+
+import pandas as pd
+
+from mixdiag.core.errors import listing, warn
+from mixdiag.diagnosis.checks.likelihood_ratios import LikelihoodRatio
+from mixdiag.diagnosis.checks.qmatrix import QValidation
+from pipelines.step import Step
+
+
+def with_dif(step: Step, table: pd.DataFrame) -> Step:
+    """`step` with `dif.csv`. Items that function differently are a caution."""
+    tested = table.loc[table["df"] > 0, "item"].unique()
+    flagged = list(table[table["p_adjusted"] < 0.05].sort_values("p_value", kind="stable")["item"].unique())
+    groups = listing([table["reference"].iloc[0], *table["group"].unique()])
+    line = f"DIF between {groups}: {len(flagged)} of {len(tested)} items tested, by Holm's adjustment at 5%."
+    cautions = [f"{listing(flagged)} function differently between {groups}. Read dif.csv before comparing the groups."]
+    warn(*cautions[: len(flagged)])
+    facts = {"dif_items": flagged, "cautions": [*step.facts["cautions"], *cautions[: len(flagged)]]}
+    return replace(
+        step, text=f"{step.text}\n{line}", facts={**step.facts, **facts}, tables={**step.tables, "dif": table}
+    )
+
+
+def with_likelihood_ratio(step: Step, test: LikelihoodRatio) -> Step:
+    """`step`, whose fit was the first of the two tested, with `likelihood_ratio.csv`."""
+    row = asdict(test) | {"reduced": "this" if test.reduced == "first" else "earlier"}
+    verdict = "is rejected" if test.p_value <= 0.05 else "is not rejected"
+    line = (
+        f"Against the earlier fit: likelihood ratio {test.statistic:,.2f} on {test.df:,} df, p = {test.p_value:.3f} "
+        f"from {test.draws:,} simulated samples. The simpler model ({row['reduced']} fit) {verdict} at 5%."
+    )
+    return replace(step, text=f"{step.text}\n{line}", tables={**step.tables, "likelihood_ratio": pd.DataFrame([row])})
+
+
+def with_qmatrix_validation(step: Step, validation: QValidation) -> Step:
+    """`step` with the suggested changes, and the Q-matrix that would result."""
+    table = validation.changes
+    changed = table[table["bic_gain"] > 0].sort_values("bic_gain", ascending=False, kind="stable")
+    lines = [f"Q-matrix: the data suggest changes to {len(changed)} of {len(table)} items."]
+    for row in changed.head(8).itertuples():
+        lines.append(f"  {row.item}: {row.attributes} -> {row.suggested} (BIC gain {row.bic_gain:.1f})")
+    tables = {"qmatrix_validation": table, "qmatrix_suggested": validation.suggested.to_frame().reset_index()}
+    facts = {**step.facts, "qmatrix_changes": list(changed["item"])}
+    return replace(step, text="\n".join([step.text, *lines]), facts=facts, tables={**step.tables, **tables})

@@ -1,0 +1,65 @@
+import numpy as np
+import pytest
+from scipy.special import digamma, polygamma
+
+from mixdiag.explanation.reporting.cautions import cautions_about
+from mixdiag.mcmc.hamiltonian import Chains
+from mixdiag.mcmc.laplace import Gaussian, at_mode
+from mixdiag.mcmc.sampling import sample
+
+SHAPES = np.array([1.5, 3, 10, 200])
+MIXTURE = np.array([[1, 0.9, 0, 0], [0, 0.4, 0, 0], [0, 3, 1, 0], [0, 0, 0, 10]])
+
+
+def log_gammas(points):
+    """Skewed and correlated: `points @ MIXTURE` are logarithms of gamma variables."""
+    values = points @ MIXTURE
+    return (SHAPES * values - np.exp(values)).sum(axis=1), (SHAPES - np.exp(values)) @ MIXTURE.T
+
+
+def draw(density, gaussian, **options):
+    return sample(Chains(density, gaussian, 8, np.random.default_rng(0)), lambda points: points, **options)
+
+
+def test_mode_and_curvature_are_found():
+    gaussian, reached = at_mode(log_gammas, np.zeros(4))
+    assert reached
+    np.testing.assert_allclose(gaussian.centre @ MIXTURE, np.log(SHAPES), atol=0.01)
+    np.testing.assert_allclose(MIXTURE.T @ gaussian.root.T @ gaussian.root @ MIXTURE, np.diag(1 / SHAPES), atol=0.01)
+
+
+def test_draws_have_the_moments_of_a_skewed_density():
+    drawn = draw(log_gammas, at_mode(log_gammas, np.zeros(4))[0], ess=8000, max_draws=100_000)
+    values, variances = drawn.points.reshape(-1, 4) @ MIXTURE, polygamma(1, SHAPES)
+    assert drawn.adequate
+    assert np.abs((values.mean(axis=0) - digamma(SHAPES)) / np.sqrt(variances / 8000)).max() < 3
+    assert values.var(axis=0) == pytest.approx(variances, rel=0.06)
+
+
+def test_chains_in_separate_modes_are_not_adequate():
+    def two_peaks(points):
+        distances = points - np.sign(points) * [3, 0]
+        return -50 * (distances**2).sum(axis=1), -100 * distances
+
+    drawn = draw(two_peaks, Gaussian(np.zeros(2), np.diag([2, 0.1])), ess=100, max_draws=400)
+    assert not drawn.adequate
+    assert drawn.mixing.r_hat[0] > 1.1
+
+
+def test_divergences_are_counted_and_are_not_adequate():
+    def cliff(points):
+        return np.where(points[:, 0] < 1, -0.5 * (points**2).sum(axis=1), -np.inf), -points
+
+    drawn = draw(cliff, Gaussian(np.zeros(2), np.eye(2)), ess=10, max_draws=400)
+    assert drawn.divergences > 0
+    assert not drawn.adequate
+
+
+@pytest.mark.parametrize(
+    ("divergences", "advised", "useless"), [(0, "--max-draws", "--priors"), (3, "--priors", "--max-draws")]
+)
+def test_the_advice_on_convergence_fits_its_cause(divergences, advised, useless):
+    statistics = {"converged": False, "n_draws": 800, "max_r_hat": 1.02, "min_ess": 90.0, "divergences": divergences}
+    caution = next(cautions_about((), True, statistics, {}))
+    assert advised in caution
+    assert useless not in caution
