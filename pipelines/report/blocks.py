@@ -1,6 +1,7 @@
 """What a report is made of. All text here is plain: the template escapes it."""
 
 from base64 import b64encode
+from collections import ChainMap
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from functools import cached_property
@@ -9,6 +10,7 @@ from typing import Any, ClassVar
 import pandas as pd
 
 from mixdiag.plots import Chart, charts
+from pipelines.folders import ResultsFolder
 from pipelines.report.wording import cell_writer
 
 _OPEN_ROWS = 25
@@ -106,6 +108,18 @@ class Results:
     facts: Mapping[str, Any]
     tables: Mapping[str, pd.DataFrame]
     student_tables: Mapping[str, pd.DataFrame] = field(default_factory=dict)
+    secure_tables: Mapping[str, pd.DataFrame] = field(default_factory=dict)
+
+    @classmethod
+    def of_folder(cls, folder: ResultsFolder) -> "Results":
+        lazy: list[Any] = [folder.student_tables, folder.beside]  # each table is read when it is needed
+        return cls(
+            folder=folder.path.name,
+            facts=folder.facts,
+            tables=dict(folder.tables),
+            student_tables=ChainMap(*lazy),
+            secure_tables=getattr(folder, "secure_tables", {}),
+        )
 
     @cached_property
     def drawn(self) -> list[Figure]:
