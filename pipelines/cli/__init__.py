@@ -1,8 +1,11 @@
 """The command line: each command parses, calls one workflow and prints. Nothing heavy is imported until then."""
 
 import gc
+import io
 import os
+import sys
 from importlib import import_module
+from importlib.util import find_spec
 
 import click
 
@@ -27,14 +30,17 @@ _COMMANDS = (
 
 
 class _Commands(click.Group):
-    """Finds `fit-lcdm` as `command` in the module `fit_lcdm`."""
+    """Finds `fit-lcdm` as `command` in the module `fit_lcdm`, here or among a study's commands."""
 
     def list_commands(self, ctx: click.Context) -> list[str]:
         return list(_COMMANDS)
 
     def get_command(self, ctx: click.Context, cmd_name: str) -> click.Command | None:
-        module = f"{__name__}.{cmd_name.replace('-', '_')}"
-        return import_module(module).command if cmd_name in _COMMANDS else None
+        if cmd_name not in _COMMANDS:
+            return None
+        module = cmd_name.replace("-", "_")
+        package = __name__ if find_spec(f"{__name__}.{module}") else "pipelines.commands"
+        return import_module(f"{package}.{module}").command
 
 
 @click.group(cls=_Commands, context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 120})
@@ -49,8 +55,12 @@ def main() -> None:
 def launch() -> None:
     """Run `main` as a process of its own, without the costs that only a long-lived one repays."""
     os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")  # fits hold BLAS to one thread, so it need not start others
+    os.environ.setdefault("VECLIB_MAXIMUM_THREADS", "1")  # Apple's Accelerate can be held only before it is loaded
     gc.set_threshold(200_000)  # imports make many objects and no garbage
+    for stream in (sys.stdout, sys.stderr):
+        if isinstance(stream, io.TextIOWrapper):
+            stream.reconfigure(errors="backslashreplace")  # redirected output may have an encoding without "ł"
     try:
-        main(prog_name="mixdiag")
+        main(prog_name="mixdiag", windows_expand_args=False)  # else `q*` and `~ group` are taken for paths
     finally:
         gc.freeze()  # spares the last collection, which would walk every module

@@ -1,9 +1,10 @@
 import click
 
-from pipelines.cli.workflow import seed_option, workflow
+from pipelines.commands.options.sections import Command
+from pipelines.commands.workflow import seed_option, workflow
 
 
-@click.command("demo")
+@click.command("demo", cls=Command)
 @seed_option
 @workflow(out="mixdiag-demo")
 def command(seed: int) -> object:

@@ -1,10 +1,11 @@
 import click
 
 import pipelines
-from pipelines.cli.workflow import seed_option, workflow
+from pipelines.commands.options.sections import Command
+from pipelines.commands.workflow import seed_option, workflow
 
 
-@click.command("example")
+@click.command("example", cls=Command)
 @click.argument("name", type=click.Choice(["demo", "ecpe", "gadarian", "mindca"], case_sensitive=False), metavar="NAME")
 @click.option("--mirror", metavar="ADDRESS", help="Download the authors' files from this address instead of theirs.")
 @seed_option

@@ -2,7 +2,7 @@ from pathlib import Path
 
 import click
 
-from pipelines.cli.console import console
+from pipelines.commands.console import console
 
 
 @click.command("init")

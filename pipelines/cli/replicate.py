@@ -1,10 +1,11 @@
 import click
 
 import pipelines
-from pipelines.cli.workflow import seed_option, workflow
+from pipelines.commands.options.sections import Command
+from pipelines.commands.workflow import seed_option, workflow
 
 
-@click.command("replicate")
+@click.command("replicate", cls=Command)
 @click.argument("study")
 @click.option("--runs", type=click.IntRange(min=2), help="Runs per condition. [the study's own]")
 @click.option("--condition", "conditions", multiple=True, help="Run this condition only; may be repeated.")

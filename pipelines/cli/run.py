@@ -1,10 +1,11 @@
 import click
 
 import pipelines
-from pipelines.cli.workflow import workflow
+from pipelines.commands.options.sections import Command
+from pipelines.commands.workflow import workflow
 
 
-@click.command("run")
+@click.command("run", cls=Command)
 @click.argument("study_file", metavar="[STUDY]", default="study.toml")
 @click.option("--seed", type=click.IntRange(min=0), help="Random seed. [the file's]")
 @click.option("--refit", is_flag=True, help="Fit unchanged steps again too.")

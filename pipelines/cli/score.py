@@ -3,14 +3,16 @@ from typing import Any
 import click
 
 import pipelines
-from pipelines.cli.layout import layout_options
-from pipelines.cli.workflow import workflow
+from pipelines.commands.options.kinds import FILE
+from pipelines.commands.options.layout import layout_options
+from pipelines.commands.options.sections import Command
+from pipelines.commands.workflow import workflow
 
 
-@click.command("score")
+@click.command("score", cls=Command)
 @click.argument("model_folder")
 @click.argument("new_data")
-@click.option("--covariates", metavar="FILE", multiple=True, help="Covariates of the new students; may be repeated.")
+@click.option("--covariates", type=FILE, multiple=True, help="Covariates of the new students; may be repeated.")
 @layout_options
 @workflow()
 def command(model_folder: str, new_data: str, covariates: tuple[str, ...], layout: Any) -> object:

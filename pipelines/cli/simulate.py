@@ -4,8 +4,10 @@ from typing import Any
 import click
 
 import pipelines
-from pipelines.cli.model_options import hierarchy_option
-from pipelines.cli.workflow import seed_option, workflow
+from pipelines.commands.options.kinds import FILE
+from pipelines.commands.options.model_options import hierarchy_option
+from pipelines.commands.options.sections import Command
+from pipelines.commands.workflow import seed_option, workflow
 
 
 def _numbers(kind: type) -> Callable[[click.Context, click.Parameter, str | None], list[Any] | None]:
@@ -21,13 +23,13 @@ def _numbers(kind: type) -> Callable[[click.Context, click.Parameter, str | None
     return parse
 
 
-@click.command("simulate")
+@click.command("simulate", cls=Command)
 @click.argument("fit", metavar="[MODEL_FOLDER]", required=False)
 @click.option(
     "--model", metavar="NAME", help="lcdm, dina, dino, crum, rrum, nida, rasch, 2pl, 3pl, pcm or gpcm. [lcdm]"
 )
-@click.option("--qmatrix", metavar="FILE", help="The attributes of each item. [a balanced design]")
-@click.option("--parameters", metavar="FILE", help="Item parameters: guess and slip, terms, or IRT parameters.")
+@click.option("--qmatrix", type=FILE, help="The attributes of each item. [a balanced design]")
+@click.option("--parameters", type=FILE, help="Item parameters: guess and slip, terms, or IRT parameters.")
 @click.option(
     "--students",
     "n_students",

@@ -2,12 +2,11 @@
 
 import hashlib
 import json
-from collections.abc import Iterator, Mapping
+from collections.abc import Collection, Iterator, Mapping
 from dataclasses import dataclass
 from functools import cache
 from importlib import import_module
 from pathlib import Path
-from typing import Any
 
 import click
 
@@ -15,7 +14,8 @@ import mixdiag
 from mixdiag.core.arguments import as_list, suggestion
 from mixdiag.core.errors import InputError, listing
 from mixdiag.data.reading.sources import locate
-from pipelines.cli.workflow import IN_STUDY
+from pipelines.commands.options.kinds import InputPath, WordsOrFile
+from pipelines.commands.workflow import IN_STUDY
 from pipelines.folders import checksum
 from pipelines.step import Step
 
@@ -23,7 +23,7 @@ _OF_THE_WHOLE_RUN = ("out", "jobs", "scheduler", "overwrite", "no_report", "quie
 
 
 def command_named(name: str) -> click.Command:
-    return import_module(f"pipelines.cli.{name.replace('-', '_')}").command
+    return import_module(f"pipelines.commands.{name.replace('-', '_')}").command
 
 
 @cache
@@ -33,7 +33,7 @@ def offered(command: str) -> dict[str, click.Parameter]:
     return {name.lstrip("-"): each for each in parameters for name in (*each.opts, *each.secondary_opts)}
 
 
-def check_names(given: Mapping[str, Any], known: Any, where: str) -> None:
+def check_names(given: Mapping[str, object], known: Collection[str], where: str) -> None:
     for name in given:
         if name not in known:
             hint = suggestion(name, known)
@@ -48,31 +48,26 @@ class Call:
     key: str
 
     @classmethod
-    def of(cls, command: str, options: Mapping[str, Any], folder: Path, where: str) -> "Call":
+    def of(cls, command: str, options: Mapping[str, object], folder: Path, where: str) -> "Call":
         """Paths among the `options` count from `folder`."""
-        parameters = offered(command)
-        flags: list[str] = []
-        arguments: list[str] = []
-        recorded: dict[str, Any] = {}
-        for name, value in sorted(options.items()):
-            parameter = parameters[name]
+        values: dict[str, object] = {}
+        recorded: dict[str, object] = {}
+        for name, given in sorted(options.items()):
+            parameter = offered(command)[name]
             if isinstance(parameter, click.Option) and parameter.is_flag:
-                flags += _flag(parameter, name, value, where)
-                recorded[name] = value
+                recorded[name] = values[str(parameter.name)] = _flag(parameter, name, given, where)
                 continue
-            values = [_placed(text, parameter, folder) for text in _texts(value, parameter, f"{where} {name}")]
-            recorded[name] = [(each.name, checksum(each)) if isinstance(each, Path) else each for each in values]
-            if isinstance(parameter, click.Argument):
-                arguments += map(str, values)
-            else:
-                flags += [f"--{name}={each}" for each in values]
+            placed = [_placed(text, parameter, folder) for text in _texts(given, parameter, f"{where} {name}")]
+            recorded[name] = [(each.name, checksum(each)) if isinstance(each, Path) else each for each in placed]
+            if texts := [str(each) for each in placed]:
+                values[str(parameter.name)] = texts if parameter.multiple else texts[0]
         try:
-            context = command_named(command).make_context(command, [*flags, "--", *arguments], obj=IN_STUDY)
+            context = command_named(command).make_context(command, [], default_map=values, obj=IN_STUDY)
         except click.UsageError as error:
             raise InputError(f"{where}: {error.format_message()}") from error
         return cls(context, digest([mixdiag.__version__, command, recorded]))
 
-    def __call__(self, **objects: Any) -> Step:
+    def __call__(self, **objects: object) -> Step:
         """Run the command, with `objects` in place of some of its values."""
         try:
             with self.context.scope(cleanup=False):
@@ -81,18 +76,18 @@ class Call:
             raise InputError(error.format_message()) from error
 
 
-def digest(values: Any) -> str:
+def digest(values: object) -> str:
     return hashlib.sha256(json.dumps(values).encode()).hexdigest()
 
 
-def _flag(option: click.Option, name: str, value: Any, where: str) -> list[str]:
+def _flag(option: click.Option, name: str, value: object, where: str) -> bool:
     if not isinstance(value, bool):
         raise InputError(f'{where} {name}: found "{value}", but it must be true or false, without quotes.')
-    opposite = option.secondary_opts if f"--{name}" in option.opts else option.opts
-    return [f"--{name}"] if value else opposite[:1]
+    is_negation = f"--{name}" in option.secondary_opts
+    return value != is_negation
 
 
-def _texts(value: Any, parameter: click.Parameter, where: str) -> Iterator[str]:
+def _texts(value: object, parameter: click.Parameter, where: str) -> Iterator[str]:
     """A list repeats the option, and a table such as `{1 = "Copying"}` repeats it with pairs."""
     pairs = [(f"{key}=", item) for key, item in value.items()] if isinstance(value, dict) else None
     texts = []
@@ -105,12 +100,9 @@ def _texts(value: Any, parameter: click.Parameter, where: str) -> Iterator[str]:
 
 def _placed(text: str, parameter: click.Parameter, folder: Path) -> Path | str:
     """The file that `text` names, if the option takes one and it exists. The command says what is wrong otherwise."""
-    metavar = parameter.metavar or ""
-    takes_words = "WORDS" in metavar
-    takes_path = isinstance(parameter, click.Argument) or isinstance(parameter.type, click.Path)
-    takes_path = takes_path or (("FILE" in metavar or "FOLDER" in metavar) and not takes_words)
     place = text if text.startswith("~") else str(folder / text)
-    if takes_path:
+    if isinstance(parameter.type, InputPath | click.Path):
         return locate(place) or place
-    path = locate(place) if Path(text).suffix else None
-    return path if path and path.is_file() else text
+    if isinstance(parameter.type, WordsOrFile) and (path := locate(place)) and path.is_file():
+        return path
+    return text

@@ -2,7 +2,7 @@ import click
 from click.testing import CliRunner
 
 from mixdiag import Analyzer
-from pipelines.cli.text_options import text_options
+from pipelines.commands.options.text_options import text_options
 
 
 def parsed(*arguments):

@@ -3,13 +3,15 @@ from typing import Any
 import click
 
 import pipelines
-from pipelines.cli.layout import layout_options
-from pipelines.cli.name_topics import parse_names
-from pipelines.cli.text_options import text_options
-from pipelines.cli.workflow import seed_option, workflow
+from pipelines.commands.name_topics import parse_names
+from pipelines.commands.options.kinds import FILE, FOLDER
+from pipelines.commands.options.layout import layout_options
+from pipelines.commands.options.sections import Command, section
+from pipelines.commands.options.text_options import text_options
+from pipelines.commands.workflow import seed_option, workflow
 
 
-class _ManySources(click.Command):
+class _ManySources(Command):
     """Reads `--sources a.txt b.txt`, as a shell's `*.txt` gives it. Click's options take a fixed number of values."""
 
     def parse_args(self, ctx: click.Context, args: list[str]) -> list[str]:
@@ -22,13 +24,12 @@ class _ManySources(click.Command):
 
 
 @click.command("fit-stm", cls=_ManySources)
-@click.argument("texts", default="texts.csv")
-@click.option(
-    "--covariates", multiple=True, metavar="FILE", help="profiles.csv, or a table by student. May be repeated."
-)
+@click.argument("texts", type=FILE, default="texts.csv")
+@click.option("--covariates", multiple=True, type=FILE, help="profiles.csv, or a table by student. May be repeated.")
 @click.option("--topics", "n_topics", metavar="K|2-20", help="The number of topics, or numbers to search among. [2-20]")
 @click.option("--prevalence", metavar="FORMULA", help='Such as "~ inference * group + s(age)". [every covariate]')
-@click.option("--mastery", metavar="FOLDER", help="The folder that fit-lcdm wrote. [the lcdm beside profiles.csv]")
+@section("Effects")
+@click.option("--mastery", type=FOLDER, help="The folder that fit-lcdm wrote. [the lcdm beside profiles.csv]")
 @click.option("--cluster", metavar="COLUMN", help="Errors that allow for clusters, such as schools.")
 @click.option("--weights", metavar="COLUMN", help="Sampling weights for the effects.")
 @click.option(
@@ -37,11 +38,14 @@ class _ManySources(click.Command):
 @click.option("--permutations", type=click.IntRange(min=19), metavar="N", help="Also test the effects by permutation.")
 @click.option("--content", metavar="COLUMN", help="Let the topics' words differ by this group or attribute.")
 @click.option("--score-column", metavar="COLUMN", help="The rubric score, for topic use by score and --min-score.")
-@click.option("--sources", multiple=True, metavar="FILE...", help="Passages and prompts, as .txt: measure borrowing.")
+@click.option(
+    "--sources", multiple=True, type=FILE, metavar="FILE...", help="Passages and prompts, as .txt: measure borrowing."
+)
 @click.option(
     "--name", "names", multiple=True, metavar="N=NAME", callback=parse_names, help="Name a topic. May be repeated."
 )
-@click.option("--vocab", metavar="FILE", help="The words, one a line, when TEXTS holds LDA-C counts.")
+@section("Estimation")
+@click.option("--vocab", type=FILE, help="The words, one a line, when TEXTS holds LDA-C counts.")
 @click.option("--starts", type=click.IntRange(min=1), metavar="N", help="Starts to try; the best is kept. [3]")
 @click.option(
     "--tol", type=float, metavar="X", help="Stop when an iteration gains less than this share. [1e-7 to 1e-6, by K]"

@@ -4,6 +4,8 @@ from typing import Any
 
 import click
 
+from pipelines.commands.options.kinds import FILE
+
 hierarchy_option = click.option(
     "--hierarchy",
     multiple=True,
@@ -14,7 +16,7 @@ hierarchy_option = click.option(
 weights_option = click.option("--weights", metavar="COLUMN", help="Sampling weights.")
 dif_option = click.option("--dif", metavar="COLUMN", help="Test each item for differences between these groups.")
 students_option = click.option(
-    "--students", metavar="FILE", multiple=True, help="A further table in which to find those columns."
+    "--students", type=FILE, multiple=True, help="A further table in which to find those columns."
 )
 
 

@@ -3,22 +3,23 @@ from typing import Any
 import click
 
 import pipelines
-from pipelines.cli.layout import layout_options
-from pipelines.cli.model_options import hierarchy_option, structure_option, students_option, weights_option
-from pipelines.cli.workflow import seed_option, workflow
+from pipelines.commands.options.kinds import FILE
+from pipelines.commands.options.layout import layout_options
+from pipelines.commands.options.model_options import hierarchy_option, structure_option, students_option, weights_option
+from pipelines.commands.options.sections import Command, section
+from pipelines.commands.workflow import seed_option, workflow
 
 
-@click.command("compare-models")
-@click.argument("responses", default="responses.csv")
-@click.option(
-    "--qmatrix", metavar="FILE", default="qmatrix.csv", show_default=True, help="The attributes of each item."
-)
+@click.command("compare-models", cls=Command)
+@click.argument("responses", type=FILE, default="responses.csv")
+@click.option("--qmatrix", type=FILE, default="qmatrix.csv", show_default=True, help="The attributes of each item.")
 @click.option(
     "--models",
     metavar="NAMES",
     multiple=True,
     help="The models, separated by commas. [lcdm,dina,dino,crum,rrum,nida,rasch,2pl,3pl]",
 )
+@section("Models and samples")
 @structure_option("How attributes go together, in every diagnostic model.")
 @hierarchy_option
 @weights_option

@@ -3,13 +3,15 @@ from typing import Any
 import click
 
 import pipelines
-from pipelines.cli.layout import layout_options
-from pipelines.cli.model_options import dif_option, students_option, weights_option
-from pipelines.cli.workflow import seed_option, workflow
+from pipelines.commands.options.kinds import FILE
+from pipelines.commands.options.layout import layout_options
+from pipelines.commands.options.model_options import dif_option, students_option, weights_option
+from pipelines.commands.options.sections import Command, section
+from pipelines.commands.workflow import seed_option, workflow
 
 
-@click.command("fit-irt")
-@click.argument("responses", default="responses.csv")
+@click.command("fit-irt", cls=Command)
+@click.argument("responses", type=FILE, default="responses.csv")
 @click.option(
     "--model",
     type=click.Choice(["rasch", "2pl", "3pl", "pcm", "gpcm"], case_sensitive=False),
@@ -24,7 +26,8 @@ from pipelines.cli.workflow import seed_option, workflow
     show_default=True,
     help="The likelihood; conditional is for rasch and pcm.",
 )
-@click.option("--qmatrix", metavar="FILE", help="Fit the items of this Q-matrix only.")
+@click.option("--qmatrix", type=FILE, help="Fit the items of this Q-matrix only.")
+@section("Groups and samples")
 @weights_option
 @click.option("--cluster", metavar="COLUMN", help="Classes or schools, for cluster-robust errors.")
 @dif_option

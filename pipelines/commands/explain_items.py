@@ -3,21 +3,24 @@ from typing import Any
 import click
 
 import pipelines
-from pipelines.cli.layout import layout_options
-from pipelines.cli.text_options import language_option
-from pipelines.cli.workflow import seed_option, workflow
+from pipelines.commands.options.kinds import FILE, FOLDER
+from pipelines.commands.options.layout import layout_options
+from pipelines.commands.options.sections import Command, section
+from pipelines.commands.options.text_options import language_option
+from pipelines.commands.workflow import seed_option, workflow
 
 
-@click.command("explain-items", context_settings={"show_default": True})
-@click.argument("responses", default="responses.csv")
-@click.option("--qmatrix", metavar="FILE", default="qmatrix.csv", help="Which attributes each item needs.")
-@click.option("--items", metavar="FILE", help="The items' stems, ready features, or both. [items.csv]")
+@click.command("explain-items", cls=Command, context_settings={"show_default": True})
+@click.argument("responses", type=FILE, default="responses.csv")
+@click.option("--qmatrix", type=FILE, default="qmatrix.csv", help="Which attributes each item needs.")
+@click.option("--items", type=FILE, help="The items' stems, ready features, or both. [items.csv]")
 @click.option(
     "--explain",
     type=click.Choice(["both", "guess", "slip", "none"]),
     default="both",
     help="What the features explain; none is the plain HO-DINA model.",
 )
+@section("The model")
 @click.option("--no-residual", is_flag=True, help="Assume that the features explain the items exactly. Rarely true.")
 @click.option(
     "--features",
@@ -33,16 +36,18 @@ from pipelines.cli.workflow import seed_option, workflow
 @click.option("--method", type=click.Choice(["mcmc", "mode"]), default="mcmc", help="mode is a quick approximation.")
 @click.option("--dichotomize", type=click.Choice(["full", "any"]), help="The partial credit that counts as right.")
 @click.option("--compare", is_flag=True, help="Also fit the paper's five models, and compare them.")
-@click.option("--lcdm", metavar="FOLDER", help="Also explain the intercepts and main effects of this fitted LCDM.")
+@click.option("--lcdm", type=FOLDER, help="Also explain the intercepts and main effects of this fitted LCDM.")
 @click.option("--no-checks", is_flag=True, help="Leave out PPP, item pairs, DIC and LOO.")
+@section("Sampling")
 @click.option("--chains", type=int, default=8, help="Markov chains.")
 @click.option("--ess", type=int, default=1000, help="Effective draws that every parameter must reach.")
 @click.option("--max-draws", type=int, default=40_000, help="Give up after this many draws of all chains.")
+@section("Measuring stems")
 @language_option
 @click.option("--spacy-model", metavar="NAME", help="As for item-features.")
-@click.option("--frequencies", metavar="FILE", help="As for item-features.")
-@seed_option
+@click.option("--frequencies", type=FILE, help="As for item-features.")
 @layout_options
+@seed_option
 @workflow(writes="item-explanations")
 def command(no_residual: bool, no_checks: bool, features: tuple[str, ...], **options: Any) -> object:
     """Explain guessing and slipping by item features (IE-HO-DINA).

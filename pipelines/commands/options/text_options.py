@@ -1,27 +1,22 @@
 """The options of every command that turns texts into words."""
 
 import functools
-import os
 from collections.abc import Callable
-from pathlib import Path
 from typing import Any
 
 import click
 
-from pipelines.cli.console import console
+from pipelines.commands.console import console
+from pipelines.commands.options.kinds import WORDS_OR_FILE
+from pipelines.commands.options.sections import section
 
 language_option = click.option(
     "--language", default="en", show_default=True, help="A code such as es or de; none takes words as they are."
 )
 
 
-def _words_or_files(context: click.Context, option: click.Parameter, values: tuple[str, ...]) -> list[Path | str]:
-    # Unlike Path.is_file, this says no to a list of words that is too long to be a file name.
-    return [Path(value) if os.path.isfile(value) else value for value in values]  # noqa: PTH113
-
-
 def _list_option(name: str, metavar: str, text: str) -> Any:
-    return click.option(name, multiple=True, metavar=metavar, callback=_words_or_files, help=text)
+    return click.option(name, multiple=True, metavar=metavar, type=WORDS_OR_FILE, help=text)
 
 
 def _count_option(name: str, default: int, text: str) -> Any:
@@ -59,4 +54,4 @@ def text_options(function: Callable[..., Any]) -> Callable[..., Any]:
 
     for option in reversed(_OPTIONS):
         run = option(run)
-    return run
+    return section("Words")(run)

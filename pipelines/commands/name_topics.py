@@ -1,7 +1,8 @@
 import click
 
 import pipelines
-from pipelines.cli.workflow import workflow
+from pipelines.commands.options.sections import Command
+from pipelines.commands.workflow import workflow
 
 
 def parse_names(context: click.Context, parameter: click.Parameter, values: tuple[str, ...]) -> dict[str, str]:
@@ -12,7 +13,7 @@ def parse_names(context: click.Context, parameter: click.Parameter, values: tupl
     return {topic.strip(): name for topic, _, name in (value.partition("=") for value in values)}
 
 
-@click.command("name-topics")
+@click.command("name-topics", cls=Command)
 @click.argument("names", nargs=-1, required=True, metavar="N=NAME...", callback=parse_names)
 @workflow()
 def command(names: dict[str, str]) -> object:

@@ -7,6 +7,8 @@ from typing import Any
 import click
 
 from mixdiag.core.errors import InputError
+from pipelines.commands.options.kinds import FILE
+from pipelines.commands.options.sections import section
 
 # field of `Layout`: (metavar, help). Options with a plural metavar take values separated by commas.
 _OPTIONS = {
@@ -41,7 +43,14 @@ def layout_options(function: Callable[..., Any]) -> Callable[..., Any]:
         return function(layout=layout, **options)
 
     options = [
-        click.option(f"--{name.replace('_', '-')}", f"layout_{name}", metavar=kind, help=text, multiple=name in _LISTS)
+        click.option(
+            f"--{name.replace('_', '-')}",
+            f"layout_{name}",
+            type=FILE if name == "key" else str,
+            metavar=kind,
+            help=text,
+            multiple=name in _LISTS,
+        )
         for name, (kind, text) in _OPTIONS.items()
     ]
     options += [
@@ -51,4 +60,4 @@ def layout_options(function: Callable[..., Any]) -> Callable[..., Any]:
     command: Callable[..., Any] = run
     for option in reversed(options):
         command = option(command)
-    return command
+    return section("Reading files")(command)

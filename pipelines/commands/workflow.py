@@ -8,12 +8,17 @@ from typing import Any
 import click
 
 from mixdiag.core.parallel import parallel
-from pipelines.cli.console import console
+from pipelines.commands.console import console
+from pipelines.commands.options.sections import RUNNING, Function, section
 
 IN_STUDY = "in a study"
 """With this as its context's object, a command returns its step unwritten: a study writes all steps as one change."""
 
-seed_option = click.option("--seed", type=click.IntRange(min=0), default=0, show_default=True, help="Random seed.")
+
+def seed_option(function: Function) -> Function:
+    """Add `--seed`."""
+    option = click.option("--seed", type=click.IntRange(min=0), default=0, show_default=True, help="Random seed.")
+    return section(RUNNING)(option(function))
 
 
 def workflow(*, out: str | None = ".", writes: str | None = None) -> Callable[[Callable[..., Any]], Callable[..., Any]]:
@@ -24,6 +29,7 @@ def workflow(*, out: str | None = ".", writes: str | None = None) -> Callable[[C
     """
 
     def decorate(function: Callable[..., Any]) -> Callable[..., Any]:
+        @section(RUNNING)
         @click.option("--out", type=click.Path(file_okay=False, path_type=Path), default=out, help="The study folder.")
         @click.option("--jobs", type=click.IntRange(min=1), help="Cores to use; results do not depend on it. [all]")
         @click.option("--scheduler", metavar="ADDRESS", help="Send independent fits to this Dask scheduler.")

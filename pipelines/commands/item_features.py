@@ -3,16 +3,18 @@ from typing import Any
 import click
 
 import pipelines
-from pipelines.cli.layout import layout_options
-from pipelines.cli.text_options import language_option
-from pipelines.cli.workflow import workflow
+from pipelines.commands.options.kinds import FILE
+from pipelines.commands.options.layout import layout_options
+from pipelines.commands.options.sections import Command
+from pipelines.commands.options.text_options import language_option
+from pipelines.commands.workflow import workflow
 
 
-@click.command("item-features")
-@click.argument("items", default="items.csv")
+@click.command("item-features", cls=Command)
+@click.argument("items", type=FILE, default="items.csv")
 @language_option
 @click.option("--spacy-model", metavar="NAME", help="Find parts of speech with this installed spaCy model. [TextBlob]")
-@click.option("--frequencies", metavar="FILE", help="Your own table of words and their counts. [wordfreq]")
+@click.option("--frequencies", type=FILE, help="Your own table of words and their counts. [wordfreq]")
 @click.option(
     "--max-correlation",
     type=click.FloatRange(0, 1, min_open=True),

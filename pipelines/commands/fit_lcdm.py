@@ -1,14 +1,13 @@
-from pathlib import Path
 from typing import Any
 
 import click
 
 import pipelines
-from pipelines.cli.layout import layout_options
-from pipelines.cli.model_options import dif_option, hierarchy_option, structure_option, weights_option
-from pipelines.cli.workflow import seed_option, workflow
-
-_PATH = click.Path(path_type=Path)
+from pipelines.commands.options.kinds import FILE, FOLDER, WORDS_OR_FILE
+from pipelines.commands.options.layout import layout_options
+from pipelines.commands.options.model_options import dif_option, hierarchy_option, structure_option, weights_option
+from pipelines.commands.options.sections import Command, section
+from pipelines.commands.workflow import seed_option, workflow
 
 
 def _pairs(values: tuple[str, ...], option: str, example: str) -> list[tuple[str, str]]:
@@ -19,15 +18,17 @@ def _pairs(values: tuple[str, ...], option: str, example: str) -> list[tuple[str
     return [(item, choice) for item, _, choice in pairs]
 
 
-@click.command("fit-lcdm")
-@click.argument("responses", type=_PATH, default="responses.csv")
-@click.option("--qmatrix", type=_PATH, default="qmatrix.csv", show_default=True, help="The attributes of each item.")
+@click.command("fit-lcdm", cls=Command)
+@click.argument("responses", type=FILE, default="responses.csv")
+@click.option("--qmatrix", type=FILE, default="qmatrix.csv", show_default=True, help="The attributes of each item.")
 @click.option(
     "--model",
+    type=WORDS_OR_FILE,
     multiple=True,
     metavar="[ITEM=]NAME",
     help="lcdm, dina, dino, crum, rrum or nida, for all items or for one; or a file with item and model. [lcdm]",
 )
+@section("The model")
 @click.option("--order", type=click.IntRange(min=1), help="The most attributes in one interaction. [all]")
 @click.option("--drop", multiple=True, metavar="ITEM=TERM", help="Leave out a term, such as item_4=idea:integration.")
 @click.option(
@@ -35,16 +36,18 @@ def _pairs(values: tuple[str, ...], option: str, example: str) -> list[tuple[str
 )
 @structure_option("How attributes go together.")
 @hierarchy_option
+@section("Groups and samples")
 @click.option(
-    "--covariates", type=_PATH, multiple=True, help="A table of students, on whose columns mastery is regressed."
+    "--covariates", type=FILE, multiple=True, help="A table of students, on whose columns mastery is regressed."
 )
 @click.option("--formula", help='The terms of that regression, such as "grade + female".')
-@click.option("--students", type=_PATH, multiple=True, help="A table in which to find the columns that options name.")
+@click.option("--students", type=FILE, multiple=True, help="A table in which to find the columns that options name.")
 @weights_option
 @click.option("--cluster", metavar="COLUMN", help="Schools or classes, for cluster-robust standard errors.")
 @click.option("--groups", metavar="COLUMN", help="Groups with their own class proportions.")
+@section("Estimation")
 @click.option(
-    "--fixed", type=_PATH, metavar="FOLDER|FILE", help="Keep the item parameters of an earlier fit, or of a table."
+    "--fixed", type=FILE, metavar="FOLDER|FILE", help="Keep the item parameters of an earlier fit, or of a table."
 )
 @click.option(
     "--prior", type=click.FloatRange(min=0), default=0.0, help="Weight of a weak prior; 1 suits small samples."
@@ -59,11 +62,10 @@ def _pairs(values: tuple[str, ...], option: str, example: str) -> list[tuple[str
     "--tol", "tolerance", type=float, default=1e-5, show_default=True, help="Stop at this gain in log-likelihood."
 )
 @click.option("--max-iterations", type=click.IntRange(min=1), default=10_000, show_default=True, help="For each start.")
+@section("Checks")
 @dif_option
 @click.option("--validate-q", is_flag=True, help="Suggest changes to the Q-matrix.")
-@click.option(
-    "--against", type=_PATH, metavar="FOLDER", help="Test this model against an earlier fit that is fuller or simpler."
-)
+@click.option("--against", type=FOLDER, help="Test this model against an earlier fit that is fuller or simpler.")
 @layout_options
 @seed_option
 @workflow(writes="lcdm")
@@ -72,6 +74,7 @@ def command(*, model: tuple[str, ...], drop: tuple[str, ...], **options: Any) ->
 
     Writes profiles.csv and the folder lcdm. Blank responses count as not given, and scores above 1 as partial credit.
     """
+    model = tuple(map(str, model))
     general = [name for name in model if "=" not in name]
     if len(general) > 1:
         raise click.BadParameter("name one model for all items, and others as ITEM=NAME", param_hint="--model")

@@ -1,0 +1,1 @@
+"""The commands that fit a step of a study. Their options are also the settings of `study.toml`."""
