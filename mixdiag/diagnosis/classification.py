@@ -14,6 +14,7 @@ from mixdiag.data import Layout, as_responses
 from mixdiag.diagnosis.estimation.structures import softmax
 from mixdiag.diagnosis.parameters import ClassModel
 from mixdiag.diagnosis.profiles import ProfileReader, profile_labels
+from mixdiag.diagnosis.verdicts import has_evidence
 from mixdiag.latent.likelihood import log_likelihoods, posterior, row_blocks
 from mixdiag.latent.sample import Sample
 from mixdiag.latent.student_columns import StudentTables
@@ -76,6 +77,12 @@ class Classification:
                     "the other attributes alone; do not report it to them."
                 )
 
+    @cached_property
+    def evidence(self) -> np.ndarray:
+        """Students x attributes: whether the student answered a modelled item that requires the attribute."""
+        items = np.unique(self.model.steps.items)
+        return has_evidence((self.sample.scores >= 0).take(items, axis=1), self.model.qmatrix.matrix[items])
+
     def log_likelihoods(self, rows: slice = slice(None)) -> np.ndarray:
         """log P(responses | class), students x classes."""
         return log_likelihoods(self.model.steps.expand(self.sample.scores[rows]), self.model.success)
@@ -123,7 +130,7 @@ class Classification:
         n_sets = reader.twins.max() + 1 if n_classes <= _MOST_CONFUSED else 0
 
         def tally(rows: slice, probabilities: np.ndarray) -> _Tally:
-            readings, weighted = reader.read(probabilities), probabilities * weights[rows, None]
+            readings, weighted = reader.read(probabilities, self.evidence[rows]), probabilities * weights[rows, None]
             given = reader.twins[readings[:, :1].astype(int)] == np.arange(n_sets)
             is_master = readings[:, 2 : 2 + n_attributes] > 0.5
             return _Tally(readings, weighted.sum(axis=0), is_master.T @ weighted, given.T @ weighted)
@@ -137,7 +144,7 @@ class Classification:
     @cached_property
     def profiles(self) -> pd.DataFrame:
         """The table of `profiles.csv`, indexed by id."""
-        return self.reader.table(self._tally.readings).set_axis(self.sample.ids)
+        return self.reader.table(self._tally.readings, self.evidence).set_axis(self.sample.ids)
 
     def most_likely_counts(self) -> np.ndarray:
         """How many students have each set of twins as their most likely profile."""

@@ -2,33 +2,30 @@
 
 import time
 from collections import Counter
-from collections.abc import Iterable, Mapping, Sequence
-from dataclasses import KW_ONLY, dataclass, replace
-from numbers import Real
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 import pandas as pd
 
-from mixdiag.core.arguments import check_choice, check_whole_number
 from mixdiag.core.errors import InputError, listing, warn
 from mixdiag.core.parallel import single_threaded_blas
 from mixdiag.core.results import DEFAULT_SEED
 from mixdiag.core.saving import MODEL_FILE, load, saved
 from mixdiag.data import Layout, QMatrix, Responses, as_test, match_names
 from mixdiag.data.reading.sources import open_table
-from mixdiag.diagnosis.estimation.assembly import STRUCTURES, assemble, class_model, modelled_steps, polished
+from mixdiag.diagnosis.estimation.assembly import assemble, class_model, modelled_steps, polished
 from mixdiag.diagnosis.estimation.em import best_of, estimate
 from mixdiag.diagnosis.estimation.specification import (
-    Hierarchy,
     dropped_terms,
     given_parameters,
     item_models,
     prerequisites,
 )
 from mixdiag.diagnosis.result import LCDMResult
-from mixdiag.diagnosis.uncertainty.inference import ERRORS
+from mixdiag.diagnosis.specification import Specification
 from mixdiag.latent.sample import Population, Sample
 from mixdiag.latent.student_columns import StudentTables
 
@@ -37,7 +34,7 @@ _MANY_CELLS = 2 * 10**7  # response patterns x classes, above which fewer starts
 
 @saved("diagnosis.lcdm")
 @dataclass(frozen=True, eq=False)
-class LCDM:
+class LCDM(Specification):
     """The log-linear cognitive diagnosis model and its family, by marginal maximum likelihood.
 
     Parameters
@@ -56,35 +53,6 @@ class LCDM:
     tolerance : The gain in log-likelihood below which iteration stops.
     max_iterations : The most EM steps from one start.
     """
-
-    qmatrix: Any
-    _: KW_ONLY
-    model: str | Mapping[str, str] = "lcdm"
-    order: int | None = None
-    drop: Mapping[str, str | Iterable[str]] | None = None
-    monotone: bool = True
-    structure: str = "saturated"
-    hierarchy: Hierarchy = ()
-    fixed: Any = None
-    prior: float = 0.0
-    errors: str | None = None
-    starts: int | None = None
-    tolerance: float = 1e-5
-    max_iterations: int = 10_000
-
-    def __post_init__(self) -> None:
-        check_choice("structure", self.structure, STRUCTURES)
-        check_choice("errors", self.errors, (*ERRORS, None))
-        for name in ("order", "starts"):
-            if getattr(self, name) is not None:
-                check_whole_number(name, getattr(self, name))
-        check_whole_number("max_iterations", self.max_iterations)
-        if not (isinstance(self.prior, Real) and 0 <= self.prior < np.inf):
-            raise InputError(f"prior is {self.prior}, but it must be a number, 0 or more.")
-        if not (isinstance(self.tolerance, Real) and 0 < self.tolerance < np.inf):
-            raise InputError(f"tolerance is {self.tolerance}, but it must be a number above 0.")
-        if self.hierarchy and self.structure != "saturated":
-            raise InputError(f"A hierarchy cannot be combined with the {self.structure} structure. Choose one.")
 
     def fit(
         self,

@@ -71,6 +71,21 @@ class ClassModel:
         return self.steps.draw(self.success, classes, rng), classes
 
 
+def draw_responses(success: np.ndarray, rng: np.random.Generator) -> np.ndarray:
+    """Simulate right (1) and wrong (0) answers, where each student's chances are known.
+
+    Parameters
+    ----------
+    success : ndarray, (students, items)
+        Each student's chance of answering each item right.
+    rng : Generator
+        The source of random numbers.
+    """
+    n_students, n_items = success.shape
+    ones = np.ones(n_items, np.int8)
+    return Steps(np.arange(n_items), ones, ones - 1, ones).draw(success.T, np.arange(n_students), rng)
+
+
 def alike_classes(success: np.ndarray) -> np.ndarray:
     """Number the sets of classes that have the same chance on every step."""
     return twin_sets(np.rint(success * 1e6))

@@ -5,6 +5,8 @@ from collections.abc import Sequence
 import numpy as np
 import pandas as pd
 
+from mixdiag.diagnosis.verdicts import verdict_column, verdicts
+
 
 def class_patterns(n_attributes: int) -> np.ndarray:
     """Every profile, as booleans (classes x attributes). Class c is c in binary, the first attribute leading."""
@@ -27,38 +29,77 @@ def profile_labels(patterns: np.ndarray, is_open: np.ndarray | None = None) -> n
 class ProfileReader:
     """Reads mastery off class probabilities, block by block.
 
-    `twins` numbers, for each class, the set of classes that the data cannot tell from it. How a set's probability is
-    shared among its members is then arbitrary, so an attribute on which they differ gets bounds.
+    Parameters
+    ----------
+    patterns : ndarray of bool, (classes, attributes)
+        The profiles.
+    attributes : sequence of str
+        The names of the attributes.
+    twins : ndarray of int, (classes,), optional
+        For each class, the number of the set of classes that the data cannot tell from it. How a set's probability is
+        shared among its members is then arbitrary, so an attribute on which they differ gets bounds.
     """
 
     def __init__(self, patterns: np.ndarray, attributes: Sequence[str], twins: np.ndarray | None = None) -> None:
+        self.patterns = patterns
         self.attributes = attributes
         self.twins = np.arange(len(patterns)) if twins is None else twins
         self.sizes = np.bincount(self.twins)[self.twins]
         masters = np.column_stack([np.bincount(self.twins, column) for column in patterns.T])[self.twins]
         self.is_open = (masters > 0) & (masters < self.sizes[:, None])  # (classes, attributes)
-        self.patterns = patterns
+        self._has_bounds = bool(self.is_open.any())
+        bounds = [patterns & ~self.is_open, patterns | self.is_open] if self._has_bounds else []
+        self._masters = np.hstack([patterns, *bounds]).astype(float)
 
-    def read(self, posterior: np.ndarray) -> np.ndarray:
-        """Per student: the most likely class, its set's probability, then mastery, and its bounds if any is open."""
-        if not self.is_open.any():
-            best = posterior.argmax(axis=1)
-            return np.column_stack([best, posterior[np.arange(len(best)), best], posterior @ self.patterns])
-        of_sets = posterior * self.sizes  # twins share their set's probability evenly
-        masks = np.hstack([self.patterns, self.patterns & ~self.is_open, self.patterns | self.is_open])
-        return np.column_stack([of_sets.argmax(axis=1), of_sets.max(axis=1), posterior @ masks])
+    def read(self, posterior: np.ndarray, evidence: np.ndarray | None = None) -> np.ndarray:
+        """Per student: the most likely class, its profile's probability, then mastery, and its bounds if any is open.
 
-    def table(self, readings: np.ndarray) -> pd.DataFrame:
-        """The columns of `profiles.csv` but the id, from the stacked results of `read`."""
-        best, shares = readings[:, 0].astype(int), readings[:, 1:].clip(0, 1)
-        mastery, *bounds = np.split(shares[:, 1:], (shares.shape[1] - 1) // len(self.attributes), axis=1)
+        `evidence` is that of `has_evidence`. A profile says nothing of an attribute without it.
+        """
+        of_sets = posterior * self.sizes if self._has_bounds else posterior  # a set's probability is shared evenly
+        best = of_sets.argmax(axis=1)
+        readings = np.column_stack([best, of_sets[np.arange(len(best)), best], posterior @ self._masters])
+        if evidence is not None and not evidence.all():
+            measured = class_numbers(evidence)
+            for code in np.unique(measured[~evidence.all(axis=1)]):
+                rows = np.flatnonzero(measured == code)
+                readings[rows, :2] = self._likeliest(posterior[rows], evidence[rows[0]])
+        return readings
+
+    def _likeliest(self, posterior: np.ndarray, is_measured: np.ndarray) -> np.ndarray:
+        """A class of the likeliest profile of the measured attributes alone, and that profile's probability."""
+        is_known = is_measured & ~self.is_open
+        labels = class_numbers(np.hstack([is_known, self.patterns & is_known]))
+        order = np.argsort(labels, kind="stable")
+        firsts = np.flatnonzero(np.diff(labels[order], prepend=-1))
+        sums = np.add.reduceat(posterior[:, order], firsts, axis=1)
+        return np.column_stack([order[firsts][sums.argmax(axis=1)], sums.max(axis=1)])
+
+    def verdicts(self, readings: np.ndarray, evidence: np.ndarray | None = None) -> np.ndarray:
+        """Students x attributes, from the results of `read`: 1, 0, or NaN for no verdict."""
+        mastery, *bounds = np.split(readings[:, 2:], 3 if self._has_bounds else 1, axis=1)
+        return verdicts(mastery, evidence, bounds=(bounds[0], bounds[1]) if bounds else None)
+
+    def table(self, readings: np.ndarray, evidence: np.ndarray | None = None) -> pd.DataFrame:
+        """The columns of `profiles.csv` but the id, from the stacked results of `read` and the same `evidence`."""
+        mastery, *bounds = np.split(readings[:, 2:].clip(0, 1), 3 if self._has_bounds else 1, axis=1)
+        given = self.verdicts(readings, evidence)
         columns = {}
         for k, name in enumerate(self.attributes):
             columns[f"p_{name}"] = mastery[:, k]
-            columns[name] = (mastery[:, k] > 0.5).astype(np.int8)
+            columns[name] = verdict_column(given[:, k])
             if self.is_open[:, k].any():
-                lower, upper = bounds[0][:, k], bounds[1][:, k]
-                columns[name] = pd.arrays.IntegerArray(columns[name], (lower <= 0.5) & (upper > 0.5))
-                columns[f"p_{name}_lower"], columns[f"p_{name}_upper"] = lower, upper
-        labels = profile_labels(self.patterns, self.is_open)
-        return pd.DataFrame(columns | {"profile": labels[best], "profile_probability": shares[:, 0]})
+                columns[f"p_{name}_lower"] = bounds[0][:, k]
+                columns[f"p_{name}_upper"] = bounds[1][:, k]
+        columns["profile"] = self._labels(readings[:, 0].astype(int), evidence)
+        columns["profile_probability"] = readings[:, 1].clip(0, 1)
+        return pd.DataFrame(columns)
+
+    def _labels(self, classes: np.ndarray, evidence: np.ndarray | None) -> np.ndarray:
+        """Each student's label. Only the distinct ones are spelled out."""
+        codes = classes if evidence is None else classes + len(self.patterns) * class_numbers(evidence)
+        _, examples, kinds = np.unique(codes, return_index=True, return_inverse=True)
+        is_open = self.is_open[classes[examples]]
+        if evidence is not None:
+            is_open |= ~evidence[examples]
+        return profile_labels(self.patterns[classes[examples]], is_open)[kinds]

@@ -2,46 +2,38 @@
 
 from dataclasses import dataclass, replace
 from functools import cached_property
-from typing import TYPE_CHECKING, Any, ClassVar
+from typing import Any, ClassVar
 
 import numpy as np
 import pandas as pd
 
 from mixdiag.core.errors import listing, warn
 from mixdiag.core.progress import note
-from mixdiag.core.results import Result, students_needed
-from mixdiag.core.saving import confidential, saved
+from mixdiag.core.results import Result
+from mixdiag.core.saving import saved
 from mixdiag.data import Layout, check_limit, exclusions
 from mixdiag.diagnosis.checks import diagnostic
 from mixdiag.diagnosis.checks.qmatrix import QValidation, validate_qmatrix
 from mixdiag.diagnosis.classification import Classification
-from mixdiag.diagnosis.estimation.assembly import assemble, scaling
-from mixdiag.diagnosis.estimation.em import Problem
+from mixdiag.diagnosis.estimation.assembly import scaling
 from mixdiag.diagnosis.estimation.item_models import ITEM_MODELS
+from mixdiag.diagnosis.fitted import LCDMFit
 from mixdiag.diagnosis.mastery import Mastery
-from mixdiag.diagnosis.parameters import ClassModel
 from mixdiag.diagnosis.profiles import profile_labels
 from mixdiag.diagnosis.reporting import class_tables, item_tables
 from mixdiag.diagnosis.reporting.cautions import fit_cautions, has_few_students, quality_cautions
 from mixdiag.diagnosis.reporting.optimism import Optimism, optimism
-from mixdiag.diagnosis.uncertainty.derivatives import Derivatives
-from mixdiag.diagnosis.uncertainty.identifiability import Identification
-from mixdiag.diagnosis.uncertainty.inference import Inference
 from mixdiag.latent.checks import Checks, run_checks
 from mixdiag.latent.checks.dif import dif, student_groups
-from mixdiag.latent.likelihood import SAME_MAXIMUM
 from mixdiag.latent.sample import Sample
 from mixdiag.stats.criteria import information_criteria
-
-if TYPE_CHECKING:
-    from mixdiag.diagnosis.model import LCDM
 
 MAX_POSTERIOR_CELLS = 2**28
 
 
 @saved("diagnosis.result")
 @dataclass(frozen=True, kw_only=True, eq=False, repr=False)
-class LCDMResult(Result):
+class LCDMResult(LCDMFit, Result):
     kind: ClassVar[str] = "lcdm"
     saved_properties: ClassVar[tuple[str, ...]] = (
         "parameters",
@@ -55,40 +47,6 @@ class LCDMResult(Result):
         "diagnostics",
         "checks",
     )
-
-    specification: "LCDM"
-    model: ClassModel
-    estimates: np.ndarray  # by block of items its cells' probabilities or its terms, then the structure's parameters
-    log_likelihood: float
-    n_parameters: int
-    n_students: int
-    converged: bool
-    iterations: int
-    start_objectives: tuple[float, ...]  # the (penalised) log-likelihood at which each start ended
-    fit_seconds: float
-    sample: Sample | None = confidential()
-
-    # The machinery, which needs the students
-
-    @cached_property
-    def students(self) -> Classification:
-        return Classification(self.model, students_needed(self.sample, "students' profiles or responses"))
-
-    @cached_property
-    def problem(self) -> Problem:
-        return assemble(self.specification, self.model.steps, self.students.sample, self.model.population)
-
-    @cached_property
-    def identification(self) -> Identification:
-        steps, qmatrix = self.model.steps, self.model.qmatrix
-        return Identification(
-            self.problem, qmatrix.matrix[steps.items], steps, self.students.sample, qmatrix.attributes
-        )
-
-    @cached_property
-    def inference(self) -> Inference:
-        derivatives = Derivatives(self.problem, self.estimates, self.model.twins)
-        return Inference(derivatives, self.identification, str(self.specification.errors))
 
     @cached_property
     def optimism(self) -> Optimism:
@@ -231,27 +189,12 @@ class LCDMResult(Result):
     # Findings
 
     @property
-    def item_models(self) -> dict[str, str]:
-        """The name of each item's model."""
-        return dict(self.specification.model)  # type: ignore[arg-type]
-
-    @property
     def aic(self) -> float:
         return information_criteria(self.log_likelihood, self.n_parameters, self.n_students)["aic"]
 
     @property
     def bic(self) -> float:
         return information_criteria(self.log_likelihood, self.n_parameters, self.n_students)["bic"]
-
-    @property
-    def students_per_parameter(self) -> float:
-        """Classes that cannot be told apart count as one."""
-        twins, n_groups = self.model.twins, len(self.model.population.group_names) or 1
-        return self.n_students / max(self.n_parameters - n_groups * (len(twins) - int(twins.max()) - 1), 1)
-
-    @property
-    def starts_at_best(self) -> int:
-        return sum(objective >= max(self.start_objectives) - SAME_MAXIMUM for objective in self.start_objectives)
 
     @property
     def identifiability(self) -> str:
@@ -283,13 +226,13 @@ class LCDMResult(Result):
             "identifiability_reason": self.identification.verdict[1],
             **(dict.fromkeys(quality, np.nan) if is_arbitrary else quality),
             "n_clusters": None if clusters is None else int(clusters.max()) + 1,
-            "few_students": has_few_students(self),
+            "few_students": has_few_students(self, self.attributes),
             "n_excluded": int(reasons.sum()),
             "excluded_by_reason": {reason: int(count) for reason, count in reasons.items()},
             "cautions": [
                 *self.fit_cautions,
                 *self.inference.cautions(),
-                *quality_cautions(self),
+                *quality_cautions(self, self.attributes),
                 *self.checks.cautions,
             ],
         }

@@ -1,15 +1,13 @@
 """What should not be trusted about a fit."""
 
 from collections.abc import Iterator
-from typing import TYPE_CHECKING
 
 import numpy as np
+import pandas as pd
 
 from mixdiag.core.errors import listing
+from mixdiag.diagnosis.fitted import LCDMFit
 from mixdiag.diagnosis.uncertainty.identifiability import NOT_IDENTIFIED, UNDETERMINED
-
-if TYPE_CHECKING:
-    from mixdiag.diagnosis.result import LCDMResult
 
 _STUDENTS_PER_PARAMETER = 5
 _OPTIMISTIC = 0.04
@@ -17,16 +15,16 @@ _RELIABLE = 0.7
 _FLAT, _WEAK = 0.01, 0.15  # gains in the chance of success
 
 
-def has_few_students(result: "LCDMResult") -> bool:
+def has_few_students(result: LCDMFit, attributes: pd.DataFrame) -> bool:
     """For the number of parameters, or for items so weak that the correction of accuracy falls short."""
-    return _has_many_parameters(result) or bool((result.attributes["optimism"] > _OPTIMISTIC).any())
+    return _has_many_parameters(result) or bool((attributes["optimism"] > _OPTIMISTIC).any())
 
 
-def _has_many_parameters(result: "LCDMResult") -> bool:
+def _has_many_parameters(result: LCDMFit) -> bool:
     return result.students_per_parameter < _STUDENTS_PER_PARAMETER
 
 
-def fit_cautions(result: "LCDMResult") -> Iterator[str]:
+def fit_cautions(result: LCDMFit) -> Iterator[str]:
     """Those that cost next to nothing to find."""
     yield from _about_the_search(result)
     yield from _about_the_design(result)
@@ -34,15 +32,14 @@ def fit_cautions(result: "LCDMResult") -> Iterator[str]:
     yield from _about_the_effects(result)
 
 
-def quality_cautions(result: "LCDMResult") -> Iterator[str]:
+def quality_cautions(result: LCDMFit, attributes: pd.DataFrame) -> Iterator[str]:
     """Those that need the students' classification."""
-    attributes = result.attributes
     if len(weak := attributes.loc[attributes["reliability"] < _RELIABLE, "attribute"]):
         yield (
             f"The reliability of {listing(weak)} is below {_RELIABLE}, too low to judge single students by. "
             "More or better items would raise it."
         )
-    if has_few_students(result) and not _has_many_parameters(result):
+    if has_few_students(result, attributes) and not _has_many_parameters(result):
         yield (
             f"{result.n_students:,} students are few for items this weak: the probabilities of mastery and the "
             "reliability are overstated, and the accuracy may be too. Try a simpler --model."
@@ -50,7 +47,7 @@ def quality_cautions(result: "LCDMResult") -> Iterator[str]:
     yield from result.students.unmeasured_cautions()
 
 
-def _about_the_search(result: "LCDMResult") -> Iterator[str]:
+def _about_the_search(result: LCDMFit) -> Iterator[str]:
     if not result.converged:
         yield f"No convergence in {result.iterations:,} iterations. Raise --max-iterations, or try --prior 1."
     if result.starts_at_best == 1 and len(result.start_objectives) > 1:
@@ -60,7 +57,7 @@ def _about_the_search(result: "LCDMResult") -> Iterator[str]:
         )
 
 
-def _about_the_design(result: "LCDMResult") -> Iterator[str]:
+def _about_the_design(result: LCDMFit) -> Iterator[str]:
     verdict, reason = result.identification.verdict
     if result.model.twins.max() + 1 < len(result.model.twins):
         opening = (
@@ -85,7 +82,7 @@ def _about_the_design(result: "LCDMResult") -> Iterator[str]:
         )
 
 
-def _about_the_effects(result: "LCDMResult") -> Iterator[str]:
+def _about_the_effects(result: LCDMFit) -> Iterator[str]:
     """By step and not by full credit, which may be rare even for masters of a sound item."""
     model, qmatrix = result.model, result.model.qmatrix
     modelled, firsts = np.unique(model.steps.items, return_index=True)
@@ -101,7 +98,7 @@ def _about_the_effects(result: "LCDMResult") -> Iterator[str]:
         )
 
 
-def _about_the_items(result: "LCDMResult") -> Iterator[str]:
+def _about_the_items(result: LCDMFit) -> Iterator[str]:
     model, steps = result.model, result.model.steps
     items = np.array(model.qmatrix.items)
     n_steps = np.bincount(steps.items, minlength=len(items))

@@ -5,7 +5,7 @@ from the fit the truth is known, so the accuracy that a refit claims can be set 
 """
 
 from dataclasses import replace
-from typing import TYPE_CHECKING, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 
@@ -13,9 +13,7 @@ from mixdiag.core.parallel import single_threaded_blas
 from mixdiag.diagnosis.checks.resampling import refitted, simulated_scores
 from mixdiag.diagnosis.classification import Classification
 from mixdiag.diagnosis.estimation.assembly import class_model, polished
-
-if TYPE_CHECKING:
-    from mixdiag.diagnosis.result import LCDMResult
+from mixdiag.diagnosis.fitted import LCDMFit
 
 _AMPLE, _AMPLE_IF_WEAK = 30, 150  # students per parameter
 _WEAK = 0.8  # an attribute's uncorrected accuracy
@@ -31,7 +29,7 @@ class Optimism(NamedTuple):
     profile_accuracy: float
 
 
-def optimism(fit: "LCDMResult") -> Optimism:
+def optimism(fit: LCDMFit) -> Optimism:
     """No more than brings an accuracy down to chance: refits of a model that tells nothing claim far more than it."""
     n_classes, n_attributes = fit.model.patterns.shape
     quality, n_cells = fit.students.attribute_quality, fit.n_students * n_classes
@@ -49,7 +47,7 @@ def optimism(fit: "LCDMResult") -> Optimism:
     return Optimism(excess[:n_attributes], excess[n_attributes:-1], float(excess[-1]))
 
 
-def _excess(fit: "LCDMResult", rng: np.random.Generator) -> np.ndarray:
+def _excess(fit: LCDMFit, rng: np.random.Generator) -> np.ndarray:
     """Claimed less real accuracy in one sample. The true posterior stands in for the true classes, with less noise."""
     truth, sample = fit.model, replace(fit.students.sample, scores=simulated_scores(fit, rng))
     problem, solution = refitted(fit, sample)
