@@ -11,11 +11,12 @@ from typing import NamedTuple
 import numpy as np
 
 from mixdiag.core.parallel import map_blocks
-from mixdiag.numerics.class_vectors import LANES, add, load, multiply, repeat, store, total
-from mixdiag.numerics.kernels import kernel
+from mixdiag.numerics.class_vectors import WIDTH, add, load, multiply, repeat, store, total
+from mixdiag.numerics.kernels import kernel, subroutine
 
 SMALLEST_LIKELIHOOD = 1e-250  # below this, products lose digits and the caller works in logarithms
 _ROWS = 2**14  # in one block of preparation
+_HASH_MASK = 2**50 - 1  # so that the next product does not overflow
 _KEPT_JOINT = 2**15  # rows of joint probabilities kept between the two passes; the others are recomputed
 
 
@@ -64,9 +65,9 @@ def _encode(steps: np.ndarray, width: int, codes: np.ndarray, hashes: np.ndarray
         for run in range(codes.shape[1]):
             code = 0
             for step in range(run * width, run * width + width):
-                code = 3 * code + (steps[row, np.uint64(step)] + 1 if step < steps.shape[1] else 0)
+                code = 3 * code + (np.int64(steps[row, np.uint64(step)]) + 1 if step < steps.shape[1] else 0)
             codes[row, run] = code
-            hashed = hashed * 6563 + code
+            hashed = (hashed * 6563 + code) & _HASH_MASK
         hashes[row] = hashed
 
 
@@ -88,10 +89,10 @@ def cut(codes: np.ndarray, width: int) -> tuple[Lists, Lists]:
 
 def scratch_size(n_patterns: int, n_fragments: int, n_steps: int, n_groups: int) -> int:
     """The length of the work array of `count_block`."""
-    return LANES * (2 * n_steps + n_fragments + n_groups + 2 * n_patterns + _KEPT_JOINT + 1)
+    return WIDTH * (2 * n_steps + n_fragments + n_groups + 2 * n_patterns + _KEPT_JOINT + 1)
 
 
-@kernel
+@subroutine
 def _products(work: np.ndarray, into: int, source: int, starts: np.ndarray, members: np.ndarray) -> None:
     for row in range(len(starts) - 1):
         product = repeat(1.0)
@@ -100,7 +101,7 @@ def _products(work: np.ndarray, into: int, source: int, starts: np.ndarray, memb
         store(work, into + row, product)
 
 
-@kernel
+@subroutine
 def _spread(work: np.ndarray, into: int, source: int, starts: np.ndarray, members: np.ndarray) -> None:
     for row in range(into, source):  # the level below lies just before this one
         store(work, row, repeat(0.0))
@@ -130,30 +131,30 @@ def count_block(
     """
     n_steps, n_classes = success.shape
     n_patterns, n_groups = len(weights), len(proportions)
-    work = scratch[-(np.int64(scratch.ctypes.data) // 8) % LANES :]  # aligned with the cache lines
+    work = scratch[-(np.int64(scratch.ctypes.data) // 8) % WIDTH :]  # aligned with the cache lines
     priors, outcomes = 0, n_groups  # the first row of each part of `work`
     fragments = outcomes + 2 * n_steps
     patterns = fragments + len(fragment_starts) - 1
     kept = patterns + n_patterns
     n_kept = _KEPT_JOINT // n_patterns
-    scales = LANES * (kept + n_kept * n_patterns)
+    scales = WIDTH * (kept + n_kept * n_patterns)
     for i in range(n_patterns):
         likelihoods[i] = 0.0
 
     for counting in range(2):
-        for tile in range((n_classes + LANES - 1) // LANES):
-            first = tile * LANES
-            n_lanes = LANES if first + LANES <= n_classes else n_classes - first
+        for tile in range((n_classes + WIDTH - 1) // WIDTH):
+            first = tile * WIDTH
+            n_places = WIDTH if first + WIDTH <= n_classes else n_classes - first
             joint = kept + tile * n_patterns if tile < n_kept else patterns
             if not counting or tile >= n_kept:
                 for row in range(fragments):
                     store(work, row, repeat(0.0))
-                for lane in range(n_lanes):
+                for place in range(n_places):
                     for group in range(n_groups):
-                        work[(priors + group) * LANES + lane] = proportions[group, first + lane]
+                        work[(priors + group) * WIDTH + place] = proportions[group, first + place]
                     for step in range(n_steps):
-                        work[(outcomes + 2 * step) * LANES + lane] = 1.0 - success[step, first + lane]
-                        work[(outcomes + 2 * step + 1) * LANES + lane] = success[step, first + lane]
+                        work[(outcomes + 2 * step) * WIDTH + place] = 1.0 - success[step, first + place]
+                        work[(outcomes + 2 * step + 1) * WIDTH + place] = success[step, first + place]
                 _products(work, fragments, outcomes, fragment_starts, fragment_members)
                 _products(work, joint, fragments, pattern_starts, pattern_members)
                 for i in range(n_patterns):
@@ -173,8 +174,8 @@ def count_block(
             _spread(work, fragments, patterns, pattern_starts, pattern_members)
             _spread(work, outcomes, fragments, fragment_starts, fragment_members)
             for row in range(fragments):
-                for lane in range(n_lanes):
-                    counts[row, first + lane] = work[row * LANES + lane]
+                for place in range(n_places):
+                    counts[row, first + place] = work[row * WIDTH + place]
 
         for i in range(n_patterns):
             work[np.uint64(scales + i)] = weights[i] / likelihoods[i] if likelihoods[i] >= SMALLEST_LIKELIHOOD else 0.0

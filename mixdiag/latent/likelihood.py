@@ -3,7 +3,7 @@
 Throughout, `steps` is int8 (students x steps) with -1 for a blank, and `success` is (steps x classes).
 """
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from itertools import pairwise
 from typing import NamedTuple
 
@@ -52,6 +52,10 @@ class ResponsePatterns:
             index,
             *cut(gathered(codes, examples), width),
         )
+
+    def reweighted(self, weights: np.ndarray) -> "ResponsePatterns":
+        """The same responses under other weights, one for each student. Zero leaves a student out."""
+        return replace(self, weights=np.bincount(self.index, weights, len(self.weights)))
 
 
 class ExpectedCounts(NamedTuple):

@@ -1,30 +1,69 @@
 """The one way in which loops are compiled."""
 
+import hashlib
+import inspect
+import sys
 from collections.abc import Callable
 from functools import cache
-from typing import Any
+from pathlib import Path
+from types import ModuleType
+from typing import Any, TypeVar, cast
 
 import numba
-from numba.core import event
+from numba.core import config, event
+from numba.extending import intrinsic, is_jitted
 
 from mixdiag.core.progress import note
+
+Function = TypeVar("Function", bound=Callable[..., object])
+
+IS_COMPILED = not vars(config)["DISABLE_JIT"]  # NUMBA_DISABLE_JIT=1 runs kernels as Python, for debuggers and coverage
 
 # Reordering sums lets loops be vectorised; NaN and infinity keep their meaning.
 _FAST_MATH = {"reassoc", "contract", "nsz", "arcp"}
 _OPTIONS: dict[str, Any] = {"nogil": True, "fastmath": _FAST_MATH, "error_model": "numpy", "no_cfunc_wrapper": True}
 
 
-def kernel(function: Callable[..., Any]) -> Any:
+def kernel(function: Function) -> Function:
     """Compile `function` on first use, keep the code on disk, and release the GIL while it runs.
 
     Each combination of argument types and layouts compiles anew, so callers pass C-contiguous arrays of fixed types.
+    The kept code is renewed when its file changes, or a kernel, constant or part of `numerics` that the file imports.
     """
+    if not IS_COMPILED:
+        return function
     compiled = numba.njit(**_OPTIONS)(function)
     try:
         compiled.enable_caching()
     except RuntimeError:
         _say("No folder can be written to keep compiled code in, so every run compiles it. Set NUMBA_CACHE_DIR.")
-    return compiled
+    else:
+        # By itself numba looks only at the kernel's own file.
+        compiled._cache._cache_file._source_stamp = _fingerprint(sys.modules[function.__module__])
+    return cast(Function, compiled)
+
+
+def subroutine(function: Function) -> Function:
+    """A kernel that only other kernels call. It needs no entry from Python, and so compiles in much less time."""
+    return cast(Function, numba.njit(**_OPTIONS, no_cpython_wrapper=True)(function))
+
+
+def instruction(generator: Callable[..., object]) -> Callable[[Function], Function]:
+    """Decorate a function whose compiled form is the numba intrinsic `generator`. Its body serves uncompiled runs."""
+    return lambda function: cast(Function, intrinsic(generator)) if IS_COMPILED else function
+
+
+@cache
+def _fingerprint(module: ModuleType) -> str:
+    """A digest of all that goes into a module's compiled code."""
+    digest = hashlib.sha256(Path(inspect.getfile(module)).read_bytes())
+    for name, value in list(vars(module).items()):
+        home = value.__name__ if isinstance(value, ModuleType) else str(getattr(value, "__module__", ""))
+        if isinstance(value, int | float):
+            digest.update(f"{name}={value}".encode())
+        elif home != module.__name__ and (is_jitted(value) or home.startswith("mixdiag.numerics.")):
+            digest.update(_fingerprint(sys.modules[home]).encode())
+    return digest.hexdigest()
 
 
 @cache

@@ -1,6 +1,7 @@
 """From a checked specification and its students to a problem to solve, and from its solution to a model."""
 
-from typing import TYPE_CHECKING, Any
+from collections.abc import Iterable, Mapping, Sequence
+from typing import Protocol, cast
 
 import numpy as np
 import pandas as pd
@@ -12,18 +13,38 @@ from mixdiag.diagnosis.estimation.item_blocks import ItemBlocks
 from mixdiag.diagnosis.estimation.specification import permitted_classes, step_forms
 from mixdiag.diagnosis.estimation.structures import HigherOrder, LogLinear, Saturated, Structure
 from mixdiag.diagnosis.parameters import ClassModel, alike_classes
-from mixdiag.diagnosis.profiles import class_patterns
+from mixdiag.diagnosis.profiles import class_numbers, class_patterns
 from mixdiag.latent.likelihood import ResponsePatterns
 from mixdiag.latent.sample import Population, Sample
 from mixdiag.latent.steps import Steps
 from mixdiag.numerics.acceleration import FixedPoint
 
-if TYPE_CHECKING:
-    from mixdiag.diagnosis.model import LCDM
-
 STRUCTURES = ("saturated", "independent", "higher-order")
 MAX_STEP_CLASSES = 2**24
 MAX_STRUCTURE_CELLS = 2**25
+
+
+class Specification(Protocol):
+    """The choices that define a model, as `LCDM.fit` resolves them: see `LCDM` for their meaning."""
+
+    @property
+    def qmatrix(self) -> object: ...
+    @property
+    def model(self) -> object: ...
+    @property
+    def order(self) -> int | None: ...
+    @property
+    def drop(self) -> object: ...
+    @property
+    def monotone(self) -> bool: ...
+    @property
+    def structure(self) -> str: ...
+    @property
+    def hierarchy(self) -> object: ...
+    @property
+    def fixed(self) -> object: ...
+    @property
+    def prior(self) -> float: ...
 
 
 def modelled_steps(qmatrix: QMatrix, scores: np.ndarray, fixed: pd.DataFrame | None) -> Steps:
@@ -77,27 +98,43 @@ def _structure(name: str, patterns: np.ndarray, design: np.ndarray, *, regressed
     return structure
 
 
-def assemble(specification: "LCDM", steps: Steps, sample: Sample, population: Population) -> Problem:
+def assemble(given: Specification, steps: Steps, sample: Sample, population: Population) -> Problem:
     """The estimation problem of a specification that `LCDM.fit` has resolved."""
-    given: Any = specification  # its fields are known to hold their plain forms
-    qmatrix, regressed = given.qmatrix, population.regression is not None
-    classes = permitted_classes(given.hierarchy, qmatrix.attributes)
+    qmatrix = cast(QMatrix, given.qmatrix)
+    regressed = population.regression is not None
+    classes = permitted_classes(cast(Iterable[tuple[str, str]], given.hierarchy), qmatrix.attributes)
     check_limit(
         len(steps) * len(classes), MAX_STEP_CLASSES, "items times profiles", "Use fewer attributes, or a hierarchy."
     )
     patterns = class_patterns(len(qmatrix.attributes))[classes]
     structure = _structure(given.structure, patterns, sample.design @ scaling(sample, population), regressed=regressed)
     forms = step_forms(
-        qmatrix, steps, classes, models=given.model, order=given.order, drop=given.drop, fixed=given.fixed
+        qmatrix,
+        steps,
+        classes,
+        models=cast(Mapping[str, str], given.model),
+        order=given.order,
+        drop=cast(Mapping[str, Sequence[str]], given.drop),
+        fixed=cast(pd.DataFrame | None, given.fixed),
     )
     responses = ResponsePatterns.from_steps(steps.expand(sample.scores), weights=sample.weights, groups=sample.rows)
     problem = Problem(responses, ItemBlocks(forms, steps.levels, monotone=given.monotone), structure, given.prior)
-    if problem.has_twins and regressed and given.structure == "saturated":
+    if problem.has_equivalents and regressed and given.structure == "saturated":
         raise InputError(
             "The items cannot tell some profiles apart, so their dependence on covariates is not determined. "
             "Choose --structure independent, or a --hierarchy that rules those profiles out."
         )
     return problem
+
+
+def carried_over(problem: Problem, model: ClassModel) -> np.ndarray:
+    """A start for `problem` from a fitted model with the same steps and attributes, under any hierarchy."""
+    own, other = problem.structure.patterns, model.patterns.astype(float)
+    places = np.searchsorted(class_numbers(other), class_numbers(own)).clip(max=len(other) - 1)
+    is_new = (other[places] != own).any(axis=1)
+    for number in np.flatnonzero(is_new):  # a class that the model ruled out starts as its nearest, and rare
+        places[number] = np.abs(other - own[number]).sum(axis=1).argmin()
+    return problem.start_from(model.success[:, places], np.where(is_new, 0.05 / len(own), model.proportions[places]))
 
 
 def polished(problem: Problem, solution: FixedPoint) -> tuple[np.ndarray, np.ndarray, float]:

@@ -15,14 +15,18 @@ from mixdiag.numerics.acceleration import FixedPoint, accelerate
 _LARGE = 2**18  # patterns x classes, above which threads pay
 _MANY_CLASSES = 512
 _DEAD, _REVIVED = 1e-6, 0.01  # expected students in a class
+_STRUCTURE_STEPS = 5  # that bring a structure near to given class counts
 _LIFTED = 1e-3  # a probability of success or failure
 
 
-def twin_sets(table: np.ndarray) -> np.ndarray:
+def equivalence_sets(table: np.ndarray) -> np.ndarray:
     """Number the distinct columns of a table of whole numbers (steps x classes), in order of first appearance."""
     multipliers = np.cumprod(np.full(len(table), 0x5851F42D4C957F2D))  # wraps around: a 64-bit hash
     _, first, inverse = np.unique(multipliers @ table.astype(np.int64), return_index=True, return_inverse=True)
     return first.argsort().argsort()[inverse]
+
+
+twin_sets = equivalence_sets
 
 
 class Problem:
@@ -38,13 +42,37 @@ class Problem:
         n_classes, n_attributes = structure.patterns.shape
         self.imaginary = prior * n_attributes / n_classes * self.sizes[:, None] / self.sizes.sum()
         # Classes that no item tells apart go through the E-step as one.
-        self.twins = twin_sets(items.cells)
-        self._order = np.argsort(self.twins, kind="stable")
-        self._firsts = np.flatnonzero(np.diff(self.twins[self._order], prepend=-1))
+        self.equivalents = equivalence_sets(items.cells)
+        self._order = np.argsort(self.equivalents, kind="stable")
+        self._firsts = np.flatnonzero(np.diff(self.equivalents[self._order], prepend=-1))
         self._cells = items.cells.take(self._order[self._firsts], axis=1)
-        self.has_twins = len(self._firsts) < n_classes
+        self.has_equivalents = len(self._firsts) < n_classes
+        self.twins, self.has_twins = self.equivalents, self.has_equivalents
         # Of very many free classes most soon empty, and EM then passes them over.
         self.is_sparse = len(self._firsts) > _MANY_CLASSES and isinstance(structure, Saturated) and not prior
+
+    def with_patterns(self, patterns: ResponsePatterns) -> "Problem":
+        """The same model for other responses, such as `patterns.reweighted(weights)`. Parameters carry over."""
+        return Problem(patterns, self.items, self.structure, self.prior)
+
+    def start_from(self, success: np.ndarray, proportions: np.ndarray) -> np.ndarray:
+        """Parameters near the solution of another model, whatever its Q-matrix, item models and structure.
+
+        `success` is (steps x classes), and `proportions` (classes,) or (rows x classes), over this problem's steps and
+        classes. They are moved a little off the boundary, which EM is slow to leave.
+        """
+        shares = np.broadcast_to(proportions, (len(self.sizes), success.shape[1])) + _LIFTED / success.shape[1]
+        counts = expected_counts(self.patterns, success.clip(_LIFTED, 1 - _LIFTED), shares)
+        cells, n_steps = self.items.cells.ravel(), len(success)
+        successes = np.bincount(cells, counts.successes.ravel()) + _LIFTED
+        failures = np.bincount(cells, counts.failures.ravel()) + _LIFTED
+        of_items = self.items.maximize(
+            successes, failures, self.items.start(np.full(n_steps, 0.3), np.full(n_steps, 0.7))
+        )
+        of_structure = self.structure.start(np.zeros(self.structure.patterns.shape[1]))
+        for _ in range(_STRUCTURE_STEPS):
+            of_structure = self.structure.maximize(counts.classes + self.imaginary, of_structure)
+        return np.append(of_items, of_structure)
 
     def split(self, parameters: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         return parameters[: self.items.n_parameters], parameters[self.items.n_parameters :]
@@ -53,7 +81,9 @@ class Problem:
         self, cells: np.ndarray, proportions: np.ndarray, *, skip_empty: bool = False
     ) -> tuple[np.ndarray, np.ndarray, np.ndarray, float]:
         """The E-step: successes and failures by cell, students by row and class, and the log-likelihood."""
-        merged = np.add.reduceat(proportions[:, self._order], self._firsts, axis=1) if self.has_twins else proportions
+        merged = (
+            np.add.reduceat(proportions[:, self._order], self._firsts, axis=1) if self.has_equivalents else proportions
+        )
         alive = np.flatnonzero(self.sizes @ merged > _DEAD) if skip_empty else slice(None)
         cell_of = self._cells.take(alive, axis=1) if skip_empty else self._cells
         counts = expected_counts(self.patterns, cells.take(cell_of), merged[:, alive])
@@ -61,8 +91,8 @@ class Problem:
         if skip_empty:
             classes = self.sizes[:, None] * merged
             classes[:, alive] = counts.classes
-        if self.has_twins:
-            classes = proportions * (classes / (merged + 1e-300))[:, self.twins]
+        if self.has_equivalents:
+            classes = proportions * (classes / (merged + 1e-300))[:, self.equivalents]
         successes = np.bincount(cell_of.ravel(), counts.successes.ravel(), len(cells))
         failures = np.bincount(cell_of.ravel(), counts.failures.ravel(), len(cells))
         return successes, failures, classes, counts.log_likelihood
@@ -125,9 +155,9 @@ class Problem:
             rng = np.random.default_rng([seed, number])
             below, above = rng.uniform(0.1, 0.9, (2, len(step_ranks)))[:, step_ranks]
             log_odds = rng.normal(0, 0.7, len(attribute_ranks))[attribute_ranks]
-            tilts = rng.uniform(-0.15, 0.15, (len(step_ranks), len(log_odds)))[step_ranks][:, attribute_ranks]
+            effects = rng.uniform(-0.15, 0.15, (len(step_ranks), len(log_odds)))[step_ranks][:, attribute_ranks]
             # Every second start gives the attributes of an item unequal effects.
-            cells, by_class = self.items.cells.ravel(), number % 2 * tilts @ (self.structure.patterns.T - 0.5)
+            cells, by_class = self.items.cells.ravel(), number % 2 * effects @ (self.structure.patterns.T - 0.5)
             jitter = np.bincount(cells, by_class.ravel()) / np.bincount(cells)
             of_items = self.items.start(rates * (1 - below), rates + above * (1 - rates), jitter)
             found.append(np.append(of_items, self.structure.start(log_odds)))
@@ -137,12 +167,17 @@ class Problem:
 def estimate(problem: Problem, starts: list[np.ndarray], *, tolerance: float, max_iterations: int) -> list[FixedPoint]:
     """Climb from each start."""
     is_large = len(problem.patterns.weights) * len(problem.structure.patterns) > _LARGE
-    climb = partial(_climb, problem, tolerance, max_iterations)
+    from_start = partial(climb, problem, tolerance=tolerance, max_iterations=max_iterations)
     with nullcontext() if is_large else parallel(1):
-        return list(map_tasks(climb, starts, label="LCDM starts"))
+        return list(map_tasks(from_start, starts, label="LCDM starts"))
 
 
-def _climb(problem: Problem, tolerance: float, max_iterations: int, start: np.ndarray) -> FixedPoint:
+def climb(problem: Problem, start: np.ndarray, *, tolerance: float = 1e-5, max_iterations: int = 10_000) -> FixedPoint:
+    """The maximum that EM reaches from `start`.
+
+    To refit the same model to other responses or weights, start `problem.with_patterns(...)` from the earlier
+    parameters. To fit another model, start from its `problem.start_from(success, proportions)`.
+    """
     iterations = 0
 
     def update(parameters: np.ndarray) -> tuple[np.ndarray, float]:
@@ -150,10 +185,10 @@ def _climb(problem: Problem, tolerance: float, max_iterations: int, start: np.nd
         advance("LCDM iterations", iterations := iterations + 1)
         return problem.em_step(parameters)
 
-    climb = partial(accelerate, update, tolerance=tolerance, repair=problem.repair)
-    solution = climb(start, max_iterations=max_iterations)
+    ascend = partial(accelerate, update, tolerance=tolerance, repair=problem.repair)
+    solution = ascend(start, max_iterations=max_iterations)
     while not problem.prior and solution.converged and (revived := problem.revived(solution.parameters)) is not None:
-        solution, last = climb(revived, max_iterations=max_iterations - iterations), solution
+        solution, last = ascend(revived, max_iterations=max_iterations - iterations), solution
         if solution.objective < last.objective + SAME_MAXIMUM / 10:
             solution = solution if solution.converged and solution.objective > last.objective else last
             break

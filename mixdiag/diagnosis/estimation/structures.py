@@ -12,6 +12,7 @@ import numpy as np
 
 from mixdiag.diagnosis.estimation.higher_order import higher_order_proportions
 from mixdiag.latent.likelihood import row_blocks
+from mixdiag.numerics import newton
 
 _STEEPEST, _FARTHEST = 8.0, 25.0  # bounds on higher-order slopes, and on other logits
 _LONGEST_STEP = 3.0
@@ -97,7 +98,8 @@ class Saturated(Structure):
         return values.reshape(len(self.design), -1)
 
     def maximize(self, counts: np.ndarray, values: np.ndarray) -> np.ndarray:
-        return (counts / counts.sum(axis=1, keepdims=True) + 1e-40).ravel()  # denormal numbers are slow
+        counts = counts + 1e-40  # denormal numbers are slow, and a replicate may give a whole group no weight
+        return (counts / counts.sum(axis=1, keepdims=True)).ravel()
 
     def repair(self, proposal: np.ndarray, plain: np.ndarray) -> np.ndarray:
         # EM is slow to revive a class, so one jump may not empty it.
@@ -131,20 +133,23 @@ class Parametric(Structure):
         return np.zeros((len(values), len(values)))
 
     def maximize(self, counts: np.ndarray, values: np.ndarray) -> np.ndarray:
-        """A step of Fisher scoring, halved until it gains."""
-        sizes, proportions, jacobian = counts.sum(axis=1), self.proportions(values), self.linearize(values)[1]
-        gradient = (self.design.T @ (counts - sizes[:, None] * proportions)).ravel() @ _flat(jacobian)
-        information = fisher_information(self.design, sizes, proportions, jacobian)
-        free = np.sign(gradient) * values < self.bounds
-        information = information * np.outer(free, free) + np.diag(1e-9 * information.diagonal() + 1e-9)
-        step = np.linalg.solve(information, gradient * free)
-        step /= max(np.abs(step).max() / _LONGEST_STEP, 1)
-        for _ in range(12):
-            moved = (values + step).clip(-self.bounds, self.bounds)
-            if np.vdot(counts, np.log((self.proportions(moved) + 1e-300) / (proportions + 1e-300))) > -1e-9:
-                return moved
-            step /= 2
-        return values
+        """One step of Fisher scoring."""
+        sizes = counts.sum(axis=1)
+
+        def evaluate(at: np.ndarray) -> tuple[float, newton.Derivatives]:
+            proportions = self.proportions(at)
+
+            def derivatives() -> tuple[np.ndarray, np.ndarray]:
+                jacobian = self.linearize(at)[1]
+                gradient = (self.design.T @ (counts - sizes[:, None] * proportions)).ravel() @ _flat(jacobian)
+                return gradient, fisher_information(self.design, sizes, proportions, jacobian)
+
+            return float(np.vdot(counts, np.log(proportions + 1e-300))), derivatives
+
+        found = newton.maximize(
+            evaluate, values, tolerance=0, most_steps=1, longest_step=_LONGEST_STEP, bounds=self.bounds
+        )
+        return found.values
 
     def repair(self, proposal: np.ndarray, plain: np.ndarray) -> np.ndarray:
         return proposal.clip(plain - _LONGEST_STEP, plain + _LONGEST_STEP).clip(-self.bounds, self.bounds)
