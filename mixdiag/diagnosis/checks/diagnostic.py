@@ -1,7 +1,7 @@
 """A fitted diagnostic model as the checks see it."""
 
 from itertools import combinations
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -10,15 +10,13 @@ from mixdiag.core.errors import InputError
 from mixdiag.diagnosis.checks import wald
 from mixdiag.diagnosis.estimation.item_blocks import Block
 from mixdiag.diagnosis.estimation.structures import Parametric
+from mixdiag.diagnosis.fitted import LCDMFit
 from mixdiag.latent.checks.fitted import ClassFit
-
-if TYPE_CHECKING:
-    from mixdiag.diagnosis.result import LCDMResult
 
 _MOST_FREE_TRAITS = 32  # classes; with more, groups may differ in the attributes and their pairs only
 
 
-def as_classes(result: "LCDMResult", *, merged: bool = False) -> ClassFit:
+def as_classes(result: LCDMFit, *, merged: bool = False) -> ClassFit:
     """Items that were set aside are left out. If `merged`, classes that no item can tell apart may become one."""
     model, students, problem = result.model, result.students, result.problem
     steps, sample, structure = model.steps, students.sample, problem.structure
@@ -82,7 +80,7 @@ def _traits(patterns: np.ndarray) -> np.ndarray:
     return np.column_stack([patterns, *pairs]).astype(float)
 
 
-def compare_items(result: "LCDMResult") -> pd.DataFrame:
+def compare_items(result: LCDMFit) -> pd.DataFrame:
     """The Wald tests of `wald.compare_items`, for the items that were fitted by the saturated LCDM."""
     model, blocks = result.model, result.problem.items
     models, dropped = result.item_models, result.specification.drop or {}

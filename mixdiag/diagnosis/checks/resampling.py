@@ -1,21 +1,18 @@
 """The two steps of a parametric bootstrap: drawing new scores from a fit, and fitting its model to them."""
 
 from dataclasses import replace
-from typing import TYPE_CHECKING
 
 import numpy as np
 
 from mixdiag.diagnosis.estimation.assembly import assemble
 from mixdiag.diagnosis.estimation.em import FixedPoint, Problem, best_of, estimate
+from mixdiag.diagnosis.fitted import LCDMFit
 from mixdiag.latent.sample import Sample
-
-if TYPE_CHECKING:
-    from mixdiag.diagnosis.result import LCDMResult
 
 _TOLERANCE = 1e-3  # in the log-likelihood of a simulated sample
 
 
-def simulated_scores(fit: "LCDMResult", rng: np.random.Generator, strata: np.ndarray | None = None) -> np.ndarray:
+def simulated_scores(fit: LCDMFit, rng: np.random.Generator, strata: np.ndarray | None = None) -> np.ndarray:
     """New scores for the same students and blanks.
 
     Random numbers go by name, design and `strata`, not by order of input.
@@ -36,7 +33,7 @@ def simulated_scores(fit: "LCDMResult", rng: np.random.Generator, strata: np.nda
     return scores
 
 
-def refitted(fit: "LCDMResult", sample: Sample) -> tuple[Problem, FixedPoint]:
+def refitted(fit: LCDMFit, sample: Sample) -> tuple[Problem, FixedPoint]:
     """The better of the maxima reached from the fit's own estimates and from a fresh start."""
     model, specification = fit.model, fit.specification
     problem = assemble(specification, model.steps, sample, model.population)
