@@ -1,7 +1,7 @@
 """From a checked specification and its students to a problem to solve, and from its solution to a model."""
 
 from collections.abc import Iterable, Mapping, Sequence
-from typing import Protocol, cast
+from typing import cast
 
 import numpy as np
 import pandas as pd
@@ -14,37 +14,14 @@ from mixdiag.diagnosis.estimation.specification import permitted_classes, step_f
 from mixdiag.diagnosis.estimation.structures import HigherOrder, LogLinear, Saturated, Structure
 from mixdiag.diagnosis.parameters import ClassModel, alike_classes
 from mixdiag.diagnosis.profiles import class_numbers, class_patterns
+from mixdiag.diagnosis.specification import Specification
 from mixdiag.latent.likelihood import ResponsePatterns
 from mixdiag.latent.sample import Population, Sample
 from mixdiag.latent.steps import Steps
 from mixdiag.numerics.acceleration import FixedPoint
 
-STRUCTURES = ("saturated", "independent", "higher-order")
 MAX_STEP_CLASSES = 2**24
 MAX_STRUCTURE_CELLS = 2**25
-
-
-class Specification(Protocol):
-    """The choices that define a model, as `LCDM.fit` resolves them: see `LCDM` for their meaning."""
-
-    @property
-    def qmatrix(self) -> object: ...
-    @property
-    def model(self) -> object: ...
-    @property
-    def order(self) -> int | None: ...
-    @property
-    def drop(self) -> object: ...
-    @property
-    def monotone(self) -> bool: ...
-    @property
-    def structure(self) -> str: ...
-    @property
-    def hierarchy(self) -> object: ...
-    @property
-    def fixed(self) -> object: ...
-    @property
-    def prior(self) -> float: ...
 
 
 def modelled_steps(qmatrix: QMatrix, scores: np.ndarray, fixed: pd.DataFrame | None) -> Steps:
