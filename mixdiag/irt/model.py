@@ -15,8 +15,9 @@ from mixdiag.irt.estimation.conditional import fit_conditional
 from mixdiag.irt.estimation.free_parameters import FLAT, MODELS, STEEPEST
 from mixdiag.irt.estimation.marginal import Estimate, Evidence, fit_marginal
 from mixdiag.irt.result import IRTResult
-from mixdiag.irt.sample import gather, on_items
+from mixdiag.irt.sample import on_items
 from mixdiag.latent.checks.forms import linked_to_first
+from mixdiag.latent.sample import gather_students
 from mixdiag.latent.steps import Steps
 
 MAX_PARAMETERS = 4_000  # their information matrix is held whole
@@ -62,7 +63,9 @@ class IRT:
         if self.method == "conditional" and (weights is not None or cluster is not None):
             raise InputError("The conditional method takes no weights or clusters. Use the marginal method.")
         responses = as_responses(responses, layout)
-        sample, population = gather(responses, weights=weights, cluster=cluster, students=students, layout=layout)
+        sample, population = gather_students(
+            responses, weights=weights, cluster=cluster, students=students, layout=layout
+        )
         started = time.perf_counter()
         found = Steps.found_in(sample.scores)
         varies = found.highest > found.lowest

@@ -7,6 +7,7 @@ from mixdiag.irt.parameters import SLOPE, Curves
 from mixdiag.latent.checks.fitted import Block, ClassFit
 from mixdiag.latent.checks.gradients import ItemGradients
 from mixdiag.latent.checks.information import gradient_sums
+from mixdiag.numerics.inverse import ScaledSpectrum
 from mixdiag.numerics.quadrature import normal_grid
 
 _NUDGE = 1e-5
@@ -62,15 +63,14 @@ def parameter_covariance(standardized: Curves, parameters: Parameters, fit: Clas
     held[parameters.numbers[np.abs(standardized.slopes) >= STEEPEST, SLOPE]] = True
     kept = np.ix_(~held, ~held)
     covariance = np.full(information.shape, np.nan)
-    scale = np.maximum(np.diag(information)[~held], 1e-300) ** -0.5
-    values, vectors = np.linalg.eigh(information[kept] * np.outer(scale, scale))
-    if values[0] < 1e-7:
+    spectrum = ScaledSpectrum(information[kept], accuracy=1e-7)  # it rests on finite differences
+    if spectrum.rank < np.count_nonzero(~held):
         return covariance
-    covariance[kept] = (vectors / values) @ vectors.T * np.outer(scale, scale)
+    covariance[kept] = spectrum.inverse()
     if sandwich:
         spread = gradient_sums(fit, lambda block: gradients.by_entry(block.scores, block.posterior))
         meat = gradients.to_parameters(gradients.to_parameters(spread.variance).T)[kept]
-        covariance[kept] = covariance[kept] @ meat @ covariance[kept] * spread.n_units / max(spread.n_units - 1, 1)
+        covariance[kept] = covariance[kept] @ meat @ covariance[kept]
     return covariance
 
 

@@ -1,13 +1,13 @@
 """Finding the columns that options name, such as weights and groups, among the tables about students."""
 
-from collections.abc import Sequence
-from typing import Any
+from collections.abc import Mapping, Sequence
 
 import numpy as np
 import pandas as pd
 
 from mixdiag.core.arguments import as_list
 from mixdiag.core.errors import InputError, listing
+from mixdiag.core.inputs import ColumnSource, TableSources
 from mixdiag.data import Layout, Responses, as_covariates, join_students
 
 
@@ -19,7 +19,7 @@ class StudentTables:
         self.columns: dict[str, pd.Series] = dict(responses.extras.items())
         self.unmatched: list[pd.DataFrame] = []
 
-    def add(self, sources: Any) -> list[str]:
+    def add(self, sources: TableSources | None) -> list[str]:
         """Join one table or several, and return the names of their columns."""
         names: list[str] = []
         for source in as_list(sources):
@@ -37,7 +37,7 @@ class StudentTables:
                 names.append(column)
         return list(dict.fromkeys(names))
 
-    def find(self, given: Any, role: str) -> str | None:
+    def find(self, given: ColumnSource | None, role: str) -> str | None:
         """The name of the column that `given` names or is: a name, a Series by id, or one value for each row."""
         if given is None:
             return None
@@ -47,6 +47,8 @@ class StudentTables:
                 offered = f"There are {listing(self.columns, 20)}" if self.columns else "There are only items"
                 raise InputError(f'No column "{given}" was found for the {role}. {offered}. Is it in another table?')
             return given if given in self.columns else found[0]
+        if isinstance(given, Mapping):
+            given = pd.Series(given)
         if isinstance(given, pd.Series):
             return self.add(given.to_frame(role if given.name is None else str(given.name)))[0]
         if np.shape(given) != self.responses.ids.shape or len(self.responses.excluded):

@@ -4,14 +4,35 @@ from typing import Literal
 
 import numpy as np
 from numpy.typing import ArrayLike
-from scipy.special import stdtr, stdtrit
+from scipy.special import expit, logit, stdtr, stdtrit
+
+
+def interval(
+    estimates: ArrayLike, errors: ArrayLike, freedom: ArrayLike = np.inf, *, shares: bool = False
+) -> dict[str, np.ndarray]:
+    """The 95% confidence interval from `lower` to `upper`.
+
+    Parameters
+    ----------
+    estimates, errors : array_like
+        Estimates and their standard errors. Where an error is NaN, so is the interval.
+    freedom : array_like, default infinite
+        The degrees of freedom of the errors.
+    shares : bool, default False
+        Whether the estimates lie between 0 and 1. The interval is then made for their logits, and stays inside.
+    """
+    centres = np.asarray(estimates, float)
+    margins = stdtrit(np.minimum(freedom, 1e9), 0.975) * np.asarray(errors, float)
+    if not shares:
+        return {"lower": centres - margins, "upper": centres + margins}
+    inside = centres.clip(1e-9, 1 - 1e-9)
+    margins = margins / (inside * (1 - inside))
+    return {"lower": expit(logit(inside) - margins), "upper": expit(logit(inside) + margins)}
 
 
 def t_test(estimates: np.ndarray, errors: np.ndarray, freedom: np.ndarray | float) -> dict[str, np.ndarray]:
-    """The two-sided `p_value` against zero, and the 95% interval from `lower` to `upper`. `freedom` may be infinite."""
-    margins = stdtrit(np.minimum(freedom, 1e9), 0.975) * errors
-    p_values = 2 * stdtr(freedom, -np.abs(estimates / errors))
-    return {"p_value": p_values, "lower": estimates - margins, "upper": estimates + margins}
+    """The two-sided `p_value` against zero, and the `interval`. `freedom` may be infinite."""
+    return {"p_value": 2 * stdtr(freedom, -np.abs(estimates / errors)), **interval(estimates, errors, freedom)}
 
 
 def adjusted(p_values: ArrayLike, method: Literal["holm", "bh"] = "holm") -> np.ndarray:

@@ -48,7 +48,7 @@ class Inference:
         if self.errors != "robust":
             return bread
         with single_threaded_blas():
-            return bread @ self.information.score_variance(sample.student_weights(), sample.clusters) @ bread
+            return bread @ self.information.score_variance(sample.student_weights(), sample.survey) @ bread
 
     def is_identified(self, gradients: Gradients) -> np.ndarray:
         """For each quantity, whether the design could determine it; one True for all, if nothing speaks against it."""
@@ -76,8 +76,7 @@ class Inference:
 
     @property
     def degrees_of_freedom(self) -> float:
-        clusters = self.identification.sample.clusters
-        return np.inf if clusters is None else int(clusters.max())
+        return self.identification.sample.survey.degrees_of_freedom
 
     def wald(self, estimates: np.ndarray, errors: np.ndarray) -> dict[str, np.ndarray]:
         """Two-sided p-values against zero, and 95% intervals."""

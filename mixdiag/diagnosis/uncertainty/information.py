@@ -8,10 +8,11 @@ from mixdiag.core.parallel import map_blocks
 from mixdiag.diagnosis.estimation.structures import Parametric, fisher_information, mean_derivative, second_moment
 from mixdiag.diagnosis.uncertainty.derivatives import Derivatives
 from mixdiag.latent.likelihood import log_likelihoods, posterior, row_blocks
+from mixdiag.numerics.inverse import ScaledSpectrum
+from mixdiag.stats.survey import SurveyDesign
 
 MAX_CELLS = 4096  # in all items together; information matrices are square in them
 _NEGLIGIBLE = 1e-9  # a posterior probability
-_SINGULAR = 1e-11  # an eigenvalue of the information, scaled to a unit diagonal
 
 
 class Information:
@@ -66,19 +67,11 @@ class Information:
         """The weighted sum of the scores' outer products."""
         return self._to_free().T @ self._weighted_gram @ self._to_free()
 
-    def score_variance(self, weights: np.ndarray, clusters: np.ndarray | None) -> np.ndarray:
-        """The variance of the weighted sum of scores, for independent students or clusters: the sandwich's meat."""
-        if clusters is None:
-            return self._to_free().T @ self._gram(np.bincount(self.patterns.index, weights**2)) @ self._to_free()
-        from scipy.sparse import csc_array
-
-        members, to_free = csc_array((weights, (clusters, self.patterns.index))), self._to_free()
-        totals = np.zeros((members.shape[0], self.at.n_parameters))
-        for rows in self._blocks():
-            touched = np.unique(members[:, rows].indices)
-            totals[touched] += members[:, rows].tocsr()[touched] @ self._score_parts(rows) @ to_free
-        totals -= totals.mean(axis=0)
-        return totals.T @ totals * len(totals) / (len(totals) - 1)
+    def score_variance(self, weights: np.ndarray, survey: SurveyDesign) -> np.ndarray:
+        """The variance of the weighted sum of scores under the design: the sandwich's meat."""
+        totals, to_free = survey.totals(weights, self.patterns.index), self._to_free()
+        parts = map_blocks(lambda rows: totals.part(self._score_parts(rows) @ to_free, rows), self._blocks())
+        return totals.variance(parts)
 
     def scores_along(self, direction: np.ndarray) -> np.ndarray:
         """Each pattern's score times `direction`."""
@@ -144,27 +137,18 @@ class Information:
         return np.hstack([products.reshape(n_cells, n_cells), crossed])
 
     @cached_property
-    def _spaces(self) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
-        scales = np.sqrt(np.maximum(self.outer_product.diagonal(), 1e-6))
-        sizes, vectors = np.linalg.eigh(self.outer_product / np.outer(scales, scales))
-        return scales, vectors[:, sizes > _SINGULAR], vectors[:, sizes <= _SINGULAR]
+    def _spectrum(self) -> ScaledSpectrum:
+        return ScaledSpectrum(self.outer_product, least_diagonal=1e-6)
 
     @property
     def rank(self) -> int:
         """The number of directions in which the probability of some student's responses changes."""
-        return self._spaces[1].shape[1]
+        return self._spectrum.rank
 
     def determines(self, gradients: np.ndarray) -> np.ndarray:
         """For quantities with these gradients, whether they stay as they are in all other directions."""
-        scales, _, flat = self._spaces
-        return (
-            np.linalg.norm(gradients / scales @ flat, axis=1)
-            <= 1e-4 * np.linalg.norm(gradients / scales, axis=1) + 1e-12
-        )
+        return self._spectrum.determines(gradients)
 
     def inverse(self, information: np.ndarray) -> np.ndarray | None:
         """The inverse within the determined directions; None unless `information` is positive definite there."""
-        scales, determined, _ = self._spaces
-        basis = determined / scales[:, None]
-        sizes, vectors = np.linalg.eigh(basis.T @ information @ basis)
-        return None if (sizes <= 0).any() else (basis @ vectors / sizes) @ (basis @ vectors).T
+        return self._spectrum.inverse_of(information)

@@ -3,6 +3,7 @@
 import numpy as np
 
 from mixdiag.latent.checks.fitted import ClassFit, picked
+from mixdiag.numerics.inverse import generalized_inverse as generalized_inverse
 
 
 class ItemGradients:
@@ -33,20 +34,3 @@ class ItemGradients:
         summed = np.zeros((self.n_parameters, *by_entry.T.shape[1:]))
         np.add.at(summed, self.entry_parameter, by_entry.T)
         return summed.T
-
-
-def cluster_sums(values: np.ndarray, clusters: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-    """The clusters present, and the sum of the rows of `values` in each."""
-    order = np.argsort(clusters, kind="stable")
-    present, starts = np.unique(clusters[order], return_index=True)
-    return present, np.add.reduceat(values[order], starts)
-
-
-def generalized_inverse(matrix: np.ndarray) -> tuple[np.ndarray, int]:
-    """A generalised inverse of a covariance or information matrix, and its rank, whatever the units of its rows."""
-    sizes = np.sqrt(np.maximum(np.diag(matrix), 0.0))
-    scale = np.divide(1.0, sizes, out=np.zeros_like(sizes), where=sizes > 0)
-    values, vectors = np.linalg.eigh(matrix * np.outer(scale, scale))
-    kept = values > 1e-9
-    root = scale[:, None] * vectors[:, kept] / np.sqrt(values[kept])
-    return root @ root.T, int(kept.sum())
