@@ -1,7 +1,8 @@
 """Users' files and tables, read once at the door into checked objects."""
 
 from mixdiag.data.alignment import as_test
-from mixdiag.data.columns.names import find_column, match_names
+from mixdiag.data.columns.choices import Choices
+from mixdiag.data.columns.names import find_column, find_columns, match_names
 from mixdiag.data.columns.variables import check_unmixed
 from mixdiag.data.covariates import as_covariates
 from mixdiag.data.items import as_items
@@ -14,6 +15,7 @@ from mixdiag.data.responses import Responses, as_responses
 from mixdiag.data.texts import Texts, as_texts
 
 __all__ = [
+    "Choices",
     "Join",
     "Layout",
     "QMatrix",
@@ -29,6 +31,7 @@ __all__ = [
     "check_unmixed",
     "exclusions",
     "find_column",
+    "find_columns",
     "join_students",
     "match_names",
     "read_text",

@@ -9,7 +9,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from mixdiag.core.errors import InputError, listing, warn
+from mixdiag.core.errors import InputError, listing, option, warn
 from mixdiag.core.progress import note
 from mixdiag.data.columns.codes import Codes
 from mixdiag.data.columns.ids import Identified, identify_students
@@ -46,7 +46,13 @@ def as_texts(source: Any, layout: Layout | None = None) -> Texts:
     else:
         table = open_table(source, layout, "texts")
     name = _find_text(table, layout).name
-    students = identify_students(table, layout, known=[table.columns[table.names.index(name)]], repeats=layout.long)
+    students = identify_students(
+        table,
+        layout,
+        known=[table.columns[table.names.index(name)]],
+        repeats=layout.long,
+        remedy_for_repeats=f"If there is one per answer, pass {option('long', True)}.",
+    )
     if name not in students.table.names:
         raise InputError(f'{table.source}: the column "{name}" cannot be both id and text. Check --id and --text.')
     column = students.table.columns[students.table.names.index(name)]

@@ -2,6 +2,14 @@ import logging
 
 import pytest
 
+from mixdiag.core.errors import command_line
+
+
+@pytest.fixture(autouse=True)
+def flags_in_messages():
+    with command_line():
+        yield
+
 
 @pytest.fixture
 def file(tmp_path, monkeypatch):

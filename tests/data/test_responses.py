@@ -13,7 +13,7 @@ def cohort(n=40, **columns):
     return frame.assign(**{name: np.resize(np.array(values, object), n) for name, values in columns.items()})
 
 
-@pytest.mark.parametrize("code", [9, 7, 4, -99, 99, ".", "-", 0.5])
+@pytest.mark.parametrize("code", [9, 7, 4, -99, 99, ".", "-", 0.3])
 def test_a_code_among_scores_is_never_guessed_at(code):
     frame = cohort(q2=[0, 1, code, 1])
     with pytest.raises(InputError, match=rf'row 2, column "q2": found "{code}".*--missing.*--wrong'):
@@ -42,7 +42,9 @@ def test_a_code_can_be_meant_for_one_item():
 
 
 def test_a_code_for_the_scores_leaves_an_age_of_nine_alone():
-    extras = as_responses(cohort(q1=[0, 1, 9], age=[9, 10, 11], sex=[0, 1, 9]), Layout(missing=9)).extras
+    extras = as_responses(
+        cohort(q1=[0, 1, 9], age=[9, 10, 11], sex=[0, 1, 9]), Layout(missing=9), beside=["sex"]
+    ).extras
     assert extras["age"].notna().all()
     assert extras["sex"].isna().sum() == 13
 
@@ -57,12 +59,12 @@ def test_an_absent_student_is_excluded_and_nobody_shifts(file):
 
 def test_columns_about_the_student_are_not_taken_for_items():
     beside = {
-        "Female": [0, 1],
-        "grade": [4, 5],
-        "race2": [0, 1],
+        "sex": [1, 2],
+        "gender": ["M", "F"],
+        "grade": [5, 4],
         "SchoolID": [1, 2, 3],
         "town": ["Ayr", "Rye"],
-        "total_score": range(7),
+        "Gesamt": cohort().iloc[:, :6].sum(axis=1),
         "reading_age": [8, 9],
         "income": np.arange(40) * 1.5,
         "q1_time": range(3, 12),
@@ -75,7 +77,7 @@ def test_columns_about_the_student_are_not_taken_for_items():
 
 def test_a_column_that_could_be_an_item_is_asked_about():
     frame = cohort(urban=[0, 1])
-    with pytest.raises(InputError, match=r'--not-items "urban".*--item-columns'):
+    with pytest.raises(InputError, match=r"--not-items urban.*--item-columns"):
         as_responses(frame)
     assert len(as_responses(frame, Layout(not_items="Urban")).items) == 6
     assert len(as_responses(frame, Layout(item_columns="q*")).items) == 6
@@ -176,7 +178,7 @@ def test_the_users_table_is_left_as_it_was():
 def test_a_subscore_under_any_name_is_not_taken_for_an_item():
     frame = cohort()
     frame["q7"] = frame[["q1", "q3", "q4"]].sum(axis=1)
-    with pytest.raises(InputError, match=r'"q7" are sums of other items.*--not-items "q7"'):
+    with pytest.raises(InputError, match=r'"q7" are sums of other items.*--not-items q7'):
         as_responses(frame)
     assert len(as_responses(frame, Layout(not_items="q7")).items) == 6
     assert len(as_responses(frame, Layout(item_columns="q*")).items) == 7

@@ -15,6 +15,8 @@ from mixdiag.data.layout import Layout, split_list
 from mixdiag.data.limits import MAX_SCORE
 from mixdiag.data.reading.cells import Column, Table
 
+OCCASIONS_REMEDY = "If students were tested several times, use fit-growth --time COLUMN."
+
 _LOGINS = ("email", "emailaddress", "emailadresse", "username")
 _NO_ID = ("", "-", ".", "#N/A")
 _LIKE_AN_ID = re.compile(r"(?i:(^|[\W_])id($|[\W_]))|[a-z](ID|Id)$|^ID[A-Z]")
@@ -36,7 +38,13 @@ class Identified:
 
 
 def identify_students(
-    table: Table, layout: Layout, *, known: Collection[Column] = (), repeats: bool = False, required: bool = False
+    table: Table,
+    layout: Layout,
+    *,
+    known: Collection[Column] = (),
+    repeats: bool = False,
+    required: bool = False,
+    remedy_for_repeats: str = "",
 ) -> Identified:
     """Take the id column off `table`. It is none of the `known` columns; without one, the rows are numbered."""
     column = find_id(table, layout, known)
@@ -46,7 +54,7 @@ def identify_students(
             f'table; or, if these are students, pass --id "{column.name}".'
         )
     if column is not None:
-        remedy = "Each student needs one row" + ("." if required else "; if there is one per answer, pass --long.")
+        remedy = f"Each student needs one row. {remedy_for_repeats}".strip()
         return identify(table, column, "id", remedy_for_repeats=None if repeats else remedy)
     if required and table.is_file and not layout.id:
         raise InputError(

@@ -81,6 +81,11 @@ def find_column(table: pd.DataFrame, name: str) -> str:
     return table.columns[found]
 
 
+def find_columns(table: pd.DataFrame, pattern: str) -> list[str]:
+    """The columns of `table` that fit `pattern`, in which `*` stands for any characters."""
+    return [name for name in table.columns if fits_pattern(name, pattern)] or [find_column(table, pattern)]
+
+
 def fits_pattern(name: str, pattern: str) -> bool:
     """Whether `name` is the one meant by `pattern`, in which `*` stands for any characters."""
     return name_key(name) == name_key(pattern) if "*" not in pattern else fnmatchcase(_folded(name), _folded(pattern))
