@@ -2,7 +2,7 @@
 
 from mixdiag.core.lazy import lazy_names
 
-__version__ = "0.1.0"
+__version__ = "0.2.0"
 
 # Names are imported on first use, so that a diagnosis does not wait for the text libraries.
 _HOMES = {

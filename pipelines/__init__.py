@@ -15,6 +15,8 @@ _HOMES = {
     "example": "workflows.examples",
     "simulate": "workflows.simulation",
     "replicate": "replication.running",
+    "share": "workflows.sharing",
+    "export": "workflows.sharing",
     "mixed_format": "study",
     "run": "study",
 }

@@ -1,36 +1,46 @@
 """The outcome of one workflow, and the folder that it becomes."""
 
-from collections.abc import Callable, Mapping, Sequence
-from dataclasses import dataclass, field
+from collections.abc import Mapping
+from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
-import pandas as pd
-
 from mixdiag.core.results import Result
-from pipelines.folders import Content, write_study
+from pipelines.folders import Content, FileSet, FolderContents, write_study
+from pipelines.folders.contents import SECURE_TABLES
+from pipelines.folders.summary import describe
+from pipelines.stages import STAGES
+from pipelines.study_pages import StudyPages
 
 if TYPE_CHECKING:
-    from pipelines.report import Part
+    from pipelines.report import Results
 
 
 @dataclass(frozen=True, kw_only=True)
-class Step:
-    """Everything that one command writes."""
+class Step(FolderContents):
+    """Everything that one command writes. Nothing is written until `write`.
 
-    folder: str
+    Attributes
+    ----------
+    text : str
+        The summary that the command prints.
+    folder : str
+        The name of the results folder.
+    facts : mapping
+        The entries of `summary.json`.
+    tables, student_tables, beside : mapping of DataFrame
+        The tables that name no student, those that do, and those that go next to the folder.
+    result : Result or None
+        The fitted model.
+    inputs, settings, seed, supersedes
+        See `pipelines.folders.FolderContents`.
+    has_report : bool
+        Whether there are pages to write.
+    """
+
     text: str
-    facts: Mapping[str, Any]
-    tables: Mapping[str, pd.DataFrame]
-    student_tables: Mapping[str, pd.DataFrame] = field(default_factory=dict)
-    beside: Mapping[str, pd.DataFrame] = field(default_factory=dict)  # written next to the folder: `profiles`
-    pages: Mapping[str, Callable[[], str]] = field(default_factory=dict)  # further HTML pages, made with the report
     has_report: bool = True
-    result: Result | None = None  # saved as the model
-    inputs: Sequence[Any] = ()  # those that are paths get a checksum, and are never overwritten
-    settings: Mapping[str, Any] = field(default_factory=dict)
-    seed: int | None = None
 
     @classmethod
     def of(cls, result: Result, **more: Any) -> "Step":
@@ -45,22 +55,47 @@ class Step:
         return cls(result=result, **own | more)
 
     def write(self, out: str | Path = ".", *, overwrite: bool = False, report: bool = True) -> Path:
-        """Write the folder inside `out`, whole or not at all, and return its path."""
-        return write_study(out, [self], overwrite=overwrite, report=report) / self.folder
+        """Write the results folder, whole or not at all, and return its path.
+
+        Parameters
+        ----------
+        out : str or Path, default "."
+            The study folder. If it has pages of a whole study, they are made again.
+        overwrite : bool, default False
+            Also replace inputs, other scores, and files that mixdiag did not write or that were edited since.
+        report : bool, default True
+            Write pages, workbook and figures too. Without them, the study's earlier ones are removed.
+        """
+        pages = self._study_pages(Path(out), report)
+        return write_study(out, [self], pages, overwrite=overwrite, report=report) / self.folder
 
     @cached_property
-    def part(self) -> "Part":
-        """This step in a report. Its own report and a study's share it, so that each figure is drawn once."""
-        from pipelines.report import Part
+    def results(self) -> "Results":
+        """This step as reports see it. Its own report and a study's share it, so that each figure is drawn once."""
+        from pipelines.report import Results
 
-        return Part.of_step(self)
+        return Results(
+            folder=self.folder,
+            facts=describe(self),
+            tables={name: table for name, table in self.tables.items() if name not in SECURE_TABLES},
+            student_tables={**self.beside, **self.student_tables},
+            secure_tables={name: table for name, table in self.tables.items() if name in SECURE_TABLES},
+        )
 
     def report_files(self) -> Mapping[str, Content]:
         """The files that `--no-report` leaves out, by their path inside the folder."""
         from pipelines.report import step_files
 
-        pages = {f"{name.removesuffix('.html')}.html": page() for name, page in self.pages.items()}
-        return (step_files(self.part) if self.has_report else {}) | pages
+        return step_files(self.results) if self.has_report else {}
+
+    def _study_pages(self, out: Path, report: bool) -> list[FileSet]:
+        if self.folder not in [stage.folder for stage in STAGES]:
+            return []
+        pages = StudyPages.recorded_in(out)
+        if pages is None and not self.facts.get("classes"):
+            return []
+        pages = (pages or StudyPages()).including(self.folder)
+        return [pages.made(out, [self.results]) if report else pages.removed()]
 
 
 def requested(**options: object) -> dict[str, object]:

@@ -24,6 +24,8 @@ _COMMANDS = (
     "fit-irt",
     "compare-models",
     "score",
+    "share",
+    "export",
     "simulate",
     "replicate",
 )

@@ -2,6 +2,7 @@
 
 import functools
 from collections.abc import Callable
+from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
@@ -50,9 +51,12 @@ def workflow(*, out: str | None = ".", writes: str | None = None) -> Callable[[C
             if click.get_current_context().obj == IN_STUDY:
                 return function(**options)
             with console(quiet=quiet), parallel(jobs, scheduler=scheduler):
-                if writes and out and not overwrite:
-                    from pipelines.folders.ownership import refuse_if_edited
+                from pipelines.folders.ownership import refuse_if_edited
+                from pipelines.folders.swap import recover
 
+                with suppress(OSError):  # writing will explain it
+                    recover(out or Path())
+                if writes and out and not overwrite:
                     refuse_if_edited(out, writes)
                 outcome = function(**options)
                 folder = outcome.write(out, overwrite=overwrite, report=not no_report)

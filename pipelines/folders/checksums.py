@@ -4,7 +4,6 @@ import hashlib
 import os
 from collections.abc import Iterable
 from pathlib import Path
-from typing import Any
 
 from mixdiag.core.saving import MODEL_FILE
 from mixdiag.data.reading.sources import locate
@@ -12,7 +11,13 @@ from mixdiag.data.texts import text_files
 
 
 def checksum(path: str | Path) -> str:
-    """The SHA-256 of a file in hexadecimal; of a folder, that of the names and checksums of its input files."""
+    """The SHA-256 of an input, in hexadecimal.
+
+    Parameters
+    ----------
+    path : str or Path
+        A file; or a folder, which stands for the names and checksums of its input files.
+    """
     path = Path(path)
     if path.is_dir():
         entries = "".join(f"{file.name}\0{checksum(file)}\n" for file in files_read(path))
@@ -28,7 +33,7 @@ def files_read(path: Path) -> list[Path]:
     return [path / MODEL_FILE] if (path / MODEL_FILE).is_file() else text_files(path)
 
 
-def input_paths(inputs: Iterable[Any]) -> list[Path]:
+def input_paths(inputs: Iterable[object]) -> list[Path]:
     """Those of `inputs` that name a file or folder, also inside lists."""
     paths = []
     for source in inputs:

@@ -15,11 +15,26 @@ from pipelines.folders.summary import SUMMARY_FILE, read_record
 
 @dataclass(frozen=True, kw_only=True)
 class ResultsFolder:
-    """What a step wrote. A table is read when asked for, and refused if it has been edited since."""
+    """What a step wrote. A table is read when asked for, and refused if it has been edited since.
+
+    Attributes
+    ----------
+    path : Path
+        The folder.
+    facts : dict
+        The entries of `summary.json`.
+    tables : mapping of DataFrame
+        The tables that may be passed on, by file name without `.csv`.
+    secure_tables : mapping of DataFrame
+        The tables that give away stems or keys.
+    student_tables, beside : mapping of DataFrame
+        The confidential tables, in the folder and next to it.
+    """
 
     path: Path
     facts: dict[str, Any]
     tables: Mapping[str, pd.DataFrame]
+    secure_tables: Mapping[str, pd.DataFrame]
     student_tables: Mapping[str, pd.DataFrame]
     beside: Mapping[str, pd.DataFrame]
 
@@ -33,12 +48,22 @@ class ResultsFolder:
 
 
 def read_folder(folder: str | Path) -> ResultsFolder:
-    """Open a folder that a command wrote, such as `lcdm`."""
+    """Open a folder that a command wrote, such as `lcdm`.
+
+    Parameters
+    ----------
+    folder : str or Path
+        The results folder.
+
+    Returns
+    -------
+    ResultsFolder
+    """
     folder = Path(folder)
     facts = read_record(folder / SUMMARY_FILE)
     if not isinstance(facts.get("contents"), dict):
         raise InputError(f"{folder}: {SUMMARY_FILE} is absent or damaged. Name a folder that a command wrote.")
-    places = {"tables": folder, "student_tables": folder, "beside": folder.absolute().parent}
+    places = {"tables": folder, "secure_tables": folder, "student_tables": folder, "beside": folder.absolute().parent}
     groups = {
         group: _Tables(place, facts["contents"].get(group, {}), facts["checksums"]) for group, place in places.items()
     }

@@ -1,6 +1,7 @@
 """`summary.json`: a step's facts, how it was made, and the record of its files."""
 
 import dataclasses
+import datetime
 import hashlib
 import json
 import math
@@ -8,30 +9,37 @@ import platform
 import sys
 from collections.abc import Mapping
 from pathlib import Path, PurePath
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import numpy as np
 import pandas as pd
 
 import mixdiag
+from mixdiag.core.privacy import FEWEST_STUDENTS
 from pipelines.folders.checksums import checksum, input_paths
+from pipelines.folders.contents import SECURE_TABLES, FolderContents
 from pipelines.folders.tables import text_columns
-
-if TYPE_CHECKING:
-    from pipelines.step import Step
 
 SUMMARY_FILE = "summary.json"
 _SEAL = "summary_checksum"
-_LIBRARIES = ("numpy", "scipy", "pandas", "numba", "spacy", "simplemma", "sklearn", "statsmodels", "gensim")
+# The libraries that can change a result: the module that shows that one was used, and the name that it is installed by.
+_LIBRARIES = {
+    **{name: name for name in ("numpy", "scipy", "pandas", "numba", "formulaic", "statsmodels", "gensim", "spacy")},
+    **{name: name for name in ("simplemma", "symspellpy", "textblob", "wordfreq")},
+    "Stemmer": "PyStemmer",
+    "sklearn": "scikit-learn",
+    "arviz_stats": "arviz-stats",
+}
 
 
-def describe(step: "Step") -> dict[str, Any]:
-    """The step's facts with its settings, seed, versions and input checksums, as JSON values."""
-    used = {name: getattr(sys.modules.get(name), "__version__", None) for name in _LIBRARIES}
+def describe(step: FolderContents) -> dict[str, Any]:
+    """The step's facts with its date, settings, seed, versions and input checksums, as JSON values."""
     versions = {"mixdiag": mixdiag.__version__, "python": platform.python_version()}
-    versions |= {name: version for name, version in used.items() if version}
+    versions |= {name: _version(module) for module, name in _LIBRARIES.items() if module in sys.modules}
     inputs = {path.as_posix(): checksum(path) for path in input_paths(step.inputs)}
     made = {
+        "date": datetime.date.today().isoformat(),
+        "describes_few_students": _describes_few_students(step),
         "settings": step.settings,
         "seed": step.seed,
         "versions": versions | dict(step.facts.get("versions", {})),
@@ -40,9 +48,14 @@ def describe(step: "Step") -> dict[str, Any]:
     return as_json({**step.facts, **made})
 
 
-def summary_bytes(step: "Step", checksums: Mapping[str, str]) -> bytes:
+def summary_bytes(step: FolderContents, checksums: Mapping[str, str]) -> bytes:
     """The whole file. It cannot list its own checksum, so it is sealed with that of its other entries."""
-    groups = {"tables": step.tables, "student_tables": step.student_tables, "beside": step.beside}
+    groups = {
+        "tables": {name: table for name, table in step.tables.items() if name not in SECURE_TABLES},
+        "secure_tables": {name: table for name, table in step.tables.items() if name in SECURE_TABLES},
+        "student_tables": step.student_tables,
+        "beside": step.beside,
+    }
     contents = {group: {name: text_columns(t) for name, t in tables.items()} for group, tables in groups.items()}
     summary = describe(step) | {"contents": contents, "checksums": dict(checksums)}
     summary.pop(_SEAL, None)
@@ -64,7 +77,7 @@ def read_record(path: Path) -> dict[str, Any]:
     return record if isinstance(record, dict) and isinstance(record.get("checksums"), dict) else {}
 
 
-def as_json(value: Any) -> Any:
+def as_json(value: object) -> Any:
     """`value` in the types of strict JSON: NaN and infinity become null."""
     match value:
         case np.generic() | np.ndarray():
@@ -89,6 +102,24 @@ def as_json(value: Any) -> Any:
             shown = [field.name for field in dataclasses.fields(value) if not field.metadata.get("confidential")]
             return {name: as_json(getattr(value, name)) for name in shown}
     return str(value)
+
+
+def _version(module: str) -> str:
+    if known := vars(sys.modules[module]).get("__version__"):
+        return str(known)
+    from importlib.metadata import version
+
+    return version(_LIBRARIES[module])
+
+
+def _describes_few_students(step: FolderContents) -> bool:
+    """Whether the step has results for students, and for so few that none of its files may be passed on."""
+    tables = {**step.student_tables, **step.beside}
+    ids = [table.iloc[:, 0] for name, table in tables.items() if name not in ("excluded", "students") and table.size]
+    few = (
+        column[:FEWEST_STUDENTS].nunique() < FEWEST_STUDENTS and column.nunique() < FEWEST_STUDENTS for column in ids
+    )
+    return bool(ids) and all(few)
 
 
 def _seal(summary: Mapping[str, Any]) -> str:

@@ -5,79 +5,111 @@ import json
 import os
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from pathlib import Path
-from typing import TYPE_CHECKING, Any, TypeAlias
 
 import pandas as pd
 
-from mixdiag.core.errors import InputError
+from mixdiag.core.errors import InputError, option
 from mixdiag.core.saving import MODEL_FILE, model_bytes
 from pipelines.folders.checksums import input_paths
-from pipelines.folders.ownership import carry_over, recorded_in, refuse_to_lose
-from pipelines.folders.summary import SUMMARY_FILE, read_record, summary_bytes
+from pipelines.folders.contents import Content, FileSet, FolderContents
+from pipelines.folders.ownership import (
+    PLAIN_FILES,
+    PlainFiles,
+    carry_over,
+    recorded_in,
+    refuse_other_results,
+    refuse_to_lose,
+)
+from pipelines.folders.summary import SUMMARY_FILE, summary_bytes
 from pipelines.folders.swap import replacing
 from pipelines.folders.tables import csv_chunks
 
-if TYPE_CHECKING:
-    from pipelines.step import Step
-
-Content: TypeAlias = pd.DataFrame | str | bytes
-"""A table becomes CSV without its index, and text UTF-8."""
-
-_PLAIN_FILES = Path(".mixdiag-files.json")  # the record of files that belong to no results folder
-
 
 def write_files(
-    out: str | Path, files: Mapping[str, Content], *, overwrite: bool = False, inputs: Sequence[Any] = ()
+    out: str | Path, files: Mapping[str, Content], *, overwrite: bool = False, inputs: Sequence[object] = ()
 ) -> Path:
-    """Write `files`, named by their path inside the folder `out`, and return that folder."""
-    return write_study(out, (), files, overwrite=overwrite, inputs=inputs)
+    """Write plain files, all of them or none.
+
+    Parameters
+    ----------
+    out : str or Path
+        The folder, which is returned.
+    files : mapping
+        Tables, text or bytes, by their path inside it.
+    overwrite : bool, default False
+        Also replace `inputs`, and files that mixdiag did not write or that were edited since.
+    inputs : sequence
+        What was read to make them.
+    """
+    return write_study(out, (), [FileSet(files)], overwrite=overwrite, inputs=inputs)
 
 
 def write_study(
     out: str | Path,
-    steps: Sequence["Step"],
-    files: Mapping[str, Content] | None = None,
+    steps: Sequence[FolderContents],
+    file_sets: Sequence[FileSet] = (),
     *,
     overwrite: bool = False,
     report: bool = True,
-    inputs: Sequence[Any] = (),
+    inputs: Sequence[object] = (),
 ) -> Path:
-    """Write the folders of `steps` and further `files` as one change to the folder `out`, and return that folder.
+    """Write results folders and plain files as one change.
 
-    Inputs, and files that mixdiag did not write or that were edited since, are replaced only with `overwrite`.
+    Parameters
+    ----------
+    out : str or Path
+        The study folder, which is returned.
+    steps : sequence of Step
+        The results folders.
+    file_sets : sequence of FileSet
+        The plain files.
+    overwrite : bool, default False
+        Also replace inputs, other scores, and files that mixdiag did not write or that were edited since.
+    report : bool, default True
+        Write each step's pages, workbook and figures too.
+    inputs : sequence
+        What was read, beside the steps' own inputs.
     """
     out = Path(out)
     try:
         with replacing(out) as draft:
-            earlier: dict[Path, str] = {}
-            coming: dict[Path, str] = {}
-            if files:
-                earlier, coming = _draft_files(out, draft, files)
+            earlier, coming = _draft_files(out, draft.folder, file_sets)
             for step in steps:
-                coming |= _draft_step(draft, step, report)
-                earlier |= recorded_in(out, step.folder)
+                written = _draft_step(draft.folder, step, report)
+                replaced = recorded_in(out, step.folder)
+                if not (overwrite or step.supersedes):
+                    refuse_other_results(out, earlier=replaced, coming=written)
+                coming |= written
+                earlier |= replaced
             if not overwrite:
                 read = input_paths([*inputs, *(step.inputs for step in steps)])
                 refuse_to_lose(out, earlier=earlier, coming=coming, inputs=read)
+            draft.removed.update(name.parts[0] for name in earlier)
             carry_over(out, draft, superseded=earlier)
     except OSError as error:
         raise InputError(
-            f"Cannot write to {out.absolute()} ({error.strerror or error}). Earlier results are unchanged. "
-            "Make room or give permission, close files that are open elsewhere, or choose another folder with --out."
+            f"Cannot write to {out.absolute()} ({error.strerror or error}). Earlier results are unchanged. Make room "
+            f"or give permission, close files that are open elsewhere, or choose another folder with {option('out')}."
         ) from error
     return out
 
 
-def _draft_files(out: Path, draft: Path, files: Mapping[str, Content]) -> tuple[dict[Path, str], dict[Path, str]]:
+def _draft_files(out: Path, draft: Path, file_sets: Sequence[FileSet]) -> tuple[dict[Path, str], dict[Path, str]]:
     """Draft plain files and their record; return their earlier and their coming checksums."""
-    recorded = read_record(out / _PLAIN_FILES).get("checksums", {})
-    written = {name: _store(draft, Path(name), _chunks(content)) for name, content in files.items()}
-    _store(draft, _PLAIN_FILES, _chunks(json.dumps({"checksums": recorded | written}, indent=2)))
-    earlier = {Path(name): recorded[name] for name in files if name in recorded}
-    return earlier, {Path(name): sha for name, sha in written.items()}
+    if not file_sets:
+        return {}, {}
+    record = PlainFiles.of(out)
+    earlier: dict[str, str] = {}
+    coming: dict[str, str] = {}
+    for file_set in file_sets:
+        written = {name: _store(draft, Path(name), _chunks(content)) for name, content in file_set.files.items()}
+        earlier |= record.replace(file_set, written)
+        coming |= written
+    _store(draft, PLAIN_FILES, _chunks(json.dumps(vars(record), indent=2)))
+    return {Path(name): sha for name, sha in earlier.items()}, {Path(name): sha for name, sha in coming.items()}
 
 
-def _draft_step(draft: Path, step: "Step", report: bool) -> dict[Path, str]:
+def _draft_step(draft: Path, step: FolderContents, report: bool) -> dict[Path, str]:
     """Draft a step's files, and return their checksums."""
     beside = {f"{name}.csv": csv_chunks(table, round_probabilities=True) for name, table in step.beside.items()}
     files = beside | dict(_folder_files(step, report))
@@ -87,7 +119,7 @@ def _draft_step(draft: Path, step: "Step", report: bool) -> dict[Path, str]:
     return {paths[name]: sha for name, sha in written.items()}
 
 
-def _folder_files(step: "Step", report: bool) -> Iterator[tuple[str, Iterator[bytes]]]:
+def _folder_files(step: FolderContents, report: bool) -> Iterator[tuple[str, Iterator[bytes]]]:
     for name, table in step.tables.items():
         yield f"{name}.csv", csv_chunks(table)
     for name, table in step.student_tables.items():
@@ -115,6 +147,7 @@ def _store(draft: Path, name: Path, chunks: Iterable[bytes]) -> str:
         for chunk in chunks:
             digest.update(chunk)
             file.write(chunk)
-        file.flush()
-        os.fsync(file.fileno())
+        if name.suffix != ".html":  # pages may be thousands, and can be made again from the tables
+            file.flush()
+            os.fsync(file.fileno())
     return digest.hexdigest()

@@ -14,10 +14,10 @@ from mixdiag.core.results import DEFAULT_SEED
 from mixdiag.data import Layout
 from pipelines.folders import ResultsFolder, read_folder
 from pipelines.folders.summary import is_unedited
+from pipelines.stages import STAGES, Stage, check_commands, why_skipped
 from pipelines.step import Step
 from pipelines.study.command_options import Call, digest
 from pipelines.study.outcome import Study
-from pipelines.study.stages import STAGES, Stage, check_commands, why_skipped
 from pipelines.study.study_file import DEFAULT_TITLE, STUDY_FILE, StudyFile, read_study_file
 
 
@@ -85,6 +85,7 @@ def run(
     fitted: dict[str, Step] = {}
     unchanged: dict[str, ResultsFolder] = {}
     upstream = ""
+    log_likelihood = None
     for task in tasks:
         stage = task.stage
         key = digest([task.call.key, upstream if task.takes_diagnosis else ""])
@@ -92,12 +93,16 @@ def run(
         with _naming(stage, f"In {plan.path.name}, its options go under [{stage.command}], without dashes"):
             step = task.renamed(earlier) if earlier else task.fit(fitted.get("lcdm"))
         if step is not None:
-            fitted[stage.folder] = replace(step, facts={**step.facts, "study": {"key": key, "names": task.names}})
+            origin: dict[str, object] = {"study": {"key": key, "names": task.names}}
+            if task.takes_diagnosis:
+                origin["diagnosis_log_likelihood"] = log_likelihood
+            fitted[stage.folder] = replace(step, facts={**step.facts, **origin})
         elif earlier:
             note(f"{stage.command}: unchanged, so read from {earlier.path}.")
             unchanged[stage.folder] = earlier
         if stage.command == "fit-lcdm":
-            upstream = digest([key, (fitted.get("lcdm") or unchanged["lcdm"]).facts["log_likelihood"]])
+            log_likelihood = (fitted.get("lcdm") or unchanged["lcdm"]).facts["log_likelihood"]
+            upstream = digest([key, log_likelihood])
     return Study(
         title=plan.title, fitted=fitted, unchanged=unchanged, skipped=skipped, out=plan.out, inputs=[plan.path]
     )

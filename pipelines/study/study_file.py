@@ -11,11 +11,11 @@ from mixdiag.core.errors import InputError, warn
 from mixdiag.core.results import DEFAULT_SEED
 from mixdiag.data import read_text
 from mixdiag.data.reading.sources import locate
+from pipelines.stages import COMMANDS, LISTED_INPUTS, SINGLE_INPUTS, Stage, check_commands
 from pipelines.study.command_options import check_names, offered
-from pipelines.study.stages import COMMANDS, LISTED_INPUTS, SINGLE_INPUTS, Stage, check_commands
+from pipelines.study_pages import DEFAULT_TITLE
 
 STUDY_FILE = "study.toml"
-DEFAULT_TITLE = "Study report"
 
 _KINDS = {"title": str, "seed": int, "out": str, "skip": list} | dict.fromkeys(("inputs", "shared", *COMMANDS), dict)
 _DESCRIBED = {

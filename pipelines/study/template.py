@@ -10,8 +10,8 @@ from typing import Any
 from mixdiag.core.errors import InputError, listing
 from mixdiag.data.reading.sources import TABLE_SUFFIXES
 from pipelines.folders import write_files
+from pipelines.stages import LISTED_INPUTS, STAGES, why_skipped
 from pipelines.study.command_options import offered
-from pipelines.study.stages import LISTED_INPUTS, STAGES, why_skipped
 from pipelines.study.study_file import DEFAULT_TITLE, STUDY_FILE
 
 # input: what it holds, and the names that its file may have, the likeliest first

@@ -27,4 +27,4 @@ def score(model: Any, new_data: Any, *, covariates: Any = (), layout: Layout | N
         result, new_data, covariates=sources, layout=layout
     )
     inputs = (model, new_data, *sources, layout.key, *step.inputs)
-    return replace(step, facts={"model_kind": kind, **step.facts}, inputs=inputs)
+    return replace(step, facts={"model_kind": kind, **step.facts}, inputs=inputs, supersedes=False)

@@ -14,7 +14,7 @@ from hypothesis import strategies as st
 
 from mixdiag import InputError, Layout
 from mixdiag.data import as_covariates
-from pipelines.folders import checksum, read_folder, swap, write_files, write_study
+from pipelines.folders import checksum, read_folder, swap, write_files
 from pipelines.folders.tables import csv_chunks
 from pipelines.step import Step
 from tests.validation.interruptions import visible_files
@@ -33,7 +33,7 @@ def out(tmp_path, monkeypatch):
 
 
 def test_a_second_run_replaces_its_own_files_and_keeps_the_users(out):
-    step(1, pages={"figures/one": lambda: "page"}).write()
+    step(1, tables={"figures/one": pd.DataFrame()}).write()
     added = {"lcdm/notes.txt": b"mine", "lcdm/drafts/a/b.txt": b"deep", "other.csv": b"beside"}
     for name, content in added.items():
         Path(name).parent.mkdir(parents=True, exist_ok=True)
@@ -55,7 +55,7 @@ def test_an_edited_file_is_replaced_only_when_asked(out, name):
     step(1).write()
     Path(name).write_text(Path(name).read_text().replace("version", "edition"))
     before = visible_files(out)
-    with pytest.raises(InputError, match=rf"{name} has been edited.*--overwrite"):
+    with pytest.raises(InputError, match=rf"{name} has been edited.*overwrite=True"):
         step(2).write()
     assert visible_files(out) == before
     step(2).write(overwrite=True)
@@ -104,6 +104,34 @@ def test_a_full_disk_leaves_the_earlier_results(out, monkeypatch):
     assert not (out / swap.STAGE).exists()
 
 
+def test_a_file_that_cannot_be_deleted_does_not_undo_or_deny_the_change(out, monkeypatch):
+    step(1).write()
+    unlink = os.unlink
+
+    def refuse(path, **options):  # as Windows does while a file is open or read-only
+        if str(path).endswith("only_1.csv") and not str(path).startswith(os.sep):
+            raise OSError(errno.EBUSY, os.strerror(errno.EBUSY))
+        unlink(path, **options)
+
+    with monkeypatch.context() as patch:
+        patch.setattr(os, "unlink", refuse)
+        step(2).write()
+    assert list(read_folder("lcdm").tables) == ["items", "only_2"]
+    step(3).write()
+    assert not list(out.rglob("only_1.csv"))
+
+
+def test_other_scores_are_replaced_only_when_asked(out):
+    step(1, folder="scores", supersedes=False).write()
+    step(1, folder="scores", supersedes=False).write()
+    before = visible_files(out)
+    with pytest.raises(InputError, match="another model or other data"):
+        step(2, folder="scores", supersedes=False).write()
+    assert visible_files(out) == before
+    step(2, folder="scores", supersedes=False).write(overwrite=True)
+    assert "only_2" in read_folder("scores").tables
+
+
 def dies_at_line(last_line, write):
     """Run `write` in a child that ends without any clean-up before that line of the swap; say whether it did."""
     if child := os.fork():
@@ -126,11 +154,9 @@ def dies_at_line(last_line, write):
 
 
 @pytest.mark.skipif(not hasattr(os, "fork"), reason="needs fork")
-@pytest.mark.parametrize(("can_trade", "has_earlier"), [(True, True), (True, False), (False, True)])
-def test_death_at_any_line_of_the_swap_never_mixes_old_and_new(out, monkeypatch, can_trade, has_earlier):
+@pytest.mark.parametrize("has_earlier", [True, False])
+def test_death_at_any_line_of_the_swap_never_mixes_old_and_new(out, monkeypatch, has_earlier):
     monkeypatch.setattr(os, "fsync", lambda descriptor: None)
-    if not can_trade:
-        monkeypatch.setattr(swap, "_can_trade", lambda stage: False)
 
     def prepare(folder):
         (folder / "lcdm").mkdir(parents=True)
@@ -146,8 +172,8 @@ def test_death_at_any_line_of_the_swap_never_mixes_old_and_new(out, monkeypatch,
         if not dies_at_line(line, lambda folder=folder: step(2).write(folder)):
             break
         left = visible_files(folder)
-        assert left in (old, new) if can_trade else left.items() <= old.items() or left.items() <= new.items()
-        write_study(folder, [])
+        assert left.items() <= old.items() or left.items() <= new.items()
+        swap.recover(folder)
         assert visible_files(folder) in (old, new)
         assert not any(path.is_symlink() for path in folder.rglob("*"))
         outcomes.add(visible_files(folder) == new)

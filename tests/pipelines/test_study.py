@@ -1,3 +1,4 @@
+import datetime
 import json
 import re
 import tomllib
@@ -57,11 +58,12 @@ def test_only_the_steps_that_a_change_reaches_are_fitted_again(folder):
     assert _fitted(folder, seed=1) == _fitted(folder, seed=1, refit=True) == {"lcdm", "irt", "stm"}
 
 
-def test_a_file_that_an_option_names_counts_as_an_input(folder):
-    (folder / "stop.txt").write_text("council")
-    _edit(folder / "study.toml", "topics = 2", 'topics = 2\nstop = "stop.txt"')
+@pytest.mark.parametrize("name", ["stop.txt", "names"])
+def test_a_file_that_an_option_names_counts_as_an_input(folder, name):
+    (folder / name).write_text("council")
+    _edit(folder / "study.toml", "topics = 2", f'topics = 2\nstop = "{name}"')
     _fitted(folder)
-    (folder / "stop.txt").write_text("council evidence")
+    (folder / name).write_text("council evidence")
     assert _fitted(folder) == {"stm"}
 
 
@@ -119,6 +121,28 @@ def test_steps_without_their_inputs_are_skipped_and_their_pages_go(folder):
     assert not (folder / "confidential/essays.html").exists()
 
 
+def test_a_single_command_brings_the_studys_pages_up_to_date(folder, cli):
+    _edit(folder / "study.toml", '"compare-models"', '"compare-models", "fit-irt"')
+    pipelines.run(folder).write()
+    pages = [folder / name for name in ("report.html", "tables.xlsx", "confidential/students.html")]
+    before = [page.read_bytes() for page in pages]
+    assert datetime.date.today().isoformat() in json.loads((folder / "lcdm/summary.json").read_bytes())["date"]
+
+    refit = ["fit-lcdm", folder / "responses.csv", "--qmatrix", folder / "qmatrix.csv", "--out", folder]
+    cli(*refit, "--model", "dino")
+    assert all(page.read_bytes() != earlier for page, earlier in zip(pages, before, strict=True))
+    cli("name-topics", "2=Hedgehogs, mostly", "--out", folder)
+    report = pages[0].read_text(encoding="utf-8")
+    assert "Hedgehogs, mostly" in report
+    assert "DINO" in report
+    assert "rests on an earlier diagnosis" in report
+
+    cli(*refit, "--no-report")
+    assert not any(page.exists() for page in pages)
+    cli(*refit)
+    assert "Hedgehogs, mostly" in pages[0].read_text(encoding="utf-8")
+
+
 def test_a_refused_step_is_named_and_nothing_is_written(folder, cli):
     _edit(folder / "study.toml", "topics = 2", 'topics = 2\ncluster = "district"')
     assert "This stopped fit-stm" in cli("run", folder, exit_code=2).output
@@ -172,8 +196,8 @@ def test_init_guesses_at_no_ambiguous_file():
 
 
 def test_every_suggested_setting_is_one_that_run_takes(tmp_path):
+    from pipelines.stages import STAGES
     from pipelines.study.command_options import Call
-    from pipelines.study.stages import STAGES
     from pipelines.study.study_file import read_study_file
 
     for name in ("responses.csv", "qmatrix.csv", "texts.csv", "items.csv", "students.csv", "passage.txt"):

@@ -1,4 +1,4 @@
-"""Kill each command at random moments, and check that its folder then holds the old results or the new.
+"""Kill each command at random moments, and check that the next command finds the old results or the new.
 
     python -m tests.validation.interruptions [--kills 50] [COMMAND ...]
 
@@ -31,7 +31,7 @@ _EARLY_KILLS = 4
 COMMANDS = {command.split()[0]: command for command in tiny_study.FITS.values()} | {
     "name-topics": "name-topics 1=name_{seed}",
     "compare-models": "compare-models",
-    "score": "score ../out/irt responses.csv",
+    "score": "score ../out/irt responses.csv --overwrite",
     "example": "example demo --seed {seed}",
     "simulate": "simulate --seed {seed}",
     "replicate": "replicate dina-rasch --runs 2 --condition dina --seed {seed}",
@@ -69,8 +69,8 @@ def in_child(work, *, kill_after=None, from_swap=False):
     """Fork, and send SIGKILL some seconds after the start of `work` or of its swap. Return the seconds it lived."""
     listen, tell = os.pipe()
     if not (child := os.fork()):
-        can_trade = swap._can_trade
-        swap._can_trade = lambda stage: (from_swap and os.write(tell, b"."), can_trade(stage))[1]
+        switch = swap._switch
+        swap._switch = lambda *arguments: (from_swap and os.write(tell, b"."), switch(*arguments))[1]
         try:
             os.write(tell, b"" if from_swap else b".")
             work()
@@ -101,6 +101,8 @@ def kill_writes(write, out, restore, n_kills, rng):
         for _ in range((n_kills + from_swap) // 2):
             restore()
             in_child(write, kill_after=rng.uniform(0, span), from_swap=from_swap)
+            outcomes["MIXED"] += not any(visible_files(out).items() <= side.items() for side in (old, new))
+            swap.recover(out)
             left = visible_files(out)
             outcomes["old" if left == old else "new" if left == new else "MIXED"] += 1
             write()
