@@ -10,6 +10,8 @@ from typing import TYPE_CHECKING, NamedTuple
 
 import numpy as np
 
+_FEWEST_EFFECTIVE = 1.5  # clusters
+
 if TYPE_CHECKING:
     pass
 
@@ -82,6 +84,23 @@ class SurveyDesign:
         if self.is_independent:
             return np.inf
         return max(self.n_units - (1 if self.strata is None else int(self.strata.max()) + 1), 1)
+
+    def adjustment(self, loadings: np.ndarray) -> tuple[float, float]:
+        """A factor for the standard error of a contrast that rests on few of the clusters, and its degrees of freedom.
+
+        `loadings` is what one unit of each row's outcome adds to the contrast. A group in 3 of 40 schools has about two
+        degrees of freedom, not 39. The factor is NaN where a single cluster decides, so that no error can be had.
+        """
+        squares, freedom = loadings**2 / (loadings @ loadings), self.degrees_of_freedom
+        if self.replicates is not None:
+            return np.nan if (squares @ (self.replicates.factors == 0)).max() > 0.9 else 1.0, freedom
+        if self.clusters is None:
+            return 1.0, freedom
+        effective = 1 / float(np.sum(np.bincount(self.clusters, squares) ** 2))
+        if effective < _FEWEST_EFFECTIVE:
+            return np.nan, 1.0
+        factor = np.sqrt(effective / (effective - 1) * (self.n_units - 1) / self.n_units)
+        return float(factor), max(freedom * (effective - 1) / (self.n_units - 1), 1.0)
 
     def take(self, rows: np.ndarray) -> "SurveyDesign":
         """The design of the `rows` (positions or a mask) alone."""

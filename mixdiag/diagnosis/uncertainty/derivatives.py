@@ -11,7 +11,7 @@ import numpy as np
 from mixdiag.diagnosis.estimation.em import Problem
 from mixdiag.diagnosis.estimation.item_blocks import Regression
 from mixdiag.diagnosis.estimation.item_models import to_predictor
-from mixdiag.diagnosis.estimation.structures import Parametric, mean_derivative
+from mixdiag.diagnosis.estimation.structures import Parametric, mean_derivative, softmax
 from mixdiag.latent.likelihood import row_blocks
 
 EMPTY = 0.02  # expected students, below which a class, or the right or wrong answers of a cell, count as none
@@ -134,6 +134,22 @@ class Derivatives:
             jacobian += np.einsum("mc,mcp->cp", design[rows].T @ mass, self.of_class_logits)
             jacobian -= mass.T @ mean_derivative(design[rows], self.proportions[rows], self.of_class_logits)
         return jacobian
+
+    def of_mastery_rates(self, design: np.ndarray, shares: np.ndarray) -> np.ndarray:
+        """Attributes x the structure's free parameters, for a mixture of any rows of covariates, seen or not."""
+        structure = self.problem.structure
+        proportions = softmax(design @ structure.logits(self.structure_values))
+        rates, weighted = proportions @ structure.patterns, design.T * shares
+        in_logits = [
+            (weighted @ proportions * mastered - weighted * rate @ proportions).ravel()
+            for mastered, rate in zip(structure.patterns.T, rates.T, strict=True)
+        ]
+        return np.array(in_logits) @ self.of_class_logits.reshape(len(in_logits[0]), -1)
+
+    @property
+    def of_structure_values(self) -> np.ndarray:
+        """The parameters of a parametric structure x those that are free."""
+        return np.eye(len(self.free_structure))[:, self.free_structure]
 
     def padded(self, *, items: np.ndarray | None = None, structure: np.ndarray | None = None) -> np.ndarray:
         """Gradients in the items' or in the structure's parameters, as gradients in all."""

@@ -6,17 +6,17 @@ from functools import cached_property
 
 import numpy as np
 
+from mixdiag.core.errors import option
 from mixdiag.core.parallel import single_threaded_blas
 from mixdiag.diagnosis.uncertainty.derivatives import Derivatives
 from mixdiag.diagnosis.uncertainty.identifiability import NOT_IDENTIFIED, Identification
 from mixdiag.diagnosis.uncertainty.information import MAX_CELLS, Information
+from mixdiag.diagnosis.uncertainty.replicates import ReplicateChanges
 from mixdiag.latent.likelihood import row_blocks
+from mixdiag.latent.sample import Sample
 from mixdiag.stats.significance import t_test
 
 Gradients = Callable[[Derivatives], np.ndarray]  # of some quantities, in all free parameters
-
-ERRORS = ("observed", "outer-product", "robust")
-_FEW_CLUSTERS = 20
 
 
 @dataclass(frozen=True, eq=False)
@@ -24,6 +24,18 @@ class Inference:
     derivatives: Derivatives
     identification: Identification
     errors: str
+
+    @property
+    def sample(self) -> Sample:
+        return self.identification.sample
+
+    @cached_property
+    def replicate_changes(self) -> ReplicateChanges | None:
+        """The refits under replicate weights, if there are any."""
+        if self.sample.replicates is None:
+            return None
+        with single_threaded_blas():
+            return ReplicateChanges(self.derivatives, self.sample.student_weights(), self.sample.replicates)
 
     @cached_property
     def information(self) -> Information | None:
@@ -57,26 +69,57 @@ class Inference:
             return np.array(True) if generic is None else generic.determines(gradients(generic.at))
 
     def standard_errors(
-        self, gradients: Gradients, *, on_boundary: np.ndarray, about: np.ndarray | None = None
+        self,
+        gradients: Gradients,
+        *,
+        on_boundary: np.ndarray,
+        about: np.ndarray | None = None,
+        by_row: np.ndarray | None = None,
     ) -> tuple[np.ndarray, np.ndarray]:
         """Each quantity's standard error, and its status: estimated, boundary or undetermined.
 
         `about` (quantities x attributes) marks the attributes that each is about: no gradient shows a swap of names.
+        `by_row` (rows of the design x quantities) is for means over the students' groups or covariates, which are
+        sampled too: each row's value less the mean.
         """
         errors, determined = np.full(len(on_boundary), np.nan), self.is_identified(gradients)
         if about is not None:
             determined = determined & ~self.identification.is_swapped(about)
-        if self.information is not None:
-            with single_threaded_blas():
+        with single_threaded_blas():
+            if self.information is not None:
                 rows = gradients(self.derivatives)
-                errors = np.sqrt(np.einsum("qp,qp->q", rows @ self.covariance, rows).clip(0))
                 determined = determined & (self.information.determines(rows) | on_boundary)
+            if self.replicate_changes is not None:
+                errors = np.sqrt(self._replicate_variances(gradients(self.replicate_changes), by_row))
+            elif self.information is not None:
+                errors = np.sqrt(self._linearized_variances(rows, by_row))
         status = np.where(determined, np.where(on_boundary, "boundary", "estimated"), "undetermined")
         return np.where((status == "estimated") & (errors > 0), errors, np.nan), status
 
+    def _replicate_variances(self, changes: np.ndarray, by_row: np.ndarray | None) -> np.ndarray:
+        sample, replicates = self.sample, self.sample.replicates
+        assert replicates is not None
+        if by_row is not None:
+            weights = replicates.factors.T * sample.student_weights()
+            mixtures = np.array([np.bincount(np.asarray(sample.rows), each) / each.sum() for each in weights])
+            changes = changes + (mixtures @ by_row).T
+        return replicates.scale * (changes**2).sum(axis=1)
+
+    def _linearized_variances(self, rows: np.ndarray, by_row: np.ndarray | None) -> np.ndarray:
+        sample, shares = self.sample, self.sample.student_weights() / len(self.sample.ids)
+        if by_row is not None and self.errors == "robust" and self.information is not None:
+            # A school's mix of covariates may go with its residuals, so the two parts are not independent.
+            directions = self._bread[0] @ rows.T * len(sample.ids)
+            return self.information.influence_variances(directions, by_row, shares, sample.survey)
+        variances = np.einsum("qp,qp->q", rows @ self.covariance, rows).clip(0)
+        if by_row is None:
+            return variances
+        totals = sample.survey.totals(shares, sample.rows, diagonal=True)
+        return variances + totals.variance([totals.part(by_row)])
+
     @property
     def degrees_of_freedom(self) -> float:
-        return self.identification.sample.survey.degrees_of_freedom
+        return self.sample.survey.degrees_of_freedom
 
     def wald(self, estimates: np.ndarray, errors: np.ndarray) -> dict[str, np.ndarray]:
         """Two-sided p-values against zero, and 95% intervals."""
@@ -84,28 +127,30 @@ class Inference:
 
     def cautions(self) -> list[str]:
         if self.information is None:
+            if self.sample.replicates is not None:
+                return []
             return [f"There are no standard errors: the items have more than {MAX_CELLS:,} mastery patterns in all."]
         found = []
         if self.derivatives.holds_proportions:
             found.append(
                 "There are too many profiles to allow for the uncertainty of their proportions, so the items' standard "
-                "errors are somewhat small. --structure higher-order needs far fewer parameters."
+                "errors are somewhat small. "
+                f"{option('structure', 'higher-order')} needs far fewer parameters."
             )
         if self._bread[1]:
             found.append(
                 "The observed information is not positive definite, so standard errors use the outer product of the "
-                "scores. The model may be too rich for these data: try --prior 1, a lower --order or a simpler --model."
+                f"scores. The model may be too rich for these data: try {option('prior', 1)}, a lower "
+                f"{option('order')} or a simpler {option('model')}."
             )
         flat = self.derivatives.n_parameters - self.information.rank
         if flat and self.identification.verdict[0] != NOT_IDENTIFIED:
             found.append(
                 f"These responses leave {flat} combinations of parameters undetermined; estimates that depend "
-                "on them have no standard error. Use more students or a simpler --model."
+                f"on them have no standard error. Use more students or a simpler {option('model')}."
             )
-        if self.degrees_of_freedom + 1 < _FEW_CLUSTERS:
-            found.append(
-                f"With only {self.degrees_of_freedom + 1} clusters, robust standard errors tend to be too small."
-            )
+        if self.replicate_changes is not None and (count := self.replicate_changes.n_unconverged):
+            found.append(f"The fit did not converge under {count} replicate weights, so standard errors are rough.")
         return found
 
     def item_influence(self, sensitivity: np.ndarray) -> np.ndarray:

@@ -9,7 +9,7 @@ from mixdiag.diagnosis.estimation.structures import Parametric, fisher_informati
 from mixdiag.diagnosis.uncertainty.derivatives import Derivatives
 from mixdiag.latent.likelihood import log_likelihoods, posterior, row_blocks
 from mixdiag.numerics.inverse import ScaledSpectrum
-from mixdiag.stats.survey import SurveyDesign
+from mixdiag.stats.survey import Part, SurveyDesign
 
 MAX_CELLS = 4096  # in all items together; information matrices are square in them
 _NEGLIGIBLE = 1e-9  # a posterior probability
@@ -72,6 +72,17 @@ class Information:
         totals, to_free = survey.totals(weights, self.patterns.index), self._to_free()
         parts = map_blocks(lambda rows: totals.part(self._score_parts(rows) @ to_free, rows), self._blocks())
         return totals.variance(parts)
+
+    def influence_variances(
+        self, directions: np.ndarray, by_row: np.ndarray, weights: np.ndarray, survey: SurveyDesign
+    ) -> np.ndarray:
+        """The variances of totals to which a student adds `score @ directions`, and their design row of `by_row`."""
+        totals, to_values = survey.totals(weights, self.patterns.index, diagonal=True), self._to_free() @ directions
+
+        def part(rows: slice) -> Part:
+            return totals.part(self._score_parts(rows) @ to_values + by_row[self.patterns.groups[rows]], rows)
+
+        return totals.variance(map_blocks(part, self._blocks()))
 
     def scores_along(self, direction: np.ndarray) -> np.ndarray:
         """Each pattern's score times `direction`."""
