@@ -1,7 +1,7 @@
 """Students' class probabilities under a model, and how far their classification can be trusted."""
 
 from collections.abc import Callable, Iterator
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from functools import cached_property
 from typing import Any, NamedTuple, TypeVar
 
@@ -57,7 +57,7 @@ class Classification:
             cautions = (
                 f"The model has no parameters for {listing(np.array(responses.items)[unused])}; they are not used.",
             )
-        population = replace(model.population, weights=None, cluster=None)
+        population = model.population.without_design()
         tables = StudentTables(responses, layout)
         tables.add(students)
         for name in population.variables:

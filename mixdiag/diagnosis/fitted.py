@@ -5,7 +5,7 @@ from functools import cached_property
 
 import numpy as np
 
-from mixdiag.core.results import students_needed
+from mixdiag.core.results import DEFAULT_SEED, students_needed
 from mixdiag.core.saving import confidential
 from mixdiag.diagnosis.classification import Classification
 from mixdiag.diagnosis.estimation.assembly import assemble
@@ -33,6 +33,9 @@ class LCDMFit:
     iterations: int
     start_objectives: tuple[float, ...]  # the (penalised) log-likelihood at which each start ended
     fit_seconds: float
+    rivals: tuple[tuple[float, int, float], ...] = ()  # the fields of each `Rival`
+    use_background: bool = False
+    seed: int = DEFAULT_SEED
     sample: Sample | None = confidential()
 
     @cached_property

@@ -11,25 +11,24 @@ import numpy as np
 import pandas as pd
 
 from mixdiag.core.errors import InputError, listing, warn
+from mixdiag.core.inputs import ColumnSource, TableSource, TableSources
 from mixdiag.core.parallel import single_threaded_blas
 from mixdiag.core.results import DEFAULT_SEED
 from mixdiag.core.saving import MODEL_FILE, load, saved
 from mixdiag.data import Layout, QMatrix, Responses, as_test, match_names
 from mixdiag.data.reading.sources import open_table
 from mixdiag.diagnosis.estimation.assembly import assemble, class_model, modelled_steps, polished
-from mixdiag.diagnosis.estimation.em import best_of, estimate
 from mixdiag.diagnosis.estimation.specification import (
     dropped_terms,
     given_parameters,
     item_models,
     prerequisites,
 )
+from mixdiag.diagnosis.estimation.starts import search
 from mixdiag.diagnosis.result import LCDMResult
 from mixdiag.diagnosis.specification import Specification
-from mixdiag.latent.sample import Population, Sample
-from mixdiag.latent.student_columns import StudentTables
-
-_MANY_CELLS = 2 * 10**7  # response patterns x classes, above which fewer starts are tried by default
+from mixdiag.latent.sample import Population, gather_students
+from mixdiag.latent.survey import NO_CLUSTER
 
 
 @saved("diagnosis.lcdm")
@@ -56,31 +55,80 @@ class LCDM(Specification):
 
     def fit(
         self,
-        responses: Any,
+        responses: TableSource | Responses,
         *,
-        weights: Any = None,
-        cluster: Any = None,
-        groups: Any = None,
-        covariates: Any = None,
+        weights: ColumnSource | None = None,
+        cluster: ColumnSource | None = None,
+        strata: ColumnSource | None = None,
+        replicate_weights: str | Sequence[str] | None = None,
+        replicate_method: str | None = None,
+        fay: float = 0.5,
+        counts: ColumnSource | None = None,
+        groups: ColumnSource | None = None,
+        covariates: TableSources | None = None,
         formula: str | None = None,
-        students: Any = None,
+        use_background: bool = False,
+        students: TableSources | None = None,
         layout: Layout | None = None,
         seed: int = DEFAULT_SEED,
     ) -> LCDMResult:
-        """Estimate the model from scores (students x items), in which a blank means not given.
+        """Estimate the model.
 
         Parameters
         ----------
-        weights : Sampling weights: the name of a column, or a Series by id.
-        cluster : Schools or classes, for robust standard errors; given likewise.
-        groups : Groups that share the item parameters and have their own class proportions; given likewise.
-        covariates : Tables by id, on whose columns mastery is regressed.
-        formula : The terms of that regression, if not every column as a main effect.
-        students : Further tables in which to find named columns, beside the responses and the covariates.
+        responses : path, table or Responses
+            Scores, with a row for each student and a column for each item. A blank means not given.
+        weights : str or Series, optional
+            Sampling weights: the name of a column, or a Series by id.
+        cluster : str or Series, optional
+            Schools or classes, for robust standard errors. By default a column with such a name, if there is one;
+            `"none"` takes the students as independent.
+        strata : str or Series, optional
+            The strata within which clusters or students were sampled.
+        replicate_weights : str or sequence of str, optional
+            The columns of replicate weights, or a pattern such as `"W_FSTR*"`.
+        replicate_method : {"fay", "brr", "jk1", "jk2"}, optional
+            How those weights were made.
+        fay : float, default 0.5
+            Fay's factor.
+        counts : str or Series, optional
+            How many students gave each row of answers.
+        groups : str or Series, optional
+            Groups that share the item parameters and have their own class proportions.
+        covariates : path, table or sequence of them, optional
+            Tables by id, on whose columns mastery is regressed.
+        formula : str, optional
+            The terms of that regression, if not every column as a main effect.
+        use_background : bool, default False
+            Whether groups or covariates enter each student's own result. If not, they serve the estimates about the
+            population alone, and two students with the same answers get the same result.
+        students : path, table or sequence of them, optional
+            Further tables in which to find named columns, beside the responses and the covariates.
+        layout : Layout, optional
+            How to read the files.
+        seed : int, default 0
+            The seed of the random starts and of the posterior draws.
+
+        Returns
+        -------
+        LCDMResult
         """
         responses, qmatrix = as_test(responses, self.qmatrix, layout)
-        roles = {"weights": weights, "cluster": cluster, "groups": groups}
-        sample, population = _gather(responses, roles, covariates, formula, students, layout)
+        sample, population = gather_students(
+            responses,
+            weights=weights,
+            cluster=NO_CLUSTER if cluster is None and self.errors not in (None, "robust") else cluster,
+            strata=strata,
+            replicate_weights=replicate_weights,
+            replicate_method=replicate_method,
+            fay=fay,
+            counts=counts,
+            groups=groups,
+            covariates=covariates,
+            formula=formula,
+            students=students,
+            layout=layout,
+        )
         resolved = self._resolved(qmatrix, population)
         steps = modelled_steps(qmatrix, sample.scores, resolved.fixed)
         sample = sample.attempting(steps)
@@ -90,14 +138,19 @@ class LCDM(Specification):
         with single_threaded_blas():
             started = time.perf_counter()
             problem = assemble(resolved, steps, sample, population)
-            n_starts = self.starts or (6 if len(problem.patterns.weights) * len(problem.twins) <= _MANY_CELLS else 2)
-            names = [(qmatrix.items[item], level) for item, level in zip(steps.items, steps.levels, strict=True)]
-            starts = problem.starts(n_starts, _ranks(names), _ranks(qmatrix.attributes), seed)
-            solutions = estimate(problem, starts, tolerance=self.tolerance, max_iterations=self.max_iterations)
-            best = best_of(solutions)
+            found = search(
+                problem,
+                qmatrix,
+                steps,
+                starts=self.starts,
+                seed=seed,
+                tolerance=self.tolerance,
+                max_iterations=self.max_iterations,
+            )
+            best = found.best
             estimates, twins, log_likelihood = polished(problem, best)
             result = LCDMResult(
-                specification=replace(resolved, starts=n_starts),
+                specification=resolved,
                 model=class_model(qmatrix, steps, problem, estimates, twins, sample, population),
                 estimates=estimates,
                 log_likelihood=log_likelihood,
@@ -105,8 +158,11 @@ class LCDM(Specification):
                 n_students=len(sample.ids),
                 converged=best.converged,
                 iterations=best.iterations,
-                start_objectives=tuple(float(solution.objective) for solution in solutions),
+                start_objectives=found.objectives,
                 fit_seconds=time.perf_counter() - started,
+                rivals=tuple(tuple(rival) for rival in found.rivals),
+                use_background=use_background,
+                seed=seed,
                 sample=sample,
             )
             vars(result)["problem"] = problem  # where `cached_property` looks first
@@ -116,7 +172,7 @@ class LCDM(Specification):
     def _resolved(self, qmatrix: QMatrix, population: Population) -> "LCDM":
         """The same specification in plain values, checked against the Q-matrix."""
         _check_attribute_names(qmatrix.attributes)
-        is_complex = population.weights is not None or population.cluster is not None
+        is_complex = population.is_complex
         if is_complex and self.errors not in (None, "robust"):
             raise InputError(f'With weights or clusters only robust standard errors are valid, not "{self.errors}".')
         models, fixed = item_models(self.model, qmatrix), self.fixed
@@ -138,33 +194,6 @@ class LCDM(Specification):
             fixed=fixed,
             errors=self.errors or ("robust" if is_complex else "observed"),
         )
-
-
-def _gather(
-    responses: Responses,
-    roles: dict[str, Any],
-    covariates: Any,
-    formula: str | None,
-    students: Any,
-    layout: Layout | None,
-) -> tuple[Sample, Population]:
-    tables = StudentTables(responses, layout)
-    tables.add(students)
-    predictors = tables.add(covariates)
-    weights, cluster, groups = (tables.find(given, role) for role, given in roles.items())
-    if formula is not None:
-        from mixdiag.features.design.matrices import used_variables
-
-        predictors = used_variables(tables.table(), formula)
-    else:
-        predictors = [name for name in predictors if name not in (weights, cluster, groups)]
-    if predictors and groups is not None:
-        raise InputError(f'Groups cannot be combined with covariates. Make "{groups}" one of the covariates.')
-    population = Population(weights=weights, cluster=cluster, groups=groups, covariates=tuple(predictors))
-    sample = Sample.gather(tables, population.variables)
-    if weights is not None and (is_zero := (sample.extras[weights] == 0).to_numpy(bool)).any():
-        sample = sample.without(is_zero, f'zero in "{weights}"')
-    return sample, population
 
 
 def _parameter_table(source: Any) -> pd.DataFrame:
@@ -195,7 +224,3 @@ def _check_attribute_names(attributes: Sequence[str]) -> None:
     )
     if taken := [name for name in attributes if columns[name] > 1]:
         raise InputError(f"The results use the name {listing(taken)} for something else. Rename it in the Q-matrix.")
-
-
-def _ranks(names: Sequence[Any]) -> np.ndarray:
-    return np.argsort(sorted(range(len(names)), key=names.__getitem__))

@@ -26,6 +26,7 @@ def _has_many_parameters(result: LCDMFit) -> bool:
 
 def fit_cautions(result: LCDMFit) -> Iterator[str]:
     """Those that cost next to nothing to find."""
+    yield from result.students.sample.cautions(result.model.population)
     yield from _about_the_search(result)
     yield from _about_the_design(result)
     yield from _about_the_items(result)
