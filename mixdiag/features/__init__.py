@@ -13,14 +13,14 @@ if TYPE_CHECKING:
     from mixdiag.features.items.stems import item_features as item_features
     from mixdiag.features.text.analyzer import Analyzer as Analyzer
     from mixdiag.features.text.corpus import Corpus as Corpus
-    from mixdiag.features.text.vocabulary import Vocabulary as Vocabulary
+    from mixdiag.features.text.corpus import Vocabulary as Vocabulary
 
 # Names are imported on first use: a diagnosis needs `design` alone, and should not wait for the text libraries.
 _HOMES = {
     "Design": "design.matrices",
     "Analyzer": "text.analyzer",
     "Corpus": "text.corpus",
-    "Vocabulary": "text.vocabulary",
+    "Vocabulary": "text.corpus",
     "Borrowing": "borrowing.measures",
     "measure_borrowing": "borrowing.measures",
     "as_sources": "borrowing.sources",

@@ -7,23 +7,36 @@ import numpy as np
 import pandas as pd
 
 from mixdiag.features.text import languages
+from mixdiag.features.text.analyzer import Analyzer
 from mixdiag.features.text.spelling import near_words, word_index
-from mixdiag.features.text.tokens import CLOSING, MARKS, OPENING, PAUSE, QUOTE, SINGLE_OPENING, Tokens
+from mixdiag.features.text.tokens import (
+    CLOSING,
+    MARKS,
+    OPENING,
+    QUOTE,
+    SINGLE_CLOSING,
+    SINGLE_OPENING,
+    Tokens,
+    window_keys,
+)
 
 _CONTENT_WORDS_IN_A_RUN = 2  # "it would be a" is nobody's property
-_MIXER = np.uint64(0x9E3779B97F4A7C15)
+_WITHIN_NAMES = ("of", "de", "da", "do", "del", "van", "von")
 
 
 class RunFinder:
-    """Finds the runs of `sources` in texts that are written in `forms`."""
+    """Finds the runs of the sources `texts` in essays that are written in `forms`."""
 
-    def __init__(self, sources: Tokens, forms: Sequence[str], language: str, min_words: int) -> None:
+    def __init__(self, texts: Sequence[str], forms: Sequence[str], analyzer: Analyzer, min_words: int) -> None:
         self._min_words = min_words
+        language = analyzer.language
+        sources = analyzer.tokenize(texts)
+        continues_name = _continues_name(sources, texts, analyzer)[sources.codes >= len(MARKS)]
         sources = sources.where(sources.codes >= len(MARKS))
         spelt = [form.replace("'", "") for form in sources.forms]
         stems = pd.Index(sorted(set(languages.stems(spelt, language))), dtype=object)
         stem_of_source_form = stems.get_indexer(languages.stems(spelt, language))
-        stop_words = languages.stop_words(language)
+        stop_words = analyzer.function_words()
         self._is_content = np.zeros(len(stems) + 1, bool)  # the last is for words of no source
         self._is_content[stem_of_source_form] = True
         stopped = [languages.without_clitics(form, language) in stop_words for form in sources.forms]
@@ -39,18 +52,24 @@ class RunFinder:
             if word.isalpha() and len(word) > 2 and word not in stop_words and (near := near_words(word, index)):
                 self._stem_of_form[code] = stem_of_spelling[near[0]]
 
-        at, keys = self._windows(sources, stem_of_source_form[sources.codes])
+        source_stems = stem_of_source_form[sources.codes]
+        self._name_pairs = window_keys(source_stems, np.flatnonzero(continues_name) - 1, 2)
+        at, keys = self._windows(sources, source_stems)
         self._keys = pd.Index(np.unique(keys))
         self._has_key = np.zeros((sources.n_texts, len(self._keys)), bool)
         self._has_key[sources.text_of_token()[at], self._keys.get_indexer(keys)] = True
 
     def sources_of(self, words: Tokens) -> np.ndarray:
-        """The source that each word is taken from, or -1. Where two have it, the one with the longer run."""
+        """The source that each word is taken from, or -1. Where two have it, the longer run, then the earlier."""
         stems = self._stem_of_form[words.codes]
         at, keys = self._windows(words, stems)
         found = self._keys.get_indexer(keys)
         at, found = at[found >= 0], found[found >= 0]
-        content_before = np.concatenate([[0], np.cumsum(self._is_content[stems])])
+        # A name is one word, however many it is written with.
+        is_new = np.ones(len(stems), bool)
+        is_new[1:] = ~np.isin(window_keys(stems, np.arange(len(stems) - 1), 2), self._name_pairs)
+        words_before = np.concatenate([[0], np.cumsum(is_new)])
+        content_before = np.concatenate([[0], np.cumsum(self._is_content[stems] & is_new)])
         source_of_word, longest = np.full(len(stems), -1), np.zeros(len(stems), int)
         for source, has_key in enumerate(self._has_key):
             if not len(matches := at[has_key[found]]):
@@ -59,6 +78,7 @@ class RunFinder:
             breaks = np.flatnonzero(np.diff(matches) > 1)
             starts, ends = matches[np.r_[0, breaks + 1]], matches[np.r_[breaks, -1]] + self._min_words
             telling = content_before[ends] - content_before[starts] >= _CONTENT_WORDS_IN_A_RUN
+            telling &= words_before[ends] - words_before[starts] >= self._min_words
             starts, lengths = starts[telling], (ends - starts)[telling]
             places = np.repeat(starts - np.cumsum(lengths) + lengths, lengths) + np.arange(lengths.sum())
             run_length = np.zeros(len(stems), int)
@@ -74,15 +94,29 @@ class RunFinder:
         for offset in range(self._min_words):
             whole &= stems[offset : offset + n_windows] >= 0
         at = np.flatnonzero(whole)
-        keys = np.zeros(len(at), np.uint64)
-        for offset in range(self._min_words):
-            keys = (keys + stems[at + offset].astype(np.uint64) + np.uint64(1)) * _MIXER
-        return at, keys
+        return at, window_keys(stems, at, self._min_words)
+
+
+def _continues_name(tokens: Tokens, texts: Sequence[str], analyzer: Analyzer) -> np.ndarray:
+    """Whether each token carries on a name that the token before it is part of: `State` in `Empire State Building`."""
+    forms = np.array(tokens.forms, dtype=object)[tokens.codes]
+    is_word = tokens.codes >= len(MARKS)
+    capitalised = [
+        text[start : start + 1].isupper() and not in_capitals
+        for text, in_capitals in zip(texts, map(str.isupper, texts), strict=True)
+        for start, _ in analyzer.locate(text)
+    ]
+    in_name = np.array(capitalised, bool) & is_word & ~np.isin(forms, list(analyzer.function_words()))
+    in_name[1:-1] |= np.isin(forms[1:-1], _WITHIN_NAMES) & in_name[:-2] & in_name[2:]
+    continues = np.zeros(len(forms), bool)
+    continues[1:] = in_name[1:] & in_name[:-1]
+    continues[tokens.starts[:-1][tokens.starts[:-1] < len(forms)]] = False
+    return continues
 
 
 def inside_quotes(tokens: Tokens) -> np.ndarray:
     """Whether each token stands between an opening quotation mark and its closing one. An unclosed mark is ignored."""
-    at = np.flatnonzero((tokens.codes > PAUSE) & (tokens.codes < len(MARKS)))
+    at = np.flatnonzero((tokens.codes >= OPENING) & (tokens.codes <= SINGLE_CLOSING))
     inside = np.zeros(len(tokens.codes), bool)
     current, double, single = -1, None, None  # the text, and where its open marks stand
     for place, mark, text in zip(

@@ -1,16 +1,19 @@
 """Counts that another program made: LDA-C files, gensim corpora and scikit-learn matrices."""
 
 import re
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from pathlib import Path
-from typing import Any
+from typing import TypeAlias
 
 import numpy as np
 import pandas as pd
+from numpy.typing import ArrayLike
 from scipy import sparse
 
 from mixdiag.core.errors import InputError, listing
 from mixdiag.data import read_text
+
+Counts: TypeAlias = ArrayLike | pd.DataFrame | sparse.sparray | sparse.spmatrix
 
 _LDAC_LINE = re.compile(r"\s*[0-9]{1,9}(?:\s+[0-9]{1,9}:[0-9]{1,9})*\s*")
 
@@ -35,7 +38,9 @@ def read_ldac(path: str | Path, vocab: str | Path) -> tuple[sparse.csr_array, li
     return _matrix(entries, len(words)), words
 
 
-def from_bags(bags: Iterable[Iterable[tuple[int, float]]], dictionary: Any) -> tuple[sparse.csr_array, list[str]]:
+def from_bags(
+    bags: Iterable[Iterable[tuple[int, float]]], dictionary: Mapping[int, str]
+) -> tuple[sparse.csr_array, list[str]]:
     """The counts and words of a gensim corpus and its dictionary."""
     entries = [np.array(list(bag), float).reshape(-1, 2) for bag in bags]
     numbers = np.array(sorted(dictionary.keys()), int)
@@ -55,7 +60,7 @@ def _matrix(entries: list[np.ndarray], n_words: int) -> sparse.csr_array:
     return sparse.csr_array((pairs[:, 1], pairs[:, 0].astype(np.int32), starts), shape=(len(entries), n_words))
 
 
-def checked_counts(matrix: Any, words: Sequence[str], source: str) -> sparse.csr_array:
+def checked_counts(matrix: Counts, words: Sequence[str], source: str) -> sparse.csr_array:
     """A copy of documents x words `matrix` as whole numbers, or an error that says what is wrong with it."""
     try:
         counts = sparse.csr_array(matrix if sparse.issparse(matrix) else np.asarray(matrix, float), copy=True)

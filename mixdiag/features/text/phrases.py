@@ -1,13 +1,13 @@
-"""Pairs of words that mostly occur together, counted as one."""
+"""Words that count as one: the phrases of the user's lists, and pairs that mostly occur together."""
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 
 import numpy as np
 import pandas as pd
 
+from mixdiag.core.privacy import FEWEST_AUTHORS
 from mixdiag.features.text.tokens import PAUSE, Tokens
 
-MIN_STUDENTS = 5
 MIN_ASSOCIATION = 0.5  # normalised pointwise mutual information: 0 by chance, 1 if the two never occur apart
 
 
@@ -21,7 +21,7 @@ def find_phrases(
         return ()
     writers = students[np.searchsorted(tokens.starts, at, side="right") - 1]
     uses = pd.Series(writers).groupby(pairs).agg(["size", "nunique"])
-    uses = uses[(uses["nunique"] >= max(MIN_STUDENTS, min_students)) & (uses["size"] >= min_count)]
+    uses = uses[(uses["nunique"] >= max(FEWEST_AUTHORS, min_students)) & (uses["size"] >= min_count)]
     counted = term_of_form >= 0
     totals = np.bincount(term_of_form[counted], tokens.frequencies()[counted])
     first, second = np.divmod(uses.index.to_numpy(), len(names))
@@ -48,8 +48,31 @@ def join_phrases(tokens: Tokens, terms: Sequence[str], phrases: Sequence[str]) -
     return Tokens(forms, codes, tokens.starts), [*terms, *(f"{terms[a]} {terms[b]}" for a, b in spellings)]
 
 
+def join_listed(tokens: Tokens, roots: Sequence[str], phrases: Iterable[str]) -> Tokens:
+    """Make one token of each use of `phrases`, the longest first. Each is its words' `roots`, with spaces between."""
+    root_of_form, names = pd.factorize(np.array(roots, dtype=object))
+    number_of_root = {root: number for number, root in enumerate(names)}
+    numbers, text = root_of_form[tokens.codes], tokens.text_of_token()
+    codes, forms = tokens.codes.copy(), list(tokens.forms)
+    code_of_spelling: dict[str, int] = {}
+    for phrase in sorted(set(phrases), key=lambda phrase: (-phrase.count(" "), phrase)):
+        wanted = [number_of_root.get(root) for root in phrase.split(" ")]
+        if None in wanted or len(wanted) > len(numbers):
+            continue
+        at = np.flatnonzero(numbers[: len(numbers) - len(wanted) + 1] == wanted[0])
+        for offset, number in enumerate(wanted[1:], start=1):
+            at = at[(numbers[at + offset] == number) & (text[at + offset] == text[at])]
+        for start in at.tolist():
+            place = slice(start, start + len(wanted))
+            if numbers[start] >= 0:  # it may overlap the use before it
+                spelling = " ".join(forms[code] for code in codes[place])
+                codes[place], numbers[place] = PAUSE, -1
+                codes[start] = code_of_spelling.setdefault(spelling, len(forms) + len(code_of_spelling))
+    return Tokens([*forms, *code_of_spelling], codes, tokens.starts)
+
+
 def _numbered(terms: Sequence[str]) -> tuple[np.ndarray, pd.Index]:
-    names = pd.Index(sorted(set(terms) - {""}), dtype=object)
+    names = pd.Index(sorted({term for term in terms if term and " " not in term}), dtype=object)
     return names.get_indexer(terms).astype(np.int32), names
 
 

@@ -5,26 +5,32 @@ import unicodedata
 from collections import defaultdict
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, replace
-from itertools import chain, count, islice
+from functools import lru_cache
+from itertools import accumulate, chain, count, islice
 
 import numpy as np
 import regex
 from scipy import sparse
 
+from mixdiag.features.text.languages import NEGATIVE_CLITIC, is_negated
+
 # Punctuation has the first codes. A double quotation mark whose place does not show its direction is a QUOTE.
-MARKS = (".", "“", "”", '"', "‘", "’")
-PAUSE, OPENING, CLOSING, QUOTE, SINGLE_OPENING, SINGLE_CLOSING = range(len(MARKS))
+# A NEGATION follows a word such as `isn't`: it is counted as `not`, but adds nothing to a text's length.
+MARKS = (".", "“", "”", '"', "‘", "’", NEGATIVE_CLITIC)
+PAUSE, OPENING, CLOSING, QUOTE, SINGLE_OPENING, SINGLE_CLOSING, NEGATION = range(len(MARKS))
 
 _TEXTS_PER_BLOCK = 512
 _APOSTROPHES = "'’‘‛ʼ´`′＇"
 _INVISIBLE = "\u00ad\u2060\ufeff\u200e\u200f"
 _PLAIN = str.maketrans(
-    dict.fromkeys(_APOSTROPHES, "'") | dict.fromkeys("“”„‟«»″", '"') | dict.fromkeys(_INVISIBLE, "") | {"İ": "i"}
+    dict.fromkeys(_APOSTROPHES, "'") | dict.fromkeys("“”„‟«»″¨", '"') | dict.fromkeys(_INVISIBLE, "") | {"İ": "i"}
 )
 _LETTERS = rf"[\p{{L}}\p{{M}}\p{{N}}\u200c\u200d{_INVISIBLE}]*"
 WORD = regex.compile(rf"\d+(?:[.,]\d+)+|[\p{{L}}\p{{N}}]{_LETTERS}(?:[{_APOSTROPHES}]\p{{L}}{_LETTERS})*")
 _TOKEN = regex.compile(rf"({WORD.pattern})|[\"'.,;:!?()\[\]—–/।。،]")
 _SPLIT_CLITIC = re.compile(r" (?=(?:n['’]t|['’](?:s|re|ve|ll|d|m))\b(?!['’]))", re.IGNORECASE)
+_CHUNK = re.compile(rf"\S+(?:{_SPLIT_CLITIC.pattern}\S+)*", re.IGNORECASE)
+_MIXER = np.uint64(0x9E3779B97F4A7C15)
 
 
 def plain(text: str) -> str:
@@ -58,6 +64,10 @@ class Tokens:
     def text_of_token(self) -> np.ndarray:
         """The row of each token, (tokens,)."""
         return np.repeat(np.arange(self.n_texts, dtype=np.int32), np.diff(self.starts))
+
+    def lengths(self) -> np.ndarray:
+        """How many words and numbers each text has, (texts,)."""
+        return np.concatenate([np.diff(block.where(block.codes >= len(MARKS)).starts) for block in self.blocks()])
 
     def blocks(self) -> Iterator["Tokens"]:
         """The texts, a few at a time, so that work on them needs little memory."""
@@ -94,8 +104,11 @@ class Tokens:
         return sparse.vstack(parts, format="csr")
 
 
-def tokenize(texts: Iterable[str], language: str) -> Tokens:
-    """Split `texts` into lower-case words, numbers and marks. Hyphens and symbols separate words and are dropped."""
+def tokenize(texts: Iterable[str], language: str, *, negation: bool = False) -> Tokens:
+    """Split `texts` into lower-case words, numbers and marks. Hyphens and symbols separate words and are dropped.
+
+    With `negation`, an English negated contraction is followed by the mark `NEGATION`.
+    """
     code_of_chunk: dict[str, int] = defaultdict(count().__next__)
     blocks, remaining = [], iter(texts)
     look_up = code_of_chunk.__getitem__
@@ -104,7 +117,7 @@ def tokenize(texts: Iterable[str], language: str) -> Tokens:
         blocks.append((np.fromiter(chain.from_iterable(block), np.int32, starts[-1]), starts))
 
     code_of_form: dict[str, int] = defaultdict(count(len(MARKS)).__next__, zip(MARKS, count()))
-    spelled_out = [[code_of_form[form] for form in _forms(lowered(chunk, language))] for chunk in code_of_chunk]
+    spelled_out = [[code_of_form[form] for form in _forms(chunk, language, negation)] for chunk in code_of_chunk]
     sizes = np.array([len(codes) for codes in spelled_out], np.int64)
     firsts, flat = _starts(sizes), np.fromiter(chain.from_iterable(spelled_out), np.int32)
 
@@ -117,10 +130,43 @@ def tokenize(texts: Iterable[str], language: str) -> Tokens:
     return Tokens(list(code_of_form), np.concatenate(codes), _starts(np.concatenate(lengths)))
 
 
-def _forms(chunk: str) -> list[str]:
+def locate(text: str, language: str, *, negation: bool = False) -> list[tuple[int, int]]:
+    """Where each token that `tokenize` finds in `text` starts and ends, in characters."""
+    return [
+        (chunk.start() + start, chunk.start() + end)
+        for chunk in _CHUNK.finditer(text)
+        for start, end in _places(chunk[0], language, negation)
+    ]
+
+
+@lru_cache(maxsize=2**15)
+def _places(chunk: str, language: str, negation: bool) -> list[tuple[int, int]]:
+    """A mark stands where the word before it does. If normalising made other words, each spans the whole chunk."""
+    forms = _forms(chunk.replace(" ", ""), language, negation)
+    words = [word.span() for word in WORD.finditer(chunk)]
+    if len(words) != sum(form not in MARKS for form in forms):
+        return [(0, len(chunk))] * len(forms)
+    spans = [(0, 0), *words]
+    return [spans[n_words] for n_words in accumulate(int(form not in MARKS) for form in forms)]
+
+
+def _forms(chunk: str, language: str, negation: bool) -> list[str]:
+    chunk = lowered(chunk, language)
     if chunk.isalpha():
-        return [chunk]
-    return [found[1] or MARKS[_mark(chunk, found.start())] for found in _TOKEN.finditer(chunk)]
+        forms = [chunk]
+    else:
+        forms = [found[1] or MARKS[_mark(chunk, found.start())] for found in _TOKEN.finditer(chunk)]
+    if negation and language == "en":
+        return [part for form in forms for part in ((form, NEGATIVE_CLITIC) if is_negated(form) else (form,))]
+    return forms
+
+
+def window_keys(numbers: np.ndarray, at: np.ndarray, width: int) -> np.ndarray:
+    """A 64-bit key for the `width` numbers that start at each place of `at`."""
+    keys = np.zeros(len(at), np.uint64)
+    for offset in range(width):
+        keys = (keys + numbers[at + offset].astype(np.uint64) + np.uint64(1)) * _MIXER
+    return keys
 
 
 def _mark(chunk: str, at: int) -> int:

@@ -46,7 +46,7 @@ def test_inflections_and_derivations_share_a_term():
 
 
 def test_stop_words_are_the_closed_classes_alone():
-    assert terms("The mill should not, and can't, be 3 x there; dont. Shouldn't") == ["mill", "should", "should"]
+    assert terms("The mill should not, and can't, be 3 x there; dont. Shouldn't") == ["mill", "should", "not", "should"]
 
 
 def test_the_users_lists_apply_to_every_form():
@@ -71,7 +71,7 @@ def test_lists_mean_the_same_in_every_form(tmp_path):
     ("settings", "message"),
     [
         ({"language": "klingon"}, "Choose from ca"),
-        ({"stop": "stop.txt"}, "neither one word nor a file"),
+        ({"stop": "stop.txt"}, "neither a word or phrase nor a file"),
         ({"keep": "mill", "stop": "Mill"}, "both"),
         ({"merge": ["timber"]}, "one word"),
         ({"language": "none", "spelling": True}, "dictionary"),

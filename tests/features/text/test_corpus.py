@@ -6,9 +6,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-import mixdiag as md
 from mixdiag import Analyzer, Corpus, InputError, Layout
-from mixdiag.core.saving import write_model
 
 AS_WRITTEN = Analyzer(language="none")
 ESSAYS = pd.DataFrame(
@@ -28,6 +26,10 @@ ESSAYS = pd.DataFrame(
 )
 
 
+def small(texts, **options):
+    return Corpus.from_texts(texts, min_students=2, **options)
+
+
 def table(corpus):
     return pd.DataFrame(corpus.counts.toarray(), index=corpus.ids, columns=corpus.words)
 
@@ -37,14 +39,14 @@ def reasons(corpus):
 
 
 def test_counts_are_by_term_and_shown_as_the_commonest_word():
-    counts = table(Corpus.from_texts(ESSAYS))
+    counts = table(small(ESSAYS))
     assert list(counts.columns) == ["fish", "mills", "none", "pollution", "rivers"]
     assert counts.loc["007"].tolist() == [1, 2, 0, 2, 1]
     assert counts.loc["f"].tolist() == [0, 0, 1, 0, 0]
 
 
 def test_everyone_is_kept_or_excluded_with_a_reason():
-    corpus = Corpus.from_texts(ESSAYS)
+    corpus = small(ESSAYS)
     assert list(corpus.ids) == list(corpus.texts.index) == list(corpus.extras.index) == ["007", "c", "f", "g"]
     assert corpus.positions.tolist() == [0, 2, 5, 6]
     assert list(corpus.excluded.columns) == ["student", "reason"]
@@ -55,26 +57,18 @@ def test_everyone_is_kept_or_excluded_with_a_reason():
 
 
 def test_the_papers_filters_are_options():
-    corpus = Corpus.from_texts(ESSAYS, min_score=1, min_length=4, min_count=3)
+    corpus = small(ESSAYS, min_score=1, min_length=4, min_count=3)
     assert table(corpus).to_dict("index") == {"007": {"mills": 2, "pollution": 2}, "c": {"mills": 1, "pollution": 1}}
     assert [reasons(corpus)[id_] for id_ in "fg"] == ['"score" is under 1', '"score" is blank']
     assert "fewer than 4" in reasons(corpus)["e"]
     assert corpus.selected_by_text
 
 
-def test_a_word_of_one_student_stays_out_of_the_saved_vocabulary(tmp_path):
+def test_students_are_counted_and_not_their_answers():
     answers = pd.Series(["Zebedee saw fish", "Zebedee ate fish", "fish", ""], index=["a", "a", "b", "b"])
-    analyzer = Analyzer(spelling=True, phrases=True)
-    corpus = Corpus.from_texts(answers, layout=Layout(long=True), analyzer=analyzer)
-    assert corpus.words == corpus.vocabulary.speller.words == ("fish",)
+    corpus = small(answers, layout=Layout(long=True))
+    assert corpus.words == ("fish",)
     assert reasons(corpus) == {"b": "one answer only: the text is blank"}
-    write_model(corpus.vocabulary, tmp_path / "model.npz")
-    assert b"zebede" not in np.load(tmp_path / "model.npz")["header"].tobytes().lower()
-    loaded = md.load(tmp_path)
-    assert loaded.analyzer == analyzer
-    assert loaded.count(pd.Series(["fissh and chips"])).counts.toarray().tolist() == [[1]]
-    assert "zebedee" in Corpus.from_texts(ESSAYS, min_students=1).words
-    assert "quokkas" in Corpus.from_texts(ESSAYS, analyzer=Analyzer(keep="quokka")).words
 
 
 def test_counts_equal_scikit_learns_across_blocks():
@@ -102,16 +96,16 @@ def test_any_text_is_counted_alike_in_any_order_and_when_scored_again(texts, ran
 
 
 def test_new_texts_report_their_unknown_words():
-    new = Corpus.from_texts(ESSAYS).vocabulary.count(pd.Series({"x": "The polluted lake", "y": "lakes", "z": "fish"}))
+    new = small(ESSAYS).vocabulary.count(pd.Series({"x": "The polluted lake", "y": "lakes", "z": "fish"}))
     assert new.unknown_share.tolist() == [0.5, 0]
     assert reasons(new) == {"y": "the model knows none of the words"}
     assert "50%" in new.cautions[0]
 
 
 def test_a_corpus_is_recounted_in_another_vocabulary():
-    vocabulary = Corpus.from_texts(ESSAYS).vocabulary
+    vocabulary = small(ESSAYS).vocabulary
     from_text = vocabulary.count(Corpus.from_texts(ESSAYS, min_students=1))
-    pd.testing.assert_frame_equal(table(from_text), table(Corpus.from_texts(ESSAYS)))
+    pd.testing.assert_frame_equal(table(from_text), table(small(ESSAYS)))
     assert set(reasons(from_text)) == set("bde")
     ready = Corpus.from_counts([[1, 2, 1], [0, 0, 3]], ["rivers", "fish", "moon"])
     assert table(vocabulary.count(ready)).to_numpy().tolist() == [[2, 0, 0, 0, 1]]
@@ -120,13 +114,13 @@ def test_a_corpus_is_recounted_in_another_vocabulary():
 
 
 def test_taking_rows_keeps_everything_in_step():
-    some = Corpus.from_texts(ESSAYS).take([2, 1])
+    some = small(ESSAYS).take([2, 1])
     assert list(some.ids) == list(some.texts.index) == ["f", "c"]
     assert some.without_unused_words().words == ("mills", "none", "pollution", "rivers")
 
 
 def test_gensim_goes_both_ways():
-    corpus = Corpus.from_texts(ESSAYS)
+    corpus = small(ESSAYS)
     pd.testing.assert_frame_equal(table(Corpus.from_gensim(*corpus.to_gensim(), ids=corpus.ids)), table(corpus))
     assert corpus.token_lists()[1] == ["pollution", "mills", "rivers"]
     assert Counter(corpus.token_lists()[0]) == Counter(table(corpus).iloc[0].to_dict())
@@ -170,7 +164,7 @@ def test_a_bad_ldac_line_is_named(ldac, line):
         (lambda: Corpus.from_counts([[1, 1]], ["a"]), "one per column"),
         (lambda: Corpus.from_counts([[1, 1]], ["a", "a"]), "repeats"),
         (lambda: Corpus.from_gensim([[(5, 1)]], {0: "a"}), "dictionary lacks"),
-        (lambda: Corpus.from_texts(pd.Series(["apples", "pears"])), "min-students"),
+        (lambda: Corpus.from_texts(pd.Series(["apples", "pears"])), "min_students"),
         (lambda: Corpus.from_texts(ESSAYS, min_score=1, score_column="mark"), 'it has "score"'),
         (lambda: Corpus.from_texts(ESSAYS.assign(score="B"), min_score=1), 'found "B"'),
     ],

@@ -6,10 +6,12 @@ from functools import cache
 from importlib import import_module
 
 from mixdiag.core.errors import InputError
+from mixdiag.features.text.languages.function_words import CLOSED_CLASSES, NEGATIONS
 
 NO_LANGUAGE = "none"
+NEGATIVE_CLITIC = "n't"
 
-# Each has a Snowball stemmer, a simplemma dictionary and a spaCy stop list.
+# Each has a Snowball stemmer, a simplemma dictionary and a list of function words.
 LANGUAGES = {
     "ca": "catalan", "cs": "czech", "da": "danish", "de": "german", "el": "greek", "en": "english", "es": "spanish",
     "et": "estonian", "fa": "persian", "fi": "finnish", "fr": "french", "ga": "irish", "hi": "hindi",
@@ -18,21 +20,7 @@ LANGUAGES = {
     "tr": "turkish",
 }  # fmt: skip
 
-_CLOSED_CLASSES = """
-    a an the this that these those some any each every either neither no all both such other another
-    many much more most few less own same
-    i me my mine myself we us our ours ourselves you your yours yourself yourselves he him his himself
-    she her hers herself it its itself they them their theirs themselves
-    who whom whose which what whatever whoever when where why how there here
-    am is are was were be been being have has had having do does did doing done
-    can could will would shall may might
-    about above across after against along among around as at before behind below beside between beyond by despite
-    down during except for from in inside into of off on onto out outside over per since through throughout to toward
-    towards under until up upon via with within without
-    and but or nor so yet because although though while whereas if unless whether than then
-    not also too very just only even again
-"""
-_ENGLISH_STOP_WORDS = frozenset(_CLOSED_CLASSES.split())
+_ENGLISH_STOP_WORDS = frozenset(f"{CLOSED_CLASSES['en']} {NEGATIONS['en']}".split())
 # These are function words too, but they carry an essay's stance, so topics keep them.
 ENGLISH_FUNCTION_WORDS = _ENGLISH_STOP_WORDS | {"should", "must", "ought"}
 
@@ -63,8 +51,27 @@ def language_code(language: str) -> str:
 
 
 @cache
+def negations(language: str) -> frozenset[str]:
+    """The function words that deny."""
+    return frozenset(NEGATIONS.get(language, "").split())
+
+
+@cache
+def closed_classes(language: str) -> frozenset[str]:
+    """The language's function words, negations included."""
+    return frozenset(CLOSED_CLASSES.get(language, "").split()) | negations(language)
+
+
+def is_negated(word: str) -> bool:
+    """Whether an English word holds a negation: `isn't`, `dont`, `cannot`."""
+    return word != NEGATIVE_CLITIC and (
+        NEGATIVE_CLITIC in word or word in ("cant", "cannot", "wont") or bool(_NEGATED.fullmatch(word))
+    )
+
+
+@cache
 def stop_words(language: str) -> frozenset[str]:
-    """The words that say nothing of a topic."""
+    """spaCy's broad stop list, which has common nouns and verbs too. For English, the closed classes."""
     if language == NO_LANGUAGE:
         return frozenset()
     if language == "en":
@@ -75,6 +82,8 @@ def stop_words(language: str) -> frozenset[str]:
 def without_clitics(word: str, language: str) -> str:
     """The main word of a contraction or possessive: `shouldn't` is `should`, `l'eau` is `eau`."""
     if language == "en":
+        if word == NEGATIVE_CLITIC:
+            return "not"
         if negated := _NEGATED.fullmatch(word):
             return negated[1] or negated[2]
         return _IRREGULAR.get(word) or (_CLITICS.sub("", word) if "'" in word else word)
