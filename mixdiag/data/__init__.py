@@ -4,9 +4,9 @@ from mixdiag.data.alignment import as_test
 from mixdiag.data.columns.choices import Choices
 from mixdiag.data.columns.names import find_column, find_columns, match_names
 from mixdiag.data.columns.variables import check_unmixed
-from mixdiag.data.covariates import as_covariates
+from mixdiag.data.covariates import as_covariates, usable
 from mixdiag.data.items import as_items
-from mixdiag.data.joining import Join, exclusions, join_students
+from mixdiag.data.joining import Join, exclusions, join_students, losses
 from mixdiag.data.layout import Layout
 from mixdiag.data.limits import check_limit
 from mixdiag.data.qmatrix import QMatrix, as_qmatrix
@@ -33,6 +33,8 @@ __all__ = [
     "find_column",
     "find_columns",
     "join_students",
+    "losses",
     "match_names",
     "read_text",
+    "usable",
 ]

@@ -29,7 +29,7 @@ def as_items(source: Any, layout: Layout | None = None, *, items: Sequence[str] 
         table = replace(table, columns=(table.columns[0], replace(table.columns[1], name="stem")))  # a list of stems
     found = identify_items(table, find_item_names(table))
     check_item_count(len(found.ids), table.source)
-    frame = variables(found.table, found.ids, layout, strict=False)
+    frame = variables(found.table, found.ids, layout)
     for name in (*split_list(layout.text), "stem"):
         if (position := first_named([name], found.table.names)) is not None:
             stems = found.table.columns[position]

@@ -7,10 +7,13 @@ from pathlib import PurePath
 import numpy as np
 import pandas as pd
 
-from mixdiag.core.errors import InputError, listing, warn
+from mixdiag.core.errors import InputError, listing, option, warn
 from mixdiag.core.progress import note
 from mixdiag.data.columns.names import NUMBERED
 
+SUMMARY_ROW = "a summary row, not a student"
+
+_NOTABLE_LOSS = 0.05
 _LEADING_ZEROS = r"^0+(\d+)$"
 
 
@@ -18,6 +21,29 @@ def exclusions(ids: pd.Index, reason: str | Iterable[str]) -> pd.DataFrame:
     """The rows of `excluded.csv` for `ids`: the id under its own name, and one reason or one each."""
     reasons = [reason] * len(ids) if isinstance(reason, str) else list(reason)
     return pd.DataFrame({ids.name or "id": ids.array, "reason": reasons}, dtype="str")
+
+
+def losses(excluded: pd.DataFrame, n_kept: int) -> list[str]:
+    """A sentence for each reason that left out over 5% of the students. It gives counts, and names nobody.
+
+    Parameters
+    ----------
+    excluded : DataFrame
+        The id and `reason` of everyone who was left out, as in `excluded.csv`.
+    n_kept : int
+        The number of students, or texts, that were analysed.
+
+    Returns
+    -------
+    list of str
+        The largest loss comes first. Smaller losses get one sentence if they are over 5% together.
+    """
+    counts = excluded["reason"][excluded["reason"] != SUMMARY_ROW].value_counts()
+    total = n_kept + counts.sum()
+    notable = counts[counts > _NOTABLE_LOSS * total].to_dict()
+    if (rest := counts.sum() - sum(notable.values())) > _NOTABLE_LOSS * total:
+        notable["various reasons, which excluded.csv gives"] = rest
+    return [f"{count:,} of {total:,} ({count / total:.0%}) were left out: {why}." for why, count in notable.items()]
 
 
 @dataclass(frozen=True)
@@ -44,6 +70,8 @@ def join_students(
     found = right.get_indexer(as_read)
     if (found < 0).any():
         found = _despite_lost_zeros(as_read, right, found, left_source, right_source)
+    if (found < 0).any():
+        found = _despite_letter_case(as_read, right, found, left_source, right_source)
     is_matched = np.zeros(len(right), bool)
     is_matched[found[found >= 0]] = True
     found = found[: len(left)]
@@ -52,7 +80,7 @@ def join_students(
         raise InputError(
             f"{left_source} and {right_source} have no student in common. The first has ids such as "
             f'{listing(left[:3])} in "{left.name}", and the second {listing(right[:3])} in "{right.name}". '
-            "Write the ids alike in both, or name the id columns with --id."
+            f"Write the ids alike in both, or name the id columns with {option('id')}."
         )
     _check_row_numbers(left, as_read, right, left_source, right_source)
     unmatched = [  # reasons are saved and passed on, so they name no folder
@@ -76,6 +104,20 @@ def _despite_lost_zeros(left: pd.Index, right: pd.Index, found: np.ndarray, *sou
         )
     note(f"The ids in {stripped} have lost their leading zeros, and were matched to {whole} without them.")
     return bare_right.get_indexer(bare_left)
+
+
+def _despite_letter_case(left: pd.Index, right: pd.Index, found: np.ndarray, *sources: str) -> np.ndarray:
+    """Match `ab12` to `AB12`, unless either side has two ids that differ only by case."""
+    folded_left = left.str.casefold()
+    folded_right = right.str.casefold()
+    spellings = folded_left[~left.duplicated()]
+    is_shared = folded_left.isin(spellings[spellings.duplicated()])
+    alone = np.flatnonzero(~folded_right.duplicated(keep=False))
+    at = np.append(alone, -1)[folded_right[alone].get_indexer(folded_left)]
+    is_new = (found < 0) & (at >= 0) & ~is_shared
+    if is_new.any():
+        note(f"{is_new.sum():,} ids in {sources[0]} were matched to {sources[1]} in another letter case.")
+    return np.where(is_new, at, found)
 
 
 def _check_row_numbers(kept: pd.Index, left: pd.Index, right: pd.Index, left_source: str, right_source: str) -> None:

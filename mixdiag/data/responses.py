@@ -20,7 +20,7 @@ from mixdiag.data.columns.occasions import check_one_row_each, in_order, time_co
 from mixdiag.data.columns.scores import BLANK, Options, score_items
 from mixdiag.data.columns.variables import variables
 from mixdiag.data.items import check_item_count
-from mixdiag.data.joining import exclusions
+from mixdiag.data.joining import SUMMARY_ROW, exclusions
 from mixdiag.data.layout import Layout
 from mixdiag.data.qmatrix import QMatrix
 from mixdiag.data.reading.cells import Column, Table, as_name
@@ -186,8 +186,11 @@ def read_responses(
         ids=students.ids,
         items=tuple(names),
         scores=np.ascontiguousarray(by_item.T),
-        extras=variables(table.without(item_of), students.ids, layout, strict=False),
-        excluded=exclusions(pd.Index(students.blank, name=students.ids.name), _ABSENT),
+        extras=variables(table.without(item_of), students.ids, layout),
+        excluded=exclusions(
+            pd.Index(students.blank + students.summaries, name=students.ids.name),
+            [_ABSENT] * len(students.blank) + [SUMMARY_ROW] * len(students.summaries),
+        ),
         source=table.source,
         half_points=tuple(item for column, item in item_of.items() if column in halved),
         choices=read_choices(table, columns, keys, listed, layout) if keys else None,
@@ -287,7 +290,9 @@ def _without_absent_students(responses: Responses) -> Responses:
     if answered.all():
         return responses
     if not answered.any():
-        raise InputError(f"{responses.source}: every score is blank. Check the file, and the codes given to --missing.")
+        raise InputError(
+            f"{responses.source}: every score is blank. Check the file, and the codes given to {option('missing')}."
+        )
     absent = exclusions(responses.ids[~answered].difference(responses.ids[answered], sort=False), _ABSENT)
     return replace(responses.take(answered), excluded=pd.concat([responses.excluded, absent], ignore_index=True))
 

@@ -64,7 +64,7 @@ def as_texts(source: Any, layout: Layout | None = None) -> Texts:
         note(f"{students.table.locate(column, levels.index('NA'))}, and read it as text. If blank: --missing NA.")
     texts = pd.Series(np.array(levels, object)[column.codes], index=students.ids, name=name, dtype="str")
     table.announce(f'{len(texts):,} texts in "{name}", by "{students.ids.name}"')
-    extras = variables(students.table.without([column]), students.ids, layout, strict=False)
+    extras = variables(students.table.without([column]), students.ids, layout)
     return Texts(texts=texts, extras=extras, source=table.source)
 
 

@@ -4,7 +4,7 @@ import pandas as pd
 import pytest
 
 from mixdiag import InputError, Layout, MixdiagWarning
-from mixdiag.data import as_covariates, as_responses, as_texts, join_students
+from mixdiag.data import as_covariates, as_responses, as_texts, join_students, losses
 
 
 def join(left, right, names=("id", "id")):
@@ -135,3 +135,36 @@ def test_an_id_that_a_spreadsheet_made_a_date_of_is_pointed_out(file):
 def test_children_named_like_summaries_are_kept(file, names):
     content = "name,q1,q2\n" + "".join(f"{name},1,0\n" for name in names) + "Class average,1,0\n"
     assert tuple(as_responses(file(content)).ids) == names
+
+
+def test_ids_match_across_letter_case_unless_that_merges_two():
+    assert join(["ab1", "AB2", "ab3"], ["AB3", "ab2", "AB1"]).right_rows.tolist() == [2, 1, 0]
+    assert join(["x", "aB", "Ab", "cd"], ["x", "ab", "CD", "Cd"]).left_rows.tolist() == [0]
+
+
+def test_a_loss_of_over_a_twentieth_gets_a_sentence():
+    excluded = join(map(str, range(100)), map(str, range(25, 102))).excluded
+    assert losses(excluded, 75) == ["25 of 102 (25%) were left out: not in profiles.csv."]
+    assert losses(excluded, 750) == []
+
+
+CLASS = "name,q1,q2,q3\nAnn,1,0,1\nBo,0,0,1\nCy,1,1,0\nDee,1,0,0\nEd,0,1,1\n"
+
+
+@pytest.mark.parametrize("row", ["Suma,1,0,1", "Summe,0,0,0", "Sum,0,1,0", "Max,1,1,1", "Zoe,1,1,1"])
+def test_a_last_pupil_is_kept_whatever_her_name_means(file, row):
+    assert as_responses(file(CLASS + row)).ids[-1] == row.split(",")[0]
+
+
+@pytest.mark.parametrize("row", ["Yhteensä,3,2,3", "Keskiarvo,0.6,0.4,0.6", "Full marks,1,1,1"])
+def test_a_summary_is_told_by_its_values(file, row):
+    responses = as_responses(file(CLASS + row))
+    assert list(responses.ids) == ["Ann", "Bo", "Cy", "Dee", "Ed"]
+    assert list(responses.excluded["name"]) == ["Full marks"] * ("Full" in row)
+
+
+def test_a_perfect_row_with_an_odd_id_is_asked_about(file):
+    rows = "".join(f"s{n},{n % 2},{n // 2 % 2}\n" for n in range(12))
+    with pytest.raises(InputError, match=r"Täydet pisteet.*highest score everywhere"):
+        as_responses(file(f"id,q1,q2\nTäydet pisteet,1,1\n{rows}"))
+    assert len(as_responses(file(f"id,q1,q2\nAnna,0,0\n{rows}Bo,1,0\n")).ids) == 14

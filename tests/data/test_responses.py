@@ -62,7 +62,7 @@ def test_columns_about_the_student_are_not_taken_for_items():
         "sex": [1, 2],
         "gender": ["M", "F"],
         "grade": [5, 4],
-        "SchoolID": [1, 2, 3],
+        "SchoolID": [1] * 15 + [2] * 15 + [3] * 10,
         "town": ["Ayr", "Rye"],
         "Gesamt": cohort().iloc[:, :6].sum(axis=1),
         "reading_age": [8, 9],

@@ -21,7 +21,7 @@ def assert_is_the_table(responses):
     assert [item.lower() for item in responses.items] == ["q1", "q2", "q3"]
     assert responses.scores.tolist() == [[1, 0, 2], [0, -1, 1], [1, 1, 0]]
     assert responses.extras.empty
-    assert responses.excluded.empty
+    assert set(responses.excluded["reason"]) <= {"a summary row, not a student"}
 
 
 def workbook(**sheets):
@@ -171,9 +171,11 @@ def test_the_sheet_is_found_by_name_or_asked_for(file):
     assert as_test(book, book, Layout(sheet="responses=Spring,qmatrix=Skills"))[1].attributes == ("add",)
 
 
-@pytest.mark.parametrize(("cell", "shown"), [("#DIV/0!", "#DIV/0!"), ("=B2", "#NOT CALCULATED")])
+@pytest.mark.parametrize(
+    ("cell", "shown"), [("#DIV/0!", 'row 3, column "q2": found "#DIV/0!"'), ("=B2", '"C3" were never calculated')]
+)
 def test_a_cell_without_a_value_is_not_taken_for_a_blank(file, cell, shown):
-    with pytest.raises(InputError, match=f'row 3, column "q2": found "{shown}"'):
+    with pytest.raises(InputError, match=shown):
         as_responses(workbook(Sheet1=[["id", "q1", "q2"], [1, 1, 0], [2, 0, cell]]))
 
 

@@ -4,15 +4,17 @@ import numpy as np
 import pandas as pd
 import pytest
 
-from mixdiag import InputError, Layout, MixdiagWarning
-from mixdiag.data import as_covariates, as_items, check_unmixed, find_column
+from mixdiag import InputError, Layout
+from mixdiag.data import as_covariates, as_items, check_unmixed, find_column, usable
 
 
 @pytest.fixture
 def column(file):
     def read(*cells, separator=";", other="1", **layout):
         rows = "".join(f'{number}{separator}"{cell}"{separator}{other}\n' for number, cell in enumerate(cells))
-        return as_covariates(file(f"id{separator}x{separator}y\n{rows}"), Layout(**layout))["x"]
+        values = as_covariates(file(f"id{separator}x{separator}y\n{rows}"), Layout(**layout))["x"]
+        check_unmixed(values)
+        return values
 
     return read
 
@@ -48,7 +50,7 @@ def test_a_point_in_a_file_with_commas_is_a_decimal_point(column):
 
 @pytest.mark.parametrize("stray", ["about 9", "inf", "9,5", "12%", "1_0"])
 def test_a_stray_cell_does_not_turn_numbers_into_a_factor(column, stray):
-    with pytest.raises(InputError, match=f'row 4, column "x": found "{stray}" in a column of numbers'):
+    with pytest.raises(InputError, match=f'row of "2", column "x": found "{stray}" in a column of numbers'):
         column("8.5", "9.5", stray)
     items = as_items(pd.DataFrame({"item": list("abc"), "x": ["8.5", "9.5", stray]}))
     with pytest.raises(InputError, match=f'"c", column "x": found "{stray}"'):
@@ -73,18 +75,42 @@ def test_spellings_of_one_label_are_merged_but_short_codes_are_not(column):
     assert list(column("girl", "Girl", "girl.", "girl", "a", "A")) == ["girl"] * 4 + ["a", "A"]
 
 
-def test_a_code_is_blank_only_where_it_stands_apart_or_the_column_is_named(column):
+def test_a_code_is_blank_only_where_it_stands_apart_or_the_column_is_named(column, notes):
     assert column("0", "1", "9", missing=9).isna().tolist() == [False, False, True]
     assert column("100", "90000", "-99", missing=-99).isna().tolist() == [False, False, True]
     assert column("red", "?", missing="?").isna().tolist() == [False, True]
     assert column("9", "10", missing="x=9").isna().tolist() == [True, False]
-    with pytest.warns(MixdiagWarning, match='--missing "x=9"'):
-        assert column("9", "10", "11", missing=9).notna().all()
+    assert column("9", "10", "11", missing=9).notna().all()
+    assert "--missing x=9" in notes.text
 
 
-def test_an_undeclared_code_is_pointed_out(column):
-    with pytest.warns(MixdiagWarning, match='found "-99"'):
-        column("9", "10", "-99")
+@pytest.mark.parametrize("cells", ["0 1 9", "1 2 3 4 5 9", "9 10 -99", "10 11 99", "0 1 98 99", "2.5 40 999"])
+def test_a_customary_code_far_from_the_other_values_is_refused(column, cells):
+    with pytest.raises(InputError, match=r"far from all the other values.*--missing x=.*--numbers x"):
+        column(*cells.split())
+    assert column(*cells.split(), numbers="x").tolist() == list(map(float, cells.split()))
+
+
+@pytest.mark.parametrize("cells", ["7 8 9", "6 9", "55 70 99", "0 2 5 9", "-9 -3 4", "95 96 99"])
+def test_such_a_number_among_its_like_is_real(column, cells):
+    assert column(*cells.split()).tolist() == list(map(float, cells.split()))
+
+
+def test_a_column_in_doubt_blocks_only_when_it_is_used(file):
+    table = as_covariates(file("id,sex,semester,ell\na,f,1,0\nb,m,2,1\nc,f,>10,9\n"))
+    assert usable(table[["sex", "ell"]], labels=["ell"])["sex"].tolist() == ["f", "m", "f"]
+    for name, cell in [("semester", ">10"), ("ell", "9")]:
+        with pytest.raises(InputError, match=f'table.csv, row of "c", column "{name}": found "{cell}"'):
+            usable(table[[name]])
+
+
+def test_a_mostly_blank_column_is_asked_about():
+    table = pd.DataFrame({"support": ["IEP", None, None, "ELL", None], "ell": [1, None, None, 1, None]})
+    with pytest.raises(InputError, match=r"blank or absent for 3 of 5.*--blanks support=none"):
+        usable(table)
+    filled = usable(table, Layout(blanks="support=none,ell=0"))
+    assert filled.to_dict("list") == {"support": ["IEP", "none", "none", "ELL", "none"], "ell": [1, 0, 0, 1, 0]}
+    assert usable(table, Layout(blanks="*=exclude")).equals(table)
 
 
 def test_an_unknown_column_is_answered_with_the_known_ones():

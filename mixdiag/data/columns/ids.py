@@ -8,9 +8,9 @@ from decimal import Decimal
 import numpy as np
 import pandas as pd
 
-from mixdiag.core.errors import InputError, listing, warn
+from mixdiag.core.errors import InputError, listing, option, warn
 from mixdiag.data.columns.names import ITEM_NAMES, NUMBERED, STUDENT_NAMES, family, first_named
-from mixdiag.data.columns.totals import summary_rows
+from mixdiag.data.columns.summary_rows import summary_rows
 from mixdiag.data.layout import Layout, split_list
 from mixdiag.data.limits import MAX_SCORE
 from mixdiag.data.reading.cells import Column, Table
@@ -35,6 +35,7 @@ class Identified:
     table: Table
     ids: pd.Index
     blank: tuple[str, ...] = ()  # the numbers of empty rows, where there are no ids
+    summaries: tuple[str, ...] = ()  # the labels of rows that were left out, though a student could have such values
 
 
 def identify_students(
@@ -51,15 +52,15 @@ def identify_students(
     if column is not None and column.key in ITEM_NAMES and not layout.id and not repeats:
         raise InputError(
             f'{table.source}: the rows are labelled by "{column.name}", but each must be a student. Transpose the '
-            f'table; or, if these are students, pass --id "{column.name}".'
+            f"table; or, if these are students, pass {option('id', column.name)}."
         )
     if column is not None:
         remedy = f"Each student needs one row. {remedy_for_repeats}".strip()
         return identify(table, column, "id", remedy_for_repeats=None if repeats else remedy)
     if required and table.is_file and not layout.id:
         raise InputError(
-            f"{table.source} has no id column to join by. Name one of {listing(table.names)} with --id, "
-            "or pass --id none if row 1 is the same student in every file, and so on."
+            f"{table.source} has no id column to join by. Name one of {listing(table.names)} with {option('id')}, "
+            f"or pass {option('id', 'none')} if row 1 is the same student in every file, and so on."
         )
     # Files count from 1 and Python from 0. A blank row keeps its number, so that nobody after it shifts.
     ids = pd.Index((np.arange(table.places[-1] + 1) + table.is_file).astype(str), dtype="str", name=NUMBERED)
@@ -77,7 +78,7 @@ def find_id(table: Table, layout: Layout, known: Collection[Column] = ()) -> Col
         if table.is_file or table.index_name == NUMBERED:  # an index of its own needs no name
             raise InputError(
                 f'{table.source} has no column "{layout.id}". Its columns are {listing(filter(None, table.names), 12)}.'
-                f" If the files name their ids differently, give each name: --id {layout.id},OTHER."
+                f" If the files name their ids differently, give each name: {option('id', f'{layout.id},OTHER')}."
             )
     columns = [column for column in table.columns if column not in known]
     index = next((column for column in columns[:1] if _is_index(table, column)), None)
@@ -112,15 +113,18 @@ def _by_values(table: Table, columns: list[Column], distinct: list[Column]) -> C
     if len(distinct) == 1 and distinct[0] is columns[-1] and _is_dense(distinct[0]):
         return distinct[0]
     if (numbers := [column for column in distinct if not _has_labels(column)]) and "" not in table.names:
-        raise table.ambiguity("the student ids, if any", numbers, "--id COLUMN, or --id none")
+        raise table.ambiguity("the student ids, if any", numbers, f"{option('id')}, or {option('id', 'none')}")
     return None
 
 
 def identify(table: Table, column: Column, default_name: str, *, remedy_for_repeats: str | None) -> Identified:
     """Take `column` off `table` as its ids, without the rows that sum the table up."""
-    if table.is_file and (summaries := summary_rows(table, column, of_students=default_name == "id")).any():
+    left_out: tuple[str, ...] = ()
+    summaries, plausible = summary_rows(table, column, of_students=default_name == "id") if table.is_file else ((), ())
+    if np.any(summaries):
+        left_out = tuple(column.take(np.asarray(plausible)).texts())
         position = table.columns.index(column)
-        table = table.take(~summaries)
+        table = table.take(np.logical_not(summaries))
         column = table.columns[position]
     labels = Column.of(column.name, column.codes, _id_texts(table, column))
     for no_id in _NO_ID:
@@ -140,7 +144,7 @@ def identify(table: Table, column: Column, default_name: str, *, remedy_for_repe
     name = column.name if table.has_header or column.name == NUMBERED else ""
     name = name or (NUMBERED if _holds_row_numbers(table, column, default_name) else default_name)
     ids = pd.Index(labels.levels, dtype="str", name=name).take(labels.codes)
-    return Identified(_without_row_names(table.without([column])), ids)
+    return Identified(_without_row_names(table.without([column])), ids, summaries=left_out)
 
 
 def _id_texts(table: Table, column: Column) -> list[str]:
@@ -177,7 +181,7 @@ def _warn_of_dates(table: Table, labels: Column, what: str) -> None:
 
 def _the_one(table: Table, candidates: list[Column]) -> Column:
     if len(candidates) > 1:
-        raise table.ambiguity("the student ids", candidates, "--id")
+        raise table.ambiguity("the student ids", candidates, option("id"))
     return candidates[0]
 
 

@@ -68,6 +68,8 @@ def detect_items(table: Table, layout: Layout, *, sure: Collection[Column], all_
     columns = _undeclared(table, layout)
     if layout.item_columns:
         columns = [c for c in columns if any(fits_pattern(c.name, pattern) for pattern in layout.item_columns)]
+    elif table.exported_items:
+        columns = [column for column in columns if column.name in table.exported_items]
     elif table.is_long:
         columns = [column for column in columns if column in sure]
     elif table.has_header:
@@ -133,7 +135,7 @@ def _likely_items(table: Table, columns: list[Column], layout: Layout, sure: Col
         is_full_credit = not is_odd and points[:, j].max() <= 1 and NO_SCORE not in points[:, j]
         if zeros_are_usual and not has_zero[column] and not is_full_credit:
             # Such as sex as 1 and 2, or M and F; but a rubric from 1 to 4 goes with the other scores.
-            if related[j] > min(margin[j], typical) > 0 or column in in_series:
+            if related[j] > max(typical / 2, 2 * _WEAK, margin[j] / 2) or column in in_series:
                 doubtful.append(column.name)
         elif is_odd and related[j] < min(typical / 2, typical - margin[j]):
             continue  # neither numbered like the items nor going with them

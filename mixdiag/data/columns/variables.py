@@ -3,12 +3,11 @@
 import re
 import unicodedata
 from collections import defaultdict
-from typing import Any
 
 import numpy as np
 import pandas as pd
 
-from mixdiag.core.errors import InputError, warn
+from mixdiag.core.errors import InputError, option
 from mixdiag.core.progress import note
 from mixdiag.data.columns.codes import Codes
 from mixdiag.data.columns.names import fits_pattern
@@ -26,45 +25,62 @@ from mixdiag.data.reading.numbers import (
 
 _LEADING_ZERO = re.compile(r"0\d+")
 _AROUND_NUMBERS = "()<>~%$€£+- "
-_USUAL_CODES = (-9999, -999, -99, -9, 99, 999, 9999)
+_USUAL_CODES = (-9999, -999, -99, -98, -9, -8, 97, 98, 99, 997, 998, 999, 9998, 9999, 99999)
+_SHORT_CODES = (8, 9)  # usual only beside values that count from 0 or 1
 _MOST_LABELS = 1_000
 
 
-def variables(table: Table, index: pd.Index, layout: Layout, *, strict: bool) -> pd.DataFrame:
+def variables(table: Table, index: pd.Index, layout: Layout, strict: bool = False) -> pd.DataFrame:
     """Every column of `table`, typed, with NaN for blanks.
 
-    A column of numbers with a cell in doubt is refused if `strict`. Otherwise it may never be used, so it stays text
-    until `check_unmixed` is asked about it.
+    A column of numbers with a cell in doubt may never be used, so it stays text for `check_unmixed` to refuse.
     """
-    columns = {column.name: _variable(table, column, layout, strict) for column in table.columns if column.name}
+    columns = {column.name: _variable(table, column, layout) for column in table.columns if column.name}
     frame = pd.DataFrame(columns, index=index)
     frame.attrs["source"] = table.source
     return frame
 
 
 def check_unmixed(values: pd.Series) -> None:
-    """Refuse a text column that is mostly numbers, as it would else enter a model as a factor."""
-    if values.dtype == object or isinstance(values.dtype, pd.StringDtype):
-        column = column_of(str(values.name), values)
-        rows = np.array([f'of "{label}"' for label in values.index], object)
-        source = values.attrs.get("source", "The table")
-        table = Table(source=source, columns=(column,), rows=rows, places=np.arange(len(rows)))
-        _numbers(table, column, Layout(), _blank_words(column), strict=True)
+    """Refuse a column of numbers that stayed text: for a stray word, an unknown decimal mark or a likely code.
+
+    Parameters
+    ----------
+    values : Series
+        A column that is about to be used, by id.
+    """
+    if values.dtype != object and not isinstance(values.dtype, pd.StringDtype):
+        return
+    column = column_of(str(values.name), values)
+    rows = ('of "' + values.index.to_flat_index().astype("str") + '"').to_numpy()
+    source = values.attrs.get("source", "The table")
+    # Nothing is known here of the file, whose separator may have been the reason to doubt 1.234.
+    table = Table(source=source, columns=(column,), rows=rows, places=np.arange(len(rows)), separator=";")
+    numbers = _numbers(table, column, Layout(), _blank_words(column), strict=True)
+    if numbers is not None and (codes := _likely_codes(numbers)).any():
+        code = as_text(column.levels[column.codes[codes[column.codes].argmax()]])
+        raise InputError(
+            f"{table.locate(column, codes)}, far from all the other values. If it means no value, pass "
+            f"{option('missing', f'{column.name}={code}')}. If it is real, pass {option('numbers', column.name)}."
+        )
 
 
-def _variable(table: Table, column: Column, layout: Layout, strict: bool) -> Any:
-    own, general = Codes.of_column(layout.missing, column.name), Codes.general(layout.missing)
-    blank = np.array([level == "" or level in own for level in column.levels])
+def _variable(table: Table, column: Column, layout: Layout) -> np.ndarray | pd.api.extensions.ExtensionArray:
+    own = Codes.of_column(layout.missing, column.name)
+    general = Codes.general(layout.missing)
+    blank = np.array([level == "" or level in own or level in column.declared_missing for level in column.levels])
     if general.values:  # a code that is a number may be a real value here, and is judged among the other numbers
         blank |= [level in general and plain_number(level) is None for level in column.levels]
     is_factor = column.categories is not None or any(fits_pattern(column.name, name) for name in layout.categories)
-    if not is_factor and (numbers := _numbers(table, column, layout, blank | _blank_words(column), strict)) is not None:
-        numbers[_codes_among(table, column, numbers, general, strict)] = np.nan
-        is_whole = (numbers == np.rint(numbers)).all() and np.abs(numbers).max() < 2**53
-        return (numbers.astype(np.int64) if is_whole else numbers)[column.codes]
+    numbers = None if is_factor else _numbers(table, column, layout, blank | _blank_words(column), strict=False)
     if general.values:
-        numbers = read_numbers(column.levels, ".")
-        blank |= _codes_among(table, column, numbers, general, strict)
+        blank |= _codes_among(table, column, read_numbers(column.levels, ".") if numbers is None else numbers, general)
+    if numbers is not None:
+        numbers[blank] = np.nan
+        if not _likely_codes(numbers).any() or any(fits_pattern(column.name, name) for name in layout.numbers):
+            is_whole = (numbers == np.rint(numbers)).all() and np.abs(numbers).max() < 2**53
+            return (numbers.astype(np.int64) if is_whole else numbers)[column.codes]
+        return pd.array([None if np.isnan(x) else as_text(x) for x in numbers.tolist()], dtype="str")[column.codes]
     if not table.marks_blanks and not is_factor:
         blank |= [level in BLANK_WORDS for level in column.levels]
     texts = column.texts() if is_factor else _one_spelling(table, column)
@@ -91,12 +107,13 @@ def _numbers(table: Table, column: Column, layout: Layout, blank: np.ndarray, st
     if strict and strays.any() and _is_mostly_numbers(column, strays, blank):
         raise InputError(
             f"{table.locate(column, strays)} in a column of numbers. Write it as a plain number; or, if it means no "
-            f'value, give it to --missing; or, if the values are labels, pass --categories "{column.name}".'
+            f"value, give it to {option('missing')}; or, if the values are labels, pass "
+            f"{option('categories', column.name)}."
         )
     if strict and decimal is None and not strays.any():
         raise InputError(
             f"{table.locate(column, np.array(list(map(reads_either_way, column.levels))))}, which could be a little "
-            'or a thousand times as much. Give the decimal mark: --decimal "." or --decimal ",".'
+            f'or a thousand times as much. Give the decimal mark, "." or ",", with {option("decimal")}.'
         )
     return None if strays.any() or decimal is None else numbers
 
@@ -111,22 +128,32 @@ def _is_mostly_numbers(column: Column, strays: np.ndarray, blank: np.ndarray) ->
     return bool(counts[words].sum() <= counts[~words & ~blank].sum())
 
 
-def _codes_among(table: Table, column: Column, numbers: np.ndarray, codes: Codes, strict: bool) -> np.ndarray:
+def _likely_codes(numbers: np.ndarray) -> np.ndarray:
+    """Which levels are customary codes for no value, and lie far from all the other `numbers`."""
+    is_usual = np.isin(numbers, _USUAL_CODES)
+    is_short = np.isin(numbers, _SHORT_CODES)
+    others = numbers[~is_usual & ~np.isnan(numbers)]
+    if not len(others):
+        return np.zeros(len(numbers), bool)
+    beyond = np.maximum(others.min() - numbers, numbers - others.max())
+    is_far = (beyond > 3 * max(np.ptp(others), 5)) | ((numbers < 0) & (others.min() >= 0))
+    small = others[~np.isin(others, _SHORT_CODES)]
+    if len(small) and small.min() in (0, 1) and not (small % 1).any():
+        return (is_usual & is_far) | (is_short & (numbers - small.max() >= max(np.ptp(small), 3)))
+    return is_usual & is_far
+
+
+def _codes_among(table: Table, column: Column, numbers: np.ndarray, codes: Codes) -> np.ndarray:
     """The levels that are codes for no value. `--missing 9`, given for the scores, must not blank the age of 9."""
     given = np.isin(numbers, [code for code in codes.values if isinstance(code, float)])
-    suspect = given | (np.isin(numbers, _USUAL_CODES) & strict)
-    others = numbers[~suspect & ~np.isnan(numbers)]
-    if not suspect.any() or not len(others):
+    others = numbers[~given & ~np.isnan(numbers)]
+    if not given.any() or not len(others):
         return given
-    low, high = others.min(), others.max()
-    beyond = np.maximum(low - numbers, numbers - high)
-    apart = (beyond > max(1, (high - low) / 4)) | ((numbers < 0) & (low >= 0))
-    far_apart = apart & ((beyond > 3 * max(high - low, 1)) | (numbers < 0) & (low >= 0))
-    for level in np.flatnonzero((given & ~apart) | (suspect & ~given & far_apart)).tolist():
-        (warn if strict else note)(
-            f"{table.locate(column, level)}, and read it as a real value. "
-            f'If it means no value, pass --missing "{column.name}={as_text(column.levels[level])}".'
-        )
+    beyond = np.maximum(others.min() - numbers, numbers - others.max())
+    apart = (beyond > max(1, np.ptp(others) / 4)) | ((numbers < 0) & (others.min() >= 0))
+    for level in np.flatnonzero(given & ~apart).tolist():
+        remedy = option("missing", f"{column.name}={as_text(column.levels[level])}")
+        note(f"{table.locate(column, level)}, and read it as a real value. If it means no value, pass {remedy}.")
     return given & apart
 
 
@@ -148,7 +175,7 @@ def _one_spelling(table: Table, column: Column) -> list[str]:
     return texts
 
 
-def _factor(labels: Any, column: Column) -> pd.Categorical:
+def _factor(labels: pd.api.extensions.ExtensionArray, column: Column) -> pd.Categorical:
     """The levels as categories, in the order that the user gave them, or else with numbers in their order."""
     present = set(labels.dropna())
     if column.categories is None:

@@ -66,6 +66,7 @@ class Column:
     codes: np.ndarray
     levels: list[Cell]
     categories: pd.CategoricalDtype | None = None  # of a column that came as a factor
+    declared_missing: tuple[Cell, ...] = ()  # codes that the file says are no value, kept for scoring as wrong
 
     @classmethod
     def of(cls, name: str, codes: np.ndarray, levels: Sequence[Cell]) -> "Column":
@@ -120,6 +121,7 @@ class Table:
     separator: str | None = None
     has_header: bool = True
     is_long: bool = False  # whether it came with one row per student and item
+    exported_items: tuple[str, ...] = ()  # the columns that a quiz program marked as scores
     index_name: str | None = None  # of the first column, when that was the index of a DataFrame
     marks_blanks: bool = False  # whether the format has its own mark for no value, so that "NA" is text
 

@@ -13,7 +13,7 @@ from mixdiag.data.reading.cells import Column, Table, as_name, tidy
 from mixdiag.data.reading.grid import check_width, trimmed
 
 
-def table_of(data: Any, source: str, *, details: tuple[str, ...] = ()) -> Table:
+def table_of(data: object, source: str, *, details: tuple[str, ...] = ()) -> Table:
     """`data` as a table whose first column is its index, named `row` if that only counts from 0.
 
     `details` name the format, for data that came from a file.
@@ -27,6 +27,8 @@ def table_of(data: Any, source: str, *, details: tuple[str, ...] = ()) -> Table:
     # pandas gives this name to the row names of a file that R or pandas wrote.
     names = ["" if (j, name) == (0, "Unnamed: 0") else name for j, name in enumerate(names)]
     columns = [column_of(name, values) for name, (_, values) in zip(names, frame.items(), strict=True)]
+    declared = getattr(data, "attrs", {}).get("declared_missing", {})
+    columns = [replace(column, declared_missing=tuple(declared.get(column.name, ()))) for column in columns]
     index_name = as_name(tidy(frame.index.name))
     is_count = not index_name and _counts_from_zero(frame.index)
     if is_count and not details and NUMBERED not in map(str.casefold, names):

@@ -14,6 +14,7 @@ from mixdiag.data.columns.names import numbered
 from mixdiag.data.limits import MAX_COLUMNS, check_limit
 from mixdiag.data.reading.cells import Cell, Column, Table, as_name, tidy
 from mixdiag.data.reading.header import count_label_rows, find_header, is_data
+from mixdiag.data.reading.quizzes import named_scores
 
 _HEAD_ROWS = 60
 _CHUNK_CELLS = 30_000  # small enough to stay in the processor's cache
@@ -39,7 +40,7 @@ def tabulate(
     if has_header and (n_labels := count_label_rows(names, cells[start:])):
         start += n_labels
         details += (f"data from row {n_skipped + start + 1}",)
-    names = _fit_names(names, [row for row in cells[start:] if _is_filled(row)], row_names)
+    names = _fit_names(named_scores(names), [row for row in cells[start:] if _is_filled(row)], row_names)
     columns, numbers = _read_columns(chain(head[start:], rows), names, n_skipped + start + 1, source, cell)
     details += () if has_header else ("no header",)
     table = Table(source=source, columns=columns, rows=numbers, places=np.arange(len(numbers)), is_file=True)

@@ -2,14 +2,15 @@
 
 import os
 from pathlib import Path
-from typing import Any
 
 from mixdiag.core.errors import InputError, listing
+from mixdiag.core.inputs import TableSource
 from mixdiag.data.layout import Layout
 from mixdiag.data.reading.cells import Table
 from mixdiag.data.reading.delimited import read_delimited
 from mixdiag.data.reading.frames import table_of
 from mixdiag.data.reading.packages import PACKAGE_FORMATS
+from mixdiag.data.reading.quizzes import with_scores_as_items
 from mixdiag.data.reading.workbooks import read_workbook
 
 _WORKBOOKS = (".xlsx", ".xlsm", ".xlsb", ".xls", ".ods")
@@ -22,8 +23,13 @@ def locate(source: str | os.PathLike[str]) -> Path | None:
     return Path(path) if os.path.exists(path) else None  # noqa: PTH110
 
 
-def open_table(source: Any, layout: Layout, kind: str) -> Table:
+def open_table(source: TableSource, layout: Layout, kind: str) -> Table:
     """Read a file, or take an object from Python. `kind` is responses, qmatrix, texts, covariates, items or key."""
+    table = _open(source, layout, kind)
+    return with_scores_as_items(table) if kind == "responses" and layout.key is None else table
+
+
+def _open(source: TableSource, layout: Layout, kind: str) -> Table:
     if not isinstance(source, str | os.PathLike):
         called = getattr(source, "attrs", {}).get("source")
         return table_of(source, called or f"the {'Q-matrix' if kind == 'qmatrix' else kind}")

@@ -3,7 +3,6 @@
 import ast
 import re
 from dataclasses import dataclass
-from typing import Any
 
 from mixdiag.core.errors import InputError
 
@@ -18,7 +17,7 @@ class Mention:
 
     variable: str
     transform: str | None = None  # levels, spline, log or polynomial
-    argument: Any = None  # the reference level, the degrees of freedom or the degree
+    argument: object = None  # the reference level, the degrees of freedom or the degree
 
 
 def parse_formula(formula: str) -> list[tuple[Mention, ...]]:

@@ -3,15 +3,18 @@
 from collections.abc import Callable, Collection, Iterable, Mapping, Sequence
 from dataclasses import dataclass, replace
 from itertools import product
-from typing import Any
 
 import numpy as np
 import pandas as pd
 
 from mixdiag.core.errors import InputError, listing
+from mixdiag.core.privacy import FEWEST_STUDENTS, POOLED, pool_small_groups
+from mixdiag.core.progress import note
 from mixdiag.core.saving import saved
 from mixdiag.data import check_unmixed
+from mixdiag.features.design.dates import as_dates, days_since
 from mixdiag.features.design.formulas import Mention, parse_formula
+from mixdiag.features.design.privacy import check_cells, public_quantiles
 
 MAX_LEVELS = 200
 MAX_COLUMNS = 500
@@ -21,15 +24,36 @@ _CUBIC = 3
 @saved("features.factor")
 @dataclass(frozen=True)
 class Factor:
-    """How one variable becomes columns, with all that was learned from the data."""
+    """How one variable becomes columns, with all that was learned from the data.
+
+    Attributes
+    ----------
+    variable : str
+        The column of the table.
+    kind : {"number", "levels", "spline", "log", "polynomial"}
+        How it is used.
+    levels : tuple of str
+        Its labels, the reference first. If one is `POOLED`, that stands for every label which is not here.
+    keeps_reference : bool
+        Whether the reference has a column too.
+    knots : tuple of float
+        Of a spline, with the outer ones repeated.
+    degree : int
+        Of a polynomial.
+    means : tuple of float
+        Of its columns, in the data.
+    origin : str or None
+        For dates, the day from which days are counted.
+    """
 
     variable: str
-    kind: str  # number, levels, spline, log or polynomial
-    levels: tuple[str, ...] = ()  # the first is the reference
+    kind: str
+    levels: tuple[str, ...] = ()
     keeps_reference: bool = False
     knots: tuple[float, ...] = ()
     degree: int = 1
-    means: tuple[float, ...] = ()  # of its columns, in the data
+    means: tuple[float, ...] = ()
+    origin: str | None = None
 
     @property
     def columns(self) -> list[str]:
@@ -42,17 +66,24 @@ class Factor:
                 return [f"log({self.variable})"]
         return [self.variable, *(f"{self.variable}^{power}" for power in range(2, self.degree + 1))]
 
+    def values(self, column: pd.Series) -> pd.Series:
+        """`column` as the model sees it: labels with the small groups pooled, or numbers, which for dates are days."""
+        if self.kind == "levels":
+            labels = _labels(column)
+            return labels.where(labels.isin(self.levels) | column.isna(), POOLED) if POOLED in self.levels else labels
+        return column if self.origin is None else days_since(self.origin, column)
+
     def matrix(self, column: pd.Series) -> np.ndarray:
         """The factor's columns for these values, rows x columns."""
         if self.kind == "levels":
-            codes = pd.Index(self.levels).get_indexer(labels := _labels(column))
+            codes = pd.Index(self.levels).get_indexer(labels := self.values(column))
             if (codes < 0).any():
                 raise InputError(
                     f'Column "{self.variable}" has the level {listing(labels[codes < 0].unique())}, which the model '
                     f"does not know. Its levels are {listing(self.levels, 20)}."
                 )
             return (codes[:, None] == np.arange(not self.keeps_reference, len(self.levels))).astype(float)
-        values = _numbers(column)
+        values = _numbers(self.values(column))
         if self.kind == "spline":
             from scipy.interpolate import BSpline
 
@@ -69,22 +100,61 @@ class Factor:
 @saved("features.design")
 @dataclass(frozen=True)
 class Design:
-    """A rule that turns a table into a matrix whose first column is the intercept."""
+    """A rule that turns a table into a matrix whose first column is the intercept.
+
+    Attributes
+    ----------
+    terms : tuple of tuple of Factor
+        Each term is the product of its factors.
+
+    Examples
+    --------
+    >>> students = pd.DataFrame({"group": ["a", "b"] * 10, "age": range(20)})
+    >>> Design.learn(students, "~ group + age").columns
+    ['intercept', 'group[b]', 'age']
+    """
 
     terms: tuple[tuple[Factor, ...], ...]
 
     @classmethod
     def learn(
-        cls, table: pd.DataFrame, formula: str | None = None, *, columns: Iterable[str] | None = None
+        cls,
+        table: pd.DataFrame,
+        formula: str | None = None,
+        *,
+        columns: Iterable[str] | None = None,
+        students: pd.Index | pd.Series | np.ndarray | None = None,
+        of_students: bool = True,
     ) -> "Design":
-        """Learn levels and knots from `table`. Without a formula, each of `columns` (or all) is a main effect."""
+        """Learn levels and knots from `table`, so that none of them describes fewer than 10 students.
+
+        Parameters
+        ----------
+        table : DataFrame
+            The variables.
+        formula : str, optional
+            Such as "~ group * s(age)". Without it, each of `columns` is a main effect.
+        columns : iterable of str, optional
+            By default, all.
+        students : array-like, optional
+            Each row's student. By default, the index.
+        of_students : bool, default True
+            False where the rows are not people, so that nothing is pooled.
+
+        Returns
+        -------
+        Design
+        """
         mentions = _mentions(table, formula, columns)
+        owners = pd.factorize(table.index if students is None else students)[0] if of_students else None
         present = {frozenset(term) for term in [(), *mentions]}
         terms = []
         for term in mentions:
             # A factor needs its reference level only where the model lacks the term that would stand for it.
             lacking = {mention: frozenset(term) - {mention} not in present for mention in term}
-            terms.append(tuple(_fitted_factor(m, table[m.variable].dropna(), lacking[m]) for m in term))
+            terms.append(tuple(_fitted_factor(m, table[m.variable], owners, lacking[m]) for m in term))
+            if owners is not None:
+                check_cells(pd.DataFrame({f.variable: f.values(table[f.variable]).array for f in terms[-1]}), owners)
         width = sum(np.prod([len(factor.columns) for factor in term], dtype=float) for term in terms)
         if width > MAX_COLUMNS:
             raise InputError(f"The covariates make {width:,.0f} columns, and the limit is {MAX_COLUMNS}. Use fewer.")
@@ -98,6 +168,12 @@ class Design:
     def columns(self) -> list[str]:
         names = (":".join(parts) for term in self.terms for parts in product(*(factor.columns for factor in term)))
         return ["intercept", *names]
+
+    def values(self, table: pd.DataFrame) -> pd.DataFrame:
+        """`table` as the model sees it: small groups are pooled, and dates are days. `matrix` takes either form."""
+        factors = {factor.variable: factor for term in self.terms for factor in term if factor.variable in table}
+        changed = {name: f.values(table[name]) for name, f in factors.items() if f.origin or POOLED in f.levels}
+        return table.assign(**changed)
 
     def involves(self, variable: str) -> np.ndarray:
         """Which columns depend on `variable`."""
@@ -116,7 +192,7 @@ class Design:
 
         return self._products(part, len(table))
 
-    def row(self, values: Mapping[str, Any]) -> np.ndarray:
+    def row(self, values: Mapping[str, object]) -> np.ndarray:
         """The row of someone with these values, and the data's means for all else."""
         _check_names(values, pd.DataFrame(columns=self.variables))
 
@@ -180,16 +256,26 @@ def _check_names(names: Iterable[str], table: pd.DataFrame) -> None:
         raise InputError(f"There is no column {listing(unknown)}. The columns are: {listing(table, 30) or 'none'}.")
 
 
-def _fitted_factor(mention: Mention, column: pd.Series, keeps_reference: bool) -> Factor:
-    factor = replace(_learn_factor(mention, column), keeps_reference=keeps_reference)
+def _fitted_factor(mention: Mention, column: pd.Series, owners: np.ndarray | None, keeps_reference: bool) -> Factor:
+    if owners is not None:
+        owners = owners[column.notna()]
+    column = column.dropna()
+    origin = None
+    if mention.transform != "levels":
+        check_unmixed(column)
+        if (dates := as_dates(column)) is not None:
+            origin = f"{dates.mean():%Y-%m}-01"
+            column = days_since(origin, dates)
+    factor = replace(_learn_factor(mention, column, owners), keeps_reference=keeps_reference, origin=origin)
     return replace(factor, means=tuple(factor.matrix(column).mean(axis=0).tolist()))
 
 
-def _learn_factor(mention: Mention, column: pd.Series) -> Factor:
-    name, argument = mention.variable, mention.argument
+def _learn_factor(mention: Mention, column: pd.Series, owners: np.ndarray | None) -> Factor:
+    name = mention.variable
+    argument = mention.argument
     kind = mention.transform or ("number" if pd.api.types.is_numeric_dtype(column) else "levels")
     if kind == "levels":
-        return Factor(name, kind, levels=_levels(column, mention))
+        return Factor(name, kind, levels=_levels(column, mention, owners))
     if kind in ("number", "log"):
         return Factor(name, kind)
     lowest, default = (_CUBIC, 5) if kind == "spline" else (1, 2)
@@ -203,18 +289,19 @@ def _learn_factor(mention: Mention, column: pd.Series) -> Factor:
     if kind == "polynomial":
         return Factor(name, kind, degree=size)
     shares = np.linspace(0, 1, size - 1)
-    knots = np.quantile(values, shares)
+    knots = np.quantile(values, shares) if owners is None else public_quantiles(values, shares, owners)
+    if knots[0] == knots[-1]:
+        raise InputError(f'There are too few students for a spline in "{name}". Use it as a plain number.')
     if (np.diff(knots) <= 0).any():  # heavy ties
-        knots = np.quantile(distinct, shares)
+        knots = np.quantile(distinct, shares) if owners is None else np.linspace(knots[0], knots[-1], len(knots))
     return Factor(name, kind, knots=tuple(np.pad(knots, _CUBIC, mode="edge").tolist()))
 
 
-def _levels(column: pd.Series, mention: Mention) -> tuple[str, ...]:
-    name, distinct = mention.variable, column.drop_duplicates()
+def _levels(column: pd.Series, mention: Mention, owners: np.ndarray | None) -> tuple[str, ...]:
+    name = mention.variable
+    distinct = column.drop_duplicates()
     ordered = isinstance(column.dtype, pd.CategoricalDtype) or pd.api.types.is_numeric_dtype(column)
     levels = list(_labels(distinct.sort_values()) if ordered else _labels(distinct).sort_values().unique())
-    if mention.transform is None:
-        check_unmixed(column)
     if len(levels) < 2:
         raise InputError(f'"{name}" is the same for everyone, so it can have no effect. Leave it out.')
     if len(levels) > min(MAX_LEVELS, max(2, len(column) // 2)):
@@ -222,6 +309,14 @@ def _levels(column: pd.Series, mention: Mention) -> tuple[str, ...]:
             f'Column "{name}" has {len(levels):,} different values in {len(column):,} rows: too many for a factor '
             f"(the limit is {MAX_LEVELS}, with two rows a level). Leave it out by naming the columns to use."
         )
+    if owners is not None and POOLED in (kept := set(pool_small_groups(_labels(column), pd.Series(owners)))):
+        levels = [*(level for level in levels if level in kept - {POOLED}), POOLED]
+        if len(levels) < 2:
+            raise InputError(
+                f'"{name}" does not make two groups of {FEWEST_STUDENTS} or more students, and results that may be '
+                "passed on describe no fewer. Leave it out by naming the columns to use."
+            )
+        note(f'In "{name}", the groups of fewer than {FEWEST_STUDENTS} students were pooled as "{POOLED}".')
     if mention.argument is not None:
         if (reference := _labels(pd.Series([mention.argument])).iloc[0]) not in levels:
             raise InputError(f'Column "{name}" has no level "{reference}". Its levels are {listing(levels, 20)}.')

@@ -183,4 +183,4 @@ def _why_unusable(column: pd.Series) -> str:
 
 
 def _design(column: pd.Series) -> Design:
-    return Design.learn(column.dropna().to_frame())
+    return Design.learn(column.dropna().to_frame(), of_students=False)

@@ -3,6 +3,7 @@
 import re
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
+from itertools import pairwise
 
 import pandas as pd
 import regex
@@ -11,11 +12,15 @@ from mixdiag.features.text import languages
 from mixdiag.features.text.tokens import WORD, lowered, plain, rejoined
 
 LONG_WORD = 6  # letters
+_CONTEXT = 30  # characters
 
 _MARKUP = re.compile(r"</?(?:p|br|b|i|u|em|strong|su[bp]|span|div|img)(?: +\w+=[^<>]*)? ?/?>|&\w+;|\\[a-zA-Z]+")
-_SENTENCE_BREAK = regex.compile(
-    r"(?=\s)(?<!\b(?:Mrs?|Ms|Dr|St|Mt|Fig|No|vs|[a-zA-Z]\.[a-zA-Z])\.)(?<=[.?!।][\"')\]]*)\s+(?![\s\p{Ll}])|\n\s*\n"
-)
+_PARAGRAPH_END = re.compile(r"</p>")
+# Where a sentence may end: after its mark and a space; or, where the space was lost, between two words.
+_POSSIBLE_END = regex.compile(r"[.?!।][\"')\]]*\s+|(?<=\p{Ll}{2}|\d)[.?!](?=\p{Lu}\p{Ll}|[AI] )|\n\s*\n")
+_TITLE = regex.compile(r"\b(?:Mrs?|Ms|Dr|St|Mt|Fig|No|vs|e\.g|i\.e)\Z")
+_INITIALS = regex.compile(r"\b\p{L}\.\p{L}\Z|(?:^|\b\p{Lu}\. )\p{Lu}\Z")
+_NEXT_INITIAL = regex.compile(r"\p{Lu}\.\s")
 _TOKEN = regex.compile(rf"{WORD.pattern}|[.,;:?!]")
 _SYMBOL = regex.compile(r"[\p{Sm}\p{Sc}\p{So}%^*/]|(?<!\p{L})-|-(?!\w)")
 
@@ -30,11 +35,33 @@ class Stem:
 
     @classmethod
     def parse(cls, text: str, language: str) -> "Stem":
-        text = plain(rejoined(_MARKUP.sub(" ", text)))
-        sentences = [_TOKEN.findall(sentence) for sentence in _SENTENCE_BREAK.split(text)]
+        text = plain(rejoined(_MARKUP.sub(" ", _PARAGRAPH_END.sub("\n\n", text))))
+        sentences = [_TOKEN.findall(sentence) for sentence in _sentences(text, language)]
         words = [[lowered(token, language) for token in tokens if is_word(token, language)] for tokens in sentences]
         worded = [tokens for tokens, found in zip(sentences, words, strict=True) if found]
         return cls(text, worded, [word for found in words for word in found])
+
+
+def _sentences(text: str, language: str) -> list[str]:
+    ends = [found.end() for found in _POSSIBLE_END.finditer(text) if _ends_sentence(found, language)]
+    return [text[start:end] for start, end in pairwise([0, *ends, len(text)])]
+
+
+def _ends_sentence(found: "regex.Match[str]", language: str) -> bool:
+    """Whether the mark is more than that of an abbreviation or an initial."""
+    before = found.string[max(found.start() - _CONTEXT, 0) : found.start()]
+    after = found.string[found.end() : found.end() + _CONTEXT]
+    if found[0].count("\n") > 1:
+        return True
+    next_word = word[0] if (word := WORD.match(after)) else ""
+    if after[:1].islower():  # only a variable opens a sentence so: "Solve for y. x is twice as large."
+        return next_word in ("x", "y", "z", "n") and not _INITIALS.search(before)
+    if not found[0].startswith("."):
+        return True
+    if _INITIALS.search(before) and not _TITLE.search(before):  # "in the U.S. He", but not "at 7 a.m. Monday"
+        is_common = language != languages.NO_LANGUAGE and next_word.lower() in languages.stop_words(language)
+        return is_common and not _NEXT_INITIAL.match(after)
+    return not _TITLE.search(before) and not (before[-1:].isupper() and _NEXT_INITIAL.match(after))
 
 
 def is_word(token: str, language: str) -> bool:

@@ -21,11 +21,13 @@ _OPTIONS = {
     "item_columns": ("COLUMNS", 'The items, where no Q-matrix names them; "q*" is all that start with q.'),
     "not_items": ("COLUMNS", "Columns of the responses that are not items."),
     "categories": ("COLUMNS", "Columns of labels that look like numbers, such as school."),
+    "numbers": ("COLUMNS", "Columns in which a number such as 99 is real, and no code."),
+    "blanks": ("MEANINGS", "What a covariate's blanks mean: support=none, or support=exclude to leave them out."),
     "decimal": (".|,", "The decimal mark, where 1,234 could be read two ways."),
     "separator": ("CHARACTER", 'The separator of a text table, or "tab". [detected]'),
     "encoding": ("NAME", "The encoding of text files, such as cp1252. [detected]"),
 }
-_LISTS = ("missing", "wrong", "item_columns", "not_items", "categories")
+_LISTS = ("missing", "wrong", "item_columns", "not_items", "categories", "numbers", "blanks")
 
 
 def layout_options(function: Callable[..., Any]) -> Callable[..., Any]:
