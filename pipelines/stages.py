@@ -38,7 +38,7 @@ def check_commands(names: Collection[str], where: str) -> None:
         raise InputError(f"{where}: there is no step {listing(unknown)}. The steps are {listing(COMMANDS)}.")
 
 
-def why_skipped(stage: Stage, options: Mapping[str, Any], skip: Collection[str]) -> str:
+def why_skipped(stage: Stage, options: Mapping[str, object], skip: Collection[str]) -> str:
     """Empty if the stage runs."""
     if stage.command in skip:
         return "as asked"

@@ -12,15 +12,16 @@ def _frame(scores):
     return pd.DataFrame(scores, ids, [f"item_{j + 1}" for j in range(scores.shape[1])], dtype=float)
 
 
-def irt_scores(rng, n_students, *, tops, equal_slopes=False, guessing=0.0, mean=0.0):
-    """Scores, and the true items. `tops` has each item's highest score."""
+def irt_scores(rng, n_students, *, tops, equal_slopes=False, guessing=0.0, mean=0.0, shift=0.0):
+    """Scores, and the true items. `tops` has each item's highest score; `shift` is added to the logits."""
     abilities = mean + rng.normal(size=n_students)
     slopes = np.ones(len(tops)) if equal_slopes else rng.uniform(0.8, 1.8, len(tops))
     difficulties = rng.permutation(np.linspace(-1.2, 1.2, len(tops)))
     columns = []
-    for top, slope, difficulty in zip(tops, slopes, difficulties, strict=True):
+    shifts = np.broadcast_to(shift, (n_students, len(tops))).T
+    for top, slope, difficulty, shifted in zip(tops, slopes, difficulties, shifts, strict=True):
         thresholds = difficulty + 0.8 * (np.arange(top) - (top - 1) / 2)
-        logits = np.cumsum([0 * abilities, *(slope * (abilities - b) for b in thresholds)], axis=0)
+        logits = np.cumsum([0 * abilities, *(slope * (abilities - b) + shifted for b in thresholds)], axis=0)
         drawn = (rng.random(n_students) > softmax(logits, axis=0).cumsum(axis=0)).sum(axis=0)
         columns.append(np.maximum(drawn, rng.random(n_students) < guessing))
     scores = _frame(np.column_stack(columns))

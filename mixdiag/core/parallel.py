@@ -7,7 +7,7 @@ import os
 import threading
 from collections.abc import Callable, Iterable, Iterator
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import ExitStack, contextmanager
+from contextlib import AbstractContextManager, ExitStack, contextmanager
 from contextvars import ContextVar
 from functools import cache, partial
 from typing import Any, TypeVar
@@ -32,7 +32,15 @@ def n_jobs() -> int:
 
 @contextmanager
 def parallel(jobs: int | None = None, *, scheduler: str | None = None) -> Iterator[None]:
-    """Inside the block, use `jobs` cores (all by default), and send independent fits to a Dask `scheduler`."""
+    """Inside the block, use `jobs` cores (all by default), and send independent fits to a Dask `scheduler`.
+
+    Parameters
+    ----------
+    jobs : int, optional
+        The number of cores. Results do not depend on it.
+    scheduler : str, optional
+        The address of a Dask scheduler.
+    """
     if jobs is not None and jobs < 1:
         raise InputError(f"jobs is {jobs}, but it must be 1 or more.")
     with ExitStack() as stack:
@@ -43,7 +51,7 @@ def parallel(jobs: int | None = None, *, scheduler: str | None = None) -> Iterat
         yield
 
 
-def _connect(scheduler: str) -> Any:
+def _connect(scheduler: str) -> AbstractContextManager[object]:
     try:
         from distributed import Client
     except ImportError:

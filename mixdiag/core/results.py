@@ -51,14 +51,26 @@ class Result(ABC):
         return {chart.name: chart.draw() for chart in mixdiag.charts(self.kind, self.tables(), self.facts())}
 
     def plot(self, name: str | None = None) -> "Figure":
-        """One figure by name, or the first."""
+        """One figure by name, or the first.
+
+        Parameters
+        ----------
+        name : str, optional
+            One of the keys of `figures()`.
+        """
         offered = {chart.name: chart for chart in mixdiag.charts(self.kind, self.tables(), self.facts())}
         if (chart := offered.get(name or next(iter(offered), ""))) is None:
             raise InputError(f'There is no plot "{name}". This result offers: {listing(offered, most=30)}.')
         return chart.draw()
 
     def save(self, folder: str | Path) -> None:
-        """Write the model, without students' ids, scores or texts, for `mixdiag.load`."""
+        """Write the model, without students' ids, scores or texts, for `mixdiag.load`.
+
+        Parameters
+        ----------
+        folder : str or Path
+            Where `model.npz` goes.
+        """
         Path(folder).mkdir(parents=True, exist_ok=True)
         with TemporaryDirectory(dir=folder, prefix=".saving-") as scratch:
             write_model(self, draft := Path(scratch) / MODEL_FILE)

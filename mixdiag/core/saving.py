@@ -16,6 +16,7 @@ import numpy as np
 import pandas as pd
 
 from mixdiag.core.errors import InputError
+from mixdiag.core.inputs import FilePath
 
 FORMAT_VERSION = 2
 MODEL_FILE = "model.npz"
@@ -72,8 +73,19 @@ def write_model(model: object, path: Path) -> None:
     path.write_bytes(model_bytes(model))
 
 
-def load(folder: str | Path) -> Any:
-    """Open the model that `save` or a command wrote to `folder`."""
+def load(folder: FilePath) -> Any:
+    """Open the model that `save` or a command wrote.
+
+    Parameters
+    ----------
+    folder : str or Path
+        A results folder, such as `lcdm`, or its `model.npz`.
+
+    Returns
+    -------
+    Result
+        The fitted model, without students. One that an earlier release saved is brought up to date.
+    """
     path = Path(folder) if Path(folder).is_file() else Path(folder) / MODEL_FILE
     if not path.is_file():
         raise InputError(f"{folder}: there is no {MODEL_FILE} here. Name the folder that a fit wrote, such as lcdm.")

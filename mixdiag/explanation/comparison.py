@@ -4,18 +4,19 @@ import warnings
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from itertools import combinations
-from typing import Any
 
 import numpy as np
 import pandas as pd
 
-from mixdiag.core.errors import InputError, MixdiagWarning, warn
+from mixdiag.core.errors import InputError, MixdiagWarning, option, warn
+from mixdiag.core.inputs import TableSource
 from mixdiag.core.progress import advance
 from mixdiag.core.results import students_needed
-from mixdiag.data import Layout, as_test
+from mixdiag.data import Layout, Responses, as_test
 from mixdiag.explanation.estimation.item_prior import PARAMETERS
 from mixdiag.explanation.model import IEHODINA
 from mixdiag.explanation.result import ItemExplanation
+from mixdiag.features import ItemFeatures
 
 PAPER_MODELS = (("none", False), ("guess", False), ("guess", True), ("slip", False), ("slip", True))
 _OF_EACH_MODEL = ("n_parameters", "ppp", "ppp_item_pairs", "dic", "p_dic", "elpd_loo", "p_loo", "converged")
@@ -72,23 +73,43 @@ class ModelComparison:
         return pd.DataFrame(_agreement(*pair) for pair in combinations(self.models.values(), 2))
 
 
-def _agreement(first: ItemExplanation, second: ItemExplanation) -> dict[str, Any]:
+def _agreement(first: ItemExplanation, second: ItemExplanation) -> dict[str, object]:
     attributes = list(first.findings["attributes"]["attribute"])
     return {
         "model_1": first.name,
         "model_2": second.name,
         **{f"{name}_correlation": np.corrcoef(first.items[name], second.items[name])[0, 1] for name in PARAMETERS},
         "same_profile": (first.profiles["profile"] == second.profiles["profile"]).mean(),
-        "same_mastery": (first.profiles[attributes] == second.profiles[attributes]).to_numpy().mean(),
+        "same_mastery": (first.profiles[attributes].fillna(-1) == second.profiles[attributes].fillna(-1)).mean(
+            axis=None
+        ),
     }
 
 
 def compare_explanations(
-    model: IEHODINA, responses: Any, features: Any, *, layout: Layout | None = None
+    model: IEHODINA,
+    responses: Responses | TableSource,
+    features: ItemFeatures | TableSource | None,
+    *,
+    layout: Layout | None = None,
 ) -> ModelComparison:
-    """Fit `model`, and the paper's five models with the same features, priors and other settings."""
+    """Fit `model`, and the paper's five models with the same features, priors and other settings.
+
+    Parameters
+    ----------
+    model : IEHODINA
+        The model whose settings all share.
+    responses, features, layout
+        As for `IEHODINA.fit`.
+
+    Returns
+    -------
+    ModelComparison
+    """
     if model.method != "mcmc" or not model.checks:
-        raise InputError("Models are compared by DIC, LOO and PPP, so leave out --method mode and --no-checks.")
+        raise InputError(
+            f"Comparison needs DIC, LOO and PPP, so leave out {option('method', 'mode')} and {option('checks', False)}."
+        )
     responses, qmatrix = as_test(responses, model.qmatrix, layout)
     model = replace(model, qmatrix=qmatrix)
     chosen = model.fit(responses, features, layout=layout)

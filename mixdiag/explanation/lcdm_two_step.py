@@ -4,7 +4,7 @@ from typing import TYPE_CHECKING
 
 import pandas as pd
 
-from mixdiag.core.errors import InputError, listing, warn
+from mixdiag.core.errors import InputError, listing, option, warn
 from mixdiag.data import match_names
 from mixdiag.diagnosis.estimation.item_models import ITEM_MODELS
 from mixdiag.explanation.two_step import two_step
@@ -17,10 +17,22 @@ _INFINITE_LOGIT = 8.0  # an estimate beyond it stands for a probability of 0 or 
 
 
 def explain_lcdm(diagnosis: "LCDMResult", features: pd.DataFrame | ItemFeatures) -> tuple[pd.DataFrame, pd.DataFrame]:
-    """Regress each item's intercept, and the mean of its main effects, on `features` (by item; numeric).
+    """Regress each item's intercept, and the mean of its main effects, on its features.
 
-    Returns the coefficients with t intervals, and the variance explained. An item that needs several attributes shares
-    its discrimination among them, so their number is held fixed as the further term `n_attributes`.
+    An item that needs several attributes shares its discrimination among them, so their number is held fixed as the
+    further term `n_attributes`.
+
+    Parameters
+    ----------
+    diagnosis : LCDMResult
+        The fitted model.
+    features : DataFrame or ItemFeatures
+        Numbers, with a row for each item.
+
+    Returns
+    -------
+    coefficients, variance_explained : DataFrame
+        The coefficients have t intervals.
     """
     values = features.values[list(features.screened)] if isinstance(features, ItemFeatures) else features.astype(float)
     table, qmatrix = diagnosis.parameters, diagnosis.model.qmatrix
@@ -50,7 +62,7 @@ def explain_lcdm(diagnosis: "LCDMResult", features: pd.DataFrame | ItemFeatures)
     if not (parts := [part for part in parts if len(part[0])]):
         raise InputError(
             "Too few of the LCDM's items can be regressed on these features. Check that it was fitted to the same "
-            "items, with a logit link, and name fewer features with --features."
+            f"items, with a logit link, and name fewer features with {option('features')}."
         )
     coefficients, fits = (pd.concat(tables, ignore_index=True) for tables in zip(*parts, strict=True))
     return coefficients, fits

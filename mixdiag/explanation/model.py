@@ -3,16 +3,16 @@
 import time
 from collections.abc import Sequence
 from dataclasses import KW_ONLY, dataclass
-from typing import Any
 
 import numpy as np
 import pandas as pd
 
-from mixdiag.core.arguments import check_choice
-from mixdiag.core.errors import InputError, warn
+from mixdiag.core.arguments import check_choice, check_whole_number
+from mixdiag.core.errors import InputError, option, warn
+from mixdiag.core.inputs import TableSource
 from mixdiag.core.parallel import single_threaded_blas
 from mixdiag.core.results import DEFAULT_SEED
-from mixdiag.data import Layout, as_test
+from mixdiag.data import Layout, QMatrix, Responses, as_test
 from mixdiag.explanation.estimation.assembly import Analysis, assemble
 from mixdiag.explanation.estimation.drawing import approximate, estimates_without_features, sample_posterior
 from mixdiag.explanation.estimation.feature_choice import ChosenFeatures, by_value, choose_features
@@ -21,6 +21,7 @@ from mixdiag.explanation.estimation.posterior import Posterior
 from mixdiag.explanation.estimation.priors import PRIORS
 from mixdiag.explanation.estimation.scores import BinaryTest, binary_test
 from mixdiag.explanation.result import ItemExplanation
+from mixdiag.features import ItemFeatures
 from mixdiag.features.design.matrices import check_rank
 
 EXPLAINED: dict[str, tuple[str, ...]] = {"both": PARAMETERS, "guess": ("guess",), "slip": ("slip",), "none": ()}
@@ -28,7 +29,7 @@ MAX_DRAWS = 200_000
 _ITEMS_PER_FREE_COEFFICIENT = 2
 _SHRUNK = (
     "The shrinkage prior pulls all coefficients towards 0, intervals included, so a strong effect among weak ones is "
-    "understated. Predictions hold. To measure effects, name fewer --features, with --priors weak."
+    "understated. Predictions hold. To measure effects, name fewer features, and choose the weak priors."
 )
 _CHOICES: dict[str, tuple[str | None, ...]] = {
     "explain": tuple(EXPLAINED),
@@ -44,19 +45,42 @@ class IEHODINA:
 
     Parameters
     ----------
-    qmatrix : which attributes each item needs, as a table, an array or a file.
-    explain : `"both"`, `"guess"`, `"slip"`, or `"none"` for the plain HO-DINA model.
-    residual : whether items may differ from what their features predict. Without it, intervals are far too narrow.
-    features : the names of the features to use, or `"all"`. By default, the user's own and weakly correlated
-        features of the wording.
-    priors : `"weak"`, `"shrinkage"` or `"paper"`. By default weak, or shrinkage when the features are many or aliased.
-    method : `"mcmc"`, or `"mode"` for a quick normal approximation.
-    dichotomize : what counts as right under partial credit: `"full"` or `"any"` credit.
-    checks : whether to work out PPP, item pairs, DIC and LOO, which needs MCMC.
-    chains, ess, max_draws : the chains run until every parameter has `ess` effective draws, or `max_draws` in all.
+    qmatrix : QMatrix, DataFrame, array or file
+        Which attributes each item needs.
+    explain : {"both", "guess", "slip", "none"}, default "both"
+        What the features explain; `"none"` is the plain HO-DINA model.
+    residual : bool, default True
+        Whether items may differ from what their features predict. Without it, intervals are far too narrow.
+    features : sequence of str or "all", optional
+        The features to use. By default the user's own, and weakly correlated features of the wording.
+    priors : {"weak", "shrinkage", "paper"}, optional
+        By default weak, or shrinkage when the features are many or cannot be told apart.
+    method : {"mcmc", "mode"}, default "mcmc"
+        `"mode"` is a quick normal approximation.
+    dichotomize : {"full", "any"}, optional
+        The partial credit that counts as right.
+    checks : bool, default True
+        Whether to work out PPP, item pairs, DIC and LOO, which needs MCMC.
+    chains : int, default 8
+        The number of Markov chains.
+    ess : int, default 1000
+        The chains run until every parameter has so many effective draws.
+    max_draws : int, default 40000
+        They give up after so many draws in all.
+    seed : int, default 0
+        The random seed.
+
+    Examples
+    --------
+    >>> import mixdiag as md
+    >>> from corpora import simulated_study
+    >>> study = simulated_study(n_students=300)
+    >>> result = md.IEHODINA(study.qmatrix, explain="none", method="mode").fit(study.responses)
+    >>> result.name, bool((result.items["quality"] > 0).all())
+    ('HO-DINA', True)
     """
 
-    qmatrix: Any
+    qmatrix: QMatrix | TableSource
     _: KW_ONLY
     explain: str = "both"
     residual: bool = True
@@ -74,13 +98,34 @@ class IEHODINA:
         for name, choices in _CHOICES.items():
             check_choice(name, getattr(self, name), choices)
         for name, lowest, highest in [("chains", 2, 64), ("ess", 10, MAX_DRAWS), ("max_draws", 100, MAX_DRAWS)]:
+            check_whole_number(name, getattr(self, name), least=0)
             if not lowest <= getattr(self, name) <= highest:
                 raise InputError(f"{name} is {getattr(self, name):,}, but it must be from {lowest} to {highest:,}.")
 
-    def fit(self, responses: Any, features: Any = None, *, layout: Layout | None = None) -> ItemExplanation:
-        """Fit the model. `features` is the result of `item_features`, or anything that it takes: stems or a table."""
+    def fit(
+        self,
+        responses: Responses | TableSource,
+        features: ItemFeatures | TableSource | None = None,
+        *,
+        layout: Layout | None = None,
+    ) -> ItemExplanation:
+        """Fit the model.
+
+        Parameters
+        ----------
+        responses : Responses, DataFrame, array or file
+            A row for each student, and a column for each item.
+        features : ItemFeatures, DataFrame or file, optional
+            The result of `item_features`, or anything that it takes: stems, or a table of features.
+        layout : Layout, optional
+            How to read the files, where that is ambiguous.
+
+        Returns
+        -------
+        ItemExplanation
+        """
         if features is None and self.explain != "none":
-            raise InputError('There are no features to explain items by. Pass stems or a table, or explain="none".')
+            raise InputError("There are no features to explain items by. Pass stems or a table.")
         scores, qmatrix = as_test(responses, self.qmatrix, layout)
         test = binary_test(scores, qmatrix, self.dichotomize)
         chosen = None
@@ -136,7 +181,7 @@ class IEHODINA:
             return self.priors or "weak", []
         n_items, n_features = features.shape
         if (obstacle := _obstacle(features)) and self.priors in ("weak", "paper"):
-            raise InputError(f"{obstacle} Or keep them all with --priors shrinkage.")
+            raise InputError(f"{obstacle} Or keep them all with {option('priors', 'shrinkage')}.")
         if obstacle:
             return "shrinkage", [f"The features cannot all be told apart over these {n_items} items. {_SHRUNK}"]
         if self.priors is None and n_features * _ITEMS_PER_FREE_COEFFICIENT > n_items:
@@ -148,7 +193,7 @@ def _obstacle(features: pd.DataFrame) -> str | None:
     """Why the data alone cannot give every coefficient, if they cannot."""
     n_items, n_features = features.shape
     if n_features > n_items - 2:
-        return f"{n_features} features are too many for {n_items} items. Name fewer with --features."
+        return f"{n_features} features are too many for {n_items} items. Name fewer with {option('features')}."
     try:
         check_rank(np.column_stack([np.ones(n_items), features - features.mean()]), ["intercept", *features.columns])
     except InputError as error:

@@ -1,16 +1,18 @@
 """A fitted IE-HO-DINA model."""
 
 from dataclasses import dataclass, field
-from typing import Any, ClassVar
+from typing import ClassVar
 
 import numpy as np
 import pandas as pd
 
-from mixdiag.core.errors import InputError, listing, warn
+from mixdiag.core.errors import InputError, listing, option, warn
+from mixdiag.core.inputs import TableSource
 from mixdiag.core.results import DEFAULT_SEED, Result, students_needed
 from mixdiag.core.saving import confidential, saved
 from mixdiag.data import Layout
 from mixdiag.explanation.parameters import Predictor
+from mixdiag.explanation.reporting.facts import ExplanationFacts, Statistics
 from mixdiag.features import ItemFeatures
 from mixdiag.features.items.stem_extractor import FeatureExtractor
 
@@ -21,7 +23,31 @@ _MOST_COEFFICIENTS = 12  # of one parameter, in the summary
 @saved("explanation.result")
 @dataclass(frozen=True, kw_only=True, eq=False, repr=False)
 class ItemExplanation(Result):
-    """Item parameters, the features that explain them, checks of the model, and students' profiles."""
+    """Item parameters, the features that explain them, checks of the model, and students' profiles.
+
+    Attributes
+    ----------
+    explained : tuple of str
+        Which of `"guess"` and `"slip"` the features explain.
+    residual : bool
+        Whether items may differ from what their features predict.
+    priors, method : str
+        The priors and the method that were used.
+    features : DataFrame or None
+        The features used, a row for each item.
+    extractor, predictor
+        What `predict` uses to measure new items, and to predict them.
+    draws : DataFrame
+        Up to 4,000 draws, chain after chain, with a column for each row of `parameters`.
+    findings : dict of DataFrame
+        The tables, which are also the properties `items`, `coefficients` and so on.
+    statistics : dict
+        Sizes, convergence and fit.
+    cautions : tuple of str
+        What should not be trusted.
+    student_profiles, student_elpd, excluded
+        Each student's diagnosis and leave-one-out density, and who was left out. A loaded model has None.
+    """
 
     kind: ClassVar[str] = "item-explanations"
 
@@ -34,7 +60,7 @@ class ItemExplanation(Result):
     predictor: Predictor | None
     draws: pd.DataFrame  # up to 4,000, chain after chain; a column for each row of `parameters`
     findings: dict[str, pd.DataFrame]
-    statistics: dict[str, Any]
+    statistics: Statistics
     cautions: tuple[str, ...] = field(default=())
     student_profiles: pd.DataFrame | None = confidential()
     student_elpd: pd.Series | None = confidential()
@@ -48,6 +74,7 @@ class ItemExplanation(Result):
 
     @property
     def converged(self) -> bool:
+        """Whether the chains mixed, or the mode was reached."""
         return self.statistics["converged"]
 
     @property
@@ -77,6 +104,7 @@ class ItemExplanation(Result):
 
     @property
     def variance_explained(self) -> pd.DataFrame:
+        """The share of the variance of guess and slip that the features explain."""
         return self._needing_features("variance_explained")
 
     @property
@@ -89,10 +117,20 @@ class ItemExplanation(Result):
         """Each student's probabilities of mastery and most likely profile."""
         return students_needed(self.student_profiles, "profiles")
 
-    def predict(self, items: Any, *, layout: Layout | None = None) -> pd.DataFrame:
-        """Guess, slip and quality of new items, with 95% prediction intervals, from their stems or features."""
+    def predict(self, items: ItemFeatures | TableSource, *, layout: Layout | None = None) -> pd.DataFrame:
+        """Guess, slip and quality of new items, with 95% prediction intervals, from their stems or features.
+
+        Parameters
+        ----------
+        items : ItemFeatures, DataFrame or file
+            The new items' stems or features.
+        layout : Layout, optional
+            How to read the file, where that is ambiguous.
+        """
         if self.predictor is None or self.extractor is None or self.features is None:
-            raise InputError("This model explains nothing by features, so it cannot predict. Fit with --explain both.")
+            raise InputError(
+                f"This model explains nothing by features, so it cannot predict. Fit with {option('explain', 'both')}."
+            )
         names = list(self.features.columns)
         if isinstance(items, ItemFeatures):
             values = items.values[list(items.resolve(names))]
@@ -115,7 +153,13 @@ class ItemExplanation(Result):
         return predictions.rename_axis("item")
 
     def prediction_cautions(self, predictions: pd.DataFrame) -> list[str]:
-        """Why these predictions may not be believed."""
+        """Why these predictions may not be believed.
+
+        Parameters
+        ----------
+        predictions : DataFrame
+            The result of `predict`.
+        """
         cautions = [] if self.converged else ["The model had not converged."]
         for row in self.cold_start[self.cold_start["verdict"] != "better"].itertuples():
             cautions.append(
@@ -129,7 +173,8 @@ class ItemExplanation(Result):
             cautions.append(f"Features outside the fitted items' range make {listing(beyond)} an extrapolation.")
         return cautions
 
-    def facts(self) -> dict[str, Any]:
+    def facts(self) -> ExplanationFacts:
+        """The entries of `summary.json`."""
         return {
             "model": self.name,
             "explained": list(self.explained),

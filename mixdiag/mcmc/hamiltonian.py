@@ -4,10 +4,13 @@ The normal part of the dynamics is a rotation, which is exact; only the remainde
 HMC). A quarter turn gives an independent draw, and takes two or three gradients. All chains move in one array.
 """
 
+from copy import copy
 from dataclasses import dataclass
+from functools import partial
 
 import numpy as np
 
+from mixdiag.core.parallel import map_tasks
 from mixdiag.core.progress import advance
 from mixdiag.mcmc.laplace import Density, Gaussian
 
@@ -31,8 +34,13 @@ class Chains:
     """The moving state of several chains, and the tuning that they share."""
 
     def __init__(self, density: Density, gaussian: Gaussian, n_chains: int, rng: np.random.Generator) -> None:
-        self.density, self.gaussian, self.n_chains, self.rng = density, gaussian, n_chains, rng
-        self.step, self.length, self.target_acceptance = 0.4, 1.0, 0.85
+        self.density = density
+        self.gaussian = gaussian
+        self.n_chains = n_chains
+        self.rng = rng
+        self.step = 0.4
+        self.length = 1.0
+        self.target_acceptance = 0.85
         z = _OVERDISPERSION * rng.standard_normal((n_chains, len(gaussian.centre)))
         self._move_to(z)
         # Where the approximation is poor a start can be so far out that no step is accepted.
@@ -83,12 +91,28 @@ class Chains:
             self.step = float(np.exp(np.mean(log_steps[n_draws // 3 :])))
         return Stretch(z, gradients, divergences)
 
+    def run_apart(self, n_draws: int) -> Stretch:
+        """Draw from every chain as a task of its own, with its own random numbers."""
+        singles = [self._alone(chain, rng) for chain, rng in enumerate(self.rng.spawn(self.n_chains))]
+        parts = list(map_tasks(partial(Chains.run, n_draws=n_draws), singles, label="Sampling"))
+        z = np.concatenate([part.z for part in parts])
+        self._move_to(z[:, -1])
+        return Stretch(z, np.concatenate([part.gradients for part in parts]), sum(part.divergences for part in parts))
+
+    def _alone(self, chain: int, rng: np.random.Generator) -> "Chains":
+        single = copy(self)
+        single.n_chains = 1
+        single.rng = rng
+        single._move_to(self._z[[chain]])
+        return single
+
     def _evaluate(self, z: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         log_density, gradient = self.density(self.gaussian.points(z))
         return log_density, gradient @ self.gaussian.root.T
 
     def _move_to(self, z: np.ndarray) -> None:
-        self._z, (self._log_density, self._gradient) = z, self._evaluate(z)
+        self._z = z
+        self._log_density, self._gradient = self._evaluate(z)
 
     @np.errstate(all="ignore")
     def _transition(self) -> np.ndarray:

@@ -6,6 +6,7 @@ import pipelines
 from pipelines.commands.options.kinds import FILE
 from pipelines.commands.options.layout import layout_options
 from pipelines.commands.options.sections import Command
+from pipelines.commands.options.students import background_option, classes_option
 from pipelines.commands.workflow import workflow
 
 
@@ -13,11 +14,13 @@ from pipelines.commands.workflow import workflow
 @click.argument("model_folder")
 @click.argument("new_data")
 @click.option("--covariates", type=FILE, multiple=True, help="Covariates of the new students; may be repeated.")
+@classes_option
+@background_option
 @layout_options
 @workflow()
-def command(model_folder: str, new_data: str, covariates: tuple[str, ...], layout: Any) -> object:
+def command(model_folder: str, **options: Any) -> object:
     """Score new data with a saved model, into scores/.
 
     NEW_DATA holds responses for lcdm and irt, essays for stm, and items for item-explanations.
     """
-    return pipelines.score(model_folder, new_data, covariates=covariates, layout=layout)
+    return pipelines.score(model_folder, **options)

@@ -5,8 +5,15 @@ import click
 import pipelines
 from pipelines.commands.options.kinds import FILE, FOLDER, WORDS_OR_FILE
 from pipelines.commands.options.layout import layout_options
-from pipelines.commands.options.model_options import dif_option, hierarchy_option, structure_option, weights_option
+from pipelines.commands.options.model_options import (
+    counts_option,
+    dif_option,
+    hierarchy_option,
+    structure_option,
+    survey_options,
+)
 from pipelines.commands.options.sections import Command, section
+from pipelines.commands.options.students import background_option, classes_option
 from pipelines.commands.workflow import seed_option, workflow
 
 
@@ -28,6 +35,8 @@ def _pairs(values: tuple[str, ...], option: str, example: str) -> list[tuple[str
     metavar="[ITEM=]NAME",
     help="lcdm, dina, dino, crum, rrum or nida, for all items or for one; or a file with item and model. [lcdm]",
 )
+@click.option("--groups", metavar="COLUMN", help="Compare the mastery of these groups.")
+@classes_option
 @section("The model")
 @click.option("--order", type=click.IntRange(min=1), help="The most attributes in one interaction. [all]")
 @click.option("--drop", multiple=True, metavar="ITEM=TERM", help="Leave out a term, such as item_4=idea:integration.")
@@ -36,15 +45,15 @@ def _pairs(values: tuple[str, ...], option: str, example: str) -> list[tuple[str
 )
 @structure_option("How attributes go together.")
 @hierarchy_option
-@section("Groups and samples")
+@section("Covariates and samples")
 @click.option(
     "--covariates", type=FILE, multiple=True, help="A table of students, on whose columns mastery is regressed."
 )
 @click.option("--formula", help='The terms of that regression, such as "grade + female".')
 @click.option("--students", type=FILE, multiple=True, help="A table in which to find the columns that options name.")
-@weights_option
-@click.option("--cluster", metavar="COLUMN", help="Schools or classes, for cluster-robust standard errors.")
-@click.option("--groups", metavar="COLUMN", help="Groups with their own class proportions.")
+@background_option
+@survey_options
+@counts_option
 @section("Estimation")
 @click.option(
     "--fixed", type=FILE, metavar="FOLDER|FILE", help="Keep the item parameters of an earlier fit, or of a table."

@@ -28,7 +28,6 @@ _LIBRARIES = {
     **{name: name for name in ("simplemma", "symspellpy", "textblob", "wordfreq")},
     "Stemmer": "PyStemmer",
     "sklearn": "scikit-learn",
-    "arviz_stats": "arviz-stats",
 }
 
 

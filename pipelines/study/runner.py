@@ -1,14 +1,14 @@
 """Running a study's steps: from `study.toml`, which reuses unchanged steps, or from Python objects."""
 
-from collections.abc import Collection, Iterator, Mapping
+from collections.abc import Collection, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from dataclasses import replace
 from pathlib import Path
-from typing import Any
 
 import pipelines
 from mixdiag.core.arguments import as_list
 from mixdiag.core.errors import InputError
+from mixdiag.core.inputs import TableSource, TableSources
 from mixdiag.core.progress import note
 from mixdiag.core.results import DEFAULT_SEED
 from mixdiag.data import Layout
@@ -22,28 +22,53 @@ from pipelines.study.study_file import DEFAULT_TITLE, STUDY_FILE, StudyFile, rea
 
 
 def mixed_format(
-    responses: Any = None,
-    qmatrix: Any = None,
-    texts: Any = None,
-    items: Any = None,
+    responses: TableSource | None = None,
+    qmatrix: TableSource | None = None,
+    texts: TableSource | None = None,
+    items: TableSource | None = None,
     *,
-    covariates: Any = (),
-    sources: Any = (),
-    n_topics: Any = None,
+    covariates: TableSources = (),
+    sources: TableSources = (),
+    n_topics: int | str | Sequence[int] | None = None,
+    classes: str | None = None,
     layout: Layout | None = None,
     seed: int = DEFAULT_SEED,
     title: str = DEFAULT_TITLE,
     skip: Collection[str] = (),
-    options: Mapping[str, Mapping[str, Any]] | None = None,
+    options: Mapping[str, Mapping[str, object]] | None = None,
 ) -> Study:
     """Run every step that these files or tables allow. Nothing is written until `Study.write`.
 
-    `skip` and `options` name steps as commands: `options={"fit-lcdm": {"model": "dina"}}` passes further keywords to
-    `pipelines.fit_lcdm`.
+    Parameters
+    ----------
+    responses, qmatrix, texts, items : file or table, optional
+        The scores, the attributes of each item, the written answers, and the items' stems or features.
+    covariates : files or tables, optional
+        What may explain the use of topics, beside mastery.
+    sources : files or texts, optional
+        Passages and prompts, to measure borrowing.
+    n_topics : int or range, optional
+        The number of topics, or the numbers to search among.
+    classes : str, optional
+        The column of school classes, each of which gets a page of its own.
+    layout : Layout, optional
+        How to read the files, where that is ambiguous.
+    seed : int, default 0
+        The random seed.
+    title : str
+        The title of the report.
+    skip : collection of str, optional
+        Steps to leave out, named as commands.
+    options : mapping, optional
+        Further keywords by step: `{"fit-lcdm": {"model": "dina"}}` passes `model` to `pipelines.fit_lcdm`.
+
+    Returns
+    -------
+    Study
     """
     skip, options = [skip] if isinstance(skip, str) else skip, options or {}
     check_commands([*skip, *options], "mixed_format")
-    inputs = {"responses": responses, "qmatrix": qmatrix, "texts": texts, "items": items}
+    inputs: dict[str, object] = {"responses": responses, "qmatrix": qmatrix, "texts": texts, "items": items}
     inputs |= {"covariates": covariates, "sources": sources}
     steps: dict[str, Step] = {}
     skipped = {}
@@ -51,6 +76,7 @@ def mixed_format(
         keywords = stage.inputs_among(inputs) | {"layout": layout}
         keywords |= {"seed": seed} if stage.command != "item-features" else {}
         keywords |= {"n_topics": n_topics} if stage.command == "fit-stm" else {}
+        keywords |= {"classes": classes} if stage.command == "fit-lcdm" else {}
         keywords |= options.get(stage.command, {})
         if reason := why_skipped(stage, keywords, skip):
             skipped[stage.command] = reason
@@ -69,8 +95,20 @@ def run(
 ) -> Study:
     """Run the study that a `study.toml` describes. Nothing is written until `Study.write`.
 
-    A step is not fitted again if `out` (by default the file's folder) holds its results, whole, from the same inputs,
-    settings and diagnosis, unless `refit` is true.
+    Parameters
+    ----------
+    study_file : str or Path, default "study.toml"
+        The file, or its folder.
+    out : str or Path, optional
+        The folder for results; by default the one that the file names, or its own.
+    seed : int, optional
+        In place of the file's seed.
+    refit : bool, default False
+        Also fit the steps whose results lie in `out`, whole, from the same inputs, settings and diagnosis.
+
+    Returns
+    -------
+    Study
     """
     plan = read_study_file(study_file)
     plan = replace(plan, out=plan.out if out is None else Path(out), seed=plan.seed if seed is None else seed)
@@ -115,7 +153,7 @@ class _Task:
         self.stage, self._diagnosis_folder = stage, plan.out / "lcdm"
         options, where = plan.options(stage), f"{plan.path}, [{stage.command}]"
 
-        def is_own(value: Any) -> bool:
+        def is_own(value: object) -> bool:
             own = [(plan.out / name).resolve() for name in ("lcdm", "profiles.csv")]
             return diagnosed and (value is True or (plan.path.parent / str(value)).resolve() in own)
 
@@ -131,7 +169,7 @@ class _Task:
         self.call = Call.of(stage.command, options, plan.path.parent, where)
 
     def fit(self, diagnosis: Step | None) -> Step:
-        objects: dict[str, Any] = {"names": self.names} if self.names else {}
+        objects: dict[str, object] = {"names": self.names} if self.names else {}
         if self.takes_diagnosis:
             from pipelines.workflows.diagnosis import read_diagnosis
 

@@ -17,7 +17,9 @@ from pipelines.study_pages import DEFAULT_TITLE
 
 STUDY_FILE = "study.toml"
 
-_KINDS = {"title": str, "seed": int, "out": str, "skip": list} | dict.fromkeys(("inputs", "shared", *COMMANDS), dict)
+_KINDS = {"title": str, "seed": int, "out": str, "classes": str, "skip": list} | dict.fromkeys(
+    ("inputs", "shared", *COMMANDS), dict
+)
 _DESCRIBED = {
     str: "text in quotes",
     int: "a whole number",
@@ -67,6 +69,8 @@ def read_study_file(source: str | Path) -> StudyFile:
     check_commands(given.get("skip", ()), f"{path}, skip")
 
     tables = {name: _dashed(given.get(name, {})) for name in ("shared", *COMMANDS)}
+    if "classes" in given:
+        tables["shared"].setdefault("classes", given["classes"])
     known = {command: list(offered(command)) for command in COMMANDS}
     known["shared"] = sorted({name for names in known.values() for name in names} - {*SINGLE_INPUTS, *LISTED_INPUTS})
     for name, table in tables.items():
@@ -82,7 +86,7 @@ def read_study_file(source: str | Path) -> StudyFile:
     )
 
 
-def _dashed(table: Mapping[str, Any]) -> dict[str, Any]:
+def _dashed(table: Mapping[str, object]) -> dict[str, Any]:
     return {name.replace("_", "-"): value for name, value in table.items()}
 
 

@@ -23,7 +23,7 @@ _INPUTS = {
     "covariates": ("Tables by student. Each column, beside mastery, may explain topic use.", ("covariates",)),
     "sources": ("Passages and prompts, to measure borrowing.", ("passage", "passages", "prompt", "source", "sources")),
 }
-_EXAMPLES: dict[str, dict[str, Any]] = {
+_EXAMPLES: dict[str, dict[str, object]] = {
     "shared": {"id": "student", "missing": [9, -99], "key": "key.csv", "language": "en"},
     "fit-lcdm": {"model": "dina", "structure": "higher-order", "students": "students.csv", "cluster": "school"},
     "fit-stm": {
@@ -104,7 +104,7 @@ def study_toml(
     seed: int = 0,
     out: str = ".",
     unused: Sequence[str] = (),
-    settings: Mapping[str, Mapping[str, Any]] | None = None,
+    settings: Mapping[str, Mapping[str, object]] | None = None,
 ) -> str:
     """The file's text, with `settings` by table in force and other common ones as comments."""
     lines = [
@@ -113,6 +113,7 @@ def study_toml(
         f"title = {_toml(title)}",
         f"seed = {seed}",
         f"out = {_toml(out)}  # the folder for results; like every path here, it counts from this file",
+        '# classes = "class"  # a column of the responses: each class gets a confidential page of its own',
         '# skip = ["explain-items", "compare-models"]',
         "",
         "[inputs]",
@@ -127,7 +128,7 @@ def study_toml(
     return "\n".join(lines) + "\n"
 
 
-def _table(name: str, examples: Mapping[str, Any], chosen: Mapping[str, Any]) -> Iterator[str]:
+def _table(name: str, examples: Mapping[str, object], chosen: Mapping[str, object]) -> Iterator[str]:
     if name == "shared":
         yield "[shared]  # options for every step that has them"
     else:
@@ -137,10 +138,10 @@ def _table(name: str, examples: Mapping[str, Any], chosen: Mapping[str, Any]) ->
         yield _setting(key, value, getattr(options[key], "help", ""), is_set=key in chosen)
 
 
-def _setting(key: str, value: Any, meaning: str, *, is_set: bool) -> str:
+def _setting(key: str, value: object, meaning: str, *, is_set: bool) -> str:
     return f"{'' if is_set else '# '}{key} = {_toml(value)}".ljust(34) + f"  # {meaning}"
 
 
-def _toml(value: Any) -> str:
+def _toml(value: object) -> str:
     """Text, numbers, truth values and lists are written in TOML as in JSON."""
     return json.dumps(value, ensure_ascii=False)

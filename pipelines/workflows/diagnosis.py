@@ -1,5 +1,6 @@
 """Diagnosing mastery: fitting a model of the LCDM family, and reading it back."""
 
+from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
 
@@ -7,46 +8,93 @@ import pandas as pd
 
 from mixdiag.core.arguments import as_list
 from mixdiag.core.errors import InputError, warn
-from mixdiag.core.results import DEFAULT_SEED
+from mixdiag.core.inputs import ColumnSource, FilePath, TableSource, TableSources
+from mixdiag.core.results import DEFAULT_SEED, students_needed
 from mixdiag.core.saving import load
-from mixdiag.data import Layout, as_items, find_column
+from mixdiag.data import Layout, QMatrix, Responses, as_items, find_column
 from mixdiag.diagnosis import LCDM, LCDMResult, likelihood_ratio
 from mixdiag.diagnosis.estimation.item_models import ITEM_MODELS
 from pipelines.folders import read_folder
 from pipelines.step import Step, requested
 from pipelines.workflows.checks import with_dif, with_likelihood_ratio, with_qmatrix_validation
+from pipelines.workflows.roster import with_roster
 
 
 def fit_lcdm(
-    responses: Any = "responses.csv",
-    qmatrix: Any = "qmatrix.csv",
+    responses: TableSource | Responses = "responses.csv",
+    qmatrix: TableSource | QMatrix = "qmatrix.csv",
     *,
-    weights: Any = None,
-    cluster: Any = None,
-    groups: Any = None,
-    covariates: Any = (),
+    weights: ColumnSource | None = None,
+    cluster: ColumnSource | None = None,
+    strata: ColumnSource | None = None,
+    replicate_weights: str | Sequence[str] | None = None,
+    replicate_method: str | None = None,
+    fay: float = 0.5,
+    counts: ColumnSource | None = None,
+    groups: ColumnSource | None = None,
+    covariates: TableSources = (),
     formula: str | None = None,
-    students: Any = (),
-    dif: Any = None,
+    use_background: bool = False,
+    students: TableSources = (),
+    classes: str | None = None,
+    dif: ColumnSource | None = None,
     validate_q: bool = False,
-    against: LCDMResult | str | Path | None = None,
+    against: LCDMResult | FilePath | None = None,
     layout: Layout | None = None,
     seed: int = DEFAULT_SEED,
     **specification: Any,
 ) -> Step:
-    """Fit `LCDM(qmatrix, **specification)`. The step writes `lcdm/`, and `profiles.csv` beside it.
+    """Diagnose each student's mastery. The step writes `lcdm/`, and `profiles.csv` beside it.
 
-    `model` may also be a table with the columns item and model, and `fixed` the folder of an earlier fit. So may
-    `against`, for a likelihood-ratio test.
+    Parameters
+    ----------
+    responses, qmatrix : file or table
+        The scores, and the attributes of each item.
+    weights, cluster, strata, replicate_weights, replicate_method, fay, counts
+        The sampling design, as for `mixdiag.LCDM.fit`.
+    groups, covariates, formula, use_background, students
+        What is known of the students, as for `mixdiag.LCDM.fit`.
+    classes : str, optional
+        The column of school classes, each of which gets a page of its own.
+    dif : str or Series, optional
+        Test each item for differences between these groups.
+    validate_q : bool, default False
+        Suggest changes to the Q-matrix.
+    against : LCDMResult or folder, optional
+        An earlier fit that is fuller or simpler, for a likelihood-ratio test.
+    layout : Layout, optional
+        How to read the files, where that is ambiguous.
+    seed : int, default 0
+        The random seed.
+    **specification
+        The keywords of `mixdiag.LCDM`. `model` may also be a table with the columns item and model, and `fixed` the
+        folder of an earlier fit.
+
+    Returns
+    -------
+    Step
     """
     models, fixed = _table_of_models(specification.get("model")), specification.get("fixed")
     if models is not None:
         table = as_items(models)
         specification["model"] = table[find_column(table, "model")].dropna().to_dict()
-    earlier = read_diagnosis(against) if isinstance(against, str | Path) else against
-    data = {"weights": weights, "cluster": cluster, "groups": groups, "formula": formula}
+    earlier = against if isinstance(against, LCDMResult | None) else read_diagnosis(against)
     result = LCDM(qmatrix, **specification).fit(
-        responses, **data, covariates=covariates, students=students, layout=layout, seed=seed
+        responses,
+        weights=weights,
+        cluster=cluster,
+        strata=strata,
+        replicate_weights=replicate_weights,
+        replicate_method=replicate_method,
+        fay=fay,
+        counts=counts,
+        groups=groups,
+        covariates=covariates,
+        formula=formula,
+        use_background=use_background,
+        students=students,
+        layout=layout,
+        seed=seed,
     )
     warn(*(caution for caution in result.facts()["cautions"] if caution not in result.fit_cautions))
     tables = [responses, qmatrix, *as_list(covariates), *as_list(students), models, layout and layout.key]
@@ -56,21 +104,25 @@ def fit_lcdm(
         inputs=[*tables, fixed, against],
         settings=_settings(result, fixed)
         | {"formula": formula, "layout": layout}
+        | requested(strata=strata, replicate_weights=replicate_weights, replicate_method=replicate_method)
+        | requested(counts=counts, use_background=use_background, classes=classes)
         | requested(dif=dif, validate_q=validate_q, against=against),
         seed=seed,
     )
+    step = with_roster(step, students_needed(result.sample, "students").extras, classes=classes, groups=[groups, dif])
     step = step if dif is None else with_dif(step, result.dif(dif, layout=layout))
     step = step if earlier is None else with_likelihood_ratio(step, likelihood_ratio(result, earlier, seed=seed))
     return with_qmatrix_validation(step, result.validate_qmatrix()) if validate_q else step
 
 
-def _table_of_models(model: Any) -> Any:
+def _table_of_models(model: object) -> FilePath | pd.DataFrame | None:
     """`model` if it is a table or a file. The name `lcdm` is also that of a folder."""
-    is_file = isinstance(model, str) and model not in ITEM_MODELS and Path(model).is_file()
-    return model if is_file or isinstance(model, Path | pd.DataFrame) else None
+    if isinstance(model, str):
+        return model if model not in ITEM_MODELS and Path(model).is_file() else None
+    return model if isinstance(model, Path | pd.DataFrame) else None
 
 
-def _settings(result: LCDMResult, fixed: Any) -> dict[str, Any]:
+def _settings(result: LCDMResult, fixed: object) -> dict[str, object]:
     facts, specification = result.facts(), result.specification
     recorded = ("structure", "hierarchy", "monotone", "prior", "weights", "cluster", "groups", "covariates")
     return {
@@ -84,10 +136,10 @@ def _settings(result: LCDMResult, fixed: Any) -> dict[str, Any]:
     }
 
 
-def read_diagnosis(folder: str | Path) -> LCDMResult:
+def read_diagnosis(folder: FilePath) -> LCDMResult:
     """The result that `fit-lcdm` wrote to `folder`, with its students."""
     if not isinstance(result := load(folder), LCDMResult):
         raise InputError(f"{folder} holds another kind of model. Name the folder that fit-lcdm wrote, such as lcdm.")
     if not Path(folder, "scores.csv").is_file():
         raise InputError(f"{folder}: scores.csv, the students' responses, is missing. Run fit-lcdm again.")
-    return result.with_students(read_folder(folder).student_tables["scores"])
+    return result.with_students(read_folder(Path(folder)).student_tables["scores"])

@@ -1,43 +1,65 @@
 """The workflows of `mixdiag explain-items`, and of `mixdiag score` for new items."""
 
 from collections.abc import Sequence
-from pathlib import Path
+from os import PathLike
 from typing import Any
 
-from mixdiag.core.errors import InputError
+from mixdiag.core.errors import InputError, option
+from mixdiag.core.inputs import FilePath, TableSource
 from mixdiag.core.results import DEFAULT_SEED
 from mixdiag.core.saving import load
-from mixdiag.data import Layout
+from mixdiag.data import Layout, QMatrix, Responses
+from mixdiag.diagnosis import LCDMResult
 from mixdiag.explanation import IEHODINA, ItemExplanation, compare_explanations, explain_lcdm
 from mixdiag.features import Analyzer, ItemFeatures, item_features
 from pipelines.step import Step
 
 
 def explain_items(
-    responses: Any = "responses.csv",
-    qmatrix: Any = "qmatrix.csv",
-    items: Any = None,
+    responses: TableSource | Responses = "responses.csv",
+    qmatrix: TableSource | QMatrix = "qmatrix.csv",
+    items: TableSource | ItemFeatures | None = None,
     *,
     layout: Layout | None = None,
     language: str = "en",
     spacy_model: str | None = None,
-    frequencies: Any = None,
+    frequencies: TableSource | None = None,
     compare: bool = False,
-    lcdm: Any = None,
+    lcdm: LCDMResult | FilePath | None = None,
     seed: int = DEFAULT_SEED,
     **options: Any,
 ) -> Step:
-    """Explain guessing and slipping by the items' features. `options` are those of `mixdiag.IEHODINA`.
+    """Explain guessing and slipping by the items' features. The step writes `item-explanations/`.
 
-    `items` holds stems or ready features (items.csv, if any are needed), or is the result of `item_features`.
-    `compare` adds the paper's five models. `lcdm`, a fitted LCDM or its folder, adds the explanation of its parameters.
+    Parameters
+    ----------
+    responses, qmatrix : file or table
+        The scores, and the attributes of each item.
+    items : file, table or ItemFeatures, optional
+        Stems or ready features; by default `items.csv`, if any are needed.
+    layout : Layout, optional
+        How to read the files, where that is ambiguous.
+    language, spacy_model, frequencies
+        How stems are measured, as for `pipelines.item_features`.
+    compare : bool, default False
+        Also fit the paper's five models.
+    lcdm : LCDMResult or folder, optional
+        Also explain the parameters of this fit.
+    seed : int, default 0
+        The random seed.
+    **options
+        The keywords of `mixdiag.IEHODINA`.
+
+    Returns
+    -------
+    Step
     """
     model = IEHODINA(qmatrix, seed=seed, **options)
     if items is None and (model.explain != "none" or compare or lcdm is not None):
         items = "items.csv"
-    diagnosis = load(lcdm) if isinstance(lcdm, str | Path) else lcdm
+    diagnosis = load(lcdm) if isinstance(lcdm, str | PathLike) else lcdm
     if diagnosis is not None and diagnosis.kind != "lcdm":
-        raise InputError(f"{lcdm} holds a model of the kind {diagnosis.kind}. Give --lcdm the folder of fit-lcdm.")
+        raise InputError(f"{lcdm} is of the kind {diagnosis.kind}. Give {option('lcdm')} the folder of fit-lcdm.")
     features = items
     if items is not None and not isinstance(items, ItemFeatures):
         analyzer = Analyzer(language=language)
@@ -61,7 +83,7 @@ def explain_items(
     return Step.of(
         result,
         text=text,
-        facts=result.facts() | {"cautions": cautions},
+        facts={**result.facts(), "cautions": cautions},
         tables=tables,
         inputs=[responses, qmatrix, items, frequencies, lcdm, layout and layout.key],
         settings=settings,
@@ -70,11 +92,15 @@ def explain_items(
 
 
 def score(
-    model: ItemExplanation, new_data: Any, *, covariates: Sequence[Any] = (), layout: Layout | None = None
+    model: ItemExplanation,
+    new_data: TableSource,
+    *,
+    covariates: Sequence[TableSource] = (),
+    layout: Layout | None = None,
 ) -> Step:
     """Predict guess and slip for items that no one has answered."""
     if len(covariates):
-        raise InputError("Item explanations take no --covariates. Put the new items' features beside their stems.")
+        raise InputError("Item explanations take no covariates. Put the new items' features beside their stems.")
     predictions = model.predict(new_data, layout=layout)
     shown = predictions.drop(columns="outside_range").nsmallest(10, "quality").reset_index()
     lines = [

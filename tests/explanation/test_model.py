@@ -160,7 +160,7 @@ def test_an_item_without_features_is_refused(exam):
 
 def test_partial_credit_is_dichotomised_only_as_asked(exam):
     doubled = exam.responses.assign(item_0=exam.responses["item_0"] + exam.responses["item_9"].fillna(0))
-    with pytest.raises(md.InputError, match=r'"item_0".*--dichotomize'):
+    with pytest.raises(md.InputError, match=r'"item_0".*dichotomize='):
         quick(exam, responses=doubled)
     for rule, least in [("full", 2), ("any", 1)]:
         by_hand = doubled.assign(item_0=(doubled["item_0"] >= least).astype(float).mask(doubled["item_0"].isna()))

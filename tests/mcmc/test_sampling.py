@@ -2,6 +2,7 @@ import numpy as np
 import pytest
 from scipy.special import digamma, polygamma
 
+from mixdiag import parallel
 from mixdiag.explanation.reporting.cautions import cautions_about
 from mixdiag.mcmc.hamiltonian import Chains
 from mixdiag.mcmc.laplace import Gaussian, at_mode
@@ -28,8 +29,10 @@ def test_mode_and_curvature_are_found():
     np.testing.assert_allclose(MIXTURE.T @ gaussian.root.T @ gaussian.root @ MIXTURE, np.diag(1 / SHAPES), atol=0.01)
 
 
-def test_draws_have_the_moments_of_a_skewed_density():
-    drawn = draw(log_gammas, at_mode(log_gammas, np.zeros(4))[0], ess=8000, max_draws=100_000)
+@pytest.mark.parametrize("apart", [False, True])
+def test_draws_have_the_moments_of_a_skewed_density(apart):
+    with parallel(1):
+        drawn = draw(log_gammas, at_mode(log_gammas, np.zeros(4))[0], ess=8000, max_draws=100_000, apart=apart)
     values, variances = drawn.points.reshape(-1, 4) @ MIXTURE, polygamma(1, SHAPES)
     assert drawn.adequate
     assert np.abs((values.mean(axis=0) - digamma(SHAPES)) / np.sqrt(variances / 8000)).max() < 3
@@ -56,7 +59,7 @@ def test_divergences_are_counted_and_are_not_adequate():
 
 
 @pytest.mark.parametrize(
-    ("divergences", "advised", "useless"), [(0, "--max-draws", "--priors"), (3, "--priors", "--max-draws")]
+    ("divergences", "advised", "useless"), [(0, "max_draws", "priors"), (3, "priors", "max_draws")]
 )
 def test_the_advice_on_convergence_fits_its_cause(divergences, advised, useless):
     statistics = {"converged": False, "n_draws": 800, "max_r_hat": 1.02, "min_ess": 90.0, "divergences": divergences}

@@ -7,8 +7,8 @@ import numpy as np
 import pandas as pd
 from scipy.special import expit, ndtr
 
-from mixdiag.explanation.estimation.posterior import Draws, Measurement
-from mixdiag.latent.likelihood import log_likelihoods, posterior, row_blocks
+from mixdiag.explanation.estimation.posterior import Booklet, Draws, Measurement
+from mixdiag.latent.likelihood import log_likelihoods, posterior
 from mixdiag.stats.significance import adjusted
 
 _REPLICATES_PER_DRAW = 25
@@ -20,17 +20,18 @@ def residual_ppp(measurement: Measurement, draws: Draws, shares: np.ndarray, rng
 
     It depends on the data only through how many able and unable students answer each item rightly.
     """
-    steps, weights = measurement.patterns.steps, measurement.patterns.weights.astype(np.int64)
-    blocks = row_blocks(len(steps), max(measurement.able.shape))
+    weights = measurement.patterns.weights.astype(np.int64)
+    booklets = measurement.booklets(max(measurement.able.shape))
     as_large = []
     for guess, slip, share in zip(draws["guess"], draws["slip"], shares, strict=True):
-        success, grouped = measurement.success(guess, slip), measurement.grouped(share)
+        success = measurement.success(guess, slip)
+        grouped = measurement.grouped(share)
         answers, right = np.zeros((2, *success.shape))
-        for rows in blocks:
-            probabilities = posterior(log_likelihoods(steps[rows], success), grouped)[0]
+        for rows, items, steps in booklets:
+            probabilities = posterior(log_likelihoods(steps, success[items]), grouped)[0]
             students = rng.multinomial(weights[rows], probabilities).astype(np.float32)
-            answers += (steps[rows] >= 0).astype(np.float32).T @ students
-            right += (steps[rows] == 1).astype(np.float32).T @ students
+            answers[items] += (steps >= 0).astype(np.float32).T @ students
+            right[items] += (steps == 1).astype(np.float32).T @ students
         sides = np.stack([~measurement.able, measurement.able])
         n_answers, n_right = (answers * sides).sum(axis=2), (right * sides).sum(axis=2)
         chance = expit(np.stack([guess, -slip]))
@@ -45,9 +46,12 @@ def check_item_pairs(
     measurement: Measurement, draws: Draws, shares: np.ndarray, items: pd.Index, rng: np.random.Generator
 ) -> tuple[pd.DataFrame, float | None]:
     """Each pair's log odds ratio against its replicates, worst first; and one PPP for all pairs together."""
-    steps = np.repeat(measurement.patterns.steps, measurement.patterns.weights.astype(np.int64), axis=0)
-    blocks = row_blocks(*steps.shape, at_least=1024)
-    together = sum((_crossed(steps[rows] >= 0, steps[rows] >= 0) for rows in blocks), np.zeros((len(items),) * 2))
+    weights = measurement.patterns.weights.astype(np.int64)
+    booklets = measurement.booklets(len(items))
+    booklets = [each._replace(steps=np.repeat(each.steps, weights[each.rows], axis=0)) for each in booklets]
+    together = np.zeros((len(items), len(items)))
+    for booklet in booklets:
+        together[np.ix_(booklet.items, booklet.items)] += _crossed(booklet.steps >= 0, booklet.steps >= 0)
     first, second = np.nonzero(np.triu(together, 1) >= _LEAST_TOGETHER)
     n_students = together[first, second]
 
@@ -58,15 +62,16 @@ def check_item_pairs(
         neither = n_students - n_both - only_first - only_second
         return np.log((n_both + 0.5) * (neither + 0.5) / ((only_first + 0.5) * (only_second + 0.5)))
 
-    def counted(right_in: Callable[[np.ndarray], np.ndarray]) -> np.ndarray:
+    def counted(right_in: Callable[[Booklet], np.ndarray]) -> np.ndarray:
         both, margin = np.zeros((2, len(items), len(items)))
-        for rows in blocks:
-            right = right_in(steps[rows])
-            both += _crossed(right, right)
-            margin += _crossed(right, steps[rows] >= 0)
+        for booklet in booklets:
+            right = right_in(booklet)
+            pairs = np.ix_(booklet.items, booklet.items)
+            both[pairs] += _crossed(right, right)
+            margin[pairs] += _crossed(right, booklet.steps >= 0)
         return log_odds_ratios(both, margin)
 
-    observed = counted(lambda block: block == 1)
+    observed = counted(lambda booklet: booklet.steps == 1)
     expected, chance_errors = np.empty((2, len(shares), len(first)), np.float32)
     for draw, share in enumerate(shares):
         success, grouped = measurement.success(draws["guess"][draw], draws["slip"][draw]), measurement.grouped(share)
@@ -100,10 +105,11 @@ def check_item_pairs(
     return table, overall if len(table) else None
 
 
-def _draw_right(success: np.ndarray, shares: np.ndarray, rng: np.random.Generator, steps: np.ndarray) -> np.ndarray:
-    """New answers to the items that each row of `steps` answered; `success` is groups x items."""
-    groups = rng.choice(len(shares), len(steps), p=shares / shares.sum())
-    return (steps >= 0) & (rng.random(steps.shape, np.float32) < success[groups])
+def _draw_right(success: np.ndarray, shares: np.ndarray, rng: np.random.Generator, booklet: Booklet) -> np.ndarray:
+    """New answers to the items that each row of `booklet` answered; `success` is groups x items."""
+    steps = booklet.steps
+    groups = shares.cumsum()[:-1].searchsorted(shares.sum() * rng.random(len(steps)))
+    return (steps >= 0) & (rng.random(steps.shape, np.float32) < success[:, booklet.items][groups])
 
 
 def _crossed(left: np.ndarray, right: np.ndarray) -> np.ndarray:

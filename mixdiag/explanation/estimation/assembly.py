@@ -1,13 +1,13 @@
 """From a finished estimation to the result that users see."""
 
 from dataclasses import dataclass
-from typing import Any
 
 import numpy as np
 import pandas as pd
 from scipy.special import logit
 
 from mixdiag.diagnosis.profiles import ProfileReader
+from mixdiag.diagnosis.verdicts import has_evidence
 from mixdiag.explanation.checks.predictive import check_item_pairs, residual_ppp
 from mixdiag.explanation.checks.validation import validate
 from mixdiag.explanation.estimation.drawing import Fit, reported, thinned
@@ -19,13 +19,12 @@ from mixdiag.explanation.estimation.scores import BinaryTest
 from mixdiag.explanation.parameters import Predictor
 from mixdiag.explanation.reporting import summaries
 from mixdiag.explanation.reporting.cautions import cautions_about
+from mixdiag.explanation.reporting.facts import Convergence, FitStatistics, Sizes, Statistics
 from mixdiag.explanation.reporting.students import criteria, pass_over_students, profile_shares
 from mixdiag.explanation.reporting.summaries import in_order
 from mixdiag.explanation.result import ItemExplanation
 from mixdiag.explanation.two_step import two_step
 
-_OF_CHAINS = ("min_ess", "min_ess_tail", "max_r_hat", "divergences", "n_chains", "n_draws")
-_OF_CHECKS = ("ppp", "ppp_item_pairs", "dic", "elpd_loo")
 _KEPT_DRAWS = 4000
 _DRAWS_FOR_STUDENTS = 600
 _DRAWS_FOR_PROFILES_ALONE = 100
@@ -66,7 +65,7 @@ def assemble(analysis: Analysis, rng: np.random.Generator) -> ItemExplanation:
     coefficients = summaries.coefficient_table(parameters, fit.draws, pd.DataFrame() if features is None else features)
 
     item_tables, predictor = _item_tables(analysis, draws, rng)
-    student_fields, fit_tables, fit_statistics = _students_and_checks(analysis, rng)
+    profiles, elpd, fit_tables, fit_statistics = _students_and_checks(analysis, rng)
     tables = {
         "coefficients": in_order(coefficients, parameter=PARAMETERS, term=analysis.terms),
         **item_tables,
@@ -74,7 +73,7 @@ def assemble(analysis: Analysis, rng: np.random.Generator) -> ItemExplanation:
         "parameters": ordered,
         "traces": summaries.trace_table(fit, parameters),
     }
-    statistics = _sizes(analysis) | _convergence(fit) | fit_statistics
+    statistics: Statistics = {**_sizes(analysis), **_convergence(fit), **fit_statistics}
     if predictor and features is not None and "residual_correlation" in draws:
         statistics["share_cut_off"] = predictor.share_cut_off(features)
     return ItemExplanation(
@@ -90,7 +89,8 @@ def assemble(analysis: Analysis, rng: np.random.Generator) -> ItemExplanation:
         statistics=statistics,
         cautions=(*analysis.cautions, *cautions_about(analysis.explained, analysis.residual, statistics, tables)),
         excluded=test.excluded,
-        **student_fields,
+        student_profiles=profiles,
+        student_elpd=elpd,
     )
 
 
@@ -126,8 +126,8 @@ def _item_tables(
 
 def _students_and_checks(
     analysis: Analysis, rng: np.random.Generator
-) -> tuple[dict[str, Any], dict[str, pd.DataFrame], dict[str, Any]]:
-    """The result's confidential fields, the tables of attributes and item pairs, and the statistics of fit."""
+) -> tuple[pd.DataFrame, pd.Series | None, dict[str, pd.DataFrame], FitStatistics]:
+    """Students' profiles and predictive densities, the tables of attributes and item pairs, and the fit."""
     test, fit, measurement = analysis.test, analysis.fit, analysis.test.measurement
     draws = thinned(fit.draws, _DRAWS_FOR_STUDENTS)
     shares = profile_shares(measurement, draws)
@@ -137,27 +137,30 @@ def _students_and_checks(
         draws, shares = {name: values[::step] for name, values in draws.items()}, shares[::step]
     users_order = test.attributes.get_indexer(pd.Index(test.given.attributes))
     reader = ProfileReader(measurement.profiles[:, users_order], test.given.attributes)
-    students, of_student = pass_over_students(measurement, draws, shares, reader), measurement.patterns.index
-    fields = {"student_profiles": reader.table(students.readings[of_student]).set_axis(test.ids), "student_elpd": None}
+    evidence = has_evidence(measurement.patterns.steps >= 0, test.qmatrix[:, users_order].astype(bool))
+    students = pass_over_students(measurement, draws, shares, reader, evidence)
+    of_student = measurement.patterns.index
+    profiles = reader.table(students.readings[of_student], evidence[of_student]).set_axis(test.ids)
 
     attributes = summaries.estimate_and_interval("mastery_rate", rates)
     attributes.insert(0, "attribute", test.attributes)
     attributes["slope"] = fit.draws["slope"].mean(axis=0)
     attributes["intercept"] = fit.draws["attribute_intercept"].mean(axis=0)
     tables = {"attributes": in_order(attributes, attribute=test.given.attributes)}
-    statistics: dict[str, Any] = dict.fromkeys(_OF_CHECKS)
+    statistics = FitStatistics(ppp=None, ppp_item_pairs=None, dic=None, elpd_loo=None)
+    elpd = None
     if analysis.checks:
-        fields["student_elpd"] = pd.Series(students.elpd[of_student], test.ids)
+        elpd = pd.Series(students.elpd[of_student], test.ids)
         few = {name: values[::_DRAWS_PER_REPLICATE] for name, values in draws.items()}, shares[::_DRAWS_PER_REPLICATE]
         statistics["ppp"] = residual_ppp(measurement, *few, rng)
         tables["item_pairs"], statistics["ppp_item_pairs"] = check_item_pairs(measurement, *few, test.items, rng)
         statistics["n_item_pairs"] = len(tables["item_pairs"])
         statistics["n_misfitting_pairs"] = int((tables["item_pairs"]["p_adjusted"] < 0.05).sum())
-        statistics |= criteria(measurement, draws, shares, students)
-    return fields, tables, statistics
+        statistics.update(criteria(measurement, draws, shares, students))
+    return profiles, elpd, tables, statistics
 
 
-def _sizes(analysis: Analysis) -> dict[str, Any]:
+def _sizes(analysis: Analysis) -> Sizes:
     test = analysis.test
     # As in the paper, an explained parameter counts as its regression's parameters, and not as the items' residuals.
     free = sum(values.shape[1] for name, values in analysis.fit.draws.items() if name not in analysis.explained)
@@ -172,10 +175,14 @@ def _sizes(analysis: Analysis) -> dict[str, Any]:
     }
 
 
-def _convergence(fit: Fit) -> dict[str, Any]:
-    if fit.sample is None:
-        return {"converged": fit.converged, **dict.fromkeys(_OF_CHAINS)}
-    mixing, (n_chains, n_draws, _) = fit.sample.mixing, fit.sample.points.shape
-    worst = float(mixing.ess.min()), float(mixing.ess_tail.min()), float(mixing.r_hat.max())
-    values = *worst, fit.sample.divergences, n_chains, n_chains * n_draws
-    return {"converged": fit.converged, **dict(zip(_OF_CHAINS, values, strict=True))}
+def _convergence(fit: Fit) -> Convergence:
+    sample = fit.sample
+    return {
+        "converged": fit.converged,
+        "min_ess": float(sample.mixing.ess.min()) if sample else None,
+        "min_ess_tail": float(sample.mixing.ess_tail.min()) if sample else None,
+        "max_r_hat": float(sample.mixing.r_hat.max()) if sample else None,
+        "divergences": sample.divergences if sample else None,
+        "n_chains": len(sample.points) if sample else None,
+        "n_draws": len(fit.draws["guess"]) if sample else None,
+    }

@@ -14,6 +14,7 @@ from mixdiag.mcmc.sampling import Sample, sample
 
 _PAIRS_FOR_VARIANCES = 200
 _PAIRS_AROUND_MODE = 1000
+_CELLS_TO_RUN_APART = 2**21  # patterns x groups, from which a chain's own overhead no longer counts
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -50,7 +51,8 @@ def sample_posterior(posterior: Posterior, rng: np.random.Generator, *, n_chains
     def monitored(points: np.ndarray) -> np.ndarray:
         return np.hstack(list(reported(posterior.parameters(points)).values()))
 
-    drawn = sample(start_chains(posterior, n_chains, rng), monitored, ess=ess, max_draws=max_draws)
+    apart = posterior.measurement.n_cells > _CELLS_TO_RUN_APART
+    drawn = sample(start_chains(posterior, n_chains, rng), monitored, ess=ess, max_draws=max_draws, apart=apart)
     draws = posterior.parameters(drawn.points.reshape(-1, posterior.size))
     return Fit(draws=draws, converged=drawn.adequate, sample=drawn)
 

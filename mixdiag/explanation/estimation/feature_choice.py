@@ -7,7 +7,8 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from mixdiag.core.errors import InputError, listing
+from mixdiag.core.errors import InputError, listing, option
+from mixdiag.core.inputs import TableSource
 from mixdiag.core.progress import note
 from mixdiag.data import Layout, check_limit, match_names
 from mixdiag.explanation.estimation.scores import BinaryTest
@@ -30,7 +31,12 @@ class ChosenFeatures:
 
 
 def choose_features(
-    source: Any, test: BinaryTest, names: Sequence[str] | str | None, *, screen: bool, layout: Layout | None
+    source: ItemFeatures | TableSource,
+    test: BinaryTest,
+    names: Sequence[str] | str | None,
+    *,
+    screen: bool,
+    layout: Layout | None,
 ) -> ChosenFeatures:
     """The features of the test's items. Those asked for by name are used or refused, never left out.
 
@@ -49,10 +55,10 @@ def choose_features(
         values = values[list(features.resolve(names))]
         for name, column in values.items():
             if fault := _fault(column):
-                raise InputError(f'The feature "{name}" {fault}. Mend it, or leave it out of --features.')
+                raise InputError(f'The feature "{name}" {fault}. Mend it, or leave it out of {option("features")}.')
     else:
         faults = {name: fault for name, column in values.items() if (fault := _fault(column))}
-        faults |= dict.fromkeys(statistics_among(values), f"is {IS_STATISTIC} (--features can ask for it)")
+        faults |= dict.fromkeys(statistics_among(values), f"is {IS_STATISTIC} ({option('features')} can ask for it)")
         cautions = [
             f'The feature "{name}" is left out: it {faults[name]}.' for name in features.given if name in faults
         ]
@@ -62,9 +68,9 @@ def choose_features(
     if values.shape[1] == 0:
         raise InputError(
             "No feature varies over the items, is filled in for all of them, and is not a statistic of the answers. "
-            "Give the items' stems or numeric columns, or fit without features: --explain none."
+            f"Give the items' stems or numeric columns, or fit without features: {option('explain', 'none')}."
         )
-    check_limit(values.shape[1], MAX_FEATURES, "features", "Name those to use with --features.")
+    check_limit(values.shape[1], MAX_FEATURES, "features", f"Name those to use with {option('features')}.")
     cautions += _about_leaks(values[[name for name in values if name in features.given]], test)
     return ChosenFeatures(values, features.extractor, tuple(cautions))
 
@@ -124,6 +130,6 @@ def _screened(values: pd.DataFrame, features: ItemFeatures) -> pd.DataFrame:
     kept = [name for name in linguistic if verdicts[name]]
     note(
         f"Using {len(kept)} weakly correlated features of the wording, of {len(linguistic)}: {listing(kept, 30)}. "
-        "Choose others with --features, or use them all with --features all."
+        f"Choose others with {option('features')}, or use them all with {option('features', 'all')}."
     )
     return values.drop(columns=[name for name in linguistic if name not in kept])

@@ -1,15 +1,18 @@
 """The posterior density of the IE-HO-DINA model, with attributes and ability summed out."""
 
 from collections import defaultdict
+from functools import cached_property
+from typing import NamedTuple
 
 import numpy as np
 from scipy.special import expit
 
+from mixdiag.core.parallel import map_blocks, n_jobs
 from mixdiag.diagnosis.estimation.higher_order import higher_order_proportions
 from mixdiag.diagnosis.profiles import class_patterns
 from mixdiag.explanation.estimation.item_prior import ItemPrior, Nodes
 from mixdiag.explanation.estimation.priors import Priors
-from mixdiag.latent.likelihood import ResponsePatterns, expected_counts
+from mixdiag.latent.likelihood import ResponsePatterns, expected_counts, row_blocks
 from mixdiag.mcmc import distributions
 from mixdiag.mcmc.tape import Tape
 
@@ -18,6 +21,15 @@ Draws = dict[str, np.ndarray]
 
 _LOGISTIC_VARIANCE = 2.89  # of the normal distribution closest to the logistic
 _POINTS_AT_ONCE = 256
+_CELLS_FOR_THREADS = 2**14  # patterns x groups, from which points are worth sharing among threads
+
+
+class Booklet(NamedTuple):
+    """Some response patterns, without the items that are blank in all of them."""
+
+    rows: np.ndarray
+    items: np.ndarray
+    steps: np.ndarray  # rows x items
 
 
 class Measurement:
@@ -31,10 +43,26 @@ class Measurement:
         able, self.group = np.unique(self._profiles @ demands.T == demands.sum(axis=1), axis=0, return_inverse=True)
         self.able = np.ascontiguousarray(able.T[kind_of_item])  # items x groups: has all that the item needs
         self.n_answers = patterns.weights @ (patterns.steps >= 0)
+        self.n_cells = len(patterns.weights) * self.able.shape[1]
 
-    def success(self, guess: np.ndarray, slip: np.ndarray) -> np.ndarray:
-        """From logits (... x items) to probabilities of success (... x items x groups)."""
-        return np.where(self.able, expit(-slip)[..., None], expit(guess)[..., None])
+    def booklets(self, n_columns: int) -> list[Booklet]:
+        """Blocks of patterns with much the same items, small enough for `n_columns` numbers each."""
+        answered = self.patterns.steps >= 0
+        order = self._by_items_answered
+        blocks = row_blocks(len(order), n_columns if answered.mean() > 0.5 else max(n_columns, 1024), at_least=64)
+        parts = []
+        for rows in (order[block] for block in blocks):
+            items = np.flatnonzero(answered[rows].any(axis=0))
+            parts.append(Booklet(rows, items, self.patterns.steps[np.ix_(rows, items)]))
+        return parts
+
+    @cached_property
+    def _by_items_answered(self) -> np.ndarray:
+        return np.lexsort(np.packbits(self.patterns.steps >= 0, axis=1).T)
+
+    def success(self, guess: np.ndarray, slip: np.ndarray, items: np.ndarray | slice = slice(None)) -> np.ndarray:
+        """From logits (... x items) to probabilities of success (... x items x groups), of all items or some."""
+        return np.where(self.able[items], expit(-slip[..., items, None]), expit(guess[..., items, None]))
 
     def proportions(self, slopes: np.ndarray, intercepts: np.ndarray) -> np.ndarray:
         """Each profile's share of the population, for one draw."""
@@ -51,12 +79,15 @@ class Measurement:
         grouped = np.array(list(map(self.grouped, proportions)))
         log_likelihood, students = np.full((n_points, 1), -np.inf), np.zeros(grouped.shape)
         successes, failures = np.zeros((2, *success.shape))
-        for point in np.flatnonzero(
-            np.isfinite(tape.log_density + grouped.sum(axis=1) + success.sum(axis=(1, 2)))
-        ).tolist():
-            successes[point], failures[point], students[point], log_likelihood[point] = expected_counts(
-                self.patterns, success[point], grouped[point]
-            )
+        finite = np.flatnonzero(np.isfinite(tape.log_density + grouped.sum(axis=1) + success.sum(axis=(1, 2))))
+
+        def count(points: np.ndarray) -> None:
+            for point in points.tolist():
+                counts = expected_counts(self.patterns, success[point], grouped[point])
+                successes[point], failures[point], students[point], log_likelihood[point] = counts
+
+        n_threads = min(n_jobs(), len(finite)) if self.n_cells > _CELLS_FOR_THREADS else 1
+        list(map_blocks(count, np.array_split(finite, n_threads) if n_threads > 1 else [finite]))
         in_profiles = (students / grouped)[:, self.group] * proportions
         of_structure = (in_profiles[:, None] @ jacobian)[:, 0]
         surplus = successes - (successes + failures) * success

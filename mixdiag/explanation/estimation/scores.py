@@ -10,7 +10,7 @@ from functools import cached_property
 import numpy as np
 import pandas as pd
 
-from mixdiag.core.errors import InputError, listing
+from mixdiag.core.errors import InputError, listing, option
 from mixdiag.data import QMatrix, Responses, check_limit, exclusions
 from mixdiag.explanation.estimation.posterior import Measurement
 from mixdiag.latent.likelihood import ResponsePatterns
@@ -83,8 +83,8 @@ def _dichotomized(responses: Responses, rule: str | None) -> np.ndarray:
     if rule is None:
         raise InputError(
             f"{responses.source}: {listing(np.array(responses.items)[highest > 1])} has partial credit (scores up to "
-            f"{highest.max()}), but this model takes right or wrong. Say what counts as right: --dichotomize full "
-            "(an item's highest score) or --dichotomize any (any credit)."
+            f"{highest.max()}), but this model takes right or wrong. Say what counts as right: "
+            f"{option('dichotomize', 'full')} (an item's highest score) or {option('dichotomize', 'any')} (any credit)."
         )
     is_right = scores >= (np.maximum(highest, 1) if rule == "full" else 1)
     return np.where(scores < 0, scores, is_right).astype(np.int8)

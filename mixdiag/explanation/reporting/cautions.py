@@ -1,11 +1,11 @@
 """What should not be trusted in an item explanation."""
 
 from collections.abc import Iterator
-from typing import Any
 
 import pandas as pd
 
-from mixdiag.core.errors import listing
+from mixdiag.core.errors import listing, option
+from mixdiag.explanation.reporting.facts import Convergence, Statistics
 
 _SMALL_PPP = 0.01
 _POOR_QUALITY = 0.1
@@ -13,7 +13,7 @@ _MUCH_CUT_OFF = 0.25
 
 
 def cautions_about(
-    explained: tuple[str, ...], residual: bool, statistics: dict[str, Any], tables: dict[str, pd.DataFrame]
+    explained: tuple[str, ...], residual: bool, statistics: Statistics, tables: dict[str, pd.DataFrame]
 ) -> Iterator[str]:
     """Sentences about convergence, the model and its fit."""
     if not statistics["converged"]:
@@ -47,15 +47,15 @@ def cautions_about(
         yield f"elpd_loo is unreliable for {n_unreliable:,} students, who each sway the fit (Pareto k above 0.7)."
 
 
-def _about_convergence(statistics: dict[str, Any]) -> str:
+def _about_convergence(statistics: Convergence) -> str:
     if statistics["min_ess"] is None:
-        return "The posterior mode was not reached, so the estimates are not to be trusted. Use --method mcmc."
+        return f"The posterior mode was not reached, so do not trust the estimates. Use {option('method', 'mcmc')}."
     # The sampler has already shortened its steps after divergences, and drawing more would only add to them.
     remedy = (
         "Divergences mean that a part of the posterior is too narrow for the sampler, and more draws will not help. "
-        "Use fewer features or attributes, or other --priors; if there are only a few, try another --seed."
+        f"Use fewer features or attributes, or other {option('priors')}; if there are only a few, try another seed."
         if statistics["divergences"]
-        else "Raise --max-draws, or use fewer features or attributes."
+        else f"Raise {option('max_draws')}, or use fewer features or attributes."
     )
     return (
         f"The chains have not converged after {statistics['n_draws']:,} draws: largest R-hat "

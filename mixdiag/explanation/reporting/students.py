@@ -10,8 +10,10 @@ from scipy.special import expit, logit, logsumexp
 
 from mixdiag.core.parallel import map_blocks
 from mixdiag.diagnosis.profiles import ProfileReader
-from mixdiag.explanation.estimation.posterior import Draws, Measurement
-from mixdiag.latent.likelihood import expected_counts, log_likelihoods, posterior, row_blocks
+from mixdiag.explanation.estimation.posterior import Booklet, Draws, Measurement
+from mixdiag.explanation.reporting.facts import FitStatistics
+from mixdiag.latent.likelihood import expected_counts, log_likelihoods, posterior
+from mixdiag.mcmc.importance import leave_one_out
 
 HIGH_PARETO_K = 0.7
 _COLUMNS_AT_ONCE = 1024  # profiles x draws
@@ -35,27 +37,33 @@ def profile_shares(measurement: Measurement, draws: Draws) -> np.ndarray:
 
 
 def pass_over_students(
-    measurement: Measurement, draws: Draws, shares: np.ndarray, reader: ProfileReader
+    measurement: Measurement, draws: Draws, shares: np.ndarray, reader: ProfileReader, evidence: np.ndarray
 ) -> StudentPass:
-    """Average each pattern's profile probabilities over the draws, and weigh its likelihood under each."""
+    """Average each pattern's profile probabilities over the draws, and weigh its likelihood under each.
+
+    `evidence` says whether each pattern answers an item of each of the reader's attributes.
+    """
     grouped = np.array(list(map(measurement.grouped, shares)))
     n_draws, n_profiles = shares.shape
     at_once = max(_COLUMNS_AT_ONCE // n_profiles, 1)
 
-    def read(rows: slice) -> tuple[np.ndarray, np.ndarray]:
-        steps = measurement.patterns.steps[rows]
-        profiles, likelihoods = np.zeros((len(steps), n_profiles)), []
-        for some in (slice(start, start + at_once) for start in range(0, n_draws, at_once)):
-            success = measurement.success(draws["guess"][some], draws["slip"][some]).transpose(1, 2, 0)
-            given_group = log_likelihoods(steps, success.reshape(len(success), -1)).reshape(-1, *success.shape[1:])
-            groups, marginal = posterior(given_group, grouped[some].T)  # patterns x groups x draws
-            within_group = shares[some] / grouped[some][:, measurement.group]
-            profiles += np.einsum("pcd,dc->pc", groups[:, measurement.group], within_group)
-            likelihoods.append(marginal)
-        return reader.read(profiles / n_draws), _weigh(np.hstack(likelihoods))
+    batches = [slice(start, start + at_once) for start in range(0, n_draws, at_once)]
+    within_group = shares / grouped[:, measurement.group]
 
-    blocks = row_blocks(len(measurement.patterns.steps), max(n_profiles, _COLUMNS_AT_ONCE), at_least=64)
-    readings, weighed = map(np.vstack, zip(*map_blocks(read, blocks), strict=True))
+    def read(booklet: Booklet) -> tuple[np.ndarray, np.ndarray]:
+        profiles = np.zeros((len(booklet.rows), n_profiles))
+        likelihoods = []
+        for some in batches:
+            success = measurement.success(draws["guess"][some], draws["slip"][some], booklet.items).transpose(1, 2, 0)
+            given_group = log_likelihoods(booklet.steps, success.reshape(len(success), -1))
+            groups, marginal = posterior(given_group.reshape(-1, *success.shape[1:]), grouped[some].T)
+            profiles += np.einsum("pcd,dc->pc", groups[:, measurement.group], within_group[some])
+            likelihoods.append(marginal)
+        return reader.read(profiles / n_draws, evidence[booklet.rows]), _weigh(np.hstack(likelihoods))
+
+    booklets = measurement.booklets(max(n_profiles, _COLUMNS_AT_ONCE))
+    back = np.concatenate([booklet.rows for booklet in booklets]).argsort()
+    readings, weighed = (np.vstack(parts)[back] for parts in zip(*map_blocks(read, booklets), strict=True))
     mean, predictive, elpd, pareto_k = weighed.T
     return StudentPass(readings, mean, predictive, elpd, pareto_k > HIGH_PARETO_K)
 
@@ -65,13 +73,11 @@ def _weigh(log_likelihood: np.ndarray) -> np.ndarray:
     log_n = np.log(log_likelihood.shape[1])
     elpd, pareto_k = log_n - logsumexp(-log_likelihood, axis=1), np.zeros(len(log_likelihood))
     if (uneven := log_likelihood.std(axis=1) > _EVEN_WEIGHTS).any():
-        from arviz_stats.base import array_stats
-
-        elpd[uneven], pareto_k[uneven], _ = array_stats.loo(log_likelihood[uneven][:, None])
+        elpd[uneven], pareto_k[uneven] = leave_one_out(log_likelihood[uneven])
     return np.column_stack([log_likelihood.mean(axis=1), logsumexp(log_likelihood, axis=1) - log_n, elpd, pareto_k])
 
 
-def criteria(measurement: Measurement, draws: Draws, shares: np.ndarray, students: StudentPass) -> dict[str, float]:
+def criteria(measurement: Measurement, draws: Draws, shares: np.ndarray, students: StudentPass) -> FitStatistics:
     """DIC (Spiegelhalter et al., 2002) and leave-one-student-out cross-validation (Vehtari et al., 2017)."""
     weights = measurement.patterns.weights
     mean_success = measurement.success(*(logit(expit(draws[name]).mean(axis=0)) for name in ("guess", "slip")))

@@ -11,6 +11,7 @@ import pandas as pd
 
 from corpora.published import DinaRaschTables, dina_rasch_tables
 from mixdiag import MixdiagWarning
+from mixdiag.diagnosis.parameters import draw_responses
 from mixdiag.irt import IRT
 from pipelines.replication.running import SimulationStudy
 
@@ -30,7 +31,7 @@ def _run(condition: str, rng: np.random.Generator) -> pd.DataFrame:
     tables = dina_rasch_tables()
     items = _true_items(tables, condition)
     success = np.where(tables.learners[items["skill"]], items["hit"], items["guess"])
-    responses = pd.DataFrame(rng.random(success.shape) < success, tables.learners.index, items.index).astype(int)
+    responses = pd.DataFrame(draw_responses(success, rng), tables.learners.index, items.index).astype(int)
     rows = []
     for model in _MODELS:
         with warnings.catch_warnings(action="ignore", category=MixdiagWarning):  # these models are meant to be wrong
