@@ -71,6 +71,35 @@ class ClassModel:
         return self.steps.draw(self.success, classes, rng), classes
 
 
+@saved("diagnosis.draws")
+@dataclass(frozen=True, kw_only=True, eq=False)
+class Draws:
+    """Draws from the posterior of a `ClassModel`'s parameters, over which students' probabilities are averaged.
+
+    Attributes
+    ----------
+    cells : ndarray of int, (steps, classes)
+        The column of `success` that holds each class's chance on each step.
+    success : ndarray, (draws, cells)
+        The chances of success.
+    proportions : ndarray, (draws, classes)
+        The class proportions in the whole population.
+    logits : ndarray, (draws, design columns, classes), or None
+        As the model's, if it has groups or covariates.
+    twins : ndarray of int, (classes,)
+        Classes with one number cannot be told apart.
+    share : float
+        The weight of the average. The rest goes to the probabilities under the model's own estimates.
+    """
+
+    cells: np.ndarray
+    success: np.ndarray
+    proportions: np.ndarray
+    logits: np.ndarray | None
+    twins: np.ndarray
+    share: float = 1.0
+
+
 def draw_responses(success: np.ndarray, rng: np.random.Generator) -> np.ndarray:
     """Simulate right (1) and wrong (0) answers, where each student's chances are known.
 

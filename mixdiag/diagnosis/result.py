@@ -15,10 +15,10 @@ from mixdiag.data import Layout, check_limit, exclusions
 from mixdiag.diagnosis.checks import diagnostic
 from mixdiag.diagnosis.checks.qmatrix import QValidation, validate_qmatrix
 from mixdiag.diagnosis.classification import Classification
-from mixdiag.diagnosis.estimation.assembly import scaling
 from mixdiag.diagnosis.estimation.item_models import ITEM_MODELS
 from mixdiag.diagnosis.fitted import LCDMFit
 from mixdiag.diagnosis.mastery import Mastery
+from mixdiag.diagnosis.population.tables import population_summary, population_tables
 from mixdiag.diagnosis.profiles import profile_labels
 from mixdiag.diagnosis.reporting import class_tables, item_tables
 from mixdiag.diagnosis.reporting.cautions import fit_cautions, has_few_students, quality_cautions
@@ -143,14 +143,8 @@ class LCDMResult(LCDMFit, Result):
 
     @cached_property
     def structure_tables(self) -> dict[str, pd.DataFrame]:
-        """Those of `structure`, `groups` and `group_classes` that the model has."""
-        students, inference, population = self.students, self.inference, self.model.population
-        coefficients = class_tables.structure_table(students, inference, scaling(students.sample, population))
-        tables = {} if coefficients is None else {"structure": coefficients}
-        if population.group_names:
-            tables["groups"] = class_tables.group_table(students, inference)
-            tables["group_classes"] = class_tables.group_class_table(students, inference)
-        return tables
+        """Those of `structure`, `covariate_effects`, `groups`, `group_classes` and `group_differences` that apply."""
+        return population_tables(class_tables.shares_of(self.students, self.inference))
 
     def tables(self) -> dict[str, pd.DataFrame]:
         names = ("parameters", "items", "probabilities", "classes", "attributes", "correlations")
@@ -294,7 +288,7 @@ class LCDMResult(LCDMFit, Result):
         ]
         if np.isfinite(accuracy := facts["profile_accuracy"]):
             lines.append(f"The most likely profile is right for an estimated {accuracy:.1%} of students")
-        return "\n".join(lines)
+        return "\n".join([*lines, *population_summary(self.structure_tables)])
 
     def __repr__(self) -> str:
         return f"<LCDMResult: {self.n_students:,} students, log-likelihood {self.log_likelihood:,.2f}>"
