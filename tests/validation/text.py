@@ -17,9 +17,13 @@ REAL = ("classe_jungle", "gadarian", "mindca")
 
 def tokens_against_spacy():
     tokenizer = spacy.blank("en").tokenizer
+
+    def words(text):
+        return ["not" if token.lower_ == "n't" else token.norm_ for token in tokenizer(text)]
+
     for name in REAL:
         ours = md.Corpus.from_texts(DATA / name / "texts.csv")
-        as_spacy_cuts = ours.texts.map(lambda text: " ".join(t.norm_ for t in tokenizer(text) if t.text.isalnum()))
+        as_spacy_cuts = ours.texts.map(lambda text: " ".join(filter(str.isalnum, words(text))))
         theirs = ours.vocabulary.count(as_spacy_cuts)
         ours = ours.take(theirs.positions).counts
         agreement = ours.minimum(theirs.counts).sum() / ours.maximum(theirs.counts).sum()
@@ -43,6 +47,7 @@ def with_typos(texts, share, rng):
 
 def borrowing_under_typos(study):
     planted = study.truth.borrowing
+    planted = planted.assign(**{way: planted.filter(like=f"{way}_passage").sum(axis=1) for way in ("copied", "quoted")})
     for share in (0, 0.05, 0.2):
         texts = with_typos(study.texts["text"], share, np.random.default_rng(0))
         found = measure_borrowing(md.Corpus.from_texts(texts), study.sources).essays
@@ -68,6 +73,34 @@ def spelling_of_real_essays():
     print(f"{typo.sum():,} typos: {restored:.0%} restored, {left:.0%} left, {1 - restored - left:.0%} made another")
 
 
+def negation_in_beetle():
+    """Correct answers that have exactly the counts of a contradictory answer to the same question."""
+    for label, analyzer in {
+        "without negation": md.Analyzer(negation=False),
+        "by default": md.Analyzer(),
+        "with labels kept": md.Analyzer(keep="a,b,c,x,y,z,1,2,3,4,5,6"),
+    }.items():
+        corpus = md.Corpus.from_texts(DATA / "beetle" / "texts.csv", analyzer=analyzer, layout=md.Layout(long=True))
+        answers = corpus.extras.assign(counts=[row.tobytes() for row in corpus.counts.toarray()])
+        keys = pd.MultiIndex.from_frame(answers[["question", "counts"]])
+        alike = keys[answers["label"] == "correct"].isin(keys[answers["label"] == "contradictory"])
+        print(f"beetle {label}: {alike.sum()} of {len(alike):,}; {corpus.non_answers.sum()} non-answers")
+
+
+def coverage_and_real_borrowing():
+    for name in REAL:
+        shares = [md.Corpus.from_texts(DATA / name / "texts.csv", min_students=n).vocabulary.coverage for n in (5, 2)]
+        print(f"{name}: the vocabulary has {shares[0]:.0%} of the words, and {shares[1]:.0%} with min_students=2")
+    for texts, stem in (
+        ("asap/set3", "asap/set3_"),
+        ("asap/set4", "asap/set4_"),
+        ("classe_egypt/texts", "classe_egypt/"),
+    ):
+        sources = [DATA / f"{stem}{name}.txt" for name in ("passage", "prompt")]
+        essays = measure_borrowing(md.Corpus.from_texts(DATA / f"{texts}.csv"), sources).essays
+        print(texts, essays[["copied", "quoted", "restated"]].mean().round(3).to_dict())
+
+
 def taggers(spacy_model):
     items = DATA / "naep_items" / "items.csv"
     default, other = md.item_features(items), md.item_features(items, spacy_model=spacy_model)
@@ -80,5 +113,7 @@ if __name__ == "__main__":
     tokens_against_spacy()
     borrowing_under_typos(simulated_study())
     spelling_of_real_essays()
+    negation_in_beetle()
+    coverage_and_real_borrowing()
     for model in sys.argv[1:]:
         taggers(model)

@@ -129,6 +129,7 @@ def measure_borrowing(
     place_of_source = np.array([*map(list(texts).index, precedence), -1])
 
     keys = [(way, source) for source in texts for way in WAYS]
+    is_content = np.array([analyzer.word(form) not in analyzer.function_words() for form in written.forms])
     word_counts, labels = [], []
     parts: dict[tuple[str, str], list[sparse.csr_array]] = {key: [] for key in keys}
     for block, counted in zip(written.blocks(), analyzed.blocks(), strict=True):
@@ -137,6 +138,7 @@ def measure_borrowing(
         source[is_word] = place_of_source[finder.sources_of(block.where(is_word))]
         # 0 for the writer's own words, then copied and quoted for each source in turn.
         label = np.where(source >= 0, 1 + len(WAYS) * source + inside_quotes(block), 0)
+        label[is_word] = _without_scraps(label[is_word], block.where(is_word), is_content)
         labels.append(label.astype(np.int16))
         cells = block.text_of_token()[is_word] * (len(keys) + 1) + label[is_word]
         word_counts.append(np.bincount(cells, minlength=block.n_texts * (len(keys) + 1)).reshape(block.n_texts, -1))
@@ -155,6 +157,13 @@ def measure_borrowing(
         borrowed={key: sparse.vstack(blocks, format="csr") for key, blocks in parts.items()},
         in_source=uses.toarray().T > 0,
     )
+
+
+def _without_scraps(labels: np.ndarray, words: Tokens, is_content: np.ndarray) -> np.ndarray:
+    """Give back to the writer each stretch of function words alone, such as `the` before a quotation."""
+    is_first = (np.diff(labels, prepend=-1) != 0) | (np.diff(words.text_of_token(), prepend=-1) != 0)
+    stretch = np.cumsum(is_first) - 1
+    return np.where(np.bincount(stretch, is_content[words.codes])[stretch] > 0, labels, 0)
 
 
 def _essay_table(

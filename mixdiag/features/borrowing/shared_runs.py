@@ -31,7 +31,7 @@ class RunFinder:
         self._min_words = min_words
         language = analyzer.language
         sources = analyzer.tokenize(texts)
-        continues_name = _continues_name(sources, texts, analyzer)[sources.codes >= len(MARKS)]
+        continues_name = [flag for text in texts for flag in _continues_name(text, analyzer)]
         sources = sources.where(sources.codes >= len(MARKS))
         spelt = [form.replace("'", "") for form in sources.forms]
         stems = pd.Index(sorted(set(languages.stems(spelt, language))), dtype=object)
@@ -97,20 +97,19 @@ class RunFinder:
         return at, window_keys(stems, at, self._min_words)
 
 
-def _continues_name(tokens: Tokens, texts: Sequence[str], analyzer: Analyzer) -> np.ndarray:
-    """Whether each token carries on a name that the token before it is part of: `State` in `Empire State Building`."""
-    forms = np.array(tokens.forms, dtype=object)[tokens.codes]
-    is_word = tokens.codes >= len(MARKS)
-    capitalised = [
-        text[start : start + 1].isupper() and not in_capitals
-        for text, in_capitals in zip(texts, map(str.isupper, texts), strict=True)
-        for start, _ in analyzer.locate(text)
-    ]
-    in_name = np.array(capitalised, bool) & is_word & ~np.isin(forms, list(analyzer.function_words()))
-    in_name[1:-1] |= np.isin(forms[1:-1], _WITHIN_NAMES) & in_name[:-2] & in_name[2:]
-    continues = np.zeros(len(forms), bool)
-    continues[1:] = in_name[1:] & in_name[:-1]
-    continues[tokens.starts[:-1][tokens.starts[:-1] < len(forms)]] = False
+def _continues_name(text: str, analyzer: Analyzer) -> list[bool]:
+    """Whether each word carries on a name or title: `State` and `Building` in `Empire State Building`."""
+    codes = analyzer.tokenize([text]).codes
+    places = analyzer.locate(text)[codes >= len(MARKS)].tolist()
+    words = [text[start:end] for start, end in places]
+    if text.isupper() or not words:
+        return [False] * len(words)
+    continues, in_name, previous_end = [], False, 0
+    for word, following, (start, end) in zip(words, [*words[1:], ""], places, strict=True):
+        is_part = (word[0].isupper() and word != "I") or (word in _WITHIN_NAMES and following[:1].isupper())
+        continues.append(in_name and is_part and not text[previous_end:start].strip(" :-"))
+        in_name = continues[-1] or (is_part and word.lower() not in analyzer.function_words())
+        previous_end = end
     return continues
 
 

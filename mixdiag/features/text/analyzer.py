@@ -4,6 +4,8 @@ from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, fields
 from itertools import islice
 
+import numpy as np
+
 from mixdiag.core.errors import InputError, listing, option
 from mixdiag.core.saving import Fields, migration, saved
 from mixdiag.features.text import languages
@@ -149,8 +151,8 @@ class Analyzer:
         texts = map(without_tags, texts) if self.strip_markup else texts
         return tokenize(texts, self.language, negation=self.negation)
 
-    def locate(self, text: str) -> list[tuple[int, int]]:
-        """Where each token of `text` starts and ends, in characters."""
+    def locate(self, text: str) -> np.ndarray:
+        """Where each token of `text` starts and ends, in characters, (tokens, 2)."""
         return locate(without_tags(text) if self.strip_markup else text, self.language, negation=self.negation)
 
     def join_listed(self, tokens: Tokens) -> Tokens:

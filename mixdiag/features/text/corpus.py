@@ -28,7 +28,7 @@ from mixdiag.features.text.spelling import correction_log
 if TYPE_CHECKING:
     from gensim.corpora import Dictionary
 
-_MOSTLY_UNKNOWN = 0.3
+_LEAST_COVERAGE = 0.7  # of new texts, against that of the texts which made the vocabulary
 
 
 @saved("features.vocabulary")
@@ -50,6 +50,8 @@ class Vocabulary(Lexicon):
         The pairs of terms that count as one.
     word_limit : int or None
         The most words that count of one student.
+    coverage : float
+        The share of its own texts' words, stop words aside, that the vocabulary has.
     """
 
     def count(self, texts: "TableSource | Texts | Corpus", layout: Layout | None = None) -> "Corpus":
@@ -357,7 +359,7 @@ class Corpus:
         selection.require_some(f"Check the column of texts ({option('text')}), and that the model is this question's.")
         unknown = 1 - known.sum() / lengths.sum()
         caution = f"The model does not know {unknown:.0%} of the new texts' words. Check that they answer its question."
-        cautions = (caution,) if unknown > _MOSTLY_UNKNOWN else ()
+        cautions = (caution,) if 1 - unknown < _LEAST_COVERAGE * vocabulary.coverage else ()
         shares = 1 - known[stay] / lengths[stay]
         return replace(cls._of(counts[stay], vocabulary, selection, texts), unknown_share=shares, cautions=cautions)
 

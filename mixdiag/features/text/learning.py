@@ -109,8 +109,10 @@ def learn_words(
             f"With {option('min_students', min_students)}, the model and its tables hold {exposed:,} words that fewer "
             f"than {FEWEST_AUTHORS} students wrote, which may be names. Do not pass them on."
         )
+    saved_analyzer = _for_saving(analyzer, listed_forms, lexicon.terms)
+    coverage = float(counts.sum() / filters.n_terms(tokens, terms).sum())
     return LearntWords(
-        lexicon=replace(lexicon, analyzer=_for_saving(analyzer, listed_forms, lexicon.terms), word_limit=limit),
+        lexicon=replace(lexicon, analyzer=saved_analyzer, word_limit=limit, coverage=coverage),
         counts=counts,
         lengths=lengths,
         n_shortened=n_shortened,

@@ -25,6 +25,7 @@ class Lexicon:
     speller: Speller | None = None
     phrases: tuple[str, ...] = ()
     word_limit: int | None = None
+    coverage: float = 1.0
 
     def __len__(self) -> int:
         return len(self.terms)

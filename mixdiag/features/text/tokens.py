@@ -6,7 +6,7 @@ from collections import defaultdict
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, replace
 from functools import lru_cache
-from itertools import accumulate, chain, count, islice
+from itertools import accumulate, chain, count, islice, repeat
 
 import numpy as np
 import regex
@@ -20,6 +20,7 @@ MARKS = (".", "“", "”", '"', "‘", "’", NEGATIVE_CLITIC)
 PAUSE, OPENING, CLOSING, QUOTE, SINGLE_OPENING, SINGLE_CLOSING, NEGATION = range(len(MARKS))
 
 _TEXTS_PER_BLOCK = 512
+_REMEMBERED_CHUNKS = 2**15
 _APOSTROPHES = "'’‘‛ʼ´`′＇"
 _INVISIBLE = "\u00ad\u2060\ufeff\u200e\u200f"
 _PLAIN = str.maketrans(
@@ -29,7 +30,7 @@ _LETTERS = rf"[\p{{L}}\p{{M}}\p{{N}}\u200c\u200d{_INVISIBLE}]*"
 WORD = regex.compile(rf"\d+(?:[.,]\d+)+|[\p{{L}}\p{{N}}]{_LETTERS}(?:[{_APOSTROPHES}]\p{{L}}{_LETTERS})*")
 _TOKEN = regex.compile(rf"({WORD.pattern})|[\"'.,;:!?()\[\]—–/।。،]")
 _SPLIT_CLITIC = re.compile(r" (?=(?:n['’]t|['’](?:s|re|ve|ll|d|m))\b(?!['’]))", re.IGNORECASE)
-_CHUNK = re.compile(rf"\S+(?:{_SPLIT_CLITIC.pattern}\S+)*", re.IGNORECASE)
+_CHUNK = re.compile(rf"(\S+(?:{_SPLIT_CLITIC.pattern}\S+)*)", re.IGNORECASE)
 _MIXER = np.uint64(0x9E3779B97F4A7C15)
 
 
@@ -130,33 +131,40 @@ def tokenize(texts: Iterable[str], language: str, *, negation: bool = False) -> 
     return Tokens(list(code_of_form), np.concatenate(codes), _starts(np.concatenate(lengths)))
 
 
-def locate(text: str, language: str, *, negation: bool = False) -> list[tuple[int, int]]:
-    """Where each token that `tokenize` finds in `text` starts and ends, in characters."""
-    return [
-        (chunk.start() + start, chunk.start() + end)
-        for chunk in _CHUNK.finditer(text)
-        for start, end in _places(chunk[0], language, negation)
-    ]
+def locate(text: str, language: str, *, negation: bool = False) -> np.ndarray:
+    """Where each token that `tokenize` finds in `text` starts and ends, in characters, (tokens, 2)."""
+    parts = _CHUNK.split(text)  # spaces and chunks in turn
+    chunk_starts = np.cumsum(list(map(len, parts)))[:-1:2]
+    places = list(map(_places, parts[1::2], repeat(language), repeat(negation)))
+    within = np.fromiter(chain.from_iterable(places), np.int64)
+    return (within + np.repeat(chunk_starts, list(map(len, places)))).reshape(-1, 2)
 
 
-@lru_cache(maxsize=2**15)
-def _places(chunk: str, language: str, negation: bool) -> list[tuple[int, int]]:
-    """A mark stands where the word before it does. If normalising made other words, each spans the whole chunk."""
+@lru_cache(maxsize=_REMEMBERED_CHUNKS)
+def _places(chunk: str, language: str, negation: bool) -> list[int]:
+    """Each token's start and end in turn. A mark stands where the word before it does.
+
+    If normalising made other words, each spans the whole chunk.
+    """
     forms = _forms(chunk.replace(" ", ""), language, negation)
     words = [word.span() for word in WORD.finditer(chunk)]
     if len(words) != sum(form not in MARKS for form in forms):
-        return [(0, len(chunk))] * len(forms)
+        return [0, len(chunk)] * len(forms)
     spans = [(0, 0), *words]
-    return [spans[n_words] for n_words in accumulate(int(form not in MARKS) for form in forms)]
+    return [edge for n_words in accumulate(int(form not in MARKS) for form in forms) for edge in spans[n_words]]
 
 
+@lru_cache(maxsize=_REMEMBERED_CHUNKS)
 def _forms(chunk: str, language: str, negation: bool) -> list[str]:
+    negation = negation and language == "en"
     chunk = lowered(chunk, language)
+    if negation:
+        chunk = chunk.replace('n"t', NEGATIVE_CLITIC)  # typed with the shift key down
     if chunk.isalpha():
         forms = [chunk]
     else:
         forms = [found[1] or MARKS[_mark(chunk, found.start())] for found in _TOKEN.finditer(chunk)]
-    if negation and language == "en":
+    if negation:
         return [part for form in forms for part in ((form, NEGATIVE_CLITIC) if is_negated(form) else (form,))]
     return forms
 

@@ -41,6 +41,8 @@ def test_a_name_is_one_word():
     source = {"s": "A mast was put on the top of the Empire State Building in the United States of America."}
     assert borrowed_words("I like the Empire State Building and the United States of America", source) == {}
     assert borrowed_words("see the top of the empire state building", source) == {"copied_s": 7}
+    title = "Rough Road: Do Not Exceed Limits"
+    assert borrowed_words(f"In {title} by Jo Lee", {"s": f"{title}\nby Jo Lee\nIt was hot."}) == {}
 
 
 def test_spans_are_offsets_into_the_text():
@@ -71,6 +73,7 @@ def test_spans_are_offsets_into_the_text():
             '"Oops young turtles follow the moon. See "a long and dangerous journey"',
             {"copied_passage": 5, "quoted_passage": 5},
         ),
+        ('See the "moon from the nest"', {"quoted_passage": 4}),
         ('"these are my own words in quotes"', {}),
     ],
 )

@@ -16,8 +16,8 @@ def counted(texts, row=0, **settings):
 
 @pytest.mark.parametrize(
     "text",
-    ["I don’t know", "I dont know.", "i do n't no", "IDK", "No idea", "dunno, sorry", "N/A", "???", "I'm not sure why",
-     "I didn't read it", "I have no idea what to write", "idk idk idk"],
+    ["I don’t know", "I dont know.", "i do n't no", "IDK", 'don"t know', "No idea", "dunno, sorry", "N/A", "???",
+     "I'm not sure why", "I didn't read it", "I have no idea what to write", "idk idk idk"],
 )  # fmt: skip
 def test_non_answers_are_recognised(text):
     assert is_non_answer(text, "en")
@@ -49,7 +49,13 @@ def test_markup_and_tags_are_no_words():
 
 
 def test_negation_counts_however_it_is_written():
-    for text in ("It shouldn't glow", "It should not glow", "it shouldnt glow", "It should n't glow"):
+    for text in (
+        "It shouldn't glow",
+        "It should not glow",
+        "it shouldnt glow",
+        'it shouldn"t glow',
+        "It should n't glow",
+    ):
         assert counted([text] * 5) == {"should": 1, "not": 1, "glow": 1}
     assert counted(["It isn't lit"] * 5, negation=False) == {"lit": 1}
     assert Corpus.from_texts(pd.Series(["It isn't lit"] * 5)).lengths.tolist() == [3] * 5

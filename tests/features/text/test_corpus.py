@@ -96,10 +96,10 @@ def test_any_text_is_counted_alike_in_any_order_and_when_scored_again(texts, ran
 
 
 def test_new_texts_report_their_unknown_words():
-    new = small(ESSAYS).vocabulary.count(pd.Series({"x": "The polluted lake", "y": "lakes", "z": "fish"}))
+    new = small(ESSAYS).vocabulary.count(pd.Series({"x": "The polluted lake", "y": "lakes ponds bays", "z": "fish"}))
     assert new.unknown_share.tolist() == [0.5, 0]
     assert reasons(new) == {"y": "the model knows none of the words"}
-    assert "50%" in new.cautions[0]
+    assert "67%" in new.cautions[0]
 
 
 def test_a_corpus_is_recounted_in_another_vocabulary():

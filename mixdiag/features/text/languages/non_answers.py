@@ -3,7 +3,7 @@
 import re
 from functools import cache
 
-from mixdiag.features.text.tokens import lowered
+from mixdiag.features.text.tokens import lowered, rejoined
 
 _LONGEST = 120  # characters
 
@@ -14,13 +14,13 @@ _ABOUT = (
     r"to (?:write|say|put|do|answer)|(?:it|this) (?:is|means)|is|means|at all|really|yet|anything))*"
 )
 _DECLINING = (
-    r"(?:do ?no?t|did ?no?t|can ?no?t|cant) (?:really |even )?"
+    r"(?:do ?no?t|did ?no?t|dint|can ?no?t|cant) (?:really |even )?"
     r"(?:know|kno|now|no|knwo|kow|understand|get|remember|care|read|finish|answer|have (?:a clue|any idea|time))"
-    r"|(?:have |got |have got )?no (?:idea|clue|answer|comment|response|opinion)"
+    r"|(?:have |got |have got )?(?:absolutely )?no (?:idea|clue|answer|comment|response|opinion)"
     r"|not (?:really |too |quite )?sure|unsure|forgot|d[uo]n+o|dontknow|ide?k+|idc|dk"
 )
 _ANYWHERE = r"n ?a|idk"
-_ASIDES = r"sorry|srry|um+|uh+|er+m?|hm+|lol|tbh|well|ok|but|and|so|because|miss|sir"
+_ASIDES = r"sorry|srry|um+|uh+|er+m?|hm+|lol|tbh|then|actually|well|ok|but|and|so|because|miss|sir"
 _PHRASES = {
     "en": rf"{_I}(?:{_DECLINING}){_ABOUT}",
     "ca": r"no (?:ho )?sé|ni idea",
@@ -49,6 +49,7 @@ _PHRASES = {
     "sv": r"(?:jag )?vet (?:inte|ej)|ingen aning",
     "tr": r"bilmiyorum|fikrim yok",
 }
+_APOSTROPHES = re.compile("['\"]")
 _MARKS = re.compile(r"[\s!-/:-@\[-`{-~¿¡…—–।؟]+")
 
 
@@ -56,7 +57,7 @@ def is_non_answer(text: str, language: str) -> bool:
     """Whether the whole of `text` declines to answer. "No", "nothing" and "he didn't know" are answers."""
     if len(text) > _LONGEST:
         return False
-    words = _MARKS.sub(" ", lowered(text, language).replace(" n't", "nt").replace("'", "")).strip()
+    words = _MARKS.sub(" ", _APOSTROPHES.sub("", lowered(rejoined(text), language))).strip()
     return bool(_pattern(language).fullmatch(words + " ")) if words else "?" in text
 
 
