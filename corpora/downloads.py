@@ -43,11 +43,9 @@ class Original:
 
 
 def _what_failed(error: Exception, url: str) -> str:
-    from requests import HTTPError, RequestException
-
-    if isinstance(error, HTTPError) and error.response is not None:
-        return f"{url} cannot be downloaded: the server answers {error.response.status_code} {error.response.reason}."
-    if isinstance(error, RequestException):
+    if (response := getattr(error, "response", None)) is not None:
+        return f"{url} cannot be downloaded: the server answers {response.status_code} {response.reason}."
+    if hasattr(error, "request"):  # as every error of a download has
         return f"{url} cannot be reached. Are you offline? Check the address and your connection."
     if isinstance(error, OSError):
         return f"{url} cannot be saved ({error}). Set MIXDIAG_CACHE to a folder that you can write to."

@@ -13,6 +13,16 @@ settings.register_profile(
 settings.load_profile("seeded")
 
 
+@pytest.hookimpl(wrapper=True)
+def pytest_runtest_makereport(item, call):
+    """CI has all that the tests need, so there a skip is a failure."""
+    report = yield
+    if report.skipped and os.environ.get("MIXDIAG_NO_SKIPS"):
+        report.outcome = "failed"
+        report.longrepr = f"This test was skipped: {report.longrepr}"
+    return report
+
+
 @pytest.fixture(scope="session")
 def data():
     """The folder of real test data, which may not be redistributed."""

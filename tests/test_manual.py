@@ -9,7 +9,7 @@ import pytest
 from pipelines.folders import write_files
 
 ROOT = Path(__file__).parents[1]
-PAGES = {page.name: page for page in [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]}
+PAGES = {page.relative_to(ROOT).as_posix(): page for page in [ROOT / "README.md", *sorted(ROOT.glob("docs/**/*.md"))]}
 
 
 def examples(page):
@@ -36,5 +36,8 @@ def test_links_lead_to_a_page_and_a_heading(name):
     page = PAGES[name]
     for file, anchor in re.findall(r"\]\((?!https?:)([^)#]*)#?([^)]*)\)", page.read_text(encoding="utf-8")):
         target = page.parent / file if file else page
+        assert target.is_file(), file
+        if not anchor:
+            continue
         headings = re.findall(r"^#+ (.*)", target.read_text(encoding="utf-8"), flags=re.M)
-        assert not anchor or anchor in [re.sub(r"[^\w -]", "", text).lower().replace(" ", "-") for text in headings]
+        assert anchor in [re.sub(r"[^\w -]", "", text).lower().replace(" ", "-") for text in headings]

@@ -14,7 +14,13 @@ note = logging.getLogger("mixdiag").info
 
 @contextmanager
 def reporting(callback: ProgressCallback | None) -> Iterator[None]:
-    """Inside the block, call `callback(task, done, total)` as work advances; `total` is None when unknown."""
+    """Inside the block, call `callback(task, done, total)` as work advances; `total` is None when unknown.
+
+    Parameters
+    ----------
+    callback : callable or None
+        It takes the name of the task and two numbers. None silences an outer one.
+    """
     token = _callback.set(callback)
     try:
         yield

@@ -3,13 +3,13 @@
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from itertools import combinations
-from typing import Any
 
 import numpy as np
 import pandas as pd
 from scipy.special import ndtr, ndtri
 
 from mixdiag.core.errors import InputError, listing
+from mixdiag.core.inputs import TableSource
 from mixdiag.data import Layout, QMatrix, as_qmatrix, check_limit, match_names
 from mixdiag.data.columns.names import numbered
 from mixdiag.data.columns.variables import variables
@@ -37,7 +37,7 @@ class DiagnosticOptions:
     slip: float = 0.2
     mastery_rate: float | Sequence[float] = 0.5
     correlation: float = 0.5
-    hierarchy: Any = ()
+    hierarchy: str | Sequence[tuple[str, str]] = ()
 
 
 def from_fit(fit: object) -> Truth:
@@ -55,11 +55,11 @@ def from_fit(fit: object) -> Truth:
     )
 
 
-def read_parameters(source: Any, layout: Layout) -> pd.DataFrame:
+def read_parameters(source: TableSource, layout: Layout) -> pd.DataFrame:
     """A table by item or attribute, whose names may repeat; its headings are in lower case."""
     table = open_table(source, layout, "items")
     found = identify_items(table, find_item_names(table), repeats=True)
-    frame = variables(found.table, found.ids, layout, strict=False)
+    frame = variables(found.table, found.ids, layout)
     return frame.rename(columns=lambda name: name.strip().lower())
 
 
@@ -125,7 +125,12 @@ def irt_truth(model: str, table: pd.DataFrame | None, n_items: int) -> IRTTruth:
 
 
 def diagnostic_truth(
-    model: str, qmatrix: Any, table: pd.DataFrame | None, options: DiagnosticOptions, n_items: int, layout: Layout
+    model: str,
+    qmatrix: TableSource | None,
+    table: pd.DataFrame | None,
+    options: DiagnosticOptions,
+    n_items: int,
+    layout: Layout,
 ) -> DiagnosticTruth:
     """`table` has item, term and estimate, or guess and slip by item (by attribute for NIDA)."""
     matrix = _balanced_qmatrix(options.attributes, n_items) if qmatrix is None else as_qmatrix(qmatrix, layout)
@@ -157,7 +162,7 @@ def _balanced_qmatrix(n_attributes: int, n_items: int) -> QMatrix:
     """Each attribute alone twice, then as many pairs, and so on in turn; the pairs go round all that there are."""
     check_limit(n_attributes, MAX_ATTRIBUTES, "attributes", "Simulate fewer.")
     if not 1 <= n_attributes <= n_items:
-        raise InputError(f"{n_items} items cannot cover {n_attributes} attributes. Change --items or --attributes.")
+        raise InputError(f"{n_items} items cannot cover {n_attributes} attributes. Change either.")
     single = np.eye(n_attributes, dtype=bool)
     pairs = sorted(
         combinations(range(n_attributes), 2), key=lambda pair: min(gap := pair[1] - pair[0], n_attributes - gap)
@@ -179,7 +184,7 @@ def _terms(model: str, qmatrix: QMatrix, table: pd.DataFrame | None, options: Di
     names = qmatrix.attributes if item_model.shared else qmatrix.items
     if table is None:
         table = pd.DataFrame({"guess": options.guess, "slip": options.slip}, list(names))
-        table.attrs["source"] = "--guess and --slip"
+        table.attrs["source"] = "the guess and slip given"
     table = _rows(table, names)
     guess = _column(table, "guess", 0, 1)
     hit = _column(table, "hit", 0, 1) if "hit" in table and "slip" not in table else 1 - _column(table, "slip", 0, 1)

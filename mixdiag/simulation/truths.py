@@ -54,7 +54,7 @@ class DiagnosticTruth:
             rest.append(left.pop(int(np.argmin(rows @ covered / rows.sum(axis=1)))))
         order = np.array(chosen + sorted(rest))
         if not qmatrix.matrix[order].any(axis=0).all():
-            raise InputError(f"{n_items} items cannot cover all {len(qmatrix.attributes)} attributes. Raise --items.")
+            raise InputError(f"{n_items} items cannot cover all {len(qmatrix.attributes)} attributes. Take more.")
         positions, kept = np.nonzero(order[:, None] == steps.items)
         longer = QMatrix(items=_copies(self.items, order), attributes=qmatrix.attributes, matrix=qmatrix.matrix[order])
         model = replace(

@@ -4,7 +4,6 @@ from collections.abc import Callable, Mapping
 from dataclasses import dataclass
 from importlib import import_module
 from pathlib import Path
-from typing import Any
 from zlib import crc32
 
 import numpy as np
@@ -20,7 +19,7 @@ STUDIES = ("topic-effects", "item-features", "dina-rasch", "topic-count")
 
 @dataclass(frozen=True, kw_only=True)
 class SimulationStudy:
-    """A study is `STUDY` in the module of its name under `pipelines.studies`."""
+    """A study is `STUDY` in the module of its name under `studies`."""
 
     conditions: tuple[str, ...]
     runs: int  # per condition, unless the user says otherwise
@@ -36,7 +35,25 @@ def replicate(
     seed: int = DEFAULT_SEED,
     checkpoints: str | Path | None = None,
 ) -> Step:
-    """Run a simulation study. Finished runs are kept in the folder `checkpoints`, and not repeated."""
+    """Run a simulation study. The step writes `replication-<name>/`.
+
+    Parameters
+    ----------
+    name : {"topic-effects", "item-features", "dina-rasch", "topic-count"}
+        The study.
+    runs : int, optional
+        Runs for each condition; by default the study's own number.
+    conditions : tuple of str, optional
+        Only these of its conditions.
+    seed : int, default 0
+        The random seed.
+    checkpoints : folder, optional
+        Where finished runs are kept, so that they are not repeated.
+
+    Returns
+    -------
+    Step
+    """
     if name not in STUDIES:
         raise InputError(f'There is no study "{name}". Choose from {listing(STUDIES)}.')
     study = _study(name)
@@ -47,7 +64,7 @@ def replicate(
     rows = resumable(_run, tasks, checkpoints)
     tables = dict(study.summarize(rows))
     text = "\n\n".join(f"{title}\n{table.round(3).to_string(index=False)}" for title, table in tables.items())
-    settings: dict[str, Any] = {"study": name, "runs": runs, "conditions": list(conditions)}
+    settings = {"study": name, "runs": runs, "conditions": list(conditions)}
     return Step(
         folder=f"replication-{name}",
         text=f"Simulated data, {runs} runs per condition.\n\n{text}",

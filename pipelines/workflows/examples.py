@@ -26,10 +26,20 @@ class ExampleFolder:
         """Write the input files and `ABOUT.md` into `out`, all or none. An example has no report."""
         folder = write_files(out, self.example.credited_files, overwrite=overwrite)
         if strays := [name for name in _DEFAULT_INPUTS if name not in self.example.files and (folder / name).exists()]:
-            warn(f"{folder} also holds {listing(strays)}, from another study. Give each study its own folder (--out).")
+            warn(f"{folder} also holds {listing(strays)}, from another study. Give each study its own folder.")
         return folder
 
 
 def example(name: str, *, seed: int = DEFAULT_SEED, mirror: str | None = None) -> ExampleFolder:
-    """The input files of the example study `name`: demo, ecpe, gadarian or mindca."""
+    """The input files of an example study. Nothing is written until `write`.
+
+    Parameters
+    ----------
+    name : {"demo", "ecpe", "gadarian", "mindca"}
+        The first is simulated, and the others are downloaded from their authors.
+    seed : int, default 0
+        The random seed of the simulated one.
+    mirror : str, optional
+        An address or folder that holds copies of the downloads.
+    """
     return ExampleFolder(examples.example(name, seed=seed, mirror=mirror))

@@ -6,7 +6,7 @@ from pathlib import Path
 
 from mixdiag.core.errors import InputError, listing, option
 from mixdiag.core.inputs import FilePath
-from mixdiag.core.privacy import FEWEST_STUDENTS
+from mixdiag.core.privacy import FEWEST_AUTHORS, FEWEST_STUDENTS
 from pipelines.folders import FileSet, ResultsFolder, checksum, read_folder, write_study
 from pipelines.folders.ownership import PAGES, PlainFiles
 from pipelines.folders.summary import SUMMARY_FILE, is_unedited, read_record
@@ -120,6 +120,8 @@ def _shareable_steps(study: Path) -> tuple[list[ResultsFolder], dict[str, str]]:
             withheld[name] = reason
         elif summary["describes_few_students"]:
             withheld[name] = f"{name} describes fewer than {FEWEST_STUDENTS} students"
+        elif (summary["settings"].get("min_students") or FEWEST_AUTHORS) < FEWEST_AUTHORS:
+            withheld[name] = f"{name} holds words that fewer than {FEWEST_AUTHORS} students wrote"
         else:
             steps.append(read_folder(path.parent))
     return steps, withheld

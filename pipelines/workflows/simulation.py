@@ -7,8 +7,9 @@ from typing import Any
 
 import numpy as np
 
-from mixdiag.core.errors import InputError, listing
-from mixdiag.core.results import DEFAULT_SEED
+from mixdiag.core.errors import InputError, listing, option
+from mixdiag.core.inputs import FilePath, TableSource
+from mixdiag.core.results import DEFAULT_SEED, Result
 from mixdiag.core.saving import load
 from mixdiag.data import Layout, check_limit
 from mixdiag.data.limits import MAX_ITEMS
@@ -24,11 +25,11 @@ _DEFAULT_ITEMS, _DEFAULT_RUNS = 30, 20
 
 
 def simulate(
-    fit: Any = None,
+    fit: Result | FilePath | None = None,
     *,
     model: str | None = None,
-    qmatrix: Any = None,
-    parameters: Any = None,
+    qmatrix: TableSource | None = None,
+    parameters: TableSource | None = None,
     n_students: int | Sequence[int] = 1000,
     n_items: int | Sequence[int] | None = None,
     runs: int | None = None,
@@ -38,11 +39,37 @@ def simulate(
     checkpoints: str | Path | None = None,
     **options: Any,
 ) -> Step:
-    """Draw from `fit`, a result or its folder, or from `model` with `parameters`, a table.
+    """Simulate students, or study how many students and items a design needs.
 
     With one size and no `runs`, the step writes one data set to `simulated/`. Otherwise each design is simulated and
-    fitted `runs` times, into `design-study/`; finished runs are kept in the folder `checkpoints`, and not repeated.
-    `options` are the fields of `given.DiagnosticOptions`.
+    fitted `runs` times, into `design-study/`.
+
+    Parameters
+    ----------
+    fit : result or folder, optional
+        A diagnostic or item response fit to draw from.
+    model : str, optional
+        Else the name of a model; `"lcdm"` by default.
+    qmatrix, parameters : file or table, optional
+        That model's Q-matrix and item parameters.
+    n_students, n_items : int or sequence of int
+        The sizes to simulate.
+    runs : int, optional
+        Simulated samples for each design; 20 by default.
+    target : float, default 0.9
+        The accuracy or reliability that a design should reach.
+    layout : Layout, optional
+        How to read the files, where that is ambiguous.
+    seed : int, default 0
+        The random seed.
+    checkpoints : folder, optional
+        Where finished runs are kept, so that they are not repeated.
+    **options
+        The fields of `mixdiag.simulation.given.DiagnosticOptions`.
+
+    Returns
+    -------
+    Step
     """
     options = {name: value for name, value in options.items() if value is not None}
     sizes, lengths = _counts(n_students, "students"), [] if n_items is None else _counts(n_items, "items")
@@ -98,13 +125,16 @@ def _counts(values: int | Sequence[int], what: str) -> list[int]:
 
 def _refuse(names: Sequence[str], reason: str) -> None:
     if names:
-        raise InputError(
-            f"{listing('--' + name.replace('_', '-') for name in names)} cannot be combined with {reason}."
-        )
+        raise InputError(f"{', '.join(map(option, names))} cannot be combined with {reason}.")
 
 
 def _described(
-    model: str, qmatrix: Any, parameters: Any, lengths: list[int], options: dict[str, Any], layout: Layout
+    model: str,
+    qmatrix: TableSource | None,
+    parameters: TableSource | None,
+    lengths: list[int],
+    options: dict[str, Any],
+    layout: Layout,
 ) -> list[Truth]:
     """The true model for each length. Items that the user gave are repeated or thinned; ours are made to fit."""
     if model not in (*ITEM_MODELS, *IRT_MODELS):
@@ -115,11 +145,11 @@ def _described(
     if model in IRT_MODELS:
         _refuse([*options, *["qmatrix"] * (qmatrix is not None)], "an IRT model")
     else:
-        _refuse([name for name in ("guess", "slip") if name in options and table is not None], "--parameters")
-        _refuse(["attributes"] * ("attributes" in options and qmatrix is not None), "--qmatrix")
+        _refuse([name for name in ("guess", "slip") if name in options and table is not None], option("parameters"))
+        _refuse(["attributes"] * ("attributes" in options and qmatrix is not None), option("qmatrix"))
         if table is not None and qmatrix is None:
             raise InputError(
-                f"The parameters of the {model} model need their Q-matrix. Pass --qmatrix, or an IRT --model."
+                f"The parameters of the {model} model need their Q-matrix. Pass {option('qmatrix')}, or an IRT model."
             )
 
     def made(n_items: int) -> Truth:

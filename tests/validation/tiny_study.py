@@ -23,4 +23,7 @@ def write_study(folder, *, seed=0, n_students=200):
 def run(command):
     """Run a command in this process, in the working folder."""
     arguments = shlex.split(command)
-    main([*arguments, "--quiet", *["--jobs=1"] * (arguments[0] != "init")], standalone_mode=False)
+    main(
+        [*arguments, "--quiet", *["--jobs=1"] * (arguments[0] not in ("init", "share", "export"))],
+        standalone_mode=False,
+    )
