@@ -1,7 +1,7 @@
 """The students of an analysis: their scores, weights, clusters and places in the population."""
 
 import re
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 from dataclasses import dataclass, field, replace
 from typing import TYPE_CHECKING
 
@@ -13,7 +13,7 @@ from mixdiag.core.inputs import ColumnSource, TableSources
 from mixdiag.core.privacy import FEWEST_STUDENTS, POOLED, pool_small_groups
 from mixdiag.core.progress import note
 from mixdiag.core.saving import saved
-from mixdiag.data import Layout, Responses, check_limit, exclusions
+from mixdiag.data import Layout, Responses, check_limit, exclusions, losses, usable
 from mixdiag.latent.steps import Steps
 from mixdiag.latent.student_columns import StudentTables
 from mixdiag.latent.survey import NO_CLUSTER, Survey, design_cautions, replicate_columns
@@ -148,10 +148,14 @@ class Sample:
     design: np.ndarray = field(default_factory=lambda: np.ones((1, 1)))  # (rows, columns)
 
     @classmethod
-    def gather(cls, tables: StudentTables, variables: Sequence[str]) -> "Sample":
-        """The students who have every one of `variables`."""
+    def gather(
+        cls, tables: StudentTables, variables: Sequence[str], *, labels: Collection[str | None] = ()
+    ) -> "Sample":
+        """The students who have every one of `variables`. In those among `labels`, no value is a missing code."""
         responses = tables.responses
         extras = tables.table() if tables.columns else responses.extras
+        if variables:
+            extras = extras.assign(**usable(extras[list(variables)], tables.layout, labels=labels))
         sample = cls(ids=responses.ids, scores=responses.scores, extras=extras, left_out=(responses.excluded,))
         if variables and (blank := extras[list(variables)].isna()).to_numpy().any():
             lacking = blank[blank.any(axis=1)]
@@ -209,14 +213,16 @@ class Sample:
         return np.ones(len(self.ids)) if self.weights is None else self.weights
 
     def cautions(self, population: Population) -> list[str]:
-        """About the weights and clusters of students who are `placed` in `population`."""
+        """About the weights and clusters of students who are `placed` in `population`, and those left out."""
+        found = losses(self.excluded, len(self.ids))
         if population.weights is not None and self._are_counts(self.extras[population.weights]):
             return [
+                *found,
                 f'"{population.weights}" seems to count the students who gave each pattern of answers. As sampling '
                 f"weights it leaves {len(self.ids):,} students, and standard errors far too large. "
-                f"Use {option('counts', population.weights)}."
+                f"Use {option('counts', population.weights)}.",
             ]
-        return design_cautions(population, self.survey, self.weights)
+        return [*found, *design_cautions(population, self.survey, self.weights)]
 
     def _are_counts(self, column: pd.Series) -> bool:
         """Whole numbers, beside rows that all differ where many students would repeat one another."""
@@ -280,7 +286,8 @@ def gather_students(
         )
     population = replace(population, covariates=tuple(named))
     needed = [name for name in population.variables if name not in population.optional_columns]
-    sample = Sample.gather(tables, [*needed, count_column] if count_column else needed)
+    labels = (population.cluster, population.strata, count_column, *population.replicate_weights)
+    sample = Sample.gather(tables, [*needed, count_column] if count_column else needed, labels=labels)
     for name in filter(None, (weight_column, count_column)):
         if (is_zero := (pd.to_numeric(sample.extras[name], errors="coerce") == 0).to_numpy(bool)).any():
             sample = sample.without(is_zero, f'zero in "{name}"')

@@ -60,8 +60,10 @@ def covariate_effects(model: ClassModel, inference: Inference) -> pd.DataFrame |
         return None
     structure, to_scaled = at.problem.structure, scaling(sample, model.population)
     logits = structure.logits(at.structure_values)
+    factors = [factor for term in regression.terms for factor in term]
+    covariates = pd.DataFrame({factor.variable: factor.values(sample.extras[factor.variable]) for factor in factors})
     # Students in one row of the design differ at most in a covariate that an interaction multiplies by zero.
-    kinds = sample.extras.groupby(regression.variables, sort=False).ngroup().to_numpy()
+    kinds = covariates.groupby(regression.variables, sort=False).ngroup().to_numpy()
     examples = np.unique(kinds, return_index=True)[1]
     rows = np.asarray(sample.rows)[examples]
     shares = np.bincount(kinds, sample.student_weights()) / len(kinds)
@@ -100,7 +102,7 @@ def covariate_effects(model: ClassModel, inference: Inference) -> pd.DataFrame |
             status=status,
         )
 
-    changes = _changes(regression, sample.extras[regression.variables].iloc[examples], shares)
+    changes = _changes(regression, covariates.iloc[examples], shares)
     table = pd.concat(map(effect_of, changes), ignore_index=True)
     table.insert(list(table).index("p_value") + 1, "p_adjusted", adjusted(table["p_value"]))
     return table
