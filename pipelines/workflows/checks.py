@@ -4,24 +4,40 @@ from dataclasses import asdict, replace
 
 import pandas as pd
 
-from mixdiag.core.errors import listing, warn
+from mixdiag.core.errors import warn
 from mixdiag.diagnosis.checks.likelihood_ratios import LikelihoodRatio
 from mixdiag.diagnosis.checks.qmatrix import QValidation
+from mixdiag.latent.checks.dif import CohortChecks, DIFFindings
+from mixdiag.latent.checks.options import OptionFindings
 from pipelines.step import Step
+
+Findings = CohortChecks | DIFFindings | OptionFindings
+
+
+def with_findings(step: Step, findings: Findings) -> Step:
+    """`step` with the text, facts, tables and cautions of a check."""
+    warn(*findings.cautions)
+    return replace(
+        step,
+        text=f"{step.text}\n{findings.summary()}",
+        facts={**step.facts, **findings.facts(), "cautions": [*findings.cautions, *step.facts["cautions"]]},
+        tables={**step.tables, **findings.tables()},
+    )
 
 
 def with_dif(step: Step, table: pd.DataFrame) -> Step:
     """`step` with `dif.csv`. Items that function differently are a caution."""
-    tested = table.loc[table["df"] > 0, "item"].unique()
-    flagged = list(table[table["p_adjusted"] < 0.05].sort_values("p_value", kind="stable")["item"].unique())
-    groups = listing([table["reference"].iloc[0], *table["group"].unique()])
-    line = f"DIF between {groups}: {len(flagged)} of {len(tested)} items tested, by Holm's adjustment at 5%."
-    cautions = [f"{listing(flagged)} function differently between {groups}. Read dif.csv before comparing the groups."]
-    warn(*cautions[: len(flagged)])
-    facts = {"dif_items": flagged, "cautions": [*step.facts["cautions"], *cautions[: len(flagged)]]}
-    return replace(
-        step, text=f"{step.text}\n{line}", facts={**step.facts, **facts}, tables={**step.tables, "dif": table}
-    )
+    return with_findings(step, DIFFindings(table))
+
+
+def with_options(step: Step, table: pd.DataFrame) -> Step:
+    """`step` with `options.csv`. Likely wrong keys and distractors that attract masters are cautions."""
+    return with_findings(step, OptionFindings(table)) if len(table) else step
+
+
+def with_cohort_checks(step: Step, checks: CohortChecks) -> Step:
+    """`step`, which scored new students, with `item_drift.csv` and `person_fit.csv`."""
+    return replace(with_findings(step, checks), student_tables={**step.student_tables, **checks.student_tables()})
 
 
 def with_likelihood_ratio(step: Step, test: LikelihoodRatio) -> Step:

@@ -1,17 +1,24 @@
 """A fitted diagnostic model as the checks see it."""
 
+from dataclasses import replace
+from functools import cache
 from itertools import combinations
-from typing import Any
 
 import numpy as np
 import pandas as pd
 
 from mixdiag.core.errors import InputError
+from mixdiag.data import Responses
 from mixdiag.diagnosis.checks import wald
 from mixdiag.diagnosis.estimation.item_blocks import Block
 from mixdiag.diagnosis.estimation.structures import Parametric
 from mixdiag.diagnosis.fitted import LCDMFit
-from mixdiag.latent.checks.fitted import ClassFit
+from mixdiag.diagnosis.parameters import ClassModel
+from mixdiag.latent.checks import Checks, ClassFit
+from mixdiag.latent.checks.dif import CohortChecks, check_cohort
+from mixdiag.latent.checks.options import option_table
+from mixdiag.latent.sample import Sample
+from mixdiag.latent.steps import Steps
 
 _MOST_FREE_TRAITS = 32  # classes; with more, groups may differ in the attributes and their pairs only
 
@@ -21,46 +28,100 @@ def as_classes(result: LCDMFit, *, merged: bool = False) -> ClassFit:
     model, students, problem = result.model, result.students, result.problem
     steps, sample, structure = model.steps, students.sample, problem.structure
     is_free = not isinstance(structure, Parametric) or getattr(structure, "associated", False)
-    classes: Any = slice(None)
+    classes: slice | np.ndarray = slice(None)
     proportions = model.proportions
     if merged and is_free and sample.rows is None:
-        classes, proportions = np.unique(problem.twins, return_index=True)[1], np.bincount(problem.twins, proportions)
+        classes, proportions = (
+            np.unique(problem.equivalents, return_index=True)[1],
+            np.bincount(problem.equivalents, proportions),
+        )
     success, cells = model.success[:, classes], problem.items.cells[:, classes]
+    known = _with_known_items(model, sample, classes)
     modelled = np.unique(steps.items)
-    steps_of = [np.flatnonzero(steps.items == item).tolist() for item in modelled]
     block_of = {step: block for block in problem.items.blocks for step in block.steps}
 
-    def by_score(item: int, changed: int = -1, value: float = 0.0) -> np.ndarray:
-        """The item's probabilities, or what they would be with success `value` on the step `changed`."""
-        passes = np.ones((steps.highest[modelled[item]] + 2, len(proportions)))  # steps not modelled are always passed
-        passes[-1] = 0
-        for step in steps_of[item]:
-            passes[steps.levels[step]] = value if step == changed else success[step]
-        return np.cumprod(passes[:-1], axis=0) * (1 - passes[1:])
-
+    @cache
     def gradient(item: int) -> tuple[np.ndarray, np.ndarray]:
-        numbers, parts = [np.zeros(0, int)], [np.zeros((0, *probabilities[item].shape))]
-        for step in steps_of[item]:
+        numbers = [np.zeros(0, int)]
+        parts = [np.zeros((0, *known.probabilities[item].shape))]
+        for step in np.flatnonzero(steps.items == modelled[item]).tolist():
             if block := block_of.get(step):
                 used, of_success = _success_gradient(block, cells[step], success[step])
                 numbers.append(block.parameters.start + used)
                 # A score's probability is linear in the success of any one step.
-                parts.append(of_success[:, None] * (by_score(item, step, 1.0) - by_score(item, step, 0.0)))
+                passed, failed = (_by_score(steps, success, modelled[item], {step: value}) for value in (1.0, 0.0))
+                parts.append(of_success[:, None] * (passed - failed))
         return np.concatenate(numbers), np.concatenate(parts)
 
-    probabilities = tuple(by_score(item) for item in range(len(modelled)))
-    return ClassFit(
-        items=tuple(model.qmatrix.items[item] for item in modelled),
-        probabilities=probabilities,
+    return replace(
+        known,
         gradient=gradient,
         proportions=proportions,
         proportion_gradient=None if is_free else result.inference.derivatives.of_proportions().T,
-        traits=_traits(model.patterns[classes]),
-        scores=sample.scores if len(modelled) == sample.scores.shape[1] else sample.scores[:, modelled],
-        weights=sample.student_weights(),
-        clusters=sample.clusters,
+        remedy=_remedy(result),
         prior=None if sample.rows is None else students.priors,
     )
+
+
+def check_new_students(model: ClassModel, sample: Sample, calibration: Checks) -> CohortChecks:
+    """Check the students of `sample` against `model`, whose own students gave the checks `calibration`."""
+    return check_cohort(_with_known_items(model, sample, slice(None)), sample.ids, calibration)
+
+
+def options(result: LCDMFit, responses: Responses) -> pd.DataFrame:
+    """The `option_table` of a diagnosis. An item's masters have all its attributes, or under DINO any of them."""
+    qmatrix, patterns = result.model.qmatrix, result.model.patterns
+    masters = {
+        item: (np.any if result.item_models[item] == "dino" else np.all)(patterns[:, row], axis=1)
+        for item, row in zip(qmatrix.items, qmatrix.matrix, strict=True)
+    }
+    sample = result.students.sample
+    return option_table(_with_known_items(result.model, sample, slice(None)), sample.ids, responses, masters)
+
+
+def _with_known_items(model: ClassModel, sample: Sample, classes: slice | np.ndarray) -> ClassFit:
+    """The model on its `classes`, as if nothing had been estimated."""
+    modelled = np.unique(model.steps.items)
+    success = model.success[:, classes]
+    patterns = model.patterns[classes]
+    probabilities = tuple(_by_score(model.steps, success, item, {}) for item in modelled)
+    return ClassFit(
+        items=tuple(model.qmatrix.items[item] for item in modelled),
+        probabilities=probabilities,
+        gradient=lambda item: (np.zeros(0, int), np.zeros((0, *probabilities[item].shape))),
+        proportions=model.proportions[classes],
+        proportion_gradient=np.zeros((0, len(patterns))),
+        traits=_traits(patterns),
+        directions=patterns.astype(float),
+        scores=sample.scores if len(modelled) == sample.scores.shape[1] else sample.scores[:, modelled],
+        weights=sample.student_weights(),
+        survey=sample.survey,
+    )
+
+
+def _by_score(steps: Steps, success: np.ndarray, item: int, changed: dict[int, float]) -> np.ndarray:
+    """The item's probabilities (scores, classes), with the success of the steps in `changed` replaced."""
+    passes = np.ones((steps.highest[item] + 2, success.shape[1]))  # steps not modelled are always passed
+    passes[-1] = 0
+    for step in np.flatnonzero(steps.items == item).tolist():
+        passes[steps.levels[step]] = changed.get(step, success[step])
+    return np.cumprod(passes[:-1], axis=0) * (1 - passes[1:])
+
+
+def _remedy(result: LCDMFit) -> str:
+    """The restriction that is most worth lifting, of those that this model has."""
+    specification = result.specification
+    if specification.fixed is not None:
+        return "The fixed item parameters may not hold for these students: try estimating them."
+    if specification.hierarchy:
+        return "Try the model without its hierarchy."
+    if specification.structure != "saturated":
+        return "Try the saturated structure."
+    has_interactions = result.model.qmatrix.matrix.sum(axis=1).max() > 1
+    is_reduced = set(result.item_models.values()) != {"lcdm"} or specification.order or specification.drop
+    if "nida" in result.item_models.values() or (is_reduced and has_interactions):
+        return "Try the LCDM with all its terms."
+    return "Validate the Q-matrix, or compare the model with one of a single ability."
 
 
 def _success_gradient(block: Block, cells: np.ndarray, success: np.ndarray) -> tuple[np.ndarray, np.ndarray]:

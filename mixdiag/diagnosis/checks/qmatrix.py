@@ -81,7 +81,7 @@ def _sample(fit: ClassFit, most: int) -> ClassFit:
         fit,
         scores=fit.scores[rows],
         weights=fit.weights[rows],
-        clusters=None,
+        survey=None,
         prior=None if prior is None else lambda part: prior(rows[part]),
     )
 

@@ -13,8 +13,9 @@ from mixdiag.data import QMatrix, check_limit
 from mixdiag.diagnosis.estimation.item_models import ITEM_MODELS, Required, required_by, to_predictor
 from mixdiag.diagnosis.profiles import class_numbers
 from mixdiag.latent.checks.fitted import Block, ClassFit
-from mixdiag.latent.checks.gradients import ItemGradients, generalized_inverse
+from mixdiag.latent.checks.gradients import ItemGradients
 from mixdiag.latent.checks.information import gradient_sums
+from mixdiag.numerics.inverse import generalized_inverse
 from mixdiag.stats.significance import adjusted
 
 REDUCED_MODELS = ("dina", "dino", "crum", "rrum")
@@ -82,6 +83,6 @@ def _covariance(fit: ClassFit) -> tuple[np.ndarray, np.ndarray]:
         of_items = gradients.to_parameters(gradients.by_entry(block.scores, block.posterior))
         return np.hstack([of_items, (block.posterior - prior) @ fit.traits])
 
-    sums = gradient_sums(fit, by_student)
+    sums = gradient_sums(fit, by_student, fit.design)
     inverse = generalized_inverse(sums.information)[0]
     return inverse @ sums.variance @ inverse, np.abs(np.einsum("pq,qp->p", inverse, sums.information) - 1) > 1e-3

@@ -6,12 +6,13 @@ Mastery profiles and quadrature nodes are both classes, so diagnostic and IRT mo
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from functools import cached_property
-from typing import Any, TypeVar
+from typing import TypeVar
 
 import numpy as np
 
 from mixdiag.core.parallel import map_blocks
 from mixdiag.latent import likelihood
+from mixdiag.stats.survey import SurveyDesign
 
 Value = TypeVar("Value")
 
@@ -44,8 +45,18 @@ class ClassFit:
     traits: np.ndarray  # (classes, features): the ways in which groups of students may differ
     scores: np.ndarray  # (students, items), -1 is blank
     weights: np.ndarray  # (students,), mean 1
+    survey: SurveyDesign | None = None  # None for independent students
     clusters: np.ndarray | None = None  # (students,), numbered from 0
-    prior: Callable[[Any], np.ndarray] | None = None  # rows -> (students, classes), where it is not `proportions`
+    directions: np.ndarray | None = None  # (classes, features) on which an item may depend; by default the traits
+    remedy: str = ""  # what to try if the model misfits
+    prior: Callable[[slice | np.ndarray], np.ndarray] | None = (
+        None  # rows -> (students, classes), where it is not `proportions`
+    )
+
+    @property
+    def design(self) -> SurveyDesign:
+        """How the students were sampled."""
+        return self.survey or SurveyDesign(len(self.scores), self.clusters)
 
     @cached_property
     def table(self) -> np.ndarray:
@@ -81,6 +92,13 @@ class ClassFit:
     def variances(self) -> np.ndarray:
         """Variances of the scores within a class: (items, classes)."""
         return self.expectation((self.category_score[:, None] - self.means[self.category_item]) ** 2)
+
+    @cached_property
+    def own_gradients(self) -> list[np.ndarray]:
+        """Each item's `gradient` in the parameters that it shares with no other item."""
+        numbers, gradients = zip(*map(self.gradient, range(len(self.items))), strict=True)
+        uses = np.bincount(np.concatenate(numbers).astype(int))
+        return [gradient[uses[own] == 1] for own, gradient in zip(numbers, gradients, strict=True)]
 
     def expectation(self, values: np.ndarray) -> np.ndarray:
         """The mean over each item's scores of `values` (categories, classes or 1): (items, classes)."""

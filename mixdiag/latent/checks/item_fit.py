@@ -8,8 +8,11 @@ import numpy as np
 import pandas as pd
 from scipy.special import chdtrc
 
+from mixdiag.core.privacy import FEWEST_STUDENTS
+from mixdiag.latent.checks.directions import direction_p_values
 from mixdiag.latent.checks.fitted import Block, ClassFit, picked
 from mixdiag.stats.significance import adjusted
+from mixdiag.stats.survey import Part
 
 _BINS = 40  # of the predicted share of an item's points; neighbours are pooled into bands
 _MOST_BANDS = 10
@@ -51,22 +54,49 @@ def item_sums(fit: ClassFit, predict: RestPredictor, block: Block) -> tuple[np.n
         np.bincount(bins.ravel(), values.ravel(), n_items * _BINS).reshape(n_items, _BINS)
         for values in (weight, weight * mean, weight * residual, weighted_variance * block.weights[:, None])
     ]
+    is_weighted = np.ptp(block.weights) > 0 or block.weights[0] != 1
+    heads = np.bincount(bins[block.scores >= 0], minlength=n_items * _BINS) if is_weighted else by_bin[0]
+    by_bin.append(heads.reshape(n_items, _BINS))
     by_item = [values.sum(axis=0) for values in (squares, weighted_variance, squares / variance)]
     return np.stack(by_bin, axis=2), np.stack(by_item), block.chosen.T @ (block.posterior * block.weights[:, None])
 
 
+def design_effects(fit: ClassFit, predict: RestPredictor) -> np.ndarray:
+    """By what factor the sampling design raises the variance of each item's residuals (Rao and Scott).
+
+    An item's mean residual is absorbed by its estimate, so this is of the residuals' slope on their predictions.
+    """
+    if fit.design.is_independent:
+        return np.ones(len(fit.items))
+    totals = fit.design.totals(fit.weights, diagonal=True)
+    centres = (fit.variances * fit.means) @ fit.proportions / np.maximum(fit.variances @ fit.proportions, 1e-300)
+
+    def sums(block: Block) -> tuple[Part, np.ndarray]:
+        mean = predict(block)[0]
+        values = (block.scores - mean) * (mean - centres) * (block.scores >= 0)
+        return totals.part(values, block.rows), block.weights**2 @ values**2
+
+    parts, independent = zip(*fit.each_block(sums), strict=True)
+    squares = np.sum(independent, axis=0)
+    return np.divide(totals.variance(parts), squares, out=np.ones(len(squares)), where=squares > 1e-9)
+
+
 def item_fit(
-    fit: ClassFit, by_bin: np.ndarray, by_item: np.ndarray, counts: np.ndarray, *, tested: bool
+    fit: ClassFit, by_bin: np.ndarray, by_item: np.ndarray, counts: np.ndarray, design_effects: np.ndarray
 ) -> tuple[pd.DataFrame, pd.DataFrame]:
-    """The fit of each item, and the bands of observed against predicted scores that its test rests on."""
+    """The fit of each item, and the bands of observed against predicted scores that its test rests on.
+
+    Half of an item's level goes to the test of the bands, and half to those of the directions that its model lacks.
+    """
+    design_effects = np.maximum(design_effects, 1.0)
     weight = by_bin[:, :, 0].sum(axis=1)
     bands = [_pool(item) for item in by_bin]
-    statistic = np.array([np.sum(item[:, 2] ** 2 / item[:, 3]) for item in bands])
+    statistic = np.array([np.sum(item[:, 2] ** 2 / item[:, 3]) for item in bands]) / design_effects
     # As in Hosmer and Lemeshow's test, fitting absorbs about the level and the slope of the bands, and no more.
-    numbers = [fit.gradient(item)[0] for item in range(len(fit.items))]
-    uses = np.bincount(np.concatenate(numbers).astype(int))
-    df = np.array([len(item) - min(np.sum(uses[own] == 1), 2) for item, own in zip(bands, numbers, strict=True)])
-    p_values = np.where((df > 0) & tested, chdtrc(np.maximum(df, 1), statistic), np.nan)
+    df = np.array([len(item) - min(len(own), 2) for item, own in zip(bands, fit.own_gradients, strict=True)])
+    of_bands = np.where(df > 0, chdtrc(np.maximum(df, 1), statistic), np.nan)
+    both = np.array([of_bands, direction_p_values(fit, counts, design_effects)])
+    p_values = np.minimum(np.fmin(*both) * np.isfinite(both).sum(axis=0), 1.0)
     items = pd.DataFrame(
         {
             "item": fit.items,
@@ -79,7 +109,8 @@ def item_fit(
             "fit_p_adjusted": adjusted(p_values, "holm"),
         }
     )
-    size, predicted, residual, variance = np.concatenate(bands).T
+    items.loc[by_bin[:, :, 4].sum(axis=1) < FEWEST_STUDENTS, ["rmsd", "infit", "outfit"]] = np.nan
+    size, predicted, residual, variance, heads = np.concatenate(bands).T
     curves = {
         "item": np.repeat(fit.items, [len(item) for item in bands]),
         "n_students": size,
@@ -87,11 +118,11 @@ def item_fit(
         "observed": (predicted + residual) / size,
         "se": np.sqrt(variance) / size,
     }
-    return items, pd.DataFrame(curves)
+    return items, pd.DataFrame(curves)[heads >= FEWEST_STUDENTS].reset_index(drop=True)
 
 
 def _pool(bins: np.ndarray) -> np.ndarray:
-    """Pool neighbouring bins (rows of weight, prediction, residual, variance) until their totals are near normal."""
+    """Pool neighbouring bins (rows of weight, prediction, residual, variance, students) until they are near normal."""
     variances = bins[:, 3].tolist()
     left = sum(variances)
     enough = max(_LEAST_VARIANCE, left / (_MOST_BANDS + 2))

@@ -8,7 +8,7 @@ students who were given its items, and the covariance of two moments follows fro
 from dataclasses import dataclass
 
 import numpy as np
-from scipy.linalg import LinAlgError, qr
+from scipy.linalg import LinAlgError, qr, solve_triangular
 from scipy.special import chdtrc, chdtri, chndtr, chndtrinc
 
 from mixdiag.latent.checks.fitted import ClassFit
@@ -20,6 +20,7 @@ _MAX_WORK = 1e11  # multiplications for one part of the covariance matrix
 _MAX_JACOBIAN = 2**24  # moments times parameters
 _MAX_FREE_CLASSES = 2_048
 _SPARSE = 0.25  # a pair whose count has less variance of its own than this is far from normal
+_NORMAL = 2.0  # the variance from which a single residual is near normal far into its tails
 _CHUNK = 1_024
 
 
@@ -70,11 +71,14 @@ class _Moments:
         return np.flatnonzero(on_first & on_second), pairs, self.first[pairs] + self.second[pairs] - item
 
 
-def m2(fit: ClassFit, sums: PairSums, category_weights: np.ndarray, class_weights: np.ndarray) -> M2:
-    """Test the model, or raise `Withheld`.
+def m2(
+    fit: ClassFit, sums: PairSums, category_weights: np.ndarray, class_weights: np.ndarray, design_effect: float
+) -> tuple[M2, np.ndarray]:
+    """Test the model, or raise `Withheld`. The second value is each pair's standardised residual: (items, items).
 
     `category_weights` is the weight of the students in each category. `class_weights` is the typical weight of a
-    student in each class: classes with heavy weights add more than their share to the variance.
+    student in each class: classes with heavy weights add more than their share to the variance. `design_effect` is
+    the factor by which clusters raise the variance of the residuals.
     """
     moments = _choose_moments(fit, sums)
     single = moments.categories[~moments.is_pair]
@@ -97,17 +101,32 @@ def m2(fit: ClassFit, sums: PairSums, category_weights: np.ndarray, class_weight
         )
     except LinAlgError:
         raise Withheld("some items' scores follow exactly from others' under the fitted model") from None
-    absorbed = _basis(whitened[:, 1:])
+    absorbed, unwhitened = _basis(whitened[:, 1:], columns[:, 1:])
     if (df := len(expected) - absorbed.shape[1]) < 1:
         raise Withheld(f"the model can reproduce any values of the {len(expected):,} item and item-pair moments")
     taken = absorbed.T @ whitened[:, 0]
-    left = whitened[:, 0] - absorbed @ taken
+    left = (whitened[:, 0] - absorbed @ taken) / np.sqrt(design_effect)
     # Under a true model the estimates leave less than a chi-square in their own directions. Far more means that the
     # linear correction leads out of the model, past a boundary or along a flat direction, and M2 would look too good.
-    if len(taken) and taken @ taken - chdtri(len(taken), 0.001) > max(left @ left - df, 0.0):
+    if len(taken) and taken @ taken / design_effect - chdtri(len(taken), 0.001) > max(left @ left - df, 0.0):
         raise HiddenMisfit("most of the misfit is of a kind that it cannot see, so it would flatter the model")
     effective_students = np.mean(weight**2 / sums.squared_weight[moments.first, moments.second])
-    return _with_rmsea(float(left @ left), df, float(effective_students), len(expected) - len(single))
+    test = _with_rmsea(float(left @ left), df, float(effective_students / design_effect), len(expected) - len(single))
+    return test, _standardized(fit, moments, sums, shares, columns[:, 0] - unwhitened @ taken, unwhitened)
+
+
+def _standardized(
+    fit: ClassFit, moments: _Moments, sums: PairSums, shares: np.ndarray, residuals: np.ndarray, absorbed: np.ndarray
+) -> np.ndarray:
+    """The pairs' residuals over their standard errors, without the variance that the estimates have `absorbed`."""
+    pair = moments.first[moments.is_pair], moments.second[moments.is_pair]
+    squares = fit.variances + fit.means**2
+    expected = (fit.means * fit.proportions) @ fit.means.T
+    variance = (squares * shares) @ squares.T - 2 * expected * ((fit.means * shares) @ fit.means.T) + expected**2
+    variance = (variance * sums.squared_weight)[pair] - np.sum(absorbed[moments.is_pair] ** 2, axis=1)
+    z = np.full(expected.shape, np.nan)
+    z[pair] = residuals[moments.is_pair] / np.sqrt(np.where(variance >= _NORMAL, variance, np.nan))
+    return z
 
 
 def _at_least(by_score: np.ndarray, axis: int = 0) -> np.ndarray:
@@ -204,13 +223,20 @@ def _covariance(
     return covariance
 
 
-def _basis(columns: np.ndarray) -> np.ndarray:
-    """An orthonormal basis of the span. Aliased parameters, as under a hierarchy, cost no degree of freedom."""
+def _basis(columns: np.ndarray, companions: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """An orthonormal basis of the span of `columns`, and the same combinations of `companions`.
+
+    Aliased parameters, as under a hierarchy, cost no degree of freedom.
+    """
     sizes = np.linalg.norm(columns, axis=0)
     if not sizes.any():
-        return columns[:, :0]
-    vectors, triangle, _ = qr(columns[:, sizes > 0] / sizes[sizes > 0], mode="economic", pivoting=True)
-    return vectors[:, np.abs(np.diag(triangle)) > 1e-9]
+        return columns[:, :0], companions[:, :0]
+    used = np.flatnonzero(sizes)
+    vectors, triangle, order = qr(columns[:, used] / sizes[used], mode="economic", pivoting=True)
+    rank = np.count_nonzero(np.abs(np.diag(triangle)) > 1e-9)
+    kept = used[order[:rank]]
+    combined = solve_triangular(triangle[:rank, :rank], (companions[:, kept] / sizes[kept]).T, trans="T")
+    return vectors[:, :rank], combined.T
 
 
 def _with_rmsea(statistic: float, df: int, n_students: float, n_pairs: int) -> M2:

@@ -44,7 +44,7 @@ def pair_sums(block: Block) -> tuple[np.ndarray, ...]:
     )
 
 
-def pair_residuals(fit: ClassFit, sums: PairSums, *, tested: bool) -> pd.DataFrame:
+def pair_residuals(fit: ClassFit, sums: PairSums) -> pd.DataFrame:
     """One row for each pair with enough students and with variation on both items."""
     expected, variance = _correlations(fit)
     first, second = np.nonzero(np.triu(sums.students >= FEWEST_PER_PAIR, k=1) & (sums.weight > 0))
@@ -68,9 +68,23 @@ def pair_residuals(fit: ClassFit, sums: PairSums, *, tested: bool) -> pd.DataFra
     )[varied].reset_index(drop=True)
     pairs["residual"] = pairs["observed"] - pairs["expected"]
     pairs["z"] = pairs["residual"] / error[varied]
-    pairs["p_value"] = 2 * ndtr(-pairs["z"].abs()) if tested else np.nan
-    pairs["p_adjusted"] = adjusted(pairs["p_value"], "holm")
-    return pairs
+    return pairs.assign(p_value=np.nan, p_adjusted=np.nan)
+
+
+def pair_tests(
+    pairs: pd.DataFrame, items: tuple[str, ...], design_effects: np.ndarray, exact_z: np.ndarray | None
+) -> pd.DataFrame:
+    """Fill in the tests of `pair_residuals`.
+
+    `exact_z` (items, items) allows for the estimation of the parameters. Where it is NaN, they are taken as known.
+    """
+    first, second = (pd.Index(items).get_indexer(pairs[column]) for column in ("item", "other_item"))
+    z = pairs["z"].to_numpy()
+    if exact_z is not None:
+        z = np.where(np.isnan(exact_z[first, second]), z, exact_z[first, second])
+    z = z / np.sqrt(np.maximum((design_effects[first] + design_effects[second]) / 2, 1.0))
+    p_values = 2 * ndtr(-np.abs(z))
+    return pairs.assign(z=z, p_value=p_values, p_adjusted=adjusted(p_values, "holm"))
 
 
 def _correlations(fit: ClassFit) -> tuple[np.ndarray, np.ndarray]:

@@ -1,7 +1,10 @@
 """Person fit: is a student's pattern of scores less likely than those of others in the same class?"""
 
 import numpy as np
+import pandas as pd
+from scipy.special import ndtr
 
+from mixdiag.core.privacy import FEWEST_STUDENTS
 from mixdiag.latent.checks.fitted import Block, ClassFit
 
 _FEWEST_ANSWERS = 5
@@ -32,3 +35,18 @@ class PersonFit:
         # Log-likelihoods have a long lower tail: Wilson and Hilferty's cube root makes it normal.
         deviate = 6 / skewness * (np.cbrt(1 + skewness * mean / np.sqrt(variance) / 2) - 1) + skewness / 6
         return np.where(given.sum(axis=1) >= _FEWEST_ANSWERS, deviate, np.nan)
+
+
+def person_fit(fit: ClassFit, ids: pd.Index) -> pd.DataFrame:
+    """`lz` and its one-sided `p_value` for the students of `fit`, who are `ids`."""
+    return person_table(np.concatenate(list(fit.each_block(PersonFit(fit)))), ids)
+
+
+def person_table(lz: np.ndarray, ids: pd.Index) -> pd.DataFrame:
+    return pd.DataFrame({"lz": lz, "p_value": ndtr(lz)}, index=ids)
+
+
+def unusual_share(students: pd.DataFrame) -> float | None:
+    """The share of a `person_table` that is flagged at 5%; None if it would describe too few students."""
+    p_values = students["p_value"].dropna()
+    return float((p_values < 0.05).mean()) if len(p_values) >= FEWEST_STUDENTS else None

@@ -1,39 +1,81 @@
 """The checks that every fit gets, in one pass over the students."""
 
 from dataclasses import asdict, dataclass, fields
-from typing import Any
+from typing import TypedDict, cast
 
 import numpy as np
 import pandas as pd
-from scipy.special import ndtr
 
 from mixdiag.core.errors import listing
 from mixdiag.core.parallel import single_threaded_blas
 from mixdiag.core.results import students_needed
-from mixdiag.core.saving import confidential, saved
+from mixdiag.core.saving import Fields, confidential, migration, saved
 from mixdiag.latent.checks.fitted import Block, ClassFit
-from mixdiag.latent.checks.item_fit import RestPredictor, item_fit, item_sums
+from mixdiag.latent.checks.item_fit import RestPredictor, design_effects, item_fit, item_sums
 from mixdiag.latent.checks.m2 import M2, HiddenMisfit, Withheld, m2
-from mixdiag.latent.checks.pairs import PairSums, pair_residuals, pair_sums
-from mixdiag.latent.checks.person_fit import PersonFit
+from mixdiag.latent.checks.pairs import PairSums, pair_residuals, pair_sums, pair_tests
+from mixdiag.latent.checks.person_fit import PersonFit, person_table, unusual_share
 
 MAX_PAIRED_ITEMS = 1_000
 
-# With enough students every model is rejected, so a caution needs a large departure as well as a significant one.
-_POOR_RMSEA, _POOR_SRMSR, _POOR_RESIDUAL, _POOR_RMSD = 0.05, 0.05, 0.15, 0.05
+# With enough students every model is rejected, so misfit is a departure that is large as well as significant.
+_POOR_RMSEA = 0.05
+_POOR_SRMSR = 0.05
+_POOR_RESIDUAL = 0.15
+_POOR_RMSD = 0.05
 _SELECTIVE = 4.0  # standard errors between the level of those who answered an item and everyone's
+
+
+class FitStatistics(TypedDict):
+    """The fit of a model as a whole. What is withheld is None."""
+
+    m2: float | None
+    m2_df: int | None
+    m2_p_value: float | None
+    rmsea: float | None
+    rmsea_lower: float | None
+    rmsea_upper: float | None
+    m2_pairs: int | None
+    m2_hides_misfit: bool
+    srmsr: float | None
+    n_misfitting_pairs: int | None
+    n_misfitting_items: int | None
+    unusual_students: float | None
+
+
+class CheckFacts(FitStatistics):
+    checks_withheld: list[str]
 
 
 @saved("diagnosis.checks")
 @dataclass(frozen=True, kw_only=True, eq=False)
 class Checks:
-    """How well a model fits: as a whole, by pair of items, by item and by student."""
+    """How well a model fits: as a whole, by pair of items, by item and by student.
 
-    statistics: dict[str, Any]  # None where withheld
-    withheld: tuple[str, ...]  # sentences that say what is not given, and why
+    Attributes
+    ----------
+    statistics : dict
+        M2, RMSEA, SRMSR, the numbers of items and pairs that misfit, and the share of unusual students.
+    withheld : tuple of str
+        Sentences that say what is not given, and why.
+    items : DataFrame
+        Each item's RMSD, infit, outfit and test. `misfit` marks a departure that is significant and large.
+    item_curves : DataFrame
+        Each item's observed against its predicted scores, in bands.
+    pairs : DataFrame
+        The observed and expected correlation of each pair of items, their test, and `misfit`.
+    remedy : str
+        What to try when this model misfits.
+    students : DataFrame or None
+        `person_fit`, which a saved model does not have.
+    """
+
+    statistics: FitStatistics
+    withheld: tuple[str, ...]
     items: pd.DataFrame
     item_curves: pd.DataFrame
     pairs: pd.DataFrame
+    remedy: str = ""
     students: pd.DataFrame | None = confidential()
 
     @property
@@ -43,46 +85,56 @@ class Checks:
 
     @property
     def cautions(self) -> tuple[str, ...]:
-        found, given = [], self.statistics
-        rejected = given["m2_p_value"] is None or given["m2_p_value"] < 0.05
-        beyond_chance = given["n_misfitting_pairs"] or (given["m2_p_value"] is not None and given["m2_p_value"] < 0.001)
-        if given["m2_hides_misfit"]:
-            found.append(
-                f"The model does not reproduce the items' means and correlations (SRMSR {given['srmsr'] or 0:.3f}), in "
-                "a way that M2 cannot measure. The item pairs show where. Try a model with fewer restrictions."
-            )
-        elif given["rmsea"] is not None and rejected and given["rmsea"] > _POOR_RMSEA:
-            found.append(
-                f"The model fits poorly (RMSEA {given['rmsea']:.3f}, above {_POOR_RMSEA}). The item pairs and the "
-                "item fit show where."
-            )
-        elif beyond_chance and (given["srmsr"] or 0) > _POOR_SRMSR:
-            found.append(
-                f"The model misses the items' correlations by {given['srmsr']:.3f} (SRMSR, above {_POOR_SRMSR}), which "
-                "is more than chance. The item pairs show where."
-            )
-        pairs = self.pairs[(self.pairs["p_adjusted"] < 0.05) & (self.pairs["residual"].abs() > _POOR_RESIDUAL)]
-        if len(pairs):
+        """A sentence on each kind of misfit. The first ends with the remedy."""
+        found = [overall] if (overall := self._overall_misfit()) else []
+        if len(items := self.items[self.items["misfit"]]):
+            names = listing(items.sort_values("rmsd", ascending=False)["item"])
+            found.append(f"These items do not follow their fitted curves: {names}. Review them.")
+        if found:
+            found[0] = f"{found[0]} {self.remedy}".strip()
+        if len(pairs := self.pairs[self.pairs["misfit"]]):
             worst = pairs.sort_values("residual", key=abs, ascending=False)
             names = listing(worst["item"] + " with " + worst["other_item"], 4)
             found.append(f"The model does not explain how these items go together: {names}. Look for what they share.")
-        items = self.items[(self.items["fit_p_adjusted"] < 0.05) & (self.items["rmsd"] > _POOR_RMSD)]
-        if len(items):
-            names = listing(items.sort_values("rmsd", ascending=False)["item"])
-            found.append(f"These items do not follow their fitted curves: {names}. Review them, or try a freer model.")
         return tuple(found)
 
-    def facts(self) -> dict[str, Any]:
+    def _overall_misfit(self) -> str:
+        given = self.statistics
+        srmsr, rmsea, p_value = given["srmsr"] or 0.0, given["rmsea"] or 0.0, given["m2_p_value"]
+        if given["m2_hides_misfit"]:
+            return (
+                f"The model does not reproduce the items' means and correlations (SRMSR {srmsr:.3f}), in a way that M2 "
+                "cannot measure. The item pairs show where."
+            )
+        if rmsea > _POOR_RMSEA and (p_value is None or p_value < 0.05):
+            return (
+                f"The model fits poorly (RMSEA {rmsea:.3f}, above {_POOR_RMSEA}). The item pairs and the item fit show "
+                "where."
+            )
+        by_pairs = self.pairs["p_adjusted"].min() < 0.001
+        if srmsr > _POOR_SRMSR and (by_pairs if p_value is None else p_value < 0.001):
+            return (
+                f"The model misses the items' correlations by {srmsr:.3f} (SRMSR, above {_POOR_SRMSR}), which is more "
+                "than chance. The item pairs show where."
+            )
+        return ""
+
+    def facts(self) -> CheckFacts:
+        """The entries for `summary.json`."""
         return {**self.statistics, "checks_withheld": list(self.withheld)}
 
     def tables(self) -> dict[str, pd.DataFrame]:
+        """The tables that name no student, but for `items`, which joins the model's own."""
         return {"item_pairs": self.pairs, "item_curves": self.item_curves}
 
     def student_tables(self) -> dict[str, pd.DataFrame]:
+        """The confidential tables."""
         return {} if self.students is None else {"person_fit": self.students.reset_index()}
 
     def summary(self) -> str:
-        given, parts = self.statistics, []
+        """The overall statistics in one line, and what is withheld."""
+        given = self.statistics
+        parts = []
         if given["m2"] is not None:
             p_value = given["m2_p_value"]
             test = "" if p_value is None else ", p < .001" if p_value < 0.001 else f", p = {p_value:.3f}"
@@ -92,11 +144,30 @@ class Checks:
         return "\n".join([*([f"Fit: {'; '.join(parts)}."] if parts else []), *self.withheld])
 
 
+@migration("diagnosis.checks", to_version=2)
+def _with_misfit(saved_fields: Fields) -> Fields:
+    items, pairs = _marked(saved_fields["items"], saved_fields["pairs"])
+    statistics = saved_fields["statistics"] | _counts(items, pairs)
+    return saved_fields | {"items": items, "pairs": pairs, "statistics": statistics}
+
+
 def run_checks(fit: ClassFit, ids: pd.Index) -> Checks:
-    """Check `fit`, whose students are `ids`."""
+    """Check a model as a whole, by pair of items, by item and by student.
+
+    Parameters
+    ----------
+    fit : ClassFit
+        The model and its students.
+    ids : Index
+        Those students.
+    """
+    is_paired = len(fit.items) <= MAX_PAIRED_ITEMS
+    pairs = pd.DataFrame(columns=["item", "other_item", "residual", "p_adjusted"])
+    test = z = refusal = None
     with single_threaded_blas():
-        paired = len(fit.items) <= MAX_PAIRED_ITEMS
-        predict, person_fit, lz = RestPredictor(fit), PersonFit(fit), np.empty(len(ids))
+        predict = RestPredictor(fit)
+        person_fit = PersonFit(fit)
+        lz = np.empty(len(ids))
         level = fit.means.sum(axis=0)
 
         def sums(block: Block) -> tuple[np.ndarray, ...]:
@@ -106,43 +177,59 @@ def run_checks(fit: ClassFit, ids: pd.Index) -> Checks:
                 np.stack([block.weights**2, block.weights]) @ block.posterior,
                 np.append(levels @ (block.scores >= 0), levels.sum()),
                 *item_sums(fit, predict, block),
-                *(pair_sums(block) if paired else ()),
+                *(pair_sums(block) if is_paired else ()),
             )
 
         by_class, level_sums, by_bin, by_item, counts, *by_pair = fit.total(sums)
-        independent = fit.clusters is None
-        withheld = [] if independent else ["Fit statistics have no p-values, because the students are in clusters."]
-        items, item_curves = item_fit(fit, by_bin, by_item, counts, tested=independent)
-        pairs, test = pd.DataFrame(columns=["item", "other_item", "residual", "p_adjusted"]), None
-        hidden = False
+        effects = design_effects(fit, predict)
+        items, item_curves = item_fit(fit, by_bin, by_item, counts, effects)
         try:
-            if not paired:
+            if not is_paired:
                 raise Withheld(f"pairs are checked on tests of up to {MAX_PAIRED_ITEMS:,} items")
             paired_sums = PairSums(*by_pair)
             _require_unselective_blanks(fit, paired_sums, level, level_sums)
-            pairs = pair_residuals(fit, paired_sums, tested=independent)
-            test = m2(fit, paired_sums, counts.sum(axis=1), np.divide(*by_class + 1e-200))
+            pairs = pair_residuals(fit, paired_sums)
+            class_weights = np.divide(*by_class + 1e-200)
+            test, z = m2(fit, paired_sums, counts.sum(axis=1), class_weights, max(effects.mean(), 1.0))
         except Withheld as reason:
-            hidden = isinstance(reason, HiddenMisfit)
-            withheld.append(f"{'M2 is' if len(pairs) else 'M2, SRMSR and item pairs are'} not given, because {reason}.")
+            refusal = reason
 
-    students = pd.DataFrame({"lz": lz, "p_value": ndtr(lz)}, index=ids)
+    if len(pairs):
+        pairs = pair_tests(pairs, fit.items, effects, z)
+    items, pairs = _marked(items, pairs)
+    students = person_table(lz, ids)
     statistics = {
-        **_test_facts(test, tested=independent),
-        "m2_hides_misfit": hidden,
+        **(asdict(test) if test else dict.fromkeys(field.name for field in fields(M2))),
+        "m2_hides_misfit": isinstance(refusal, HiddenMisfit),
         "srmsr": float(np.sqrt(np.mean(pairs["residual"] ** 2))) if len(pairs) else None,
-        "n_misfitting_pairs": int((pairs["p_adjusted"] < 0.05).sum()) if len(pairs) and independent else None,
-        "n_misfitting_items": int((items["fit_p_adjusted"] < 0.05).sum()) if independent else None,
-        "unusual_students": float((students["p_value"].dropna() < 0.05).mean()) if np.isfinite(lz).any() else None,
+        **_counts(items, pairs),
+        "unusual_students": unusual_share(students),
     }
+    subject = "M2 is" if len(pairs) else "M2, SRMSR and item pairs are"
     return Checks(
-        statistics=statistics,
-        withheld=tuple(withheld),
+        statistics=cast(FitStatistics, statistics),
+        withheld=(f"{subject} not given, because {refusal}.",) if refusal else (),
         items=items,
         item_curves=item_curves,
         pairs=pairs,
+        remedy=fit.remedy,
         students=students,
     )
+
+
+def _marked(items: pd.DataFrame, pairs: pd.DataFrame) -> tuple[pd.DataFrame, pd.DataFrame]:
+    """The one definition of misfit, which the cautions, the counts and the tables share."""
+    return (
+        items.assign(misfit=(items["fit_p_adjusted"] < 0.05) & (items["rmsd"] > _POOR_RMSD)),
+        pairs.assign(misfit=(pairs["p_adjusted"] < 0.05) & (pairs["residual"].abs() > _POOR_RESIDUAL)),
+    )
+
+
+def _counts(items: pd.DataFrame, pairs: pd.DataFrame) -> dict[str, int | None]:
+    return {
+        "n_misfitting_pairs": int(pairs["misfit"].sum()) if pairs["p_adjusted"].notna().any() else None,
+        "n_misfitting_items": int(items["misfit"].sum()) if items["fit_p_adjusted"].notna().any() else None,
+    }
 
 
 def _require_unselective_blanks(fit: ClassFit, sums: PairSums, level: np.ndarray, level_sums: np.ndarray) -> None:
@@ -154,8 +241,3 @@ def _require_unselective_blanks(fit: ClassFit, sums: PairSums, level: np.ndarray
     if selective.any():
         names = listing(np.array(fit.items)[selective], 3)
         raise Withheld(f"those who answered {names} are stronger or weaker than the rest, which would pass for misfit")
-
-
-def _test_facts(test: M2 | None, *, tested: bool) -> dict[str, Any]:
-    facts = asdict(test) if test else dict.fromkeys(field.name for field in fields(M2))
-    return facts if tested else facts | dict.fromkeys(("m2_p_value", "rmsea_lower", "rmsea_upper"))

@@ -166,14 +166,14 @@ def test_m2_does_not_pass_a_wrong_model_by_absorbing_its_misfit():
     assert false_hierarchy.checks.statistics["m2_hides_misfit"]
 
 
-def test_clusters_withhold_p_values():
-    q = qmatrix(12)
-    scores = diagnostic_scores(np.random.default_rng(8), 600, q)
-    checks = fitted(scores, q, cluster=pd.Series(np.arange(600) // 20, scores.index)).checks
-    assert checks.statistics["m2_p_value"] is None
-    assert checks.items["fit_p_value"].isna().all()
-    assert checks.statistics["srmsr"] > 0
-    assert "clusters" in checks.summary()
+def test_clusters_keep_the_tests_and_never_sharpen_them():
+    rng, q = np.random.default_rng(8), qmatrix(12)
+    scores = diagnostic_scores(rng, 900, q)
+    scores["item_2"] = scores["item_2"].where(rng.random(900) < 0.5, scores["item_1"])
+    plain = fitted(scores, q).checks
+    clustered = fitted(scores, q, cluster=pd.Series(np.arange(900) // 20, scores.index)).checks
+    assert plain.statistics["m2_p_value"] <= clustered.statistics["m2_p_value"] < 0.01
+    assert clustered.pairs.loc[0, "p_adjusted"] < 0.01
 
 
 def test_a_test_without_degrees_of_freedom_is_withheld():

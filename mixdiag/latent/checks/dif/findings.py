@@ -1,0 +1,67 @@
+"""What a table of DIF says, in words."""
+
+from dataclasses import dataclass
+from typing import TypedDict
+
+import pandas as pd
+
+from mixdiag.core.errors import listing
+from mixdiag.stats.significance import adjusted
+
+
+class DIFFacts(TypedDict):
+    dif_items: list[str]
+    dif_items_by_total_score: list[str]
+
+
+@dataclass(frozen=True, eq=False)
+class DIFFindings:
+    """The findings of `table`, which is from `dif`."""
+
+    table: pd.DataFrame
+
+    @property
+    def cautions(self) -> tuple[str, ...]:
+        """The items that the model flags, and those that only Mantel-Haenszel does."""
+        facts = self.facts()
+        found = []
+        if flagged := facts["dif_items"]:
+            found.append(
+                f"{listing(flagged, 12)} function differently between {self._groups}. Read dif.csv before comparing "
+                "the groups."
+            )
+        if others := [item for item in facts["dif_items_by_total_score"] if item not in flagged]:
+            found.append(
+                f"{listing(others, 12)} show large DIF (ETS class C) among students with the same total score. The "
+                "model cannot tell that from a real difference in what these items measure. Review them too."
+            )
+        return tuple(found)
+
+    def facts(self) -> DIFFacts:
+        """The items that the model flags, and those with class C after Holm's adjustment; the clearest first."""
+        table = self.table
+        is_large = (table["ets_class"] == "C") & (adjusted(table["mh_p_value"], "holm") < 0.05)
+        by_model = table[table["p_adjusted"] < 0.05].sort_values("p_value", kind="stable")
+        by_total = table[is_large].sort_values("mh_p_value", kind="stable")
+        return {
+            "dif_items": list(by_model["item"].unique()),
+            "dif_items_by_total_score": list(by_total["item"].unique()),
+        }
+
+    def tables(self) -> dict[str, pd.DataFrame]:
+        """The table, by its file name."""
+        return {"dif": self.table}
+
+    def summary(self) -> str:
+        """The findings in one line."""
+        facts = self.facts()
+        n_tested = self.table.loc[self.table["df"] > 0, "item"].nunique()
+        return (
+            f"DIF between {self._groups}: {n_tested} items were tested, and {len(facts['dif_items']) or 'none'} "
+            f"flagged at 5% after Holm's adjustment. Mantel-Haenszel finds large DIF in "
+            f"{len(facts['dif_items_by_total_score']) or 'none'}."
+        )
+
+    @property
+    def _groups(self) -> str:
+        return listing([self.table["reference"].iloc[0], *self.table["group"].unique()])
