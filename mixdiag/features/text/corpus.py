@@ -74,7 +74,7 @@ class Corpus:
     extras : DataFrame
         The input's other columns, a row for each document.
     excluded : DataFrame
-        The id of each text that was left out, and the `reason`.
+        The id of each text that was left out, the `reason` and, if ids repeat, its `text_number` in the input.
     source : str
         The input's name.
     positions : ndarray
@@ -285,9 +285,9 @@ class Corpus:
 
     def with_ids(self, ids: ArrayLike) -> "Corpus":
         """Name the documents of counts that came without ids; `ids` has one for each of the `n_read`."""
-        ids = _checked_ids(ids, self.n_read, self.source)
-        left_out = ids[self.excluded.iloc[:, 0].astype(int) - 1]
-        kept = ids[self.positions]
+        index = _checked_ids(ids, self.n_read, self.source)
+        left_out = index[self.excluded.iloc[:, 0].astype(int) - 1]
+        kept = index[self.positions]
         excluded = exclusions(left_out, self.excluded["reason"])
         return replace(self, ids=kept, extras=self.extras.set_axis(kept), excluded=excluded, by_position=False)
 
@@ -312,6 +312,21 @@ class Corpus:
         counted = tokens.where(columns[tokens.codes] >= 0)
         words = np.array(self.words, dtype=object)[columns[counted.codes]]
         return [document.tolist() for document in np.split(words, counted.starts[1:-1])]
+
+    def word_spans(self) -> pd.DataFrame:
+        """Each use of a vocabulary word: its `document` and `column`, and its `start` and `end` in the text."""
+        if self.texts is None:
+            raise InputError("Ready counts have no texts to find their words in. Give texts.")
+        analyzer = self.vocabulary.text_analyzer()
+        tokens, terms = self.vocabulary.analyze(analyzer.tokenize(self.texts))
+        places = np.concatenate([analyzer.locate(text) for text in self.texts])
+        columns = self.vocabulary.columns(terms)[tokens.codes]
+        first = np.flatnonzero(columns >= 0)
+        last = first + np.array([form.count(" ") for form in tokens.forms])[tokens.codes[first]]
+        documents = tokens.text_of_token()[first]
+        return pd.DataFrame(
+            {"document": documents, "column": columns[first], "start": places[first, 0], "end": places[last, 1]}
+        )
 
     @classmethod
     def _of(
@@ -373,11 +388,14 @@ class Corpus:
             renumber = sparse.csr_array((np.ones(len(known), np.int32), (known, columns[known])), shape=shape)
             counts = count_files.checked_counts(self.counts @ renumber, vocabulary.words, self.source)
             new = Corpus._new(counts, self.counts.sum(axis=1), vocabulary, Selection(self.ids, self.source), None)
+        later = new.excluded
+        if "text_number" in later:
+            later = later.assign(text_number=self.positions[later["text_number"] - 1] + 1)
         return replace(
             self.take(new.positions),
             counts=new.counts,
             vocabulary=vocabulary,
-            excluded=pd.concat([self.excluded, new.excluded], ignore_index=True),
+            excluded=pd.concat([self.excluded, later], ignore_index=True),
             unknown_share=new.unknown_share,
             cautions=new.cautions,
         )

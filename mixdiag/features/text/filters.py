@@ -64,7 +64,8 @@ class Selection:
         reasons = [
             "one answer only: " * bool(some) + why for some, why in zip(still_in, self._reasons[out], strict=True)
         ]
-        return exclusions(self.ids[out], reasons)
+        table = exclusions(self.ids[out], reasons)
+        return table.assign(text_number=out + 1) if self.ids.has_duplicates else table
 
 
 def answers(texts: Texts, analyzer: Analyzer) -> Selection:

@@ -73,7 +73,7 @@ def learn_words(
     if len(tokens.forms) > len(written.forms):
         authors = _authors(tokens, students, analyzer) | authors
     cautions = _check_lists(analyzer, tokens)
-    listed_forms = _shareable_forms(analyzer, authors, fewest)
+    listed_forms = _shareable_forms(analyzer, authors, FEWEST_AUTHORS if min_students >= FEWEST_AUTHORS else 1)
     analyzer = _with_shareable_heads(analyzer, listed_forms)
     terms = analyzer.terms(tokens.forms)
 
@@ -154,7 +154,7 @@ def _with_spaced_lists_split(analyzer: Analyzer, tokens: Tokens) -> Analyzer:
     keep, stop = split(analyzer.keep), split(analyzer.stop)
     if apart := sorted({*analyzer.keep, *analyzer.stop} - {*keep, *stop}):
         note(f"No text has the phrase {listing(apart)}, so each of its words was taken by itself.")
-    return replace(analyzer, keep=keep, stop=stop)
+    return replace(analyzer, keep=tuple(keep), stop=tuple(stop))
 
 
 def _check_lists(analyzer: Analyzer, tokens: Tokens) -> list[str]:
@@ -196,11 +196,16 @@ def _shareable_forms(analyzer: Analyzer, authors: Mapping[str, int], fewest: int
     """For each entry of the lists, itself or another form of it that `fewest` students wrote, if there is one."""
     if not (entries := analyzer.entries()):
         return {}
-    common = sorted((word for word, n in authors.items() if n >= fewest), key=lambda word: (authors[word], word))
-    commonest = dict(zip(analyzer.roots(common), common, strict=True))
+    common = [word for word in authors if all(authors.get(part, 0) >= fewest for part in word.split(" "))]
+    common.sort(key=lambda word: (authors[word], word))
+    commonest: dict[str, str] = {}
+    in_any_form: Counter[str] = Counter()
+    for word, root in zip(common, analyzer.roots(common), strict=True):
+        commonest[root] = word
+        in_any_form[root] += authors[word]
     forms = {}
     for entry, root in zip(entries, analyzer.roots(entries), strict=True):
-        if root in commonest:
+        if in_any_form[root] >= fewest:
             forms[entry] = entry if authors.get(entry, 0) >= fewest else commonest[root]
     return forms
 
@@ -212,7 +217,8 @@ def _with_shareable_heads(analyzer: Analyzer, forms: Mapping[str, str]) -> Analy
     for group in analyzer.merge:
         groups.setdefault(merged[analyzer.roots(group)[0]], []).extend(forms.get(entry, entry) for entry in group)
     shareable = set(forms.values())
-    return replace(analyzer, merge=[sorted(group, key=lambda word: word not in shareable) for group in groups.values()])
+    ordered = [sorted(group, key=lambda word: word not in shareable) for group in groups.values()]
+    return replace(analyzer, merge=tuple(map(tuple, ordered)))
 
 
 def _for_saving(analyzer: Analyzer, forms: Mapping[str, str], terms: Sequence[str]) -> Analyzer:
@@ -225,11 +231,12 @@ def _for_saving(analyzer: Analyzer, forms: Mapping[str, str], terms: Sequence[st
         return analyzer
     shareable, counted = set(forms.values()), set(terms)
     phrases = [forms[entry] for entry in analyzer.stop if " " in entry and entry in forms]
+    # A phrase that is left alone in its group must still be joined, so it is merged with itself.
     groups = [[entry for entry in group if entry in shareable] for group in analyzer.merge]
     return replace(
         analyzer,
-        keep=[forms[entry] for entry in analyzer.keep if entry in forms],
-        stop=[phrase for phrase in phrases if counted.intersection(analyzer.terms(phrase.split(" ")))],
-        merge=[group * 2 if len(group) == 1 else group for group in groups if group],
+        keep=tuple(forms[entry] for entry in analyzer.keep if entry in forms),
+        stop=tuple(phrase for phrase in phrases if counted.intersection(analyzer.terms(phrase.split(" ")))),
+        merge=tuple(tuple(group * 2 if len(group) == 1 else group) for group in groups if group),
         list_lengths=analyzer.lengths_of_lists(),
     )

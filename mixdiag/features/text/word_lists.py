@@ -25,7 +25,7 @@ def read_entries(words: WordList, name: str, language: str) -> list[str]:
         words = read_text(words)
     if isinstance(words, Iterable) and not isinstance(words, str):
         return [entry for part in words for entry in read_entries(part, name, language)]
-    entries = []
+    entries: list[str] = []
     for entry in filter(None, map(str.strip, re.split(r"[\n\r\t,;:=]", str(words)))):
         parts = WORD.findall(lowered(entry, language))
         if not parts or _FILE_NAME.search(entry):

@@ -75,6 +75,7 @@ def text_options(function: Command) -> Command:
             del options["min_students"]  # the workflow has this default
         return function(analyzer=analyzer, **options)
 
+    command: Command = run
     for option in reversed(_OPTIONS):
-        run = option(run)
-    return section("Words")(run)
+        command = option(command)
+    return section("Words")(command)

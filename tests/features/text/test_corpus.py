@@ -68,7 +68,15 @@ def test_students_are_counted_and_not_their_answers():
     answers = pd.Series(["Zebedee saw fish", "Zebedee ate fish", "fish", ""], index=["a", "a", "b", "b"])
     corpus = small(answers, layout=Layout(long=True))
     assert corpus.words == ("fish",)
-    assert reasons(corpus) == {"b": "one answer only: the text is blank"}
+    assert corpus.excluded.to_numpy().tolist() == [["b", "one answer only: the text is blank", 4]]
+
+
+def test_word_spans_point_to_every_counted_word():
+    corpus = small(pd.Series(["The paper mill’s fish", "Fish, paper mills"]), analyzer=Analyzer(keep="paper mill"))
+    spans = corpus.word_spans()
+    found = [corpus.texts.iloc[row.document][row.start : row.end] for row in spans.itertuples()]
+    assert found == ["paper mill’s", "fish", "Fish", "paper mills"]
+    assert spans["column"].tolist() == [1, 0, 0, 1]
 
 
 def test_counts_equal_scikit_learns_across_blocks():
