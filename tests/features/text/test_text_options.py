@@ -18,7 +18,7 @@ def test_lists_come_from_words_and_from_files(tmp_path):
     many = ",".join(["word"] * 100)
     given, _ = parsed("--stop", str(file), "--stop", many, "--merge", "a=b,c", "--no-stems", "--min-count", "10")
     assert given["analyzer"] == Analyzer(stop="author, passage, word", merge=[("a", "b", "c")], stems=False)
-    assert (given["min_count"], given["min_score"]) == (10, None)
+    assert (given["min_count"], given["min_students"], given["min_score"]) == (10, 5, None)
 
 
 def test_a_missing_list_file_is_not_taken_for_a_word():
