@@ -2,11 +2,11 @@
 
 from collections.abc import Collection, Sequence
 from dataclasses import replace
-from typing import Any
 
 import pandas as pd
 
 from mixdiag.core.errors import InputError, listing
+from mixdiag.core.inputs import TableSource
 from mixdiag.data.columns.ids import Identified, identify, whole_numbers
 from mixdiag.data.columns.names import ITEM_NAMES, NUMBERED, first_named, match_names, numbered
 from mixdiag.data.columns.variables import variables
@@ -18,10 +18,22 @@ from mixdiag.data.reading.sources import open_table
 from mixdiag.data.texts import check_text_length
 
 
-def as_items(source: Any, layout: Layout | None = None, *, items: Sequence[str] | None = None) -> pd.DataFrame:
-    """A table with one row per item, indexed by its name; with `items`, their rows in that order, under those names.
+def as_items(source: TableSource, layout: Layout | None = None, *, items: Sequence[str] | None = None) -> pd.DataFrame:
+    """Read a table with one row per item.
 
-    Numbers are numbers, blanks NaN, and `attrs` has `source`. Stems stay text, whatever they read.
+    Parameters
+    ----------
+    source : path or table
+        The items' names, stems and any other columns.
+    layout : Layout, optional
+        How to read it.
+    items : sequence of str, optional
+        Give only these rows, in this order and under these names.
+
+    Returns
+    -------
+    DataFrame
+        By item; numbers are numbers, blanks NaN, and `attrs` has `source`. Stems stay text, whatever they read.
     """
     layout = layout or Layout()
     table = open_table(source, layout, "items")

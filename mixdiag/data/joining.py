@@ -48,20 +48,38 @@ def losses(excluded: pd.DataFrame, n_kept: int) -> list[str]:
 
 @dataclass(frozen=True)
 class Join:
-    """The students that two inputs share: `left[left_rows]` and `right[right_rows]` are the same people."""
+    """The students that two inputs share: `left[left_rows]` and `right[right_rows]` are the same people.
+
+    Attributes
+    ----------
+    left_rows, right_rows : ndarray
+        Positions in each input.
+    excluded : DataFrame
+        Everyone who is in one input only, under the name of the left ids.
+    """
 
     left_rows: np.ndarray
     right_rows: np.ndarray
     excluded: pd.DataFrame
-    """Everyone who is in one input only, under the name of the left ids."""
 
 
 def join_students(
     left: pd.Index, right: pd.Index, *, left_source: str, right_source: str, set_aside: Iterable[str] = ()
 ) -> Join:
-    """Match by id, in the order of `left`. Ids may repeat in `left` only.
+    """Match students by id, also across lost leading zeros and letter case where that merges nobody.
 
-    Those `set_aside` were in the left input but are excluded already, so they are not listed again.
+    Parameters
+    ----------
+    left, right : Index
+        The ids. The result has the order of `left`, and ids may repeat there only.
+    left_source, right_source : str
+        What messages call the inputs.
+    set_aside : iterable of str, optional
+        Those who were in the left input but are excluded already, so that they are not listed again.
+
+    Returns
+    -------
+    Join
     """
     left, right = left.astype("str"), right.astype("str")
     if not right.is_unique:

@@ -4,12 +4,12 @@ import os
 import re
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Any
 
 import numpy as np
 import pandas as pd
 
 from mixdiag.core.errors import InputError, listing, option, warn
+from mixdiag.core.inputs import TableSource
 from mixdiag.core.progress import note
 from mixdiag.data.columns.codes import Codes
 from mixdiag.data.columns.ids import Identified, identify_students
@@ -29,15 +29,37 @@ _MOST_BYTES_PER_CHARACTER = 4
 
 @dataclass(frozen=True, kw_only=True, eq=False)
 class Texts:
-    """Written answers by id, where no answer is "". An id repeats only in long form."""
+    """Written answers by id, where no answer is "". An id repeats only in long form.
+
+    Attributes
+    ----------
+    texts : Series
+        The answers.
+    extras : DataFrame
+        The other columns, typed, row for row.
+    source : str
+        What messages call the input.
+    """
 
     texts: pd.Series
-    extras: pd.DataFrame  # the other columns, typed, row for row
+    extras: pd.DataFrame
     source: str
 
 
-def as_texts(source: Any, layout: Layout | None = None) -> Texts:
-    """Read a table, a folder of .txt files named by id, a Series, a mapping or a list."""
+def as_texts(source: TableSource | Texts, layout: Layout | None = None) -> Texts:
+    """Read written answers.
+
+    Parameters
+    ----------
+    source : path, table or Texts
+        A table, a folder of .txt files named by id, a Series, a mapping or a list.
+    layout : Layout, optional
+        How to read it.
+
+    Returns
+    -------
+    Texts
+    """
     layout = layout or Layout()
     if isinstance(source, Texts):
         return source
@@ -54,14 +76,17 @@ def as_texts(source: Any, layout: Layout | None = None) -> Texts:
         remedy_for_repeats=f"If there is one per answer, pass {option('long', True)}.",
     )
     if name not in students.table.names:
-        raise InputError(f'{table.source}: the column "{name}" cannot be both id and text. Check --id and --text.')
+        raise InputError(f'{table.source}: the column "{name}" cannot be both id and text. Check {option("text")}.')
     column = students.table.columns[students.table.names.index(name)]
     check_text_length(students.table, column)
     _look_for_swallowed_rows(students, column)
     no_answer = Codes.applying_to(layout.missing, name)
     levels = ["" if len(text) < 30 and text in no_answer else text for text in column.texts()]
     if "NA" in levels and not table.marks_blanks:
-        note(f"{students.table.locate(column, levels.index('NA'))}, and read it as text. If blank: --missing NA.")
+        note(
+            f"{students.table.locate(column, levels.index('NA'))}, and read it as text. "
+            f"If blank: {option('missing', 'NA')}."
+        )
     texts = pd.Series(np.array(levels, object)[column.codes], index=students.ids, name=name, dtype="str")
     table.announce(f'{len(texts):,} texts in "{name}", by "{students.ids.name}"')
     extras = variables(students.table.without([column]), students.ids, layout)
@@ -100,7 +125,7 @@ def _find_text(table: Table, layout: Layout) -> Column:
             return columns[found]
         if len(columns) > 1 or table.is_file:
             offered = listing([column.name for column in columns], 12)
-            raise InputError(f'{table.source} has no column "{layout.text}". Give --text one of {offered}.')
+            raise InputError(f'{table.source} has no column "{layout.text}". Give {option("text")} one of {offered}.')
     if len(columns) == 1 and columns[0].key not in STUDENT_NAMES:
         return columns[0]
     keys = set(map(name_key, TEXT_NAMES))
@@ -113,9 +138,11 @@ def _find_text(table: Table, layout: Layout) -> Column:
         or worded
     )
     if not candidates:
-        raise InputError(f"{table.source} has no column of text, only {listing(table.names)}. Name one with --text.")
+        raise InputError(
+            f"{table.source} has no column of text, only {listing(table.names)}. Name one with {option('text')}."
+        )
     if len(candidates) > 1:
-        raise table.ambiguity("the text", candidates, "--text")
+        raise table.ambiguity("the text", candidates, option("text"))
     return candidates[0]
 
 

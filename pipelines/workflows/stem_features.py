@@ -1,20 +1,20 @@
 """The workflow of `mixdiag item-features`."""
 
 from pathlib import Path
-from typing import Any
 
 from mixdiag import features
+from mixdiag.core.inputs import TableSource
 from mixdiag.data import Layout
 from pipelines.step import Step
 
 
 def item_features(
-    items: Any = "items.csv",
+    items: TableSource = "items.csv",
     *,
     layout: Layout | None = None,
     language: str = "en",
     spacy_model: str | None = None,
-    frequencies: Any = None,
+    frequencies: TableSource | None = None,
     max_correlation: float = 0.3,
 ) -> Step:
     """Measure the wording of `items`, describe the features, and screen them."""
@@ -32,4 +32,5 @@ def item_features(
         "frequencies": str(frequencies) if isinstance(frequencies, str | Path) else None,
         "max_correlation": max_correlation,
     }
-    return Step.of(result, inputs=[items, frequencies], settings=settings)
+    tables = result.tables() | ({} if result.stems is None else {"stems": result.stems})
+    return Step.of(result, tables=tables, inputs=[items, frequencies], settings=settings)

@@ -195,3 +195,79 @@ def test_partial_credit_items_that_go_together_are_no_totals():
 @pytest.mark.parametrize("row", [{"q2": 0, "q1": 1}, pd.Series({"q2": 0, "q1": 1}), [1, 0], np.array([1, 0])])
 def test_one_students_scores_need_no_table(row):
     assert as_responses(row, items=["q1", "q2"]).scores.tolist() == [[1, 0]]
+
+
+def test_half_points_are_ordered_steps_also_for_a_class_without_any():
+    responses = as_responses(cohort(q2=[0, 0.5, 1, 1.5]))
+    assert responses.scores[:4, 1].tolist() == [0, 1, 2, 3]
+    assert responses.to_frame()["q2"][:4].tolist() == [0, 0.5, 1, 1.5]
+    for later in (cohort(q2=[0, 1]), as_responses(cohort(q2=[0, 1]))):
+        scored = as_responses(later, items=responses.items, allow_absent=True, half_points=responses.half_points)
+        assert scored.scores[:2, 1].tolist() == [0, 2]
+    with pytest.raises(InputError, match="only whole points"):
+        as_responses(cohort(q2=[0, 0.5]), items=responses.items, allow_absent=True)
+
+
+def test_chosen_options_are_kept_but_rare_written_answers_are_not():
+    frame = cohort(q1=list("ABCD"), q2=list("ABCD"), q3=list("ABC"), q4=["Paris"] * 25 + ["Rome"] * 14 + ["Quilliam"])
+    responses = as_responses(frame, Layout(key={"q1": "A", "q2": "B", "q3": "C", "q4": "Paris"}))
+    assert responses.choices.labels[2:5] == (tuple("ABCD"), ("paris", "rome", "(other answers)"), ())
+    assert responses.choices.is_key[1].tolist() == [False, True, False, False]
+    assert responses.take(np.array([39])).choices.chosen.tolist() == [[3, 3, 0, 2, -1, -1]]
+
+
+WAVES = "student,wave,q1,q2\na,10,1,1\nb,10,0,1\na,9,0,0\nb,9,,\n"
+
+
+def test_a_student_may_have_a_row_for_each_occasion(file):
+    long = pd.read_csv(file(WAVES)).melt(["student", "wave"], var_name="item", value_name="score")
+    for source in ("table.csv", long):
+        responses = as_responses(source, time="Wave")
+        assert (list(responses.ids), list(responses.times)) == (["a", "b", "a"], ["10", "10", "9"])
+        assert list(responses.times.categories) == ["9", "10"]
+        assert responses.scores.tolist() == [[1, 1], [0, 1], [0, 0]]
+        assert responses.excluded.empty
+        with pytest.raises(InputError, match="fit-growth --time COLUMN"):
+            as_responses(source)
+    with pytest.raises(InputError, match='student "a" has two rows for "9", 4 and 6'):
+        as_responses(file(WAVES + "a,9,1,1\n"), time="wave")
+
+
+def test_columns_with_another_use_are_no_items():
+    frame = cohort(track=[0, 1], W1=[0, 2], W2=[2, 0], Freq=range(40)).drop(columns="student")
+    responses = as_responses(frame, beside=["track", "w*", "Freq", "elsewhere", None])
+    assert list(responses.extras) == ["track", "W1", "W2", "Freq"]
+
+
+def able(n=400):
+    """Scores that go with one ability, and that ability."""
+    rng = np.random.default_rng(0)
+    ability = rng.normal(size=n)
+    return pd.DataFrame((ability[:, None] + rng.normal(size=(n, 12)) > 0).astype(int)).add_prefix("Q"), ability
+
+
+def test_no_word_in_its_name_drops_an_item():
+    names = ["Time 1", "Time 2", "Money 1", "Money 2", "Q12 total cost", *(f"Q{j}" for j in range(1, 8))]
+    assert list(as_responses(able()[0].set_axis(names, axis=1)).items) == names
+    names = "time age total sum mean weight grade class form year raw percent".split()  # noqa: SIM905
+    assert list(as_responses(able()[0].set_axis(names, axis=1)).items) == names
+
+
+def test_columns_beside_the_items_are_told_by_their_values_or_asked_about():
+    frame, ability = able()
+    sex = np.arange(400) % 2
+    assert len(as_responses(frame.assign(**{"Gender (1=F)": sex, "Q1_conf": 1 + np.arange(400) % 5})).items) == 12
+    for name, values in [("Q1_conf", 1 + (ability > 0)), ("essay", 1 + (ability > 0)), ("bonus", 1 * (ability > 0))]:
+        with pytest.raises(InputError, match=f"--not-items {name}"):
+            as_responses(frame.assign(**{name: values}))
+    with pytest.raises(InputError, match="--not-items girl"):
+        as_responses(frame.set_axis(list("abcdefghijkl"), axis=1).assign(girl=sex))
+
+
+def test_one_id_for_two_people_is_refused():
+    rows = [(n, f"q{j}", (n + j) % 2, 10 + n % 2 + 4 * (j > 3), (n * j) % 3) for n in range(1, 9) for j in range(8)]
+    long = pd.DataFrame(rows, columns=["id", "item", "score", "age", "hints"])
+    with pytest.raises(InputError, match=r'student "1" has "age" 11 in row 0 and 15 in row 4.*two people'):
+        as_responses(long)
+    assert len(as_responses(long.drop(columns="age")).ids) == 8
+    assert len(as_responses(long, Layout(not_items="age")).ids) == 8

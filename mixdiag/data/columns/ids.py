@@ -108,7 +108,8 @@ def _by_values(table: Table, columns: list[Column], distinct: list[Column]) -> C
         return None
     # A form may be sent twice. Its logins are still the ids, so that those students are named and not counted twice.
     logins = [column for column in columns if column.key in _LOGINS and 2 * len(column.levels) > len(column.codes)]
-    if plausible := list(dict.fromkeys(first + labelled)) or logins:
+    guessed = [] if logins and table.exported_items else list(dict.fromkeys(first + labelled))
+    if plausible := guessed or logins:
         return _the_one(table, plausible)
     if len(distinct) == 1 and distinct[0] is columns[-1] and _is_dense(distinct[0]):
         return distinct[0]
@@ -126,7 +127,8 @@ def identify(table: Table, column: Column, default_name: str, *, remedy_for_repe
         position = table.columns.index(column)
         table = table.take(np.logical_not(summaries))
         column = table.columns[position]
-    labels = Column.of(column.name, column.codes, _id_texts(table, column))
+    texts = _id_texts(table, column)
+    labels = column if texts == column.levels else Column.of(column.name, column.codes, texts)
     for no_id in _NO_ID:
         if no_id in labels.levels:
             found = table.locate(labels, labels.levels.index(no_id))
@@ -150,7 +152,8 @@ def identify(table: Table, column: Column, default_name: str, *, remedy_for_repe
 def _id_texts(table: Table, column: Column) -> list[str]:
     """Each level as text, with whole numbers that software rewrote (`12.0`, `1e+05`) put back."""
     texts = column.texts()
-    if not re.search(r"[.,+]", "".join(texts)):
+    joined = "".join(texts)
+    if not any(mark in joined for mark in ".,+"):
         return texts
     are_decimals = any(re.fullmatch(r"\d+[.,]\d*[1-9]\d*", text) for text in texts)  # items 1.0, 1.1, 1.2
     for i, text in enumerate(texts):

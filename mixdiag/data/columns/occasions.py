@@ -11,6 +11,8 @@ from mixdiag.data.reading.cells import Column, Table
 from mixdiag.data.reading.dates import iso_dates
 from mixdiag.data.reading.numbers import BLANK_WORDS, plain_number
 
+_RARE = 0.05
+
 
 def time_column(table: Table, name: str) -> Column:
     """The column that says on which occasion each row was answered."""
@@ -19,6 +21,9 @@ def time_column(table: Table, name: str) -> Column:
     column = table.columns[found]
     if (blank := np.array([level in BLANK_WORDS for level in column.levels])).any():
         raise InputError(f"{table.locate(column, blank)}, but every row needs its occasion. Fill it in.")
+    is_word = np.array([plain_number(level) is None for level in column.levels])
+    if 0 < column.counts()[is_word].sum() < _RARE * len(column.codes):
+        raise InputError(f"{table.locate(column, is_word)} among numbered occasions. Write it as a number.")
     return column
 
 

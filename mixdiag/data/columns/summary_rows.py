@@ -14,7 +14,7 @@ _SUMMING_UP = frozenset(
     "possible answer marks points score".split()
 )
 _ALSO_NAMES = frozenset({"max", "min", "n", "key", "sum", "marks"})
-_DIGIT = re.compile(r"\d")
+_NO_DIGIT = re.compile(r"\D+")
 _WORD = re.compile(r"[A-Z]?[^\W\dA-Z_]+|[A-Z]+")
 _EDGE_ROWS = 8
 _NUMBERED_SHARE = 0.9
@@ -23,7 +23,7 @@ _NUMBERED_SHARE = 0.9
 def summary_rows(table: Table, ids: Column, *, of_students: bool) -> tuple[np.ndarray, np.ndarray]:
     """Which rows hold totals, means, the key or the points possible; and which of those a student could have had."""
     rows = _without_id(table, ids)
-    is_wordy = np.array([isinstance(x, str) and x != "" and not _has_digit(x) for x in ids.levels])[ids.codes]
+    is_wordy = np.fromiter(map(_NO_DIGIT.fullmatch, ids.texts()), bool, len(ids.levels))[ids.codes]
     is_plausible = np.zeros(len(rows), bool)
     if is_wordy.any() and len(rows) > 2:
         labels = {row: _words(ids.levels[ids.codes[row]]) for row in _at_the_edges(is_wordy)}
@@ -65,10 +65,6 @@ def summary_rows(table: Table, ids: Column, *, of_students: bool) -> tuple[np.nd
     for row in np.flatnonzero(rows & ~ids.holds("")):
         note(f"{table.locate(ids, ids.codes[row])}, and left that row out as a summary.")
     return rows, is_plausible
-
-
-def _has_digit(text: str) -> bool:
-    return text[-1].isdecimal() or bool(_DIGIT.search(text))
 
 
 def _words(label: Cell) -> set[str]:

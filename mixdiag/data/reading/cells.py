@@ -8,7 +8,7 @@ import re
 import unicodedata
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, replace
-from typing import Any
+from typing import cast
 
 import numpy as np
 import pandas as pd
@@ -24,7 +24,7 @@ _INVISIBLE = {"\0": "", "\ufeff": "", "\u200b": "", "\xa0": " "}
 _LONGEST_QUOTE = 60
 
 
-def tidy(value: Any) -> Cell:
+def tidy(value: object) -> Cell:
     """The cell that a value from any format stands for."""
     if isinstance(value, str):
         if value.isascii() and "\0" not in value:
@@ -91,6 +91,9 @@ class Column:
         return np.bincount(self.codes, minlength=len(self.levels))
 
     def texts(self) -> list[str]:
+        """Each level as text."""
+        if set(map(type, self.levels)) == {str}:
+            return cast("list[str]", self.levels.copy())
         return [level if isinstance(level, str) else as_text(level) for level in self.levels]
 
     def holds(self, level: Cell) -> np.ndarray:

@@ -4,25 +4,22 @@ import codecs
 import csv
 import io
 import re
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from dataclasses import replace
 from functools import partial
 from pathlib import Path
 
-import chardet
-
-from mixdiag.core.errors import InputError
+from mixdiag.core.errors import InputError, option
 from mixdiag.data.layout import Layout
 from mixdiag.data.limits import MAX_TEXT_CHARACTERS
-from mixdiag.data.reading.cells import Cell, Table, tidy
+from mixdiag.data.reading.cells import Cell, Column, Table, tidy
 from mixdiag.data.reading.formulas import restore
 from mixdiag.data.reading.grid import tabulate
+from mixdiag.data.reading.regular import read_regular
 
-# The encodings that Windows, macOS and the web write; rarer ones would only be mistaken for these.
-_ERAS = chardet.EncodingEra.MODERN_WEB | chardet.EncodingEra.LEGACY_MAC
-_detect = partial(chardet.detect, encoding_era=_ERAS, prefer_superset=True)
 _SEPARATORS = {",": "commas", ";": "semicolons", "\t": "tabs", "|": "bars", " ": "spaces"}
+_LARGE_BYTES = 1_000_000
 _SAMPLE_CHARACTERS = 6_000
 _EXCEL_HINT = re.compile(r'"?sep=(.)"?\s*\n')
 _ALL_QUOTED = re.compile(r'"[^"\n]*"(?:[,;\t ]"[^"\n]*")*\n')
@@ -31,7 +28,20 @@ _QUOTED_NA = re.compile(r'(?<![^,;\t ])"NA"(?!")')
 
 
 def read_text(path: str | Path, layout: Layout | None = None) -> str:
-    """The text of a file in any usual encoding, with `\\n` for its line ends."""
+    """Read a text file in any usual encoding.
+
+    Parameters
+    ----------
+    path : str or Path
+        The file.
+    layout : Layout, optional
+        Its `encoding` replaces the one detected.
+
+    Returns
+    -------
+    str
+        The text, with `\\n` for its line ends.
+    """
     with _decoded(Path(path), layout or Layout()) as stream:
         return stream.read().removeprefix("\ufeff")
 
@@ -52,22 +62,46 @@ def read_delimited(path: Path, layout: Layout) -> Table:
         try:
             rows = _rows(lines, separator, path, skip_first=bool(hint))
             cell = _cell_from_r if from_r else _cell
-            table = tabulate(rows, str(path), cell=cell, row_names=from_r or separator in "\t ")
+            at_once = partial(_read_at_once, path, stream.encoding, separator, cell)
+            table = tabulate(rows, str(path), cell=cell, row_names=from_r or separator in "\t ", at_once=at_once)
         finally:
             csv.field_size_limit(earlier_limit)
-        plain = sample.isascii() and all(str(cell).isascii() for c in table.columns for cell in c.levels)
+        plain = stream.encoding == "ascii" or (
+            sample.isascii() and all(str(cell).isascii() for column in table.columns for cell in column.levels)
+        )
         details = (_SEPARATORS.get(separator, f'"{separator}"'), *[stream.encoding][plain:], *table.details)
     return replace(table, details=details, separator=separator, marks_blanks=from_r)
 
 
+def _read_at_once(
+    path: Path, encoding: str, separator: str, cell: Callable[[str], Cell], names: list[str], n_above: int
+) -> tuple[Column, ...] | None:
+    if path.stat().st_size < _LARGE_BYTES or separator == " " or not separator.isascii() or not n_above:
+        return None
+    with path.open(encoding=encoding) as stream:
+        if any(stream.readline().count('"') % 2 for _ in range(n_above)):  # lines are then not rows
+            return None
+        return read_regular(stream, names, separator, lambda text: cell(text.replace('"NA"', "NA ").strip('"')))
+
+
+def _detect_encoding(data: bytes) -> str | None:
+    if data.isascii() and b"\0" not in data and b"\x1b" not in data:  # the usual case, which spares an import
+        return "ascii"
+    import chardet
+
+    # The encodings that Windows, macOS and the web write; rarer ones would only be mistaken for these.
+    eras = chardet.EncodingEra.MODERN_WEB | chardet.EncodingEra.LEGACY_MAC
+    return chardet.detect(data, encoding_era=eras, prefer_superset=True, max_bytes=len(data) + 1)["encoding"]
+
+
 @contextmanager
 def _decoded(path: Path, layout: Layout) -> Iterator[io.TextIOWrapper]:
-    remedy = 'Save it as "CSV UTF-8" or plain text, or give its encoding with --encoding.'
+    remedy = f'Save it as "CSV UTF-8" or plain text, or give its encoding with {option("encoding")}.'
     try:
         data = path.read_bytes()
     except OSError as error:
         raise InputError(f"{path} cannot be read: {error.strerror}.") from error
-    encoding = layout.encoding or _detect(data, max_bytes=len(data) + 1)["encoding"]
+    encoding = layout.encoding or _detect_encoding(data)
     if encoding is None:
         raise InputError(f"{path} is not a text file, or holds control characters. {remedy}")
     try:
@@ -81,12 +115,15 @@ def _decoded(path: Path, layout: Layout) -> Iterator[io.TextIOWrapper]:
 
 
 def _find_separator(sample: str, path: Path) -> str:
-    from clevercsv import Detector
-
     # Spaces separate the columns of Mplus and R's write.table, but in a .csv file they only separate words.
     candidates = [mark for mark in _SEPARATORS if mark != " " or path.suffix.lower() in (".txt", ".dat", ".prn")]
     # Quoted essays say nothing about the separator, and the sample may end inside one.
-    dialect = Detector().detect(_QUOTED.sub("x", sample).replace("\0", "") or "x", delimiters=candidates)
+    bare = _QUOTED.sub("x", sample).replace("\0", "")
+    if not any(mark in bare for mark in candidates if mark != ","):
+        return ","
+    from clevercsv import Detector
+
+    dialect = Detector().detect(bare, delimiters=candidates)
     return (dialect and dialect.delimiter) or ","
 
 

@@ -5,7 +5,7 @@ from collections.abc import Callable, Iterator, Sequence
 from dataclasses import replace
 from itertools import chain, count, islice
 from operator import itemgetter
-from typing import Any
+from typing import TypeVar
 
 import numpy as np
 
@@ -16,17 +16,25 @@ from mixdiag.data.reading.cells import Cell, Column, Table, as_name, tidy
 from mixdiag.data.reading.header import count_label_rows, find_header, is_data
 from mixdiag.data.reading.quizzes import named_scores
 
+Raw = TypeVar("Raw")  # a cell as its format gives it
+
 _HEAD_ROWS = 60
 _CHUNK_CELLS = 30_000  # small enough to stay in the processor's cache
 _CODE_FENCE = "```"
 
 
 def tabulate(
-    rows: Iterator[list[Any]], source: str, *, cell: Callable[[Any], Cell] = tidy, row_names: bool = False
+    rows: Iterator[list[Raw]],
+    source: str,
+    *,
+    cell: Callable[[Raw], Cell] = tidy,
+    row_names: bool = False,
+    at_once: Callable[[list[str], int], tuple[Column, ...] | None] | None = None,
 ) -> Table:
     """Read `rows`, passing each distinct value through `cell`.
 
     With `row_names`, a header that is one field short is taken as R's `write.table` means it.
+    `at_once` is given the names and the number of rows above the data, and may return the columns by a faster way.
     """
     head, n_skipped = _first_rows(rows, source)
     cells = [[cell(value) for value in row] for row in head]
@@ -41,7 +49,10 @@ def tabulate(
         start += n_labels
         details += (f"data from row {n_skipped + start + 1}",)
     names = _fit_names(named_scores(names), [row for row in cells[start:] if _is_filled(row)], row_names)
-    columns, numbers = _read_columns(chain(head[start:], rows), names, n_skipped + start + 1, source, cell)
+    if at_once and (columns := at_once(names, n_skipped + start)):
+        numbers = np.arange(len(columns[0].codes)) + n_skipped + start + 1
+    else:
+        columns, numbers = _read_columns(chain(head[start:], rows), names, n_skipped + start + 1, source, cell)
     details += () if has_header else ("no header",)
     table = Table(source=source, columns=columns, rows=numbers, places=np.arange(len(numbers)), is_file=True)
     return trimmed(replace(table, details=details, has_header=has_header))
@@ -90,11 +101,11 @@ def _rows_of(table: Table, cells: Sequence[Cell]) -> np.ndarray:
     return matches
 
 
-def _is_filled(row: Sequence[Any]) -> bool:
+def _is_filled(row: Sequence[object]) -> bool:
     return any(tidy(value) not in ("", _CODE_FENCE) for value in row)
 
 
-def _first_rows(rows: Iterator[list[Any]], source: str) -> tuple[list[list[Any]], int]:
+def _first_rows(rows: Iterator[list[Raw]], source: str) -> tuple[list[list[Raw]], int]:
     """The rows from the first that is not blank, and how many came before it."""
     for n_skipped, row in enumerate(rows):
         if _is_filled(row):
@@ -120,11 +131,11 @@ def _fit_names(names: list[str], rows: list[list[Cell]], row_names: bool) -> lis
 
 
 def _read_columns(
-    rows: Iterator[list[Any]], names: list[str], first_number: int, source: str, cell: Callable[[Any], Cell]
+    rows: Iterator[list[Raw]], names: list[str], first_number: int, source: str, cell: Callable[[Raw], Cell]
 ) -> tuple[tuple[Column, ...], np.ndarray]:
     """The columns, and the number of each row in the file."""
     width = len(names)
-    coders: list[dict[Any, int]] = [defaultdict(count().__next__) for _ in names]
+    coders: list[dict[Raw, int]] = [defaultdict(count().__next__) for _ in names]
     codes: list[list[np.ndarray]] = [[np.empty(0, np.uint8)] for _ in names]
     numbers = [np.empty(0, int)]
     while chunk := list(islice(rows, max(_CHUNK_CELLS // width, 100))):
@@ -134,7 +145,7 @@ def _read_columns(
             kept = [i for i, row in enumerate(chunk) if _has_width(row, width, chunk_numbers[i], source)]
             chunk, chunk_numbers = [chunk[i] for i in kept], chunk_numbers[kept]
         numbers.append(chunk_numbers)
-        flat: list[Any] = []
+        flat: list[Raw] = []
         for row in chunk:
             flat += row
         for j, coder in enumerate(coders if chunk else ()):
@@ -145,13 +156,13 @@ def _read_columns(
     return tuple(columns), np.concatenate(numbers)
 
 
-def _encode(values: list[Any], coder: dict[Any, int]) -> np.ndarray:
+def _encode(values: list[Raw], coder: dict[Raw, int]) -> np.ndarray:
     codes = itemgetter(*values)(coder) if len(values) > 1 else (coder[values[0]],)
     return np.frombuffer(bytes(codes), np.uint8) if len(coder) <= 256 else np.array(codes, np.int32)
 
 
-def _has_width(row: list[Any], width: int, number: int, source: str) -> bool:
-    """True for a row of the table, False for a blank line. Any other row has cells in doubt."""
+def _has_width(row: list[Raw], width: int, number: int, source: str) -> bool:
+    """True for a row of the table, False for a blank line. Raw other row has cells in doubt."""
     if len(row) == width or not _is_filled(row):
         return len(row) == width
     remedy = (

@@ -7,7 +7,6 @@ from dataclasses import dataclass
 from itertools import combinations, takewhile
 from statistics import pstdev
 from string import ascii_lowercase
-from typing import Any
 
 import pandas as pd
 
@@ -41,6 +40,15 @@ class OptionColumns:
 
     def read(self, row: pd.Series, source: str) -> tuple[list[str], list[int] | None]:
         """An item's options, and the places of the right ones; None if it has options but no key."""
+        options = self.by_label(row, source)
+        if not options:
+            return [], []
+        if self.key is None or not (key := _text(row[self.key])):
+            return list(options.values()), None
+        return list(options.values()), self._right(key, options, f'{source}, item "{row.name}", column "{self.key}"')
+
+    def by_label(self, row: pd.Series, source: str) -> dict[str, str]:
+        """An item's options by their labels, which are a, b, c where one cell lists them."""
         where = f'{source}, item "{row.name}"'
         options: dict[str, str] = {}
         for column, label in self.options.items():
@@ -48,11 +56,7 @@ class OptionColumns:
                 options[label] = text
             elif not label:
                 options |= zip(ascii_lowercase, _listed(row[column], f'{where}, column "{column}"'), strict=False)
-        if not options:
-            return [], []
-        if self.key is None or not (key := _text(row[self.key])):
-            return list(options.values()), None
-        return list(options.values()), self._right(key, options, f'{where}, column "{self.key}"')
+        return options
 
     def _right(self, key: str, options: dict[str, str], where: str) -> list[int] | None:
         parts = re.findall(r"[^\s,;\[\]()]+", key.lower())
@@ -65,6 +69,21 @@ class OptionColumns:
         raise InputError(
             f'{where}: found "{key}", which is not one of its options. Write {listing(labels)}, or leave it blank.'
         )
+
+
+def wording(table: pd.DataFrame, stem_column: str | None) -> pd.DataFrame | None:
+    """A row per item with whichever of `stem`, `key` and `option_<label>` the table has; None if it has none."""
+    columns = OptionColumns.find(table)
+    source = table.attrs.get("source", "the table of items")
+    rows = []
+    for _, row in table.astype(object).iterrows():
+        cells = {name: _text(row[column]) for name, column in [("stem", stem_column), ("key", columns.key)] if column}
+        options = columns.by_label(row, source)
+        if options and cells.get("key"):
+            right = columns.read(row, source)[1] or []
+            cells["key"] = "|".join(list(options)[place].upper() for place in right)
+        rows.append(cells | {f"option_{label.upper()}": text for label, text in options.items()})
+    return pd.DataFrame(rows, table.index.rename("item")).reset_index() if any(rows) else None
 
 
 def option_measures(stem: Stem, texts: Sequence[str], right: list[int] | None, analyzer: Analyzer) -> dict[str, float]:
@@ -94,15 +113,15 @@ def option_measures(stem: Stem, texts: Sequence[str], right: list[int] | None, a
     }
 
 
-def _text(cell: Any) -> str:
-    if pd.isna(cell) is True:
+def _text(cell: object) -> str:
+    if cell is None or cell is pd.NA or cell != cell:
         return ""
     return f"{cell:.15g}" if isinstance(cell, float) else str(cell).strip()
 
 
-def _listed(cell: Any, where: str) -> list[str]:
+def _listed(cell: object, where: str) -> list[str]:
     """The options in one cell: a list, a JSON list, or texts separated by | or by line breaks."""
-    if pd.api.types.is_list_like(cell):
+    if isinstance(cell, list | tuple):
         return [_text(option) for option in cell]
     if (text := _text(cell)).startswith("[") and "|" not in text.partition('"')[0]:
         try:

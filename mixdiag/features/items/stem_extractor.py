@@ -3,12 +3,12 @@
 import re
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, replace
-from typing import Any
 
 import numpy as np
 import pandas as pd
 
-from mixdiag.core.errors import InputError, listing
+from mixdiag.core.errors import InputError, listing, option
+from mixdiag.core.inputs import TableSource
 from mixdiag.core.saving import saved
 from mixdiag.data import Layout, as_items, check_unmixed
 from mixdiag.features.design.matrices import Design
@@ -68,11 +68,14 @@ class FeatureExtractor:
         if not families:
             raise InputError(
                 f"{_source(table)} has neither stems nor usable features among its columns "
-                f'({listing(table.columns) or "none"}). Call the column of stems "stem", or name it with --text.'
+                f'({listing(table.columns) or "none"}). Call the column of stems "stem", or '
+                f"name it with {option('text')}."
             )
         return replace(extractor, families=families), pd.concat(parts.values(), axis=1), unused
 
-    def transform(self, items: Any, layout: Layout | None = None, columns: Sequence[str] | None = None) -> pd.DataFrame:
+    def transform(
+        self, items: TableSource, layout: Layout | None = None, columns: Sequence[str] | None = None
+    ) -> pd.DataFrame:
         """The features of new items, or only these `columns`; the table needs only what those are made from."""
         table, columns = as_item_table(items, layout), list(self.families if columns is None else columns)
         needed = [name for name, design in self.designs.items() if set(design.columns[1:]) & set(columns)]
@@ -132,7 +135,7 @@ class FeatureExtractor:
         return pd.concat(parts, axis=1)
 
 
-def as_item_table(items: Any, layout: Layout | None) -> pd.DataFrame:
+def as_item_table(items: TableSource, layout: Layout | None) -> pd.DataFrame:
     """The items as a table. Stems may also come alone: as a Series or mapping by item, or as a list."""
     if isinstance(items, pd.Series | dict | list | tuple) and all(pd.api.types.is_scalar(s) for s in pd.Series(items)):
         items = pd.Series(items)
@@ -157,7 +160,9 @@ def _stem_column(table: pd.DataFrame, layout: Layout | None, usual: str | None =
     options = OptionColumns.find(table).options
     prose = [name for name in worded.values() if name not in options and _is_prose(table[name])]
     if len(prose) > 1:
-        raise InputError(f"{_source(table)}: the stems could be in {listing(prose)}. Name their column with --text.")
+        raise InputError(
+            f"{_source(table)}: the stems could be in {listing(prose)}. Name their column with {option('text')}."
+        )
     return next(iter(prose), None)
 
 

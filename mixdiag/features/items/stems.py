@@ -4,36 +4,73 @@ import time
 from collections.abc import Iterable
 from dataclasses import dataclass, replace
 from itertools import compress
-from typing import Any, ClassVar
+from typing import ClassVar, TypedDict
 
 import numpy as np
 import pandas as pd
 
 from mixdiag.core.arguments import suggestion
-from mixdiag.core.errors import InputError, listing, warn
+from mixdiag.core.errors import InputError, listing, option, warn
+from mixdiag.core.inputs import TableSource
 from mixdiag.core.progress import note
 from mixdiag.core.results import Result
-from mixdiag.core.saving import saved
+from mixdiag.core.saving import confidential, saved
 from mixdiag.data import Layout
 from mixdiag.features.design.matrices import Design
+from mixdiag.features.items.answer_options import wording
 from mixdiag.features.items.screening import screen_features, variance_inflation
 from mixdiag.features.items.stem_extractor import FeatureExtractor, as_item_table
 from mixdiag.features.items.word_lists import as_frequencies
 from mixdiag.features.text.analyzer import Analyzer
 
 
+class ItemFeatureFacts(TypedDict):
+    """What `summary.json` says about item features."""
+
+    converged: bool
+    fit_seconds: float
+    n_items: int
+    n_features: int
+    screened: list[str]
+    max_correlation: float
+    stem_column: str | None
+    language: str
+    tagger: str | None
+    frequencies: str
+    unused_columns: dict[str, str]
+    cautions: list[str]
+
+
 @saved("features.item_features")
 @dataclass(frozen=True, kw_only=True, eq=False)
 class ItemFeatures(Result):
-    """Items x features `values`, and the `extractor` that gives new items the same columns."""
+    """The features of items.
+
+    Attributes
+    ----------
+    values : DataFrame
+        Items x features.
+    extractor : FeatureExtractor
+        It gives new items the same columns.
+    unused : dict
+        The user's columns that are not features, and why.
+    max_correlation : float
+        The screen drops a measure that correlates this much with one that it has kept.
+    fit_seconds : float
+        How long the measuring took.
+    stems : DataFrame or None
+        `item`, and whichever of `stem`, `key` and `option_<label>` were given. It gives the test away, so it is in
+        no table and is never saved.
+    """
 
     kind: ClassVar[str] = "item-features"
 
     values: pd.DataFrame
     extractor: FeatureExtractor
-    unused: dict[str, str]  # the user's columns that are not features, and why
+    unused: dict[str, str]
     max_correlation: float
     fit_seconds: float
+    stems: pd.DataFrame | None = confidential()
 
     @property
     def given(self) -> tuple[str, ...]:
@@ -68,7 +105,9 @@ class ItemFeatures(Result):
                 designs[name] = Design(((replace(kept, means=tuple(flags[kept.columns].mean())),),))
                 values = values.drop(columns=[column for column in flags if column not in kept.columns])
         families = {name: self.extractor.families[name] for name in values.columns}
-        return replace(self, values=values, extractor=replace(self.extractor, designs=designs, families=families))
+        extractor = replace(self.extractor, designs=designs, families=families)
+        stems = None if self.stems is None else self.stems.iloc[rows]
+        return replace(self, values=values, extractor=extractor, stems=stems)
 
     def resolve(self, names: Iterable[str]) -> tuple[str, ...]:
         """The columns that `names` stand for, in any letter case. A categorical column stands for its levels."""
@@ -99,10 +138,11 @@ class ItemFeatures(Result):
         if "word_count" not in self.linguistic or np.mean(self.values["word_count"] == 0) <= 0.5:
             return []
         return [
-            "Most stems hold no words, so their linguistic features say little. Check the column of stems (--text)."
+            "Most stems hold no words, so their linguistic features say little. "
+            f"Check the column of stems ({option('text')})."
         ]
 
-    def facts(self) -> dict[str, Any]:
+    def facts(self) -> ItemFeatureFacts:
         return {
             "converged": True,
             "fit_seconds": self.fit_seconds,
@@ -141,24 +181,43 @@ class ItemFeatures(Result):
 
 
 def item_features(
-    items: Any,
+    items: TableSource,
     *,
     analyzer: Analyzer | None = None,
     layout: Layout | None = None,
     spacy_model: str | None = None,
-    frequencies: Any = None,
+    frequencies: TableSource | None = None,
     max_correlation: float = 0.3,
 ) -> ItemFeatures:
     """Measure the wording of items, and take their other columns as features.
 
     Parameters
     ----------
-    items : a Series of stems by item, or a table or file with a column `stem`, options and further columns.
-    spacy_model : the name of an installed spaCy model, to find parts of speech with in place of TextBlob.
-    frequencies : the user's own counts of words (a mapping, table or file), in place of wordfreq's.
-    max_correlation : the screen drops a measure that correlates this much with one that it has kept.
+    items : path or table
+        A Series of stems by item, or a table with a column `stem`, options and further columns.
+    analyzer : Analyzer, optional
+        The language, and how words become terms. Negations are never terms here.
+    layout : Layout, optional
+        How to read `items`.
+    spacy_model : str, optional
+        The name of an installed spaCy model, to find parts of speech with in place of TextBlob.
+    frequencies : path, table or mapping, optional
+        The user's own counts of words, in place of wordfreq's.
+    max_correlation : float, default 0.3
+        The screen drops a measure that correlates this much with one that it has kept.
+
+    Returns
+    -------
+    ItemFeatures
+
+    Examples
+    --------
+    >>> stems = {"q1": "Add the two numbers.", "q2": "Ann has a rope. How long is it?"}
+    >>> item_features(stems).values["sentence_count"].tolist()
+    [1.0, 2.0]
     """
-    analyzer, table = analyzer or Analyzer(), as_item_table(items, layout)
+    analyzer = replace(analyzer or Analyzer(), negation=False)
+    table = as_item_table(items, layout)
     per_million = None if frequencies is None else as_frequencies(frequencies, analyzer.language)
     started = time.perf_counter()
     extractor, values, unused = FeatureExtractor.learn(
@@ -172,6 +231,7 @@ def item_features(
         unused=unused,
         max_correlation=max_correlation,
         fit_seconds=time.perf_counter() - started,
+        stems=wording(table, extractor.stem_column),
     )
     warn(*features.cautions())
     return features

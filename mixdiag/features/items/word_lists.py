@@ -5,11 +5,11 @@ from collections.abc import Mapping
 from functools import cache
 from importlib.metadata import distribution
 from pathlib import Path
-from typing import Any
 
 import pandas as pd
 
 from mixdiag.core.errors import InputError
+from mixdiag.core.inputs import TableSource
 from mixdiag.data import Layout, as_covariates
 from mixdiag.features.items.stem_measures import Stem, mean, ratio
 from mixdiag.features.text import languages
@@ -47,11 +47,11 @@ def list_measures(stem: Stem, analyzer: Analyzer, frequencies: Mapping[str, floa
     return measures
 
 
-def as_frequencies(source: Any, language: str) -> dict[str, float]:
+def as_frequencies(source: TableSource, language: str) -> dict[str, float]:
     """Each word's occurrences per million, from a mapping or a table of `word` and its count."""
     name = str(source) if isinstance(source, str | Path) else "the frequency table"
     if isinstance(source, str | Path):
-        source = as_covariates(source, Layout(id="word")).reset_index()
+        source = as_covariates(source, Layout(id="word", numbers=("*",))).reset_index()
     table = source if isinstance(source, pd.DataFrame) else pd.Series(source).reset_index()
     if table.shape[1] < 2:
         raise InputError(f"{name} needs two columns: the word, and how often it occurs.")

@@ -1,0 +1,71 @@
+"""A large text table of short cells, with one row on each line, cut into columns by NumPy instead of cell by cell."""
+
+import re
+from collections.abc import Callable
+from typing import TextIO, cast
+
+import numpy as np
+import pandas as pd
+
+from mixdiag.data.reading.cells import Cell, Column
+
+_BLOCK_CHARACTERS = 500_000
+_LONGEST_CELL = 64  # bytes
+_NEEDS_TIDYING = re.compile(r"[^\w\n.@+-]", re.ASCII)
+_NEWLINE = ord("\n")
+
+
+def read_regular(
+    stream: TextIO, names: list[str], separator: str, cell: Callable[[str], Cell]
+) -> tuple[Column, ...] | None:
+    """The rest of `stream` as columns; None if any line needs the csv module, which also names the faults.
+
+    `cell` is given each distinct cell as it stands in the file, with any quotes around it.
+    """
+    parts: list[list[np.ndarray]] = [[] for _ in names]
+    while block := stream.read(_BLOCK_CHARACTERS) + stream.readline():
+        if "\0" in block or (cells := _cut(block.removesuffix("\n") + "\n", separator, len(names))) is None:
+            return None
+        for part, column_cells in zip(parts, cells, strict=True):
+            part.append(column_cells)
+    columns = []
+    for name in names:  # popped, so that each column's bytes are freed before the next is made
+        codes, joined = _distinct(np.concatenate(parts.pop(0)))
+        texts = joined.split("\n")
+        if not _NEEDS_TIDYING.search(joined) and "NA" not in texts:
+            columns.append(Column(name, codes, cast("list[Cell]", texts)))
+        elif all('"' not in text or (text.count('"') == 2 and text[0] == text[-1] == '"') for text in texts):
+            columns.append(Column.of(name, codes, list(map(cell, texts))))
+        else:
+            return None
+    return tuple(columns)
+
+
+def _cut(block: str, separator: str, width: int) -> list[np.ndarray] | None:
+    """Each column's cells as strings of bytes, if every line has `width` short cells."""
+    data = np.frombuffer(block.encode() + bytes(_LONGEST_CELL), np.uint8)
+    ends = np.flatnonzero((data == ord(separator)) | (data == _NEWLINE))
+    if len(ends) != width * block.count("\n") or (data[ends[width - 1 :: width]] != _NEWLINE).any():
+        return None
+    lengths = ends.copy()
+    lengths[1:] -= ends[:-1]
+    lengths[1:] -= 1
+    if lengths.max() > _LONGEST_CELL:
+        return None
+    columns = []
+    for starts, sizes in zip((ends - lengths).reshape(-1, width).T, lengths.reshape(-1, width).T, strict=True):
+        offsets = np.arange(max(sizes.max(), 1))
+        padded = data[starts[:, None] + offsets] * (offsets < sizes[:, None])
+        columns.append(padded.view(f"S{len(offsets)}").ravel())
+    return columns
+
+
+def _distinct(cells: np.ndarray) -> tuple[np.ndarray, str]:
+    """The code of each cell, and the distinct cells in order of appearance, one to a line."""
+    size = next((size for size in (1, 8) if cells.itemsize <= size), None)
+    if size is None:
+        codes, distinct = pd.factorize(cells.astype(object))
+    else:  # whole numbers are hashed faster
+        codes, numbers = pd.factorize(cells.astype(f"S{size}").view(f"u{size}"))
+        distinct = numbers.view(f"S{size}")
+    return codes.astype(np.min_scalar_type(len(distinct))), b"\n".join(distinct.tolist()).decode()
