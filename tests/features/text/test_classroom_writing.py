@@ -6,6 +6,7 @@ from hypothesis import strategies as st
 from mixdiag import Analyzer, Corpus, InputError, Layout
 from mixdiag.features.text import filters
 from mixdiag.features.text.languages import LANGUAGES, closed_classes, negations
+from mixdiag.features.text.languages.detection import detect_language
 from mixdiag.features.text.languages.non_answers import is_non_answer
 
 
@@ -82,6 +83,22 @@ def test_the_language_is_detected_and_keeps_its_nouns():
     assert "que" in counted([text] * 5, language="en")
     with pytest.raises(InputError, match='language "vi"'):
         counted(["Quyền lực của nhà nước thuộc về nhân dân và do nhân dân quyết định."] * 5)
+
+
+@pytest.mark.parametrize(
+    ("language", "text"),
+    [
+        ("es", "Los campesinos trabajaban la tierra y pagaban impuestos al faraón."),
+        ("de", "Die Bauern arbeiteten auf den Feldern und zahlten dem König Steuern."),
+        ("fr", "Les paysans travaillaient la terre et payaient des impôts au roi."),
+        ("nl", "De boeren werkten op het land en betaalden belasting aan de koning."),
+        ("fi", "Talonpojat viljelivät maata, maksoivat veroja kuninkaalle."),
+        ("ru", "Крестьяне работали на земле и платили налоги царю."),
+        ("en", "becuase he wos hidding in the van and thay dint see him"),
+    ],
+)
+def test_languages_are_told_apart(language, text):
+    assert detect_language([text] * 5, "the texts") == language
 
 
 def test_every_language_has_function_words_and_negations():

@@ -30,9 +30,10 @@ def detect_language(texts: Sequence[str], source: str) -> str:
         votes[classify(text)[0]] += len(text)
     found, n_votes = votes.most_common(1)[0]
     found = {"no": "nb", "nn": "nb", "ms": "id"}.get(found, found)
+    agreed = n_votes >= _AGREEMENT * votes.total()
     if found in LANGUAGES:
-        return found if _function_share(words, found) >= _PROSE else "en"
-    if n_votes < _AGREEMENT * votes.total() or found == "zxx":  # the code for "no language"
+        return found if agreed or _function_share(words, found) >= _PROSE else "en"
+    if not agreed or found == "zxx":  # the code for "no language"
         return "en"
     raise InputError(
         f'{source}: the texts seem to be in the language "{found}", for which there are no stop words or stems. '
