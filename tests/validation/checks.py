@@ -8,6 +8,7 @@ from zlib import crc32
 import click
 import numpy as np
 import pandas as pd
+from scipy.special import expit
 
 import mixdiag as md
 from mixdiag.core.parallel import map_tasks
@@ -27,7 +28,7 @@ class Condition:
     clusters: bool = False  # 50 schools that differ in level; groups are whole schools
     options: dict = field(default_factory=dict)
 
-    def fit(self, rng, *, impact=0.0, shift=0.0):
+    def fit(self, rng, *, impact=0.0):
         school = rng.integers(50, size=self.n_students)
         focal = school < 20
         mean = (impact or 0.7 * self.weights) * (focal - 0.4) + self.clusters * 0.5 * rng.normal(size=50)[school]
@@ -36,11 +37,9 @@ class Condition:
             scores, _ = irt_scores(rng, self.n_students, tops=tops, equal_slopes=self.model == "rasch", mean=mean)
             model = md.IRT(self.model)
         else:
-            q, shifts = qmatrix(self.n_items), shift * np.outer(focal, np.arange(self.n_items) == 0)
+            q = qmatrix(self.n_items)
             chain = "hierarchy" in self.options
-            scores = diagnostic_scores(
-                rng, self.n_students, q, model=self.model, mean=mean, chain=chain, top=self.top, shift=shifts
-            )
+            scores = diagnostic_scores(rng, self.n_students, q, model=self.model, mean=mean, chain=chain, top=self.top)
             model = md.LCDM(q, model=self.model, starts=1, **self.options)
         design = {"weights": pd.Series(1 + 2 * focal, scores.index)} if self.weights else {}
         design |= {"cluster": pd.Series(school, scores.index)} if self.clusters else {}
@@ -74,6 +73,8 @@ def true_model(name, rng):
         "item fit": rejected(checks.items["fit_p_value"]),
         "item pairs": rejected(checks.pairs["p_value"]),
         "person fit": rejected(checks.person_fit["p_value"]),
+        "any item, adjusted": rejected(checks.items["fit_p_adjusted"]) > 0,
+        "any pair, adjusted": rejected(checks.pairs["p_adjusted"]) > 0,
     }
 
 
@@ -91,10 +92,59 @@ def no_dif(name, rng):
     return {"DIF": rejected(table["p_value"]), "any item, adjusted": rejected(table["p_adjusted"]) > 0}
 
 
-def planted_dif(name, rng):
-    fit, groups = Condition("lcdm").fit(rng, impact=0.7, shift=float(name))
-    flagged = fit.dif(groups)["p_adjusted"] < 0.05
-    return {"found": flagged[0], "any other flagged": flagged[1:].any()}
+FAULTS = (
+    "Rasch, an item twice as steep",
+    "Rasch, a hard item that is guessed",
+    "2PL, an item that the strongest miss",
+    "2PL, a dependent pair",
+    "2PL, two abilities",
+    "2PL, random answers",
+    "LCDM, an attribute left out of an item",
+    "LCDM, an item under the wrong attribute",
+    "LCDM, a dependent pair",
+    "LCDM, two attributes taken for one",
+    "LCDM, random answers",
+)
+
+
+def with_fault(name, rng, n_students=500):
+    """A fit to 18 items with the fault `name`, which lies in the first item, pair, or 25 students."""
+    q = qmatrix(18)
+    if name.startswith("LCDM"):
+        true = q.copy()
+        true.iloc[0] = [1, 1, 0] if "left out" in name else [0, 1, 0] if "wrong" in name else [1, 0, 0]
+        scores = diagnostic_scores(rng, n_students, true).to_numpy().copy()
+        model = md.LCDM(q.assign(b=q["b"] | q["c"]).drop(columns="c") if "for one" in name else q, starts=1)
+    else:
+        ability, other = rng.normal(size=(2, n_students, 1))
+        abilities = np.where(("two abilities" in name) & (np.arange(18) >= 9), 0.6 * ability + 0.8 * other, ability)
+        success = expit(1.3 * (abilities - np.resize([0, 0.3, -1, 1, -0.5, 0.5], 18)))
+        if "steep" in name:
+            success[:, :1] = expit(2.6 * ability)
+        elif "guessed" in name:
+            success[:, :1] = 0.25 + 0.75 * expit(1.3 * (ability - 1.5))
+        elif "strongest" in name:
+            success[:, :1] *= np.where(ability > 1, 0.5, 1)
+        scores = (rng.random(success.shape) < success).astype(float)
+        model = md.IRT("rasch" if name.startswith("Rasch") else "2pl")
+    if "pair" in name:
+        scores[:, 3] = np.where(rng.random(n_students) < 0.25, scores[:, 0], scores[:, 3])
+    if "random" in name:
+        scores[:25] = rng.integers(2, size=(25, 18))
+    return model.fit(pd.DataFrame(scores, columns=q.index))
+
+
+def planted_fault(name, rng):
+    checks = with_fault(name, rng).checks
+    statistics, pairs = checks.statistics, checks.pairs
+    return {
+        "M2": statistics["m2_hides_misfit"] or rejected([statistics["m2_p_value"]]) > 0,
+        "the item, adjusted": checks.items["fit_p_adjusted"][0] < 0.05,
+        "the item misfits": checks.items["misfit"][0],
+        "any pair, adjusted": rejected(pairs["p_adjusted"]) > 0,
+        "any pair misfits": pairs["misfit"].any(),
+        "the students": rejected(checks.person_fit["p_value"][:25]),
+    }
 
 
 def planted_q_errors(name, rng):
@@ -135,7 +185,7 @@ def nested_models(name, rng):
 PARTS = {
     "true-model": (true_model, list(CONDITIONS), 300),
     "no-dif": (no_dif, [*CONDITIONS, CONTINUOUS, CEILING], 300),
-    "dif": (planted_dif, ["0.5", "1.0"], 100),
+    "faults": (planted_fault, FAULTS, 100),
     "qmatrix": (planted_q_errors, ["lcdm, 500", "lcdm, 2000", "dina, 500", "dina, 2000"], 50),
     "wald": (item_models, ["dina", "dino", "crum"], 100),
     "nested": (nested_models, list(NESTED), 400),

@@ -141,7 +141,11 @@ def _keyed_items(ids: pd.Index, responses: Responses, masters: Mapping[str, np.n
     if (choices := responses.choices) is None:
         raise InputError(f"{responses.source} was read without an answer key. Give one with {option('key')}.")
     rows = responses.ids.get_indexer(ids)
-    chosen = np.where(rows[:, None] >= 0, choices.chosen[rows], np.int8(-1))
+    if rows.min() < 0:  # a row that counts for several students has given them the ids row/1, row/2 and so on
+        rows = responses.ids.get_indexer(ids.str.rsplit("/", n=1).str[0])
+    if rows.min() < 0:
+        raise InputError(f"{responses.source} lacks some of the fitted students. Give the responses that were fitted.")
+    chosen = choices.chosen[rows]
     by_item = zip(responses.items, choices.labels, choices.is_key, chosen.T, strict=True)
     return {name: _Options(labels, is_key, own, masters[name]) for name, labels, is_key, own in by_item if labels}
 
