@@ -1,6 +1,9 @@
 """How many students must stand behind anything that may be passed on."""
 
-import pandas as pd
+from typing import TYPE_CHECKING
+
+if TYPE_CHECKING:
+    import pandas as pd
 
 FEWEST_STUDENTS = 10
 """No shareable table, figure, page or model names or describes fewer students than this."""
@@ -11,7 +14,7 @@ FEWEST_AUTHORS = 5
 POOLED = "(small groups)"
 
 
-def pool_small_groups(labels: pd.Series, students: pd.Series | None = None) -> pd.Series:
+def pool_small_groups(labels: "pd.Series", students: "pd.Series | None" = None) -> "pd.Series":
     """Replace the label of each group of fewer than `FEWEST_STUDENTS` students by `POOLED`.
 
     A pool that is still too small takes in the next smallest group, since else its members could be worked out from the
@@ -29,6 +32,8 @@ def pool_small_groups(labels: pd.Series, students: pd.Series | None = None) -> p
     Series
         The labels, unchanged if no group is small.
     """
+    import pandas as pd  # the command line's help reads the limits above, and must not wait for it
+
     owners = range(len(labels)) if students is None else students.to_numpy()
     rows = pd.DataFrame({"label": labels.to_numpy(), "student": owners})
     sizes = rows.groupby("label")["student"].nunique().sort_values(kind="stable")

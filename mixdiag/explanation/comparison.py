@@ -9,7 +9,7 @@ import numpy as np
 import pandas as pd
 
 from mixdiag.core.errors import InputError, MixdiagWarning, option, warn
-from mixdiag.core.inputs import TableSource
+from mixdiag.core.inputs import ColumnSource, TableSource, TableSources
 from mixdiag.core.progress import advance
 from mixdiag.core.results import students_needed
 from mixdiag.data import Layout, Responses, as_test
@@ -91,6 +91,8 @@ def compare_explanations(
     responses: Responses | TableSource,
     features: ItemFeatures | TableSource | None,
     *,
+    cluster: ColumnSource | None = None,
+    students: TableSources | None = None,
     layout: Layout | None = None,
 ) -> ModelComparison:
     """Fit `model`, and the paper's five models with the same features, priors and other settings.
@@ -99,7 +101,7 @@ def compare_explanations(
     ----------
     model : IEHODINA
         The model whose settings all share.
-    responses, features, layout
+    responses, features, cluster, students, layout
         As for `IEHODINA.fit`.
 
     Returns
@@ -112,7 +114,7 @@ def compare_explanations(
         )
     responses, qmatrix = as_test(responses, model.qmatrix, layout)
     model = replace(model, qmatrix=qmatrix)
-    chosen = model.fit(responses, features, layout=layout)
+    chosen = model.fit(responses, features, cluster=cluster, students=students, layout=layout)
     same: Sequence[str] = chosen.facts()["features"]
     own = (model.explain, chosen.residual)
     models = {}
@@ -120,7 +122,9 @@ def compare_explanations(
         for done, (explain, residual) in enumerate(PAPER_MODELS, start=1):
             priors = chosen.priors if chosen.explained else model.priors
             other = replace(model, explain=explain, residual=residual, features=same, priors=priors)
-            fitted = chosen if (explain, residual) == own else other.fit(responses, features, layout=layout)
+            fitted = (
+                chosen if (explain, residual) == own else other.fit(responses, features, cluster="none", layout=layout)
+            )
             models[fitted.name] = fitted
             advance("Comparing models", done, len(PAPER_MODELS))
     comparison = ModelComparison(models | {chosen.name: chosen}, chosen)

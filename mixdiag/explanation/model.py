@@ -2,14 +2,14 @@
 
 import time
 from collections.abc import Sequence
-from dataclasses import KW_ONLY, dataclass
+from dataclasses import KW_ONLY, dataclass, replace
 
 import numpy as np
 import pandas as pd
 
 from mixdiag.core.arguments import check_choice, check_whole_number
 from mixdiag.core.errors import InputError, option, warn
-from mixdiag.core.inputs import TableSource
+from mixdiag.core.inputs import ColumnSource, TableSource, TableSources
 from mixdiag.core.parallel import single_threaded_blas
 from mixdiag.core.results import DEFAULT_SEED
 from mixdiag.data import Layout, QMatrix, Responses, as_test
@@ -19,7 +19,7 @@ from mixdiag.explanation.estimation.feature_choice import ChosenFeatures, by_val
 from mixdiag.explanation.estimation.item_prior import PARAMETERS, ItemPrior
 from mixdiag.explanation.estimation.posterior import Posterior
 from mixdiag.explanation.estimation.priors import PRIORS
-from mixdiag.explanation.estimation.scores import BinaryTest, binary_test
+from mixdiag.explanation.estimation.scores import BinaryTest, binary_test, clustered_design
 from mixdiag.explanation.result import ItemExplanation
 from mixdiag.features import ItemFeatures
 from mixdiag.features.design.matrices import check_rank
@@ -107,6 +107,8 @@ class IEHODINA:
         responses: Responses | TableSource,
         features: ItemFeatures | TableSource | None = None,
         *,
+        cluster: ColumnSource | None = None,
+        students: TableSources | None = None,
         layout: Layout | None = None,
     ) -> ItemExplanation:
         """Fit the model.
@@ -117,6 +119,11 @@ class IEHODINA:
             A row for each student, and a column for each item.
         features : ItemFeatures, DataFrame or file, optional
             The result of `item_features`, or anything that it takes: stems, or a table of features.
+        cluster : str or Series, optional
+            Schools or classes, for which the intervals of mastery rates allow. By default a column with such a name, if
+            there is one; `"none"` takes the students as independent.
+        students : DataFrame or file, optional
+            Further tables in which to find that column.
         layout : Layout, optional
             How to read the files, where that is ambiguous.
 
@@ -128,12 +135,13 @@ class IEHODINA:
             raise InputError("There are no features to explain items by. Pass stems or a table.")
         scores, qmatrix = as_test(responses, self.qmatrix, layout)
         test = binary_test(scores, qmatrix, self.dichotomize)
+        design = clustered_design(scores, test.ids, cluster, students, layout)
         chosen = None
         if features is not None:
             chosen = choose_features(features, test, self.features, screen=self.priors != "shrinkage", layout=layout)
         with single_threaded_blas():
             rng = np.random.default_rng(self.seed)
-            result = assemble(self._estimate(test, chosen, rng), rng)
+            result = assemble(replace(self._estimate(test, chosen, rng), design=design), rng)
         warn(*result.cautions)
         return result
 

@@ -5,6 +5,7 @@ import click
 import pipelines
 from pipelines.commands.options.kinds import FILE, FOLDER
 from pipelines.commands.options.layout import layout_options
+from pipelines.commands.options.model_options import cluster_option, students_option
 from pipelines.commands.options.sections import Command, section
 from pipelines.commands.options.text_options import language_option
 from pipelines.commands.workflow import seed_option, workflow
@@ -38,6 +39,8 @@ from pipelines.commands.workflow import seed_option, workflow
 @click.option("--compare", is_flag=True, help="Also fit the paper's five models, and compare them.")
 @click.option("--lcdm", type=FOLDER, help="Also explain the intercepts and main effects of this fitted LCDM.")
 @click.option("--no-checks", is_flag=True, help="Leave out PPP, item pairs, DIC and LOO.")
+@cluster_option
+@students_option
 @section("Sampling")
 @click.option("--chains", type=int, default=8, help="Markov chains.")
 @click.option("--ess", type=int, default=1000, help="Effective draws that every parameter must reach.")

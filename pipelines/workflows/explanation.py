@@ -5,7 +5,7 @@ from os import PathLike
 from typing import Any
 
 from mixdiag.core.errors import InputError, option
-from mixdiag.core.inputs import FilePath, TableSource
+from mixdiag.core.inputs import ColumnSource, FilePath, TableSource, TableSources
 from mixdiag.core.results import DEFAULT_SEED
 from mixdiag.core.saving import load
 from mixdiag.data import Layout, QMatrix, Responses
@@ -20,6 +20,8 @@ def explain_items(
     qmatrix: TableSource | QMatrix = "qmatrix.csv",
     items: TableSource | ItemFeatures | None = None,
     *,
+    cluster: ColumnSource | None = None,
+    students: TableSources = (),
     layout: Layout | None = None,
     language: str = "en",
     spacy_model: str | None = None,
@@ -37,6 +39,8 @@ def explain_items(
         The scores, and the attributes of each item.
     items : file, table or ItemFeatures, optional
         Stems or ready features; by default `items.csv`, if any are needed.
+    cluster, students
+        Schools or classes, as for `mixdiag.IEHODINA.fit`.
     layout : Layout, optional
         How to read the files, where that is ambiguous.
     language, spacy_model, frequencies
@@ -67,8 +71,12 @@ def explain_items(
             items, analyzer=analyzer, layout=layout, spacy_model=spacy_model, frequencies=frequencies
         )
 
-    comparison = compare_explanations(model, responses, features, layout=layout) if compare else None
-    result = comparison.chosen if comparison else model.fit(responses, features, layout=layout)
+    if compare:
+        comparison = compare_explanations(model, responses, features, cluster=cluster, students=students, layout=layout)
+        result = comparison.chosen
+    else:
+        comparison = None
+        result = model.fit(responses, features, cluster=cluster, students=students, layout=layout)
     tables, text, cautions = result.tables(), result.summary(), list(result.cautions)
     if comparison:
         tables |= comparison.tables()
@@ -85,7 +93,7 @@ def explain_items(
         text=text,
         facts={**result.facts(), "cautions": cautions},
         tables=tables,
-        inputs=[responses, qmatrix, items, frequencies, lcdm, layout and layout.key],
+        inputs=[responses, qmatrix, items, students, frequencies, lcdm, layout and layout.key],
         settings=settings,
         seed=seed,
     )

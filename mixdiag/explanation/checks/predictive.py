@@ -7,6 +7,7 @@ import numpy as np
 import pandas as pd
 from scipy.special import expit, ndtr
 
+from mixdiag.core.parallel import map_blocks
 from mixdiag.explanation.estimation.posterior import Booklet, Draws, Measurement
 from mixdiag.latent.likelihood import log_likelihoods, posterior
 from mixdiag.stats.significance import adjusted
@@ -22,10 +23,14 @@ def residual_ppp(measurement: Measurement, draws: Draws, shares: np.ndarray, rng
     """
     weights = measurement.patterns.weights.astype(np.int64)
     booklets = measurement.booklets(max(measurement.able.shape))
-    as_large = []
-    for guess, slip, share in zip(draws["guess"], draws["slip"], shares, strict=True):
+    generators = rng.spawn(len(shares))
+
+    def share_as_large(draw: int) -> float:
+        guess = draws["guess"][draw]
+        slip = draws["slip"][draw]
+        rng = generators[draw]
         success = measurement.success(guess, slip)
-        grouped = measurement.grouped(share)
+        grouped = measurement.grouped(shares[draw])
         answers, right = np.zeros((2, *success.shape))
         for rows, items, steps in booklets:
             probabilities = posterior(log_likelihoods(steps, success[items]), grouped)[0]
@@ -38,8 +43,9 @@ def residual_ppp(measurement: Measurement, draws: Draws, shares: np.ndarray, rng
         replicated = rng.binomial(n_answers.astype(np.int64), chance, (_REPLICATES_PER_DRAW, *chance.shape))
         # A right answer adds (1 - p) / p and a wrong one p / (1 - p).
         growth = ((replicated - n_right) * ((1 - chance) / chance - chance / (1 - chance))).sum(axis=(1, 2))
-        as_large.append(np.mean(growth >= 0))
-    return float(np.mean(as_large))
+        return float(np.mean(growth >= 0))
+
+    return float(np.mean(list(map_blocks(share_as_large, range(len(shares))))))
 
 
 def check_item_pairs(
@@ -73,11 +79,16 @@ def check_item_pairs(
 
     observed = counted(lambda booklet: booklet.steps == 1)
     expected, chance_errors = np.empty((2, len(shares), len(first)), np.float32)
-    for draw, share in enumerate(shares):
-        success, grouped = measurement.success(draws["guess"][draw], draws["slip"][draw]), measurement.grouped(share)
+    generators = rng.spawn(len(shares))
+
+    def replicate(draw: int) -> None:
+        success = measurement.success(draws["guess"][draw], draws["slip"][draw])
+        grouped = measurement.grouped(shares[draw])
         weighted = success * grouped
         expected[draw] = log_odds_ratios(together * (weighted @ success.T), together * weighted.sum(axis=1)[:, None])
-        chance_errors[draw] = counted(partial(_draw_right, success.T, grouped, rng)) - expected[draw]
+        chance_errors[draw] = counted(partial(_draw_right, success.T, grouped, generators[draw])) - expected[draw]
+
+    list(map_blocks(replicate, range(len(shares))))
     bias, spread = chance_errors.mean(axis=0), np.maximum(chance_errors.std(axis=0, ddof=1), 1e-6)
     discrepancies = [
         [(((errors - bias) / spread) ** 2).sum() for errors in (observed - fitted, by_chance)]

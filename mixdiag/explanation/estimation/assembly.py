@@ -24,6 +24,7 @@ from mixdiag.explanation.reporting.students import criteria, pass_over_students,
 from mixdiag.explanation.reporting.summaries import in_order
 from mixdiag.explanation.result import ItemExplanation
 from mixdiag.explanation.two_step import two_step
+from mixdiag.stats.survey import SurveyDesign
 
 _KEPT_DRAWS = 4000
 _DRAWS_FOR_STUDENTS = 600
@@ -46,6 +47,7 @@ class Analysis:
     checks: bool
     fit_seconds: float
     cautions: tuple[str, ...]
+    design: SurveyDesign | None = None  # of the students of `test`, if they came in clusters
 
     @property
     def terms(self) -> list[str]:
@@ -143,6 +145,9 @@ def _students_and_checks(
     profiles = reader.table(students.readings[of_student], evidence[of_student]).set_axis(test.ids)
 
     attributes = summaries.estimate_and_interval("mastery_rate", rates)
+    if analysis.design is not None:
+        mastery = profiles[[f"p_{name}" for name in test.attributes]].to_numpy()
+        attributes = summaries.widened_for_clusters(attributes, mastery, analysis.design)
     attributes.insert(0, "attribute", test.attributes)
     attributes["slope"] = fit.draws["slope"].mean(axis=0)
     attributes["intercept"] = fit.draws["attribute_intercept"].mean(axis=0)

@@ -11,9 +11,12 @@ import numpy as np
 import pandas as pd
 
 from mixdiag.core.errors import InputError, listing, option
-from mixdiag.data import QMatrix, Responses, check_limit, exclusions
+from mixdiag.core.inputs import ColumnSource, TableSources
+from mixdiag.data import Layout, QMatrix, Responses, check_limit, exclusions
 from mixdiag.explanation.estimation.posterior import Measurement
 from mixdiag.latent.likelihood import ResponsePatterns
+from mixdiag.latent.sample import gather_students
+from mixdiag.stats.survey import SurveyDesign
 
 MAX_EXPLAINED_ITEMS = 1_000
 _ITEMS_TO_IDENTIFY = 3  # an attribute of a DINA model needs them (Xu & Zhang, 2016)
@@ -73,6 +76,22 @@ def binary_test(responses: Responses, qmatrix: QMatrix, dichotomize: str | None 
         excluded=pd.concat([responses.excluded, silent], ignore_index=True),
         cautions=tuple(cautions),
     )
+
+
+def clustered_design(
+    responses: Responses,
+    ids: pd.Index,
+    cluster: ColumnSource | None,
+    students: TableSources | None,
+    layout: Layout | None,
+) -> SurveyDesign | None:
+    """The clusters of the students `ids`; None if there are none. A student whose cluster is blank is one alone."""
+    sample, population = gather_students(responses, cluster=cluster, students=students, layout=layout)
+    if population.cluster is None:
+        return None
+    known = pd.Series(population.design_of(sample.extras).clusters, sample.ids).reindex(ids)
+    alone = -1 - np.arange(len(ids))
+    return SurveyDesign(len(ids), pd.factorize(np.where(known.isna(), alone, known))[0])
 
 
 def _dichotomized(responses: Responses, rule: str | None) -> np.ndarray:

@@ -4,11 +4,12 @@ from collections.abc import Sequence
 
 import numpy as np
 import pandas as pd
-from scipy.special import expit
+from scipy.special import expit, logit, ndtri, stdtrit
 
 from mixdiag.explanation.estimation.drawing import Fit, reported
 from mixdiag.explanation.estimation.item_prior import PARAMETERS
 from mixdiag.explanation.estimation.posterior import Draws
+from mixdiag.stats.survey import SurveyDesign
 
 _INTERVAL = (0.025, 0.975)
 _TRACE_LENGTH = 100  # draws a chain
@@ -23,6 +24,17 @@ def estimate_and_interval(name: str, values: np.ndarray) -> pd.DataFrame:
     """The columns `<name>`, `<name>_lower` and `<name>_upper`, from draws x quantities."""
     lower, upper = np.quantile(values, _INTERVAL, axis=0)
     return pd.DataFrame({name: values.mean(axis=0), f"{name}_lower": lower, f"{name}_upper": upper})
+
+
+def widened_for_clusters(rates: pd.DataFrame, mastery: np.ndarray, design: SurveyDesign) -> pd.DataFrame:
+    """The mastery rates with intervals stretched by the design effect of the students' probabilities of `mastery`."""
+    design_effect = design.variances(mastery) / SurveyDesign(len(mastery)).variances(mastery)
+    stretch = (
+        np.sqrt(np.fmax(design_effect, 1)) * stdtrit(design.degrees_of_freedom, _INTERVAL[1]) / ndtri(_INTERVAL[1])
+    )
+    centre = logit(rates["mastery_rate"])
+    limits = ("mastery_rate_lower", "mastery_rate_upper")
+    return rates.assign(**{limit: expit(centre + stretch * (logit(rates[limit]) - centre)) for limit in limits})
 
 
 def in_order(table: pd.DataFrame, **orders: Sequence[str]) -> pd.DataFrame:

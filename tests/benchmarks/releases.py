@@ -1,0 +1,75 @@
+"""Whole commands beside an earlier release: python -m tests.benchmarks.releases CHECKOUT [--match TEXT]
+
+CHECKOUT is a folder with that release's source. Both run in this environment, in turns, after one run to compile.
+"""
+
+import os
+import shlex
+from pathlib import Path
+from statistics import median
+from tempfile import TemporaryDirectory
+
+import click
+import pandas as pd
+
+from pipelines.folders import write_files
+from tests.benchmarks.commands import measured
+from tests.benchmarks.harness import DATA
+from tests.benchmarks.time_diagnosis import write_simulated
+
+
+def real(name):
+    return lambda folder: DATA / name
+
+
+def simulated(*sizes, **options):
+    return lambda folder: write_simulated(folder / "data", *sizes, **options)
+
+
+def one_class(folder):
+    files = {name: pd.read_csv(DATA / "ecpe" / name) for name in ("responses.csv", "qmatrix.csv")}
+    return write_files(folder / "data", files | {"responses.csv": files["responses.csv"].sample(30, random_state=0)})
+
+
+# name: (its data, the command, whether it is too slow to repeat)
+CASES = {
+    "ECPE": (real("ecpe"), "fit-lcdm", False),
+    "ECPE, tables only": (real("ecpe"), "fit-lcdm --no-report", False),
+    "a class of 30": (one_class, "fit-lcdm", False),
+    "9 attributes": (simulated(1500, 37, 9), "fit-lcdm", False),
+    "15 attributes": (simulated(5000, 60, 15, conjunctive=True), "fit-lcdm --model dina", True),
+    "a million students": (simulated(1_000_000, 60, 6), "fit-lcdm", True),
+    "comparison, TIMSS": (real("timss2011_aut"), "compare-models", False),
+    "comparison, 9 attributes": (simulated(1500, 37, 9), "compare-models", True),
+    "explanation, TIMSS": (real("timss2011_aut"), "explain-items --explain none", False),
+    "topics, CLASSE Egypt": (real("classe_egypt"), "fit-stm", False),
+    "IRT, TIMSS": (real("timss2011_aut"), "fit-irt --model 2pl", False),
+    "stems, NAEP": (real("naep_items"), "item-features", False),
+}
+
+
+@click.command(help=__doc__)
+@click.argument("checkout", type=click.Path(exists=True, resolve_path=True))
+@click.option("--match", default="", help="Only the cases whose name holds this text.")
+@click.option("--repeats", default=3, show_default=True)
+def main(checkout, match, repeats):
+    sources = {"earlier": checkout, "now": str(Path(__file__).parents[2])}
+    print("| case | command | earlier | now | ratio |\n|---|---|---|---|---|")
+    for name, (data, line, is_slow) in CASES.items():
+        if match not in name:
+            continue
+        runs = {release: [] for release in sources}
+        with TemporaryDirectory() as scratch:
+            folder = data(Path(scratch))
+            for turn in range(1 if is_slow else repeats + 1):
+                for release, source in sources.items():
+                    os.environ["PYTHONPATH"] = source
+                    out = Path(scratch, f"{release}-{turn}")
+                    runs[release].append(measured(folder, "-m", "pipelines.cli", *shlex.split(line), f"--out={out}"))
+        seconds = [median(run[0] for run in each[-repeats:]) for each in runs.values()]
+        cells = [f"{time:.2f} s, {each[-1][1]:.2f} GB" for time, each in zip(seconds, runs.values(), strict=True)]
+        print(f"| {name} | `{line}` | {' | '.join(cells)} | {seconds[0] / seconds[1]:.1f} |", flush=True)
+
+
+if __name__ == "__main__":
+    main()
