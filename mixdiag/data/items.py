@@ -41,7 +41,7 @@ def as_items(source: TableSource, layout: Layout | None = None, *, items: Sequen
         table = replace(table, columns=(table.columns[0], replace(table.columns[1], name="stem")))  # a list of stems
     found = identify_items(table, find_item_names(table))
     check_item_count(len(found.ids), table.source)
-    frame = variables(found.table, found.ids, layout)
+    frame = variables(found.table, found.ids, layout, of_students=False)
     for name in (*split_list(layout.text), "stem"):
         if (position := first_named([name], found.table.names)) is not None:
             stems = found.table.columns[position]

@@ -137,10 +137,9 @@ def _as_one_row(source: TableSource, items: Sequence[str]) -> TableSource:
     if isinstance(source, pd.Series):
         is_by_item = first_named([source.name], items) is None and first_named(items, list(source.index)) is not None
         return source.to_frame().T if is_by_item else source
-    is_flat = isinstance(source, list | tuple) or (isinstance(source, np.ndarray) and source.ndim == 1)
-    return (
-        [list(source)] if is_flat and len(source) == len(items) and all(map(pd.api.types.is_scalar, source)) else source
-    )
+    if isinstance(source, list | tuple | np.ndarray) and len(source) == len(items):
+        return [list(source)] if all(map(pd.api.types.is_scalar, source)) else source
+    return source
 
 
 def read_responses(

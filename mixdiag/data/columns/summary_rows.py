@@ -62,7 +62,7 @@ def summary_rows(table: Table, ids: Column, *, of_students: bool) -> tuple[np.nd
             is_plausible[row] = rows[row] and not is_new
     if rows.all():
         return ~rows, ~rows
-    for row in np.flatnonzero(rows & ~ids.holds("")):
+    for row in np.flatnonzero(rows & ~ids.holds("")).tolist():
         note(f"{table.locate(ids, ids.codes[row])}, and left that row out as a summary.")
     return rows, is_plausible
 

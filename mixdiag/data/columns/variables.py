@@ -30,12 +30,13 @@ _SHORT_CODES = (8, 9)  # usual only beside values that count from 0 or 1
 _MOST_LABELS = 1_000
 
 
-def variables(table: Table, index: pd.Index, layout: Layout, strict: bool = False) -> pd.DataFrame:
+def variables(table: Table, index: pd.Index, layout: Layout, *, of_students: bool = True) -> pd.DataFrame:
     """Every column of `table`, typed, with NaN for blanks.
 
     A column of numbers with a cell in doubt may never be used, so it stays text for `check_unmixed` to refuse.
+    Columns that are not `of_students` mostly count things, so that 9 is no code there.
     """
-    columns = {column.name: _variable(table, column, layout) for column in table.columns if column.name}
+    columns = {column.name: _variable(table, column, layout, of_students) for column in table.columns if column.name}
     frame = pd.DataFrame(columns, index=index)
     frame.attrs["source"] = table.source
     return frame
@@ -65,7 +66,9 @@ def check_unmixed(values: pd.Series) -> None:
         )
 
 
-def _variable(table: Table, column: Column, layout: Layout) -> np.ndarray | pd.api.extensions.ExtensionArray:
+def _variable(
+    table: Table, column: Column, layout: Layout, of_students: bool
+) -> np.ndarray | pd.api.extensions.ExtensionArray:
     own = Codes.of_column(layout.missing, column.name)
     general = Codes.general(layout.missing)
     blank = np.array([level == "" or level in own or level in column.declared_missing for level in column.levels])
@@ -77,7 +80,8 @@ def _variable(table: Table, column: Column, layout: Layout) -> np.ndarray | pd.a
         blank |= _codes_among(table, column, read_numbers(column.levels, ".") if numbers is None else numbers, general)
     if numbers is not None:
         numbers[blank] = np.nan
-        if not _likely_codes(numbers).any() or any(fits_pattern(column.name, name) for name in layout.numbers):
+        is_in_doubt = _likely_codes(numbers, _SHORT_CODES if of_students else ()).any()
+        if not is_in_doubt or any(fits_pattern(column.name, name) for name in layout.numbers):
             is_whole = (numbers == np.rint(numbers)).all() and np.abs(numbers).max() < 2**53
             return (numbers.astype(np.int64) if is_whole else numbers)[column.codes]
         return pd.array([None if np.isnan(x) else as_text(x) for x in numbers.tolist()], dtype="str")[column.codes]
@@ -128,10 +132,10 @@ def _is_mostly_numbers(column: Column, strays: np.ndarray, blank: np.ndarray) ->
     return bool(counts[words].sum() <= counts[~words & ~blank].sum())
 
 
-def _likely_codes(numbers: np.ndarray) -> np.ndarray:
+def _likely_codes(numbers: np.ndarray, short_codes: tuple[int, ...] = _SHORT_CODES) -> np.ndarray:
     """Which levels are customary codes for no value, and lie far from all the other `numbers`."""
     is_usual = np.isin(numbers, _USUAL_CODES)
-    is_short = np.isin(numbers, _SHORT_CODES)
+    is_short = np.isin(numbers, short_codes)
     others = numbers[~is_usual & ~np.isnan(numbers)]
     if not len(others):
         return np.zeros(len(numbers), bool)

@@ -5,7 +5,7 @@ from collections.abc import Callable, Iterator, Sequence
 from dataclasses import replace
 from itertools import chain, count, islice
 from operator import itemgetter
-from typing import TypeVar
+from typing import TypeVar, cast
 
 import numpy as np
 
@@ -141,7 +141,9 @@ def _read_columns(
     while chunk := list(islice(rows, max(_CHUNK_CELLS // width, 100))):
         chunk_numbers = np.arange(first_number, first_number := first_number + len(chunk))
         if set(map(len, chunk)) != {width}:
-            chunk = [row or [""] for row in chunk]  # in a table of one column, an empty line is a blank cell
+            chunk = [
+                row or [cast("Raw", "")] for row in chunk
+            ]  # in a table of one column, an empty line is a blank cell
             kept = [i for i, row in enumerate(chunk) if _has_width(row, width, chunk_numbers[i], source)]
             chunk, chunk_numbers = [chunk[i] for i in kept], chunk_numbers[kept]
         numbers.append(chunk_numbers)

@@ -3,6 +3,7 @@
 import warnings
 from dataclasses import replace
 from pathlib import Path
+from typing import cast
 
 import numpy as np
 import pandas as pd
@@ -19,7 +20,8 @@ def _spss(path: Path, layout: Layout, kind: str) -> pd.DataFrame:
 
     frame, declared = pyreadstat.read_sav(str(path), user_missing=True)
     frame.attrs["declared_missing"] = {}
-    for name, ranges in declared.missing_ranges.items():
+    missing_ranges = cast("dict[str, list[dict[str, float]]]", declared.missing_ranges)
+    for name, ranges in missing_ranges.items():
         wrong = Codes.applying_to(layout.wrong if kind == "responses" else (), name)
         values = pd.Series(frame[name].dropna().unique())
         codes = [code for span in ranges for code in values[values.between(span["lo"], span["hi"])].tolist()]

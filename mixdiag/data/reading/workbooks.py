@@ -5,7 +5,7 @@ import re
 import zipfile
 from dataclasses import replace
 from pathlib import Path
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, cast
 from xml.etree import ElementTree
 
 from mixdiag.core.errors import InputError, listing, option
@@ -42,7 +42,8 @@ def read_workbook(path: Path, layout: Layout, kind: str) -> Table:
     if suffix in (".xlsx", ".xlsm"):
         _refuse_uncalculated(path, workbook.sheet_names.index(name))
     sheet = workbook.get_sheet_by_name(name, load_merged_cells=suffix != ".ods")
-    rows = sheet.to_python(skip_empty_area=False, preserve_errors=True)  # else #DIV/0! would pass for no answer
+    # Without its errors, #DIV/0! would pass for no answer.
+    rows = cast("list[list[object]]", sheet.to_python(skip_empty_area=False, preserve_errors=True))
     for (top, left), (bottom, right) in sheet.merged_cell_ranges or ():
         # A cell merged down its column holds for each row. One merged across columns is a title.
         for row in rows[top + 1 : bottom + 1] if left == right < len(rows[0]) else ():
