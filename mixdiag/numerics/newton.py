@@ -52,11 +52,7 @@ def maximize(
     objective, derivatives = evaluate(values)
     for _ in range(most_steps):
         gradient, information = derivatives()
-        free = np.sign(gradient) * values < bounds
-        if not free.all():
-            gradient = gradient * free
-            information = information * np.outer(free, free)
-        step = _ascent(gradient, information)
+        step = newton_step(gradient, information, np.sign(gradient) * values < bounds)
         if step @ gradient / 2 <= tolerance:
             return Maximum(values, objective, True)
         step /= max(np.abs(step).max() / longest_step, 1)
@@ -72,8 +68,14 @@ def maximize(
     return Maximum(values, objective, False)
 
 
-def _ascent(gradient: np.ndarray, information: np.ndarray) -> np.ndarray:
-    """The Newton step. Mixtures are not concave everywhere, and negative curvature is climbed as if positive."""
+def newton_step(gradient: np.ndarray, information: np.ndarray, free: np.ndarray) -> np.ndarray:
+    """The undamped step in the parameters that are `free`.
+
+    Mixtures are not concave everywhere, and negative curvature is climbed as if it were positive.
+    """
+    if not free.all():
+        gradient = gradient * free
+        information = information * np.outer(free, free)
     if not len(gradient):
         return gradient
     information = information + np.diag(_RIDGE * (np.abs(information.diagonal()) + 1))

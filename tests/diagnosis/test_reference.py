@@ -8,6 +8,7 @@ import pandas as pd
 import pytest
 
 import mixdiag as md
+from mixdiag.diagnosis.estimation.em import Problem
 
 pytestmark = pytest.mark.filterwarnings("ignore::mixdiag.core.errors.MixdiagWarning")
 
@@ -90,13 +91,14 @@ def test_the_weighted_fit_agrees(data, theirs):
 
 
 def test_no_reported_mastery_depends_on_the_start_where_profiles_cannot_be_told_apart(data, monkeypatch):
-    model = md.LCDM(data / "fraction" / "qmatrix.csv", model="dina", starts=4)
+    model = md.LCDM(data / "fraction" / "qmatrix.csv", model="dina", starts=1)
     usual = model.fit(data / "fraction" / "responses.csv")
     assert len(usual.classes) == 58
     assert usual.profiles["alpha3"].isna().any()
     assert usual.profiles["alpha7"].notna().all()
+    starts, ranks = Problem.starts, (np.arange(20), np.arange(8))
     for start in range(1, 4):
-        monkeypatch.setattr("mixdiag.diagnosis.model.best_of", lambda solutions, start=start: solutions[start])
+        monkeypatch.setattr(Problem, "starts", lambda *given, n=start, **_: starts(given[0], n + 1, *ranks, 0, first=n))
         other = model.fit(data / "fraction" / "responses.csv")
         assert other.estimates.tolist() != usual.estimates.tolist()
         pd.testing.assert_frame_equal(other.profiles, usual.profiles, atol=0.005)

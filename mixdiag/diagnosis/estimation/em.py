@@ -1,7 +1,10 @@
 """Marginal maximum likelihood by accelerated EM, from several starts."""
 
+from collections import deque
+from collections.abc import Callable
 from contextlib import nullcontext
-from functools import partial
+from functools import cached_property, partial
+from typing import NamedTuple
 
 import numpy as np
 
@@ -10,11 +13,15 @@ from mixdiag.core.progress import advance
 from mixdiag.diagnosis.estimation.item_blocks import EDGE, ItemBlocks
 from mixdiag.diagnosis.estimation.structures import Saturated, Structure
 from mixdiag.latent.likelihood import SAME_MAXIMUM, ResponsePatterns, expected_counts
-from mixdiag.numerics.acceleration import FixedPoint, accelerate
+from mixdiag.numerics.acceleration import FixedPoint
+from mixdiag.numerics.quasi_newton import ascent
 
 _LARGE = 2**18  # patterns x classes, above which threads pay
-_MANY_CLASSES = 512
-_DEAD, _REVIVED = 1e-6, 0.01  # expected students in a class
+_MANY_CLASSES = 256
+_VANISHING = 1e-3  # expected students, below which a shrinking class is emptied
+_DEAD = 1e-12  # expected students, below which a class is passed over
+_REVIVED = 0.01  # expected students in a class that is tried again
+_PATIENCE = 3  # rises over which the gain is measured
 _STRUCTURE_STEPS = 5  # that bring a structure near to given class counts
 _LIFTED = 1e-3  # a probability of success or failure
 
@@ -27,6 +34,19 @@ def equivalence_sets(table: np.ndarray) -> np.ndarray:
 
 
 twin_sets = equivalence_sets
+
+
+class Iterate(NamedTuple):
+    """A point of the search, with its E-step and M-step."""
+
+    parameters: np.ndarray
+    objective: float  # the (penalised) log-likelihood
+    next_items: np.ndarray  # the items' parameters after the M-step
+    attempts: np.ndarray  # by cell
+    classes: np.ndarray  # the expected students, by row and class
+    position: np.ndarray  # the parameters in the coordinates of the search, as are the next two
+    step: np.ndarray
+    gradient: np.ndarray
 
 
 class Problem:
@@ -48,8 +68,10 @@ class Problem:
         self._cells = items.cells.take(self._order[self._firsts], axis=1)
         self.has_equivalents = len(self._firsts) < n_classes
         self.twins, self.has_twins = self.equivalents, self.has_equivalents
+        self.n_cells = len(patterns.weights) * n_classes  # the size of an E-step
         # Of very many free classes most soon empty, and EM then passes them over.
         self.is_sparse = len(self._firsts) > _MANY_CLASSES and isinstance(structure, Saturated) and not prior
+        self._vanishing = np.minimum(_VANISHING, 0.02 * self.sizes[:, None] / n_classes)
 
     def with_patterns(self, patterns: ResponsePatterns) -> "Problem":
         """The same model for other responses, such as `patterns.reweighted(weights)`. Parameters carry over."""
@@ -120,56 +142,92 @@ class Problem:
             return None
         return np.append(np.where(is_extreme, of_items.clip(_LIFTED, 1 - _LIFTED), of_items), of_structure)
 
-    def em_step(self, parameters: np.ndarray) -> tuple[np.ndarray, float]:
-        """The next parameters, and the (penalised) log-likelihood of the current ones."""
+    def evaluate(self, parameters: np.ndarray) -> Iterate:
+        """One E-step and M-step."""
         of_items, of_structure = self.split(parameters)
-        cells, proportions = self.items.cell_probabilities(of_items), self.structure.proportions(of_structure)
+        cells = self.items.cell_probabilities(of_items)
+        proportions = self.structure.proportions(of_structure)
         successes, failures, classes, objective = self.counts(cells, proportions, skip_empty=self.is_sparse)
         if self.prior:
-            successes, failures, classes = (
-                successes + self.prior / 2,
-                failures + self.prior / 2,
-                classes + self.imaginary,
-            )
+            successes = successes + self.prior / 2
+            failures = failures + self.prior / 2
+            classes = classes + self.imaginary
             free = cells[: self.items.n_free_cells]
             objective += self.prior / 2 * np.log(free * (1 - free)).sum() + (self.imaginary * np.log(proportions)).sum()
-        of_items = self.items.maximize(successes, failures, of_items)
-        return np.concatenate([of_items, self.structure.maximize(classes, of_structure)]), objective
-
-    def repair(self, proposal: np.ndarray, plain: np.ndarray) -> np.ndarray:
-        (of_items, of_structure), (plain_items, plain_structure) = self.split(proposal), self.split(plain)
-        return np.concatenate(
-            [self.items.repair(of_items, plain_items), self.structure.repair(of_structure, plain_structure)]
+        attempts = successes + failures
+        next_items = self.items.maximize(successes, failures, of_items)
+        item_position = self.items.position(of_items)
+        item_step = self.items.position(next_items) - item_position
+        structure_step, structure_gradient = self.structure.direction(classes, of_structure)
+        return Iterate(
+            parameters,
+            objective,
+            next_items,
+            attempts,
+            classes,
+            position=np.concatenate([item_position, self.structure.position(of_structure)]),
+            step=np.concatenate([item_step, structure_step]),
+            gradient=np.concatenate([self.items.gradient(attempts, cells, next_items, item_step), structure_gradient]),
         )
 
-    def starts(self, n_starts: int, step_ranks: np.ndarray, attribute_ranks: np.ndarray, seed: int) -> list[np.ndarray]:
-        """One start from the steps' success rates, then random ones.
+    def move(self, point: Iterate, change: np.ndarray | None) -> Iterate:
+        """Evaluate the feasible point nearest to `point.position + change`; for None, the one that EM goes to."""
+        earlier = self.split(point.parameters)[1]
+        if change is None:
+            of_items = point.next_items
+            of_structure = self.structure.maximize(point.classes, earlier)
+        else:
+            to_items, to_structure = self.split(point.position + change)
+            of_items = self.items.values_at(to_items, point.next_items, point.attempts)
+            of_structure = self.structure.values_at(to_structure, earlier)
+        if self.is_sparse:
+            is_shrinking = self.split(point.step)[1] < 1e-12
+            stays = (point.classes > self._vanishing) | ~is_shrinking.reshape(point.classes.shape)
+            of_structure = self.structure.maximize(self.structure.proportions(of_structure) * stays, earlier)
+        return self.evaluate(np.concatenate([of_items, of_structure]))
+
+    def starts(
+        self, n_starts: int, step_ranks: np.ndarray, attribute_ranks: np.ndarray, seed: int, *, first: int = 0
+    ) -> list[np.ndarray]:
+        """The starts numbered from `first` up to `n_starts`. Number 0 is from the steps' success rates alone.
 
         Random numbers go to steps and attributes by rank of name, so that their order in the input does not matter.
         """
-        counts = expected_counts(self.patterns, np.full((len(step_ranks), 1), 0.5), np.ones((len(self.sizes), 1)))
-        rates = ((counts.successes + 1) / (counts.attempts + 2))[:, 0]
-        of_items = self.items.start(rates / 2, (1 + rates) / 2)
-        found = [np.append(of_items, self.structure.start(np.zeros(len(attribute_ranks))))]
-        for number in range(1, n_starts):
-            rng = np.random.default_rng([seed, number])
-            below, above = rng.uniform(0.1, 0.9, (2, len(step_ranks)))[:, step_ranks]
-            log_odds = rng.normal(0, 0.7, len(attribute_ranks))[attribute_ranks]
-            effects = rng.uniform(-0.15, 0.15, (len(step_ranks), len(log_odds)))[step_ranks][:, attribute_ranks]
-            # Every second start gives the attributes of an item unequal effects.
-            cells, by_class = self.items.cells.ravel(), number % 2 * effects @ (self.structure.patterns.T - 0.5)
-            jitter = np.bincount(cells, by_class.ravel()) / np.bincount(cells)
-            of_items = self.items.start(rates * (1 - below), rates + above * (1 - rates), jitter)
-            found.append(np.append(of_items, self.structure.start(log_odds)))
-        return found
+        return [self._start(number, step_ranks, attribute_ranks, seed) for number in range(first, n_starts)]
+
+    @cached_property
+    def _success_rates(self) -> np.ndarray:
+        counts = expected_counts(self.patterns, np.full((len(self.items.forms), 1), 0.5), np.ones((len(self.sizes), 1)))
+        return ((counts.successes + 1) / (counts.attempts + 2))[:, 0]
+
+    def _start(self, number: int, step_ranks: np.ndarray, attribute_ranks: np.ndarray, seed: int) -> np.ndarray:
+        rates = self._success_rates
+        if number == 0:
+            of_items = self.items.start(rates / 2, (1 + rates) / 2)
+            return np.append(of_items, self.structure.start(np.zeros(len(attribute_ranks))))
+        rng = np.random.default_rng([seed, number])
+        # Items that hardly discriminate leave the most open. Without monotonicity, mastery could turn into its lack.
+        spread = (0.02, 0.2) if self.items.monotone and number % 3 != 1 else (0.1, 0.9)
+        below, above = rng.uniform(*spread, (2, len(rates)))[:, step_ranks]
+        log_odds = rng.normal(0, 0.7, len(attribute_ranks))[attribute_ranks]
+        angles = rng.uniform(0, 100, (len(rates), len(log_odds)))[step_ranks][:, attribute_ranks]
+        cells = self.items.cells.ravel()
+        by_cell = np.bincount(cells, (angles @ (self.structure.patterns.T + 1)).ravel()) / np.bincount(cells)
+        of_items = self.items.start(rates * (1 - below), rates + above * (1 - rates), 0.08 * np.sin(by_cell))
+        return np.append(of_items, self.structure.start(log_odds))
+
+
+def for_each_start(
+    problem: Problem, work: Callable[[np.ndarray], FixedPoint], starts: list[np.ndarray]
+) -> list[FixedPoint]:
+    """`work` on each start: on several cores or a cluster if the problem is large enough to gain."""
+    with nullcontext() if problem.n_cells > _LARGE else parallel(1):
+        return list(map_tasks(work, starts, label="LCDM starts"))
 
 
 def estimate(problem: Problem, starts: list[np.ndarray], *, tolerance: float, max_iterations: int) -> list[FixedPoint]:
-    """Climb from each start."""
-    is_large = len(problem.patterns.weights) * len(problem.structure.patterns) > _LARGE
-    from_start = partial(climb, problem, tolerance=tolerance, max_iterations=max_iterations)
-    with nullcontext() if is_large else parallel(1):
-        return list(map_tasks(from_start, starts, label="LCDM starts"))
+    """Climb to the top from each start."""
+    return for_each_start(problem, partial(climb, problem, tolerance=tolerance, max_iterations=max_iterations), starts)
 
 
 def climb(problem: Problem, start: np.ndarray, *, tolerance: float = 1e-5, max_iterations: int = 10_000) -> FixedPoint:
@@ -178,24 +236,61 @@ def climb(problem: Problem, start: np.ndarray, *, tolerance: float = 1e-5, max_i
     To refit the same model to other responses or weights, start `problem.with_patterns(...)` from the earlier
     parameters. To fit another model, start from its `problem.start_from(success, proportions)`.
     """
-    iterations = 0
+    return Climb(problem, start, max_iterations).finish(tolerance)
 
-    def update(parameters: np.ndarray) -> tuple[np.ndarray, float]:
-        nonlocal iterations
-        advance("LCDM iterations", iterations := iterations + 1)
-        return problem.em_step(parameters)
 
-    ascend = partial(accelerate, update, tolerance=tolerance, repair=problem.repair)
-    solution = ascend(start, max_iterations=max_iterations)
-    while not problem.prior and solution.converged and (revived := problem.revived(solution.parameters)) is not None:
-        solution, last = ascend(revived, max_iterations=max_iterations - iterations), solution
-        if solution.objective < last.objective + SAME_MAXIMUM / 10:
-            solution = solution if solution.converged and solution.objective > last.objective else last
-            break
-    return solution._replace(iterations=iterations)
+class Climb:
+    """The way up from one start, which can be taken in stages."""
+
+    def __init__(self, problem: Problem, start: np.ndarray, max_iterations: int) -> None:
+        self.problem = problem
+        self.max_iterations = max_iterations
+        self.iterations = 0
+        self._begin(start)
+
+    def _begin(self, start: np.ndarray) -> None:
+        self.iterations += 1
+        self.point = self.problem.evaluate(start)
+        self._ascent = ascent(self.point, self.problem.move)
+        self._heights = deque([-np.inf, self.point.objective], _PATIENCE + 1)
+
+    def rise(self, tolerance: float) -> bool:
+        """Go on until the last few rises together gain less than `tolerance`; False if the iterations run out."""
+        while not self._heights[-1] - self._heights[0] < tolerance:
+            if self.iterations >= self.max_iterations:
+                return False
+            self.iterations += 1
+            advance("LCDM iterations", self.iterations)
+            if (point := next(self._ascent)) is not self.point:
+                self.point = point
+                self._heights.append(point.objective)
+        return True
+
+    def settle(self, tolerance: float) -> bool:
+        """Rise, and again while it pays to revive what was emptied on the way."""
+        converged = self.rise(tolerance)
+        while converged and not self.problem.prior:
+            before = self.point, self._ascent, self._heights
+            if (revived := self.problem.revived(self.point.parameters)) is None:
+                break
+            self._begin(revived)
+            converged = self.rise(tolerance)
+            if (gain := self.point.objective - before[0].objective) < 0:
+                self.point, self._ascent, self._heights = before
+                return True
+            if gain < max(tolerance, SAME_MAXIMUM / 10):
+                break
+        return converged
+
+    def finish(self, tolerance: float) -> FixedPoint:
+        """The maximum. A last plain step puts it exactly on the constraints that bind."""
+        converged = self.settle(tolerance)
+        point = self.problem.move(self.point, None) if converged else self.point
+        return FixedPoint(point.parameters, point.objective, self.iterations, converged)
 
 
 def best_of(solutions: list[FixedPoint]) -> FixedPoint:
     """The first solution that reaches the highest maximum, so that the seed does not choose among equals."""
     highest = max(solution.objective for solution in solutions)
-    return next(solution for solution in solutions if solution.objective >= highest - SAME_MAXIMUM)
+    near = [solution for solution in solutions if solution.objective >= highest - SAME_MAXIMUM]
+    return next((solution for solution in near if solution.converged), near[0])

@@ -13,11 +13,12 @@ from typing import NamedTuple
 import numpy as np
 
 from mixdiag.data.limits import check_limit
-from mixdiag.diagnosis.estimation import newton
+from mixdiag.diagnosis.estimation import m_step
 from mixdiag.diagnosis.estimation.item_models import ITEM_MODELS, Term
 
 EDGE = 1e-7  # how near a cell's probability may come to 0 or 1
 MAX_CELLS = 1024
+_LONGEST_STEP = 2.0  # of a term, beyond where EM would go
 
 
 @dataclass(frozen=True, eq=False)
@@ -109,15 +110,15 @@ class Regression:
         """The link, design and constraints (with the bound as last column) in which the block is estimated."""
         if self.is_saturated:
             design = np.eye(len(self.names), len(self.names) + 1)
-            return newton.IDENTITY, design[:, :-1], design[self.orderings[:, 1]] - design[self.orderings[:, 0]]
+            return m_step.IDENTITY, design[:, :-1], design[self.orderings[:, 1]] - design[self.orderings[:, 0]]
         limited = self.log_probabilities() if self.link == "log" else self.design
         floors = [
             (self.monotonicity(), 0),
-            (limited, -newton.FARTHEST),
-            (-limited, EDGE if self.link == "log" else -newton.FARTHEST),
+            (limited, -m_step.FARTHEST),
+            (-limited, EDGE if self.link == "log" else -m_step.FARTHEST),
         ]
         constraints = np.vstack([np.column_stack([rows, np.full(len(rows), bound)]) for rows, bound in floors])
-        return newton.LOG if self.link == "log" else newton.LOGIT, self.design, constraints
+        return m_step.LOG if self.link == "log" else m_step.LOGIT, self.design, constraints
 
 
 class Block(NamedTuple):
@@ -132,6 +133,7 @@ class ItemBlocks:
 
     def __init__(self, forms: Sequence[Form | np.ndarray], levels: np.ndarray, *, monotone: bool) -> None:
         self.forms = forms
+        self.monotone = monotone
         free = {step: form for step, form in enumerate(forms) if isinstance(form, Form)}
         together: dict[object, list[int]] = {}
         for step, form in free.items():
@@ -176,28 +178,55 @@ class ItemBlocks:
             for _, r, cells, values in self.blocks
         ]
         self._table = np.array(rows, np.int64).reshape(-1, 7)
+        self._is_constrained = bool(self._table[:, 6].any())
         self._most_parameters = int(self._table[:, 4].max(initial=0))
-        self.is_probability = np.repeat(self._table[:, 0] == newton.IDENTITY, self._table[:, 4])  # by parameter
+        self.is_probability = np.repeat(self._table[:, 0] == m_step.IDENTITY, self._table[:, 4])  # by parameter
+        self._has_terms = not self.is_probability.all()
+        # The entries of all designs, in the working parameters.
+        entries = [np.argwhere(r.working[1]) + np.array([cells.start, own.start]) for _, r, cells, own in self.blocks]
+        self._entry_cells, self._entry_parameters = np.vstack([np.empty((0, 2), int), *entries]).T.copy()
+        self._has_log_link = np.repeat(self._table[:, 0] == m_step.LOG, self._table[:, 2])[self._entry_cells]
 
     def cell_probabilities(self, values: np.ndarray) -> np.ndarray:
         """The probability of success in each cell."""
         probabilities = np.empty(self.n_cells)
         probabilities[self.n_free_cells :] = self._fixed
-        newton.predict_blocks(self._table, self._pool, values, EDGE, probabilities)
+        m_step.predict_blocks(self._table, self._pool, values, EDGE, probabilities)
         return probabilities
 
     def maximize(self, successes: np.ndarray, failures: np.ndarray, values: np.ndarray) -> np.ndarray:
         """The M-step, from the expected counts of each cell."""
         values = values.copy()
-        work = newton.work_array(self._most_parameters)
-        newton.maximize_blocks(self._table, self._pool, successes, failures, values, work)
+        work = m_step.work_arrays(self._most_parameters)
+        m_step.maximize_blocks(self._table, self._pool, successes, failures, values, *work)
         return values
 
-    def repair(self, proposal: np.ndarray, plain: np.ndarray) -> np.ndarray:
-        """Keep extrapolated parameters near `plain`, and off the boundary, which EM is slow to leave."""
-        lower = np.where(self.is_probability, 0.1 * plain, plain - 2)
-        upper = np.where(self.is_probability, 0.9 + lower, plain + 2)
-        return np.minimum(np.maximum(proposal, lower), upper)
+    def position(self, values: np.ndarray) -> np.ndarray:
+        """The coordinates of the search: terms as they are, and probabilities as angles.
+
+        An angle's information is the same everywhere, and a probability of 0 or 1 is no edge to it.
+        """
+        angles = np.arcsin(np.sqrt(np.minimum(np.abs(values), 1)))
+        return np.where(self.is_probability, angles, values) if self._has_terms else angles
+
+    def gradient(self, attempts: np.ndarray, cells: np.ndarray, following: np.ndarray, step: np.ndarray) -> np.ndarray:
+        """The gradient by `position` that accounts for an M-step: `step`, from `cells` to the values `following`."""
+        if not self._has_terms:
+            return 4 * attempts[: len(step)] * step
+        by_entry = (attempts * (self.cell_probabilities(following) - cells))[self._entry_cells]
+        by_entry /= 1 - cells[self._entry_cells] * self._has_log_link
+        by_angle = 4 * np.bincount(self._entry_parameters, attempts[self._entry_cells]) * step
+        return np.where(self.is_probability, by_angle, np.bincount(self._entry_parameters, by_entry))
+
+    def values_at(self, position: np.ndarray, plain: np.ndarray, attempts: np.ndarray) -> np.ndarray:
+        """The feasible parameters nearest to `position`, with terms not far from `plain`."""
+        values = np.sin(position) ** 2
+        if self._has_terms:
+            values = np.where(self.is_probability, values, position.clip(plain - _LONGEST_STEP, plain + _LONGEST_STEP))
+        if not self._is_constrained:
+            return values
+        successes = attempts * self.cell_probabilities(values)
+        return self.maximize(successes, attempts - successes, values)
 
     def start(self, low: np.ndarray, high: np.ndarray, jitter: np.ndarray | float = 0) -> np.ndarray:
         """Parameters under which each step's success rises from about `low` to about `high` with mastery."""

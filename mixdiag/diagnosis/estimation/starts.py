@@ -1,21 +1,42 @@
-"""The search for the highest maximum, from several starts."""
+"""The search for the highest maximum: a race of starts, which goes on while they end in different places.
+
+Starts run in rounds. Each sees only the maxima of earlier rounds, so the result does not depend on the number of cores.
+"""
 
 from collections.abc import Sequence
 from dataclasses import dataclass
+from functools import partial
 from typing import NamedTuple
 
 import numpy as np
 
 from mixdiag.data import QMatrix
-from mixdiag.diagnosis.estimation.em import Problem, best_of, estimate
+from mixdiag.diagnosis.estimation.em import Climb, Problem, best_of, climb, for_each_start
+from mixdiag.diagnosis.estimation.item_blocks import Form
+from mixdiag.latent.likelihood import SAME_MAXIMUM, log_likelihoods, posterior, row_blocks
 from mixdiag.latent.steps import Steps
 from mixdiag.numerics.acceleration import FixedPoint
 
-_MANY_CELLS = 2 * 10**7  # response patterns x classes, above which fewer starts are tried by default
+# All of these are in units of log-likelihood.
+_STAGES = (1.0, 0.3, 0.1, 0.03, 0.01, 3e-3, 1e-3, 3e-4)  # the recent gains at which a start is judged
+_HOPELESS = 100  # times its recent gain, behind the best
+_NEAR = 2.0  # below a known maximum, from where a start may join it
+_DISTINCT = 0.25  # between maxima that call for more starts
+_RIVALLING = 10.0  # below the best
+
+_REPEATS = 3  # of the best maximum
+_STARTS_PER_MAXIMUM = 10
+_MOST_STARTS = 120
+_STUDENTS_PER_START = 10  # in a small sample, maxima are many and differ by noise
+_MANY_CELLS = 2 * 10**7  # response patterns x classes, above which only two starts are a must
+_MOST_WORK = 4 * 10**8  # iterations x (cells + overhead), after which no further start is tried
+_OVERHEAD = 40_000  # the cells that cost as much as the rest of an iteration
+_MOST_RIVALS = 5
+_COMPARED_CELLS = 2**22
 
 
 class Rival(NamedTuple):
-    """A lower maximum."""
+    """A solution that is nearly as likely as the best."""
 
     gap: float  # how far its (penalised) log-likelihood is below the best
     n_starts: int  # that ended there
@@ -27,7 +48,7 @@ class Search:
     """What the starts found."""
 
     best: FixedPoint
-    objectives: tuple[float, ...]  # the (penalised) log-likelihood at which each start ended
+    objectives: tuple[float, ...]  # the (penalised) log-likelihood at which each start ended or was dropped
     rivals: tuple[Rival, ...]  # the nearest first
 
 
@@ -42,13 +63,115 @@ def search(
     max_iterations: int = 10_000,
     earlier: Sequence[np.ndarray] = (),
 ) -> Search:
-    """Climb from the `earlier` parameters and from fresh `starts`."""
-    n_starts = starts or (6 if len(problem.patterns.weights) * len(problem.equivalents) <= _MANY_CELLS else 2)
+    """Climb from the `earlier` parameters, and from so many fresh `starts`: by default, as many as it takes."""
     names = [(qmatrix.items[item], level) for item, level in zip(steps.items, steps.levels, strict=True)]
-    fresh = problem.starts(n_starts, _ranks(names), _ranks(qmatrix.attributes), seed)
-    solutions = estimate(problem, [*earlier, *fresh], tolerance=tolerance, max_iterations=max_iterations)
-    return Search(best_of(solutions), tuple(float(solution.objective) for solution in solutions), ())
+    fresh = partial(problem.starts, step_ranks=_ranks(names), attribute_ranks=_ranks(qmatrix.attributes), seed=seed)
+    ends = [climb(problem, start, tolerance=tolerance, max_iterations=max_iterations) for start in earlier]
+    n_tried = 0
+    while size := _next_round(problem, ends, n_tried, starts):
+        race = partial(_race, problem, _maxima(ends), tolerance, max_iterations)
+        ends += for_each_start(problem, race, fresh(n_tried + size, first=n_tried))
+        n_tried += size
+    best = best_of(ends)
+    return Search(best, tuple(float(end.objective) for end in ends), _rivals(problem, best, ends))
 
 
 def _ranks(names: Sequence[str] | Sequence[tuple[str, int]]) -> np.ndarray:
     return np.argsort(sorted(range(len(names)), key=names.__getitem__))
+
+
+def _next_round(problem: Problem, ends: list[FixedPoint], n_tried: int, asked: int | None) -> int:
+    """How many starts to try next."""
+    if not ends:
+        return 1
+    if asked is not None:
+        return min(asked - n_tried, max(n_tried, 8))
+    if n_tried < (fewest := _fewest_starts(problem)):
+        return fewest - n_tried
+    objectives = np.sort([end.objective for end in ends])
+    n_maxima = 1 + np.count_nonzero(np.diff(objectives) > _DISTINCT)
+    is_repeated = np.count_nonzero(objectives > objectives[-1] - _DISTINCT) >= _REPEATS
+    if is_repeated and (n_maxima == 1 or len(ends) >= _STARTS_PER_MAXIMUM * n_maxima):
+        return 0
+    work = sum(end.iterations for end in ends) * (problem.n_cells + _OVERHEAD)
+    affordable = int(len(ends) * _MOST_WORK / work)
+    most = min(_MOST_STARTS, len(problem.patterns.index) // _STUDENTS_PER_START, affordable)
+    return max(min(most - n_tried, 4), 0)
+
+
+def _fewest_starts(problem: Problem) -> int:
+    if problem.n_cells > _MANY_CELLS:
+        return 2
+    # Several maxima come from the rarer mastery patterns of items with several attributes.
+    forms = {form for form in problem.items.forms if isinstance(form, Form)}
+    is_simple = all(len(form.design) <= 2 and form.terms[-1].mask.bit_count() <= 1 for form in forms)
+    return _REPEATS if is_simple else 6
+
+
+def _maxima(ends: list[FixedPoint]) -> list[FixedPoint]:
+    """One of each maximum that was climbed to the top, highest first."""
+    found: list[FixedPoint] = []
+    for end in sorted(ends, key=lambda end: -end.objective):
+        if end.converged and (not found or end.objective < found[-1].objective - SAME_MAXIMUM):
+            found.append(end)
+    return found
+
+
+def _race(
+    problem: Problem, known: list[FixedPoint], tolerance: float, max_iterations: int, start: np.ndarray
+) -> FixedPoint:
+    """Climb until the start joins a `known` maximum, falls hopelessly behind, or reaches a top of its own."""
+    way = Climb(problem, start, max_iterations)
+    for gain in _STAGES if known else ():
+        if gain <= tolerance or not way.rise(gain):
+            break
+        height = way.point.objective
+        for maximum in known:
+            if 0 < maximum.objective - height < _NEAR and _is_on_slope(problem, way.point.parameters, height, maximum):
+                return maximum._replace(iterations=way.iterations)
+        if known[0].objective - height > _HOPELESS * gain:
+            return FixedPoint(way.point.parameters, height, way.iterations, converged=False)
+    return way.finish(tolerance)
+
+
+def _is_on_slope(problem: Problem, parameters: np.ndarray, height: float, maximum: FixedPoint) -> bool:
+    """Whether half the way to the maximum closes about three quarters of the gap, as it does on a quadratic hill."""
+    halfway = problem.evaluate((parameters + maximum.parameters) / 2).objective
+    return 0 <= (maximum.objective - halfway) / (maximum.objective - height) < 0.45
+
+
+def _rivals(problem: Problem, best: FixedPoint, ends: list[FixedPoint]) -> tuple[Rival, ...]:
+    groups: list[list[FixedPoint]] = []
+    for end in sorted(ends, key=lambda end: -end.objective):
+        if 2 * SAME_MAXIMUM < best.objective - end.objective < _RIVALLING:
+            if not groups or end.objective < groups[-1][0].objective - _DISTINCT:
+                groups.append([])
+            groups[-1].append(end)
+    if not groups:
+        return ()
+    stride = -(-problem.n_cells // _COMPARED_CELLS)  # patterns are in a haphazard order within their groups
+    rows = np.arange(0, len(problem.patterns.weights), stride)
+    at_best = _verdicts(problem, best, rows)
+    weights = problem.patterns.weights[rows] / problem.patterns.weights[rows].sum()
+    return tuple(
+        Rival(
+            gap=float(best.objective - group[0].objective),
+            n_starts=len(group),
+            profiles_changed=float(weights @ (_verdicts(problem, group[0], rows) != at_best).any(axis=1)),
+        )
+        for group in groups[:_MOST_RIVALS]
+    )
+
+
+def _verdicts(problem: Problem, solution: FixedPoint, rows: np.ndarray) -> np.ndarray:
+    """Whether each of these response patterns is more likely a master's than not, by attribute."""
+    of_items, of_structure = problem.split(solution.parameters)
+    success = problem.items.cell_probabilities(of_items)[problem.items.cells]
+    proportions = problem.structure.proportions(of_structure)
+    patterns = problem.patterns
+    mastery = [
+        posterior(log_likelihoods(patterns.steps[rows[part]], success), proportions[patterns.groups[rows[part]]])[0]
+        @ problem.structure.patterns
+        for part in row_blocks(len(rows), success.shape[1])
+    ]
+    return np.vstack(mastery) > 0.5

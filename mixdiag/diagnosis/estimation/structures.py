@@ -6,7 +6,7 @@ follows from the structure's parameters.
 """
 
 from abc import ABC, abstractmethod
-from functools import cached_property
+from functools import cached_property, partial
 
 import numpy as np
 
@@ -16,6 +16,7 @@ from mixdiag.numerics import newton
 
 _STEEPEST, _FARTHEST = 8.0, 25.0  # bounds on higher-order slopes, and on other logits
 _LONGEST_STEP = 3.0
+_NEGLIGIBLE = 1e-40  # students; denormal numbers are slow, and a replicate may give a whole group no weight
 
 
 def softmax(logits: np.ndarray) -> np.ndarray:
@@ -77,8 +78,16 @@ class Structure(ABC):
         """The M-step, from the expected class counts (rows x classes)."""
 
     @abstractmethod
-    def repair(self, proposal: np.ndarray, plain: np.ndarray) -> np.ndarray:
-        """Bring extrapolated parameters back within bounds, and not too far from `plain`."""
+    def position(self, values: np.ndarray) -> np.ndarray:
+        """The coordinates of the search."""
+
+    @abstractmethod
+    def direction(self, counts: np.ndarray, values: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        """About how far the M-step would move `position`, and the gradient by `position`."""
+
+    @abstractmethod
+    def values_at(self, position: np.ndarray, earlier: np.ndarray) -> np.ndarray:
+        """The parameters at `position`, brought within bounds and not too far from `earlier`."""
 
 
 class Saturated(Structure):
@@ -98,12 +107,19 @@ class Saturated(Structure):
         return values.reshape(len(self.design), -1)
 
     def maximize(self, counts: np.ndarray, values: np.ndarray) -> np.ndarray:
-        counts = counts + 1e-40  # denormal numbers are slow, and a replicate may give a whole group no weight
+        counts = counts + _NEGLIGIBLE
         return (counts / counts.sum(axis=1, keepdims=True)).ravel()
 
-    def repair(self, proposal: np.ndarray, plain: np.ndarray) -> np.ndarray:
-        # EM is slow to revive a class, so one jump may not empty it.
-        return self.maximize(self.proportions(np.maximum(proposal, 0.1 * plain)), plain)
+    def position(self, values: np.ndarray) -> np.ndarray:
+        return np.sqrt(values)  # an empty class is then no edge, and the information is the same everywhere
+
+    def direction(self, counts: np.ndarray, values: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        sizes = counts.sum(axis=1, keepdims=True) + _NEGLIGIBLE
+        step = np.sqrt(counts / sizes) - np.sqrt(self.proportions(values))
+        return step.ravel(), (4 * sizes * step).ravel()
+
+    def values_at(self, position: np.ndarray, earlier: np.ndarray) -> np.ndarray:
+        return self.maximize(self.proportions(position**2), earlier)
 
 
 class Parametric(Structure):
@@ -133,26 +149,35 @@ class Parametric(Structure):
         return np.zeros((len(values), len(values)))
 
     def maximize(self, counts: np.ndarray, values: np.ndarray) -> np.ndarray:
-        """One step of Fisher scoring."""
-        sizes = counts.sum(axis=1)
+        """One step of Fisher scoring, halved until it gains."""
 
         def evaluate(at: np.ndarray) -> tuple[float, newton.Derivatives]:
-            proportions = self.proportions(at)
-
-            def derivatives() -> tuple[np.ndarray, np.ndarray]:
-                jacobian = self.linearize(at)[1]
-                gradient = (self.design.T @ (counts - sizes[:, None] * proportions)).ravel() @ _flat(jacobian)
-                return gradient, fisher_information(self.design, sizes, proportions, jacobian)
-
-            return float(np.vdot(counts, np.log(proportions + 1e-300))), derivatives
+            objective = np.vdot(counts, np.log(self.proportions(at) + 1e-300))
+            return float(objective), partial(self._derivatives, counts, at)
 
         found = newton.maximize(
             evaluate, values, tolerance=0, most_steps=1, longest_step=_LONGEST_STEP, bounds=self.bounds
         )
         return found.values
 
-    def repair(self, proposal: np.ndarray, plain: np.ndarray) -> np.ndarray:
-        return proposal.clip(plain - _LONGEST_STEP, plain + _LONGEST_STEP).clip(-self.bounds, self.bounds)
+    def _derivatives(self, counts: np.ndarray, values: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        sizes = counts.sum(axis=1)
+        proportions = self.proportions(values)
+        jacobian = self.linearize(values)[1]
+        gradient = (self.design.T @ (counts - sizes[:, None] * proportions)).ravel() @ _flat(jacobian)
+        return gradient, fisher_information(self.design, sizes, proportions, jacobian)
+
+    def position(self, values: np.ndarray) -> np.ndarray:
+        return values
+
+    def direction(self, counts: np.ndarray, values: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        gradient, information = self._derivatives(counts, values)
+        free = np.sign(gradient) * values < self.bounds
+        step = newton.newton_step(gradient, information, free)
+        return step / max(np.abs(step).max(initial=0) / _LONGEST_STEP, 1), gradient * free
+
+    def values_at(self, position: np.ndarray, earlier: np.ndarray) -> np.ndarray:
+        return position.clip(earlier - _LONGEST_STEP, earlier + _LONGEST_STEP).clip(-self.bounds, self.bounds)
 
 
 class LogLinear(Parametric):

@@ -5,11 +5,11 @@ identity link the one programme is the whole problem: a weighted isotonic regres
 """
 
 import math
-from typing import Any
+from typing import cast
 
 import numpy as np
 
-from mixdiag.numerics.kernels import kernel
+from mixdiag.numerics.kernels import kernel, subroutine
 
 IDENTITY, LOGIT, LOG = 0, 1, 2
 FARTHEST = 30.0  # the bound on the scale of a link, where sums of large terms are no boundary
@@ -17,19 +17,23 @@ _MOST_STEPS = 60
 _LONGEST_STEP = 1.5  # on the scale of the link, within which the quadratic model can be trusted
 _RIDGE = 1e-9  # holds a parameter that no student informs where it is
 
-# As plain integers, these arguments would each compile a version of `_solve`.
-_FACTOR, _REUSE, _FACTORISE = np.int64(0), np.int64(0), np.int64(1)
+# Each literal integer passed to a subroutine would compile a version of its own.
+_FACTOR = cast(int, np.int64(0))
+_NONE = cast(int, np.int64(0))
 
 
-def work_array(most_parameters: int) -> np.ndarray:
-    """The scratch space of `maximize_blocks`."""
-    return np.empty((3 * most_parameters + 16, most_parameters + 2))
+def work_arrays(most_parameters: int) -> tuple[np.ndarray, np.ndarray]:
+    """The scratch space of `maximize_blocks`: rows of numbers, and the places of the active constraints."""
+    return np.empty((3 * most_parameters + 16, most_parameters + 2)), np.empty(most_parameters + 2, np.int64)
 
 
-@kernel
-def _solve(work: np.ndarray, matrix: Any, size: int, vector: int, factorise: Any) -> None:
-    """Solve in place for row `vector`, with the lower triangle that starts at row `matrix`, or its Cholesky factor."""
-    for i in range(size * factorise):
+@subroutine
+def _solve(work: np.ndarray, matrix: int, size: int, vector: int, n_unfactored: int) -> None:
+    """Solve in place for row `vector`, with the Cholesky factor that starts at row `matrix`.
+
+    With `n_unfactored = size` these rows hold a lower triangle, which is factorised first.
+    """
+    for i in range(n_unfactored):
         for j in range(i + 1):
             rest = entry = work[matrix + i, j]
             for k in range(j):
@@ -48,7 +52,7 @@ def _solve(work: np.ndarray, matrix: Any, size: int, vector: int, factorise: Any
             work[vector, k] -= work[matrix + i, k] * work[vector, i]
 
 
-@kernel
+@subroutine
 def _dot(pool: np.ndarray, start: int, size: int, work: np.ndarray, row: int) -> float:
     total = 0.0
     for k in range(size):
@@ -56,17 +60,21 @@ def _dot(pool: np.ndarray, start: int, size: int, work: np.ndarray, row: int) ->
     return total
 
 
-@kernel
-def _project(pool: np.ndarray, first: int, n_constraints: int, size: int, work: np.ndarray) -> None:
+@subroutine
+def _project(pool: np.ndarray, first: int, n_constraints: int, size: int, work: np.ndarray, active: np.ndarray) -> None:
     """Move row `size` of `work` to the nearest feasible point, in the metric whose factor is in the rows above.
 
     A constraint is `size` coefficients and a lower bound in `pool`.
     """
-    point, free, multipliers, trial, active = size, size + 1, size + 2, size + 3, size + 4
-    moves, gram = size + 6, 2 * size + 8  # how each active constraint moves the point, and the others
+    point = size  # these name rows of `work`
+    free = size + 1
+    multipliers = size + 2
+    trial = size + 3
+    moves = size + 6  # how each active constraint moves the point
+    gram = 2 * size + 8  # and how it moves the other constraints
     for k in range(size):
         work[free, k] = work[point, k]
-    n_active: Any = np.int64(0)
+    n_active = _NONE
     for _ in range(8 * size):
         worst, violated = -1e-10, -1
         for start in range(first, first + n_constraints * (size + 1), size + 1):
@@ -74,24 +82,25 @@ def _project(pool: np.ndarray, first: int, n_constraints: int, size: int, work: 
             if slack < worst:
                 is_new = True
                 for a in range(n_active):
-                    is_new &= work[active, a] != start
+                    is_new &= active[a] != start
                 if is_new:
                     worst, violated = slack, start
         if violated < 0 or n_active > size:
             return
-        work[active, n_active], work[multipliers, n_active] = violated, 0.0
+        active[n_active] = violated
+        work[multipliers, n_active] = 0.0
         for k in range(size):
             work[moves + n_active, k] = pool[violated + k]
-        _solve(work, _FACTOR, size, moves + n_active, _REUSE)
+        _solve(work, _FACTOR, size, moves + n_active, _NONE)
         n_active += 1
 
         while n_active:  # move the multipliers towards their unsigned optimum, dropping any that reach zero
             for a in range(n_active):
-                row: Any = np.int64(work[active, a])
+                row = active[a]
                 work[trial, a] = pool[row + size] - _dot(pool, row, size, work, free)
                 for b in range(a + 1):
                     work[gram + a, b] = _dot(pool, row, size, work, moves + b)
-            _solve(work, gram, n_active, trial, _FACTORISE)
+            _solve(work, gram, n_active, trial, n_active)
             share, dropped = 1.0, -1
             for a in range(n_active):
                 if work[trial, a] < 0 and work[multipliers, a] <= share * (work[multipliers, a] - work[trial, a]):
@@ -101,7 +110,8 @@ def _project(pool: np.ndarray, first: int, n_constraints: int, size: int, work: 
             if dropped < 0:
                 break
             n_active -= 1
-            work[active, dropped], work[multipliers, dropped] = work[active, n_active], work[multipliers, n_active]
+            active[dropped] = active[n_active]
+            work[multipliers, dropped] = work[multipliers, n_active]
             for k in range(size):
                 work[moves + dropped, k] = work[moves + n_active, k]
         for k in range(size):
@@ -118,6 +128,7 @@ def maximize_blocks(
     failures: np.ndarray,
     values: np.ndarray,
     work: np.ndarray,
+    active: np.ndarray,
 ) -> None:
     """Maximise each block's likelihood, updating `values` in place.
 
@@ -125,9 +136,14 @@ def maximize_blocks(
     (cells x parameters) starts, and the number of constraints that follow it.
     """
     for b in range(len(blocks)):
-        link, first_cell, n_cells, first = blocks[b, 0], blocks[b, 1], blocks[b, 2], blocks[b, 3]
-        size, design = blocks[b, 4], blocks[b, 5]
-        point, current = size, size + 5
+        link = blocks[b, 0]
+        first_cell = blocks[b, 1]
+        n_cells = blocks[b, 2]
+        first = blocks[b, 3]
+        size = blocks[b, 4]
+        design = blocks[b, 5]
+        point = size  # these name rows of `work`, which starts with the information
+        current = size + 5
         for _ in range(_MOST_STEPS):
             for i in range(size):
                 work[current, i], work[point, i] = values[first + i], 0.0
@@ -153,10 +169,10 @@ def maximize_blocks(
                             work[i, j] += weight * pool[row + i] * pool[row + j]
             for i in range(size):
                 work[i, i] += _RIDGE * information
-            _solve(work, _FACTOR, size, point, _FACTORISE)
+            _solve(work, _FACTOR, size, point, size)
             for i in range(size):
                 work[point, i] += work[current, i]
-            _project(pool, design + n_cells * size, blocks[b, 6], size, work)
+            _project(pool, design + n_cells * size, blocks[b, 6], size, work, active)
 
             share, longest = 1.0, 0.0
             for cell in range(n_cells if link != IDENTITY else 0):
