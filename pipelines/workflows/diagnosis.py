@@ -1,6 +1,7 @@
 """Diagnosing mastery: fitting a model of the LCDM family, and reading it back."""
 
 from collections.abc import Sequence
+from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
@@ -11,12 +12,13 @@ from mixdiag.core.errors import InputError, warn
 from mixdiag.core.inputs import ColumnSource, FilePath, TableSource, TableSources
 from mixdiag.core.results import DEFAULT_SEED, students_needed
 from mixdiag.core.saving import load
-from mixdiag.data import Layout, QMatrix, Responses, as_items, find_column
+from mixdiag.data import Layout, QMatrix, Responses, as_items, as_test, find_column
 from mixdiag.diagnosis import LCDM, LCDMResult, likelihood_ratio
+from mixdiag.diagnosis.checks import diagnostic
 from mixdiag.diagnosis.estimation.item_models import ITEM_MODELS
 from pipelines.folders import read_folder
 from pipelines.step import Step, requested
-from pipelines.workflows.checks import with_dif, with_likelihood_ratio, with_qmatrix_validation
+from pipelines.workflows.checks import with_dif, with_likelihood_ratio, with_options, with_qmatrix_validation
 from pipelines.workflows.roster import with_roster
 
 
@@ -79,8 +81,11 @@ def fit_lcdm(
         table = as_items(models)
         specification["model"] = table[find_column(table, "model")].dropna().to_dict()
     earlier = against if isinstance(against, LCDMResult | None) else read_diagnosis(against)
-    result = LCDM(qmatrix, **specification).fit(
-        responses,
+    model = LCDM(qmatrix, **specification)
+    named = [weights, cluster, strata, counts, groups, classes, dif, *as_list(replicate_weights)]
+    read, matrix = as_test(responses, qmatrix, layout, beside=named)
+    result = replace(model, qmatrix=matrix).fit(
+        read,
         weights=weights,
         cluster=cluster,
         strata=strata,
@@ -110,6 +115,7 @@ def fit_lcdm(
         seed=seed,
     )
     step = with_roster(step, students_needed(result.sample, "students").extras, classes=classes, groups=[groups, dif])
+    step = step if read.choices is None else with_options(step, diagnostic.options(result, read))
     step = step if dif is None else with_dif(step, result.dif(dif, layout=layout))
     step = step if earlier is None else with_likelihood_ratio(step, likelihood_ratio(result, earlier, seed=seed))
     return with_qmatrix_validation(step, result.validate_qmatrix()) if validate_q else step

@@ -78,6 +78,8 @@ def explain_items(
         comparison = None
         result = model.fit(responses, features, cluster=cluster, students=students, layout=layout)
     tables, text, cautions = result.tables(), result.summary(), list(result.cautions)
+    if isinstance(features, ItemFeatures) and features.stems is not None:
+        tables["stems"] = features.stems
     if comparison:
         tables |= comparison.tables()
         text += f"\n\n{comparison.summary()}"

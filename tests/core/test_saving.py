@@ -10,7 +10,7 @@ import pandas as pd
 import pytest
 
 from mixdiag import InputError, load
-from mixdiag.core.saving import FORMAT_VERSION, confidential, model_bytes, saved
+from mixdiag.core.saving import FORMAT_VERSION, confidential, migration, model_bytes, saved
 
 
 @saved("test.holder")
@@ -91,6 +91,21 @@ def test_a_header_that_is_no_model_is_refused_and_imports_nothing(reload, model)
     with pytest.raises(InputError, match="not a mixdiag model"):
         reload(archive({"format_version": FORMAT_VERSION, "model": model}))
     assert "this" not in sys.modules
+
+
+def test_a_renamed_field_is_migrated(tmp_path):
+    @saved("test.renamed")
+    @dataclass(frozen=True)
+    class Renamed:
+        n_students: int
+
+    @migration("test.renamed", to_version=2)
+    def rename(fields):
+        return {"n_students": fields["n"]}
+
+    header = {"format_version": 1, "model": {"object": ["test.renamed", {"n": 30}]}}
+    np.savez(tmp_path / "model.npz", header=np.frombuffer(json.dumps(header).encode(), np.uint8))
+    assert load(tmp_path) == Renamed(30)
 
 
 def test_pickles_are_not_opened(reload):

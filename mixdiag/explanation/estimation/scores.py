@@ -87,11 +87,7 @@ def clustered_design(
 ) -> SurveyDesign | None:
     """The clusters of the students `ids`; None if there are none. A student whose cluster is blank is one alone."""
     sample, population = gather_students(responses, cluster=cluster, students=students, layout=layout)
-    if population.cluster is None:
-        return None
-    known = pd.Series(population.design_of(sample.extras).clusters, sample.ids).reindex(ids)
-    alone = -1 - np.arange(len(ids))
-    return SurveyDesign(len(ids), pd.factorize(np.where(known.isna(), alone, known))[0])
+    return None if population.cluster is None else population.design_of(sample.extras.reindex(ids))
 
 
 def _dichotomized(responses: Responses, rule: str | None) -> np.ndarray:
