@@ -3,20 +3,23 @@
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from functools import cached_property
-from typing import Any, NamedTuple, TypeVar
+from typing import NamedTuple, TypeVar
 
 import numpy as np
 import pandas as pd
 
-from mixdiag.core.errors import InputError, listing
+from mixdiag.core.errors import InputError, listing, option
+from mixdiag.core.inputs import TableSource, TableSources
 from mixdiag.core.parallel import map_blocks, single_threaded_blas
-from mixdiag.data import Layout, as_responses
+from mixdiag.core.privacy import FEWEST_STUDENTS
+from mixdiag.data import Layout, Responses, as_responses
 from mixdiag.diagnosis.estimation.structures import softmax
-from mixdiag.diagnosis.parameters import ClassModel
-from mixdiag.diagnosis.profiles import ProfileReader, profile_labels
+from mixdiag.diagnosis.parameters import ClassModel, Draws
+from mixdiag.diagnosis.posterior import ClassPosterior
+from mixdiag.diagnosis.profiles import ProfileReader, class_numbers, profile_labels
 from mixdiag.diagnosis.verdicts import has_evidence
-from mixdiag.latent.likelihood import log_likelihoods, posterior, row_blocks
-from mixdiag.latent.sample import Sample
+from mixdiag.latent.likelihood import log_likelihoods, row_blocks
+from mixdiag.latent.sample import Population, Sample
 from mixdiag.latent.student_columns import StudentTables
 from mixdiag.stats.tetrachoric import tetrachoric
 
@@ -24,58 +27,57 @@ Value = TypeVar("Value")
 
 _WIDEST_POSTERIOR = 256  # classes; above this the table lists each student's likeliest
 _LISTED_CLASSES = 32
+_LEAST_LISTED = 1e-4  # a probability
 _MOST_CONFUSED = 1024  # classes, above which too few students share a profile to estimate its consistency
 
 
+class _Listing(NamedTuple):
+    """The likeliest classes of each student."""
+
+    students: np.ndarray
+    classes: np.ndarray
+    probabilities: np.ndarray
+
+
 class _Tally(NamedTuple):
+    """What one pass over the students gives."""
+
     readings: np.ndarray  # (students, ...) of `ProfileReader.read`
-    classes: np.ndarray  # (classes,) expected students
-    masters: np.ndarray  # (attributes, classes) of them, those classified as masters
-    profiles: np.ndarray  # (sets of twins, classes) of them, those given each profile
+    verdicts: np.ndarray  # (students, attributes)
+    posterior: np.ndarray | _Listing
+    called: np.ndarray  # (2, attributes, classes) expected students who are called non-masters, and masters
+    profiles: np.ndarray  # (sets of twins, classes) expected students who are given each profile
 
 
 @dataclass(frozen=True, eq=False)
 class Classification:
+    """Students under a model.
+
+    Parameters
+    ----------
+    model : ClassModel
+        The estimates.
+    sample : Sample
+        The students.
+    find_draws : callable, optional
+        Gives the posterior draws to average over, or None. It is called only once a student's result is needed.
+    use_background : bool, default False
+        Whether the students' groups or covariates enter their results.
+    cautions : tuple of str
+        What reading new responses found.
+    """
+
     model: ClassModel
     sample: Sample
+    find_draws: Callable[[], Draws | None] | None = None
+    use_background: bool = False
     cautions: tuple[str, ...] = ()
 
-    @classmethod
-    def of(
-        cls, model: ClassModel, responses: Any, students: Any = None, layout: Layout | None = None
-    ) -> "Classification":
-        """Read new responses, and the groups or covariates that the model needs from them or from `students`."""
-        responses = as_responses(responses, layout, items=model.qmatrix.items, allow_absent=True)
-        modelled = np.isin(np.arange(len(responses.items)), model.steps.items)
-        for row, item in np.argwhere((responses.scores > model.steps.highest) & modelled)[:1]:
-            raise InputError(
-                f'{responses.source}, student "{responses.ids[row]}", column "{responses.items[item]}": found '
-                f"{responses.scores[row, item]}, but the model knows scores up to {model.steps.highest[item]}."
-            )
-        cautions: tuple[str, ...] = ()
-        if (unused := ~modelled & (responses.scores.max(axis=0) >= 0)).any():
-            cautions = (
-                f"The model has no parameters for {listing(np.array(responses.items)[unused])}; they are not used.",
-            )
-        population = model.population.without_design()
-        tables = StudentTables(responses, layout)
-        tables.add(students)
-        for name in population.variables:
-            tables.columns[name] = tables.columns[str(tables.find(name, "model's class proportions"))]
-        sample = Sample.gather(tables, population.variables).attempting(model.steps).placed(population)
-        return cls(model, sample, (*cautions, *cls(model, sample).unmeasured_cautions()))
-
-    def unmeasured_cautions(self) -> Iterator[str]:
-        """A caution for each attribute on which some students answered no item."""
-        qmatrix, items = self.model.qmatrix, np.unique(self.model.steps.items)
-        if self.sample.scores.min() >= 0:
-            return
-        for name, required in zip(qmatrix.attributes, qmatrix.matrix[items].T, strict=True):
-            if count := np.count_nonzero(self.sample.scores.take(items[required], axis=1).max(axis=1, initial=-1) < 0):
-                yield (
-                    f'{count:,} students answered no item that requires "{name}". Their mastery of it is inferred from '
-                    "the other attributes alone; do not report it to them."
-                )
+    def priors(self, rows: slice = slice(None)) -> np.ndarray:
+        """The proportions of the classes among students with these groups or covariates; one row if there are none."""
+        if self.sample.rows is None:
+            return self.model.common_prior[None]
+        return softmax(self.sample.design[self.sample.rows[rows]] @ self.model.logits)
 
     @cached_property
     def evidence(self) -> np.ndarray:
@@ -83,96 +85,197 @@ class Classification:
         items = np.unique(self.model.steps.items)
         return has_evidence((self.sample.scores >= 0).take(items, axis=1), self.model.qmatrix.matrix[items])
 
-    def log_likelihoods(self, rows: slice = slice(None)) -> np.ndarray:
-        """log P(responses | class), students x classes."""
-        return log_likelihoods(self.model.steps.expand(self.sample.scores[rows]), self.model.success)
-
-    def priors(self, rows: slice = slice(None)) -> np.ndarray:
-        """The class proportions that apply to these students: students x classes, or one row for all."""
-        design = self.sample.design if self.sample.rows is None else self.sample.design[self.sample.rows[rows]]
-        return softmax(design @ self.model.logits)
-
-    def by_block(self, read: Callable[[slice, np.ndarray], Value]) -> Iterator[Value]:
-        """Yield `read(rows, posterior)` for blocks of students, so that no students x classes matrix need exist."""
-        blocks = row_blocks(len(self.sample.ids), len(self.model.patterns), at_least=128)
-        with single_threaded_blas():
-            yield from map_blocks(lambda r: read(r, posterior(self.log_likelihoods(r), self.priors(r))[0]), blocks)
-
-    def posterior(self) -> np.ndarray:
-        """Students x classes."""
-        result = np.empty((len(self.sample.ids), len(self.model.patterns)))
-        list(self.by_block(result.__setitem__))
-        return result
-
-    def posterior_table(self) -> pd.DataFrame:
-        """A column for each class, or with many classes a row for each of a student's likeliest."""
-        labels = profile_labels(self.model.patterns)
-        if len(labels) <= max(min(_WIDEST_POSTERIOR, 2**27 // len(self.sample.ids)), 2 * _LISTED_CLASSES):
-            return pd.DataFrame(self.posterior(), self.sample.ids, labels, copy=False).reset_index()
-
-        def likeliest(rows: slice, probabilities: np.ndarray) -> pd.DataFrame:
-            classes = np.argpartition(-probabilities, _LISTED_CLASSES, axis=1)[:, :_LISTED_CLASSES]
-            classes = np.take_along_axis(classes, np.argsort(-np.take_along_axis(probabilities, classes, 1)), 1)
-            shares = np.take_along_axis(probabilities, classes, 1).ravel()
-            ids = self.sample.ids[rows].repeat(_LISTED_CLASSES)
-            return pd.DataFrame({"profile": labels[classes.ravel()], "probability": shares}, ids)[shares >= 1e-4]
-
-        return pd.concat(self.by_block(likeliest)).reset_index()
-
     @cached_property
     def reader(self) -> ProfileReader:
         return ProfileReader(self.model.patterns, self.model.qmatrix.attributes, self.model.twins)
 
     @cached_property
+    def _posterior_of(self) -> ClassPosterior:
+        return ClassPosterior(self.model, self.find_draws() if self.find_draws else None)
+
+    def by_block(self, read: Callable[[slice, np.ndarray], Value]) -> Iterator[Value]:
+        """Yield `read(rows, posterior)` for blocks of students, so that no students x classes matrix need exist."""
+        sample, posterior_of = self.sample, self._posterior_of
+
+        def read_block(rows: slice) -> Value:
+            design = sample.design[sample.rows[rows]] if self.use_background and sample.rows is not None else None
+            return read(rows, posterior_of(self.model.steps.expand(sample.scores[rows]), design))
+
+        with single_threaded_blas():
+            widest = max(posterior_of.width, len(self.model.steps))
+            yield from map_blocks(read_block, row_blocks(len(sample.ids), widest, at_least=128))
+
+    def posterior(self) -> np.ndarray:
+        """Students x classes."""
+        if isinstance(kept := self._tally.posterior, np.ndarray):
+            return kept
+        result = np.empty((len(self.sample.ids), len(self.model.patterns)))
+        list(self.by_block(result.__setitem__))
+        return result
+
+    def likelihoods_and_prior(self) -> tuple[np.ndarray, np.ndarray]:
+        """log P(responses | class) as students x classes, and the proportions that make the posterior from it.
+
+        Where the posterior is an average, these are the likelihoods that it implies, up to a constant for each student.
+        """
+        steps, posterior_of = self.model.steps.expand(self.sample.scores), self._posterior_of
+        if posterior_of.draws is None:
+            return log_likelihoods(steps, self.model.success), self.model.proportions
+        alike = Classification(self.model, self.sample, self.find_draws) if self.use_background else self
+        prior = posterior_of.prior
+        return np.log(np.maximum(alike.posterior() / np.maximum(prior, 1e-300), 1e-300)), prior
+
+    def posterior_table(self) -> pd.DataFrame:
+        """A column for each class, or with many classes a row for each of a student's likeliest."""
+        kept, patterns = self._tally.posterior, self.model.patterns
+        if isinstance(kept, np.ndarray):
+            return pd.DataFrame(kept, self.sample.ids, profile_labels(patterns), copy=False).reset_index()
+        listed, kinds = np.unique(kept.classes, return_inverse=True)
+        columns = {"profile": profile_labels(patterns[listed])[kinds], "probability": kept.probabilities}
+        return pd.DataFrame(columns, self.sample.ids[kept.students]).reset_index()
+
+    @cached_property
     def _tally(self) -> _Tally:
-        reader, weights = self.reader, self.sample.student_weights()
-        n_classes, n_attributes = self.model.patterns.shape
+        reader, evidence, weights = self.reader, self.evidence, self.sample.student_weights()
+        n_students, (n_classes, n_attributes) = len(weights), self.model.patterns.shape
         n_sets = reader.twins.max() + 1 if n_classes <= _MOST_CONFUSED else 0
+        is_wide = n_classes > max(min(_WIDEST_POSTERIOR, 2**27 // n_students), 2 * _LISTED_CLASSES)
+        whole = np.empty((0 if is_wide else n_students, n_classes))
 
-        def tally(rows: slice, probabilities: np.ndarray) -> _Tally:
-            readings, weighted = reader.read(probabilities, self.evidence[rows]), probabilities * weights[rows, None]
-            given = reader.twins[readings[:, :1].astype(int)] == np.arange(n_sets)
-            is_master = readings[:, 2 : 2 + n_attributes] > 0.5
-            return _Tally(readings, weighted.sum(axis=0), is_master.T @ weighted, given.T @ weighted)
+        def tally(rows: slice, posterior: np.ndarray) -> _Tally:
+            readings = reader.read(posterior, evidence[rows])
+            verdicts = reader.verdicts(readings, evidence[rows])
+            if not is_wide:
+                whole[rows] = posterior
+            called = np.hstack([verdicts == 0, verdicts == 1]) * weights[rows, None]
+            given = (reader.twins[readings[:, :1].astype(int)] == np.arange(n_sets)) * weights[rows, None]
+            kept = _likeliest(posterior, rows.start) if is_wide else whole
+            return _Tally(readings, verdicts.astype(np.float16), kept, called.T @ posterior, given.T @ posterior)
 
-        readings, sums = [], [np.zeros(())] * 3
+        by_student = []
+        called, profiles = np.zeros((2 * n_attributes, n_classes)), np.zeros((n_sets, n_classes))
         for block in self.by_block(tally):
-            readings.append(block.readings)
-            sums = [total + part for total, part in zip(sums, block[1:], strict=True)]
-        return _Tally(np.vstack(readings), *sums)
+            by_student.append(block[:3])
+            called += block.called
+            profiles += block.profiles
+        readings, verdicts, listings = zip(*by_student, strict=True)
+        kept = _Listing(*map(np.concatenate, zip(*listings, strict=True))) if is_wide else whole
+        return _Tally(np.vstack(readings), np.vstack(verdicts), kept, called.reshape(2, n_attributes, -1), profiles)
 
     @cached_property
     def profiles(self) -> pd.DataFrame:
         """The table of `profiles.csv`, indexed by id."""
         return self.reader.table(self._tally.readings, self.evidence).set_axis(self.sample.ids)
 
-    def most_likely_counts(self) -> np.ndarray:
-        """How many students have each set of twins as their most likely profile."""
-        twins = self.model.twins
-        return np.bincount(twins[self._tally.readings[:, 0].astype(int)], minlength=twins.max() + 1)
+    def profile_counts(self) -> dict[str, np.ndarray]:
+        """For each set of twins, the students whose verdicts spell its profile, and those whose likeliest it is."""
+        tally, reader = self._tally, self.reader
+        firsts = np.unique(reader.twins, return_index=True)[1]
+        is_known = ~reader.is_open[firsts]
+        profiles = class_numbers(np.hstack([is_known, reader.patterns[firsts] & is_known]))
+        spelled = pd.Series(class_numbers(np.hstack([~np.isnan(tally.verdicts), tally.verdicts == 1])))
+        likeliest = reader.twins[tally.readings[self.evidence.all(axis=1), 0].astype(int)]
+        return {
+            "n_classified": spelled.value_counts().reindex(profiles, fill_value=0).to_numpy(),
+            "n_most_likely": np.bincount(likeliest, minlength=len(firsts)),
+        }
 
     @cached_property
     def attribute_quality(self) -> pd.DataFrame:
-        """By attribute: the share classified as masters, accuracy, consistency and reliability."""
-        tally, weights = self._tally, self.sample.student_weights() / len(self.sample.ids)
-        mastery = tally.readings[:, 2 : 2 + self.model.patterns.shape[1]].clip(0, 1)
-        called = tally.masters / np.maximum(tally.classes, 1e-300)  # P(classified as master | class)
-        rates, in_profile = weights @ mastery, self.model.patterns[tally.readings[:, 0].astype(int)]
-        return pd.DataFrame(
-            {
-                "classified_masters": weights @ (mastery > 0.5),
-                "accuracy": weights @ np.maximum(mastery, 1 - mastery),
-                "accuracy_in_profile": weights @ np.where(in_profile, mastery, 1 - mastery),
-                "consistency": (called**2 + (1 - called) ** 2) @ tally.classes / tally.classes.sum(),
-                "reliability": tetrachoric(rates, rates, weights @ mastery**2),
-            }
-        )
+        """By attribute, among the students who have a verdict: the share of masters, and how far it can be trusted.
 
-    def profile_quality(self) -> dict[str, float]:
-        """The accuracy and consistency of the most likely profile."""
+        It is blank where they are too few to be described.
+        """
+        tally, weights = self._tally, self.sample.student_weights()
+        best = tally.readings[:, 0].astype(int)
+        rows = []
+        for k, is_in_profile in enumerate(self.model.patterns.T):
+            mastery = tally.readings[:, 2 + k].clip(0, 1)
+            has_verdict = ~np.isnan(tally.verdicts[:, k])
+            shares = weights * has_verdict / max(weights @ has_verdict, 1e-300)
+            called = tally.called[:, k]
+            by_class = np.maximum(called.sum(axis=0), 1e-300)
+            rows.append(
+                {
+                    "n_no_verdict": np.count_nonzero(~has_verdict),
+                    "classified_masters": shares @ (tally.verdicts[:, k] == 1),
+                    "accuracy": shares @ np.maximum(mastery, 1 - mastery),
+                    "accuracy_in_profile": shares @ np.where(is_in_profile[best], mastery, 1 - mastery),
+                    "consistency": (called**2 / by_class).sum() / by_class.sum(),
+                    "once": shares @ mastery,
+                    "twice": shares @ mastery**2,
+                }
+            )
+        table = pd.DataFrame(rows)
+        once, twice = table.pop("once").to_numpy(), table.pop("twice").to_numpy()
+        table["reliability"] = tetrachoric(once, once, twice)
+        table.loc[len(weights) - table["n_no_verdict"] < FEWEST_STUDENTS, "classified_masters":] = np.nan
+        return table
+
+    def profile_quality(self) -> tuple[float, float]:
+        """The accuracy of the most likely profile, and its consistency where every profile is whole."""
         tally = self._tally
-        agreeing = (tally.profiles**2 / np.maximum(tally.classes, 1e-300)).sum() if tally.profiles.size else np.nan
-        return {
-            "profile_accuracy": float(np.average(tally.readings[:, 1], weights=self.sample.weights)),
-            "profile_consistency": float(agreeing / tally.classes.sum()),
-        }
+        accuracy = float(np.average(tally.readings[:, 1], weights=self.sample.weights))
+        if not tally.profiles.size or not self.evidence.all():
+            return accuracy, np.nan
+        by_class = np.maximum(tally.profiles.sum(axis=0), 1e-300)
+        return accuracy, float((tally.profiles**2 / by_class).sum() / by_class.sum())
+
+    def evidence_cautions(self) -> Iterator[str]:
+        """A caution for each attribute on which some students answered no item."""
+        for name, column in zip(self.model.qmatrix.attributes, self.evidence.T, strict=True):
+            if not column.any():
+                yield f'No item that requires "{name}" was answered, so nobody has a verdict on it.'
+            elif count := np.count_nonzero(~column):
+                yield (
+                    f'{count:,} of {len(column):,} students answered no item that requires "{name}", so they have no '
+                    "verdict on it."
+                )
+
+
+def _likeliest(posterior: np.ndarray, first_student: int) -> _Listing:
+    students, classes = np.divmod(np.flatnonzero(posterior >= _LEAST_LISTED), posterior.shape[1])
+    probabilities = posterior[students, classes]
+    order = np.lexsort([-probabilities, students])
+    kept = order[np.arange(len(order)) - np.searchsorted(students, students) < _LISTED_CLASSES]
+    return _Listing(first_student + students[kept], classes[kept], probabilities[kept])
+
+
+def new_students(
+    model: ClassModel,
+    responses: TableSource | Responses,
+    *,
+    students: TableSources | None = None,
+    use_background: bool = False,
+    layout: Layout | None = None,
+) -> tuple[Sample, tuple[str, ...]]:
+    """Read responses to a model's items, and what is to be said of them. The parameters are those of `classify`."""
+    responses = as_responses(responses, layout, items=model.qmatrix, allow_absent=True)
+    modelled = np.isin(np.arange(len(responses.items)), model.steps.items)
+    highest = responses.scores.max(axis=0)
+    for item in np.flatnonzero((highest > model.steps.highest) & modelled)[:1]:
+        student = responses.ids[responses.scores[:, item].argmax()]
+        raise InputError(
+            f'{responses.source}, student "{student}", column "{responses.items[item]}": found '
+            f"{highest[item]}, but the model knows scores up to {model.steps.highest[item]}."
+        )
+    cautions: tuple[str, ...] = ()
+    if (unused := ~modelled & (highest >= 0)).any():
+        cautions = (
+            f"The model has no parameters for {listing(np.array(responses.items)[unused])}; they are not used.",
+        )
+    check_background(model.population, use_background)
+    population = model.population.without_design() if use_background else Population()
+    tables = StudentTables(responses, layout)
+    tables.add(students)
+    for name in population.variables:
+        tables.columns[name] = tables.columns[str(tables.find(name, "model's class proportions"))]
+    return Sample.gather(tables, population.variables).attempting(model.steps).placed(population), cautions
+
+
+def check_background(population: Population, use_background: bool) -> None:
+    """Refuse to use groups or covariates that the model does not have."""
+    if use_background and not population.predictors:
+        raise InputError(
+            f"{option('use_background', True)} needs a model with groups or covariates, and this has none."
+        )

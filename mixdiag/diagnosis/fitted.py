@@ -2,15 +2,19 @@
 
 from dataclasses import dataclass
 from functools import cached_property
+from typing import cast
 
 import numpy as np
 
+from mixdiag.core.parallel import single_threaded_blas
 from mixdiag.core.results import DEFAULT_SEED, students_needed
 from mixdiag.core.saving import confidential
+from mixdiag.diagnosis.bayes.estimates import PosteriorInference
+from mixdiag.diagnosis.bayes.sampling import sample_posterior
 from mixdiag.diagnosis.classification import Classification
 from mixdiag.diagnosis.estimation.assembly import assemble
 from mixdiag.diagnosis.estimation.em import Problem
-from mixdiag.diagnosis.parameters import ClassModel
+from mixdiag.diagnosis.parameters import ClassModel, Draws
 from mixdiag.diagnosis.specification import Specification
 from mixdiag.diagnosis.uncertainty.derivatives import Derivatives
 from mixdiag.diagnosis.uncertainty.identifiability import Identification
@@ -26,28 +30,53 @@ class LCDMFit:
     specification: Specification
     model: ClassModel
     estimates: np.ndarray  # by block of items its cells' probabilities or its terms, then the structure's parameters
+    method: str = "ml"
+    averaged: float = 0.0
     log_likelihood: float
     n_parameters: int
     n_students: int
     converged: bool
     iterations: int
-    start_objectives: tuple[float, ...]  # the (penalised) log-likelihood at which each start ended
-    fit_seconds: float
+    start_objectives: tuple[float, ...]
     rivals: tuple[tuple[float, int, float], ...] = ()  # the fields of each `Rival`
+    fit_seconds: float
     use_background: bool = False
     seed: int = DEFAULT_SEED
     sample: Sample | None = confidential()
 
     @cached_property
     def students(self) -> Classification:
-        return Classification(self.model, students_needed(self.sample, "students' profiles or responses"))
+        """The students under the model."""
+        sample = students_needed(self.sample, "students' profiles or responses")
+        return Classification(self.model, sample, self.find_draws, self.use_background)
+
+    @cached_property
+    def draws(self) -> Draws | None:
+        """The posterior draws over which students' probabilities are averaged; None if they are not."""
+        if not self.averaged:
+            return None
+        with single_threaded_blas():
+            return sample_posterior(
+                self.problem,
+                self.model,
+                self.students.sample,
+                monotone=self.specification.monotone,
+                seed=self.seed,
+                share=self.averaged,
+            )
+
+    def find_draws(self) -> Draws | None:
+        """`draws`, for those who may never need them."""
+        return self.draws
 
     @cached_property
     def problem(self) -> Problem:
+        """The likelihood of the students' responses."""
         return assemble(self.specification, self.model.steps, self.students.sample, self.model.population)
 
     @cached_property
     def identification(self) -> Identification:
+        """What the design determines."""
         steps, qmatrix = self.model.steps, self.model.qmatrix
         return Identification(
             self.problem, qmatrix.matrix[steps.items], steps, self.students.sample, qmatrix.attributes
@@ -55,20 +84,26 @@ class LCDMFit:
 
     @cached_property
     def inference(self) -> Inference:
-        derivatives = Derivatives(self.problem, self.estimates, self.model.twins)
-        return Inference(derivatives, self.identification, str(self.specification.errors))
+        """The uncertainty of the estimates."""
+        errors = str(self.specification.errors)
+        derivatives = Derivatives(self.problem, self.estimates, self.model.twins, hold=self.method == "ml")
+        if self.method == "ml":
+            return Inference(derivatives, self.identification, errors)
+        return PosteriorInference(derivatives, self.identification, errors, cast(Draws, self.draws))
 
     @property
     def item_models(self) -> dict[str, str]:
         """The name of each item's model."""
-        return dict(self.specification.model)  # type: ignore[arg-type]
+        return dict(cast(dict[str, str], self.specification.model))
 
     @property
     def students_per_parameter(self) -> float:
         """Classes that cannot be told apart count as one."""
-        twins, n_groups = self.model.twins, len(self.model.population.group_names) or 1
+        twins = self.model.twins
+        n_groups = len(self.model.population.group_names) or 1
         return self.n_students / max(self.n_parameters - n_groups * (len(twins) - int(twins.max()) - 1), 1)
 
     @property
     def starts_at_best(self) -> int:
+        """How many starts reached the highest maximum."""
         return sum(objective >= max(self.start_objectives) - SAME_MAXIMUM for objective in self.start_objectives)

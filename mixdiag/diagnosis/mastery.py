@@ -9,18 +9,41 @@ import pandas as pd
 
 @dataclass(frozen=True, kw_only=True, eq=False)
 class Mastery:
+    """Students' uncertain mastery, as a covariate of another model.
+
+    Attributes
+    ----------
+    attributes : tuple of str
+        The names of the attributes.
+    patterns : ndarray of bool, (classes, attributes)
+        The profiles.
+    ids : Index
+        The students.
+    posterior : ndarray, (students, classes)
+        Each student's class probabilities, as in `posterior.csv`.
+    log_likelihoods : ndarray, (students, classes)
+        log P(responses | class) without the prior, up to a constant for each student. Where probabilities are averaged
+        over the uncertainty of the parameters, these carry that uncertainty too.
+    class_proportions : ndarray, (classes,)
+        In the whole population.
+    scores : ndarray, (students,)
+        The share of the possible points, on the items answered.
+    weights : ndarray, (students,)
+        Sampling weights, with mean 1.
+    undetermined : mapping
+        A sentence for each attribute whose mastery rate or item parameters the data do not determine.
+    item_influence : callable
+        From `sensitivity` (students x classes), each student's influence on `sum(sensitivity * log_likelihoods)`
+        through the estimated item parameters: how it changes when their weight grows by a small share, per share.
+    """
+
     attributes: tuple[str, ...]
-    patterns: np.ndarray  # (classes, attributes)
+    patterns: np.ndarray
     ids: pd.Index
-    posterior: np.ndarray  # (students, classes)
-    log_likelihoods: np.ndarray  # (students, classes) log P(responses | class), without the prior
-    class_proportions: np.ndarray  # (classes,) in the whole population
-    scores: np.ndarray  # (students,) the share of the possible points, on the items answered
-    weights: np.ndarray  # (students,) with mean 1
-
+    posterior: np.ndarray
+    log_likelihoods: np.ndarray
+    class_proportions: np.ndarray
+    scores: np.ndarray
+    weights: np.ndarray
     undetermined: Mapping[str, str]
-    """A sentence for each attribute whose mastery rate or item parameters the data do not determine."""
-
     item_influence: Callable[[np.ndarray], np.ndarray]
-    """From `sensitivity` (students x classes), each student's influence on `sum(sensitivity * log_likelihoods)`
-    through the estimated item parameters: how it changes when their weight grows by a small share, per share."""

@@ -5,7 +5,7 @@ from collections import Counter
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
-from typing import Any
+from typing import cast
 
 import numpy as np
 import pandas as pd
@@ -13,10 +13,15 @@ import pandas as pd
 from mixdiag.core.errors import InputError, listing, warn
 from mixdiag.core.inputs import ColumnSource, TableSource, TableSources
 from mixdiag.core.parallel import single_threaded_blas
+from mixdiag.core.privacy import FEWEST_STUDENTS
 from mixdiag.core.results import DEFAULT_SEED
 from mixdiag.core.saving import MODEL_FILE, load, saved
 from mixdiag.data import Layout, QMatrix, Responses, as_test, match_names
 from mixdiag.data.reading.sources import open_table
+from mixdiag.diagnosis.bayes.choice import averaged_share, estimation_method
+from mixdiag.diagnosis.bayes.estimates import posterior_mean
+from mixdiag.diagnosis.bayes.sampling import sample_posterior
+from mixdiag.diagnosis.classification import check_background
 from mixdiag.diagnosis.estimation.assembly import assemble, class_model, modelled_steps, polished
 from mixdiag.diagnosis.estimation.specification import (
     dropped_terms,
@@ -25,32 +30,67 @@ from mixdiag.diagnosis.estimation.specification import (
     prerequisites,
 )
 from mixdiag.diagnosis.estimation.starts import search
+from mixdiag.diagnosis.posterior import pooled_proportions
 from mixdiag.diagnosis.result import LCDMResult
 from mixdiag.diagnosis.specification import Specification
-from mixdiag.latent.sample import Population, gather_students
+from mixdiag.latent.sample import Population, Sample, gather_students
+from mixdiag.latent.steps import Steps
 from mixdiag.latent.survey import NO_CLUSTER
+
+_STARTS_BESIDE_BAYES = 6  # the maximum then serves only the information criteria
 
 
 @saved("diagnosis.lcdm")
 @dataclass(frozen=True, eq=False)
 class LCDM(Specification):
-    """The log-linear cognitive diagnosis model and its family, by marginal maximum likelihood.
+    """The log-linear cognitive diagnosis model and its family.
 
     Parameters
     ----------
-    qmatrix : Which attributes each item requires: a file, DataFrame or array.
-    model : lcdm, dina, dino, crum, rrum or nida; or these by item, with `"*"` for the other items.
-    order : The most attributes in one interaction of the LCDM. By default there is no limit.
-    drop : Terms to leave out, by item: `{"item_4": ["idea:integration"]}`.
-    monotone : Whether mastering an attribute may never lower the chance of success.
-    structure : How attributes go together: saturated, independent or higher-order.
-    hierarchy : Prerequisites, as `"add > multiply > divide"` or as pairs.
-    fixed : Item parameters to keep: an earlier result, its folder, or a table like its `parameters`.
-    prior : The weight of a weak prior, in students; 1 suits small samples.
-    errors : observed, outer-product or robust. By default robust with weights or clusters, else observed.
-    starts : How many starts to try. By default 6, or 2 on very large data.
-    tolerance : The gain in log-likelihood below which iteration stops.
-    max_iterations : The most EM steps from one start.
+    qmatrix : path, table or QMatrix
+        Which attributes each item requires.
+    model : str or mapping, default "lcdm"
+        One of lcdm, dina, dino, crum, rrum and nida; or these by item, with `"*"` for the other items.
+    order : int, optional
+        The most attributes in one interaction of the LCDM. By default there is no limit.
+    drop : mapping, optional
+        Terms to leave out, by item: `{"item_4": ["idea:integration"]}`.
+    monotone : bool, default True
+        Whether mastering an attribute may never lower the chance of success.
+    structure : {"saturated", "independent", "higher-order"}, default "saturated"
+        How attributes go together.
+    hierarchy : str or sequence, optional
+        Prerequisites, as `"add > multiply > divide"` or as pairs.
+    fixed : LCDMResult, path or DataFrame, optional
+        Item parameters to keep: an earlier result, its folder, or a table like its `parameters`.
+    method : {"auto", "ml", "bayes"}, default "auto"
+        `"ml"` is marginal maximum likelihood. `"bayes"` gives posterior means, and averages each student's
+        probabilities over the uncertainty of the parameters. `"auto"` is `"bayes"` up to 500 students, and then
+        gives maximum-likelihood estimates, while it goes on averaging until the sample is ample.
+    prior : float, default 0
+        The weight, in students, of a weak prior that keeps maximum-likelihood estimates off 0 and 1.
+    errors : {"observed", "outer-product", "robust"}, optional
+        The standard errors of maximum likelihood. By default robust under a survey design, and else observed.
+    starts : int, optional
+        How many starts to try. By default as many as it takes to find the best maximum repeatedly.
+    tolerance : float, default 1e-5
+        The gain in log-likelihood below which iteration stops.
+    max_iterations : int, default 10000
+        The most EM steps from one start.
+
+    Examples
+    --------
+    >>> import numpy as np, pandas as pd
+    >>> qmatrix = pd.DataFrame({"add": [1, 0] * 6, "divide": [0, 1] * 6}, index=[f"q{j}" for j in range(12)])
+    >>> rng = np.random.default_rng(0)
+    >>> mastery = rng.random((40, 2)) < 0.5
+    >>> chances = np.where(mastery @ qmatrix.T, 0.9, 0.1)
+    >>> responses = pd.DataFrame(rng.binomial(1, chances), columns=qmatrix.index)
+    >>> fit = LCDM(qmatrix).fit(responses)
+    >>> fit.method
+    'bayes'
+    >>> bool((fit.profiles[["add", "divide"]] == mastery).mean(axis=None) > 0.9)
+    True
     """
 
     def fit(
@@ -113,7 +153,8 @@ class LCDM(Specification):
         -------
         LCDMResult
         """
-        responses, qmatrix = as_test(responses, self.qmatrix, layout)
+        named = [weights, cluster, strata, counts, groups]
+        responses, qmatrix = as_test(responses, self.qmatrix, layout, beside=named)
         sample, population = gather_students(
             responses,
             weights=weights,
@@ -129,44 +170,67 @@ class LCDM(Specification):
             students=students,
             layout=layout,
         )
+        check_background(population, use_background)
         resolved = self._resolved(qmatrix, population)
-        steps = modelled_steps(qmatrix, sample.scores, resolved.fixed)
+        steps = modelled_steps(qmatrix, sample.scores, cast(pd.DataFrame | None, resolved.fixed))
         sample = sample.attempting(steps)
+        if len(sample.ids) < FEWEST_STUDENTS:
+            raise InputError(
+                f"There are {len(sample.ids)} students, and a fit needs {FEWEST_STUDENTS} or more: that of fewer would "
+                "give away their answers. Score them with a model that was fitted to more."
+            )
         population = population.learn(sample.extras, formula)
-        sample = sample.placed(population)
-
         with single_threaded_blas():
-            started = time.perf_counter()
-            problem = assemble(resolved, steps, sample, population)
-            found = search(
-                problem,
-                qmatrix,
-                steps,
-                starts=self.starts,
-                seed=seed,
-                tolerance=self.tolerance,
-                max_iterations=self.max_iterations,
-            )
-            best = found.best
-            estimates, twins, log_likelihood = polished(problem, best)
-            result = LCDMResult(
-                specification=resolved,
-                model=class_model(qmatrix, steps, problem, estimates, twins, sample, population),
-                estimates=estimates,
-                log_likelihood=log_likelihood,
-                n_parameters=problem.items.n_parameters + problem.structure.n_parameters,
-                n_students=len(sample.ids),
-                converged=best.converged,
-                iterations=best.iterations,
-                start_objectives=found.objectives,
-                fit_seconds=time.perf_counter() - started,
-                rivals=tuple(tuple(rival) for rival in found.rivals),
-                use_background=use_background,
-                seed=seed,
-                sample=sample,
-            )
-            vars(result)["problem"] = problem  # where `cached_property` looks first
+            result = self._estimate(resolved, steps, sample.placed(population), population, use_background, seed)
             warn(*result.fit_cautions)
+        return result
+
+    def _estimate(
+        self, resolved: "LCDM", steps: Steps, sample: Sample, population: Population, use_background: bool, seed: int
+    ) -> LCDMResult:
+        started = time.perf_counter()
+        qmatrix, n_students = cast(QMatrix, resolved.qmatrix), len(sample.ids)
+        problem = assemble(resolved, steps, sample, population)
+        n_parameters = problem.items.n_parameters + problem.structure.n_parameters
+        averaged = averaged_share(self.method, n_students, n_parameters, len(problem.structure.patterns))
+        method = estimation_method(self, population, n_students, averaged)
+
+        found = search(
+            problem,
+            qmatrix,
+            steps,
+            starts=self.starts or (_STARTS_BESIDE_BAYES if method == "bayes" else None),
+            seed=seed,
+            tolerance=self.tolerance,
+            max_iterations=self.max_iterations,
+        )
+        estimates, twins, log_likelihood = polished(problem, found.best)
+        model = class_model(qmatrix, steps, problem, estimates, twins, sample, population)
+        known: dict[str, object] = {"problem": problem}
+        if method == "bayes":
+            known["draws"] = draws = sample_posterior(problem, model, sample, monotone=self.monotone, seed=seed)
+            estimates, twins = posterior_mean(problem, sample, draws)
+            model = class_model(qmatrix, steps, problem, estimates, twins, sample, population)
+
+        result = LCDMResult(
+            specification=resolved,
+            model=replace(model, pooled=pooled_proportions(model, sample)),
+            estimates=estimates,
+            method=method,
+            averaged=averaged,
+            log_likelihood=log_likelihood,
+            n_parameters=n_parameters,
+            n_students=n_students,
+            converged=found.best.converged,
+            iterations=found.best.iterations,
+            start_objectives=found.objectives,
+            rivals=tuple(rival[:] for rival in found.rivals),
+            fit_seconds=time.perf_counter() - started,
+            use_background=use_background,
+            seed=seed,
+            sample=sample,
+        )
+        vars(result).update(known)  # where `cached_property` looks first
         return result
 
     def _resolved(self, qmatrix: QMatrix, population: Population) -> "LCDM":
@@ -196,7 +260,7 @@ class LCDM(Specification):
         )
 
 
-def _parameter_table(source: Any) -> pd.DataFrame:
+def _parameter_table(source: object) -> pd.DataFrame:
     if isinstance(source, str | Path) and (Path(source).is_dir() or Path(source).name == MODEL_FILE):
         source = load(source)
     elif isinstance(source, str | Path):

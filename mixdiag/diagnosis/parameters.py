@@ -2,12 +2,13 @@
 
 from collections.abc import Mapping
 from dataclasses import dataclass, field
-from typing import Any
 
 import numpy as np
 import pandas as pd
+from numpy.typing import ArrayLike
 
 from mixdiag.core.errors import InputError, listing
+from mixdiag.core.inputs import TableSource
 from mixdiag.core.saving import saved
 from mixdiag.data import QMatrix, as_qmatrix
 from mixdiag.diagnosis.estimation.em import twin_sets
@@ -20,27 +21,66 @@ from mixdiag.latent.steps import Steps
 @saved("diagnosis.model")
 @dataclass(frozen=True, kw_only=True, eq=False)
 class ClassModel:
+    """A diagnostic model with known parameters. It holds nothing about any student.
+
+    Attributes
+    ----------
+    qmatrix : QMatrix
+        Which attributes each item requires.
+    steps : Steps
+        The steps of the items' scores that are modelled.
+    patterns : ndarray of bool, (classes, attributes)
+        The permitted profiles.
+    success : ndarray, (steps, classes)
+        Each class's chance of passing each step.
+    proportions : ndarray, (classes,)
+        In the whole population.
+    logits : ndarray, (design columns, classes)
+        The proportions among those with one row of groups or covariates are `softmax(row @ logits)`.
+    twins : ndarray of int, (classes,)
+        Classes with one number cannot be told apart, and share their proportion evenly.
+    population : Population
+        The columns that weight, group and describe the students.
+    pooled : ndarray, (classes,), or None
+        Where some group was not tested on some attribute: the proportions as estimated without groups.
+    """
+
     qmatrix: QMatrix
     steps: Steps
-    patterns: np.ndarray  # (classes, attributes) the permitted profiles
-    success: np.ndarray  # (steps, classes)
-    proportions: np.ndarray  # (classes,) in the whole population
-    logits: np.ndarray  # (design columns, classes): a student's class prior is softmax(design row @ logits)
-    twins: np.ndarray  # (classes,) classes with one number cannot be told apart, and share their proportion evenly
+    patterns: np.ndarray
+    success: np.ndarray
+    proportions: np.ndarray
+    logits: np.ndarray
+    twins: np.ndarray
     population: Population = field(default_factory=Population)
+    pooled: np.ndarray | None = None
+
+    @property
+    def common_prior(self) -> np.ndarray:
+        """The class probabilities from which every student starts, whatever their group."""
+        return self.proportions if self.pooled is None else self.pooled
 
     @classmethod
     def from_parameters(
         cls,
-        qmatrix: Any,
+        qmatrix: TableSource | QMatrix,
         parameters: pd.DataFrame,
-        proportions: Any = None,
+        proportions: ArrayLike | None = None,
         *,
         model: str | Mapping[str, str] = "lcdm",
     ) -> "ClassModel":
-        """Build a model from a table like `parameters.csv`: item, term, estimate, and optionally step and model.
+        """Build a model from given item parameters.
 
-        `proportions` are in the order of `class_patterns`, and equal by default.
+        Parameters
+        ----------
+        qmatrix : path, table or QMatrix
+            Which attributes each item requires.
+        parameters : DataFrame
+            A table like `parameters.csv`: item, term, estimate, and optionally step and model.
+        proportions : array-like, optional
+            Of the profiles in binary order, from `[00..0]` to `[11..1]`. By default they are equal.
+        model : str or mapping, default "lcdm"
+            The item model, where the table names none.
         """
         qmatrix = as_qmatrix(qmatrix)
         patterns = class_patterns(len(qmatrix.attributes))
@@ -66,7 +106,7 @@ class ClassModel:
         )
 
     def draw(self, n_students: int, rng: np.random.Generator) -> tuple[np.ndarray, np.ndarray]:
-        """Simulate students from the whole population: their scores (students x items), and their classes."""
+        """Simulate `n_students` of the whole population with `rng`: scores (students x items), and their classes."""
         classes = rng.choice(len(self.patterns), n_students, p=self.proportions / self.proportions.sum())
         return self.steps.draw(self.success, classes, rng), classes
 
@@ -86,8 +126,6 @@ class Draws:
         The class proportions in the whole population.
     logits : ndarray, (draws, design columns, classes), or None
         As the model's, if it has groups or covariates.
-    twins : ndarray of int, (classes,)
-        Classes with one number cannot be told apart.
     share : float
         The weight of the average. The rest goes to the probabilities under the model's own estimates.
     """
@@ -96,7 +134,6 @@ class Draws:
     success: np.ndarray
     proportions: np.ndarray
     logits: np.ndarray | None
-    twins: np.ndarray
     share: float = 1.0
 
 

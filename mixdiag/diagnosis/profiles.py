@@ -26,6 +26,15 @@ def profile_labels(patterns: np.ndarray, is_open: np.ndarray | None = None) -> n
     return np.array([f"[{''.join(row)}]" for row in symbols.tolist()], dtype=object)
 
 
+def shared_evenly(shares: np.ndarray, twins: np.ndarray) -> np.ndarray:
+    """`shares` (rows x classes) with each set of `twins`, which the items cannot tell apart, dividing its own evenly."""
+    sizes = np.bincount(twins)
+    if len(sizes) == len(twins):
+        return shares
+    totals = np.add.reduceat(shares[:, np.argsort(twins, kind="stable")], sizes.cumsum() - sizes, axis=1)
+    return (totals / sizes)[:, twins]
+
+
 class ProfileReader:
     """Reads mastery off class probabilities, block by block.
 

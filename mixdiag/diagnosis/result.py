@@ -2,30 +2,30 @@
 
 from dataclasses import dataclass, replace
 from functools import cached_property
-from typing import Any, ClassVar
+from typing import ClassVar, cast
 
 import numpy as np
 import pandas as pd
 
 from mixdiag.core.errors import listing, warn
+from mixdiag.core.inputs import ColumnSource, TableSource, TableSources
 from mixdiag.core.progress import note
 from mixdiag.core.results import Result
-from mixdiag.core.saving import saved
-from mixdiag.data import Layout, check_limit, exclusions
+from mixdiag.core.saving import Fields, migration, saved
+from mixdiag.data import Layout, Responses, check_limit
 from mixdiag.diagnosis.checks import diagnostic
 from mixdiag.diagnosis.checks.qmatrix import QValidation, validate_qmatrix
-from mixdiag.diagnosis.classification import Classification
-from mixdiag.diagnosis.estimation.item_models import ITEM_MODELS
+from mixdiag.diagnosis.classification import Classification, new_students
 from mixdiag.diagnosis.fitted import LCDMFit
 from mixdiag.diagnosis.mastery import Mastery
 from mixdiag.diagnosis.population.tables import population_summary, population_tables
 from mixdiag.diagnosis.profiles import profile_labels
-from mixdiag.diagnosis.reporting import class_tables, item_tables
-from mixdiag.diagnosis.reporting.cautions import fit_cautions, has_few_students, quality_cautions
-from mixdiag.diagnosis.reporting.optimism import Optimism, optimism
+from mixdiag.diagnosis.reporting import class_tables, item_tables, student_tables
+from mixdiag.diagnosis.reporting.cautions import fit_cautions, lasting_cautions, quality_cautions
+from mixdiag.diagnosis.reporting.facts import Diagnostics, LCDMFacts, diagnostics, model_facts
+from mixdiag.diagnosis.reporting.summary import summary_lines
 from mixdiag.latent.checks import Checks, run_checks
 from mixdiag.latent.checks.dif import dif, student_groups
-from mixdiag.latent.sample import Sample
 from mixdiag.stats.criteria import information_criteria
 
 MAX_POSTERIOR_CELLS = 2**28
@@ -34,6 +34,58 @@ MAX_POSTERIOR_CELLS = 2**28
 @saved("diagnosis.result")
 @dataclass(frozen=True, kw_only=True, eq=False, repr=False)
 class LCDMResult(LCDMFit, Result):
+    """A fitted diagnostic model. Tables, profiles and checks are worked out when they are first asked for.
+
+    Attributes
+    ----------
+    profiles, posterior : DataFrame
+        By id: each attribute's probability and verdict, with the most likely profile; and each profile's probability.
+    attributes, classes, correlations : DataFrame
+        Mastery rates with the quality of the verdicts, the profiles' proportions, and how attributes go together.
+    items, parameters, probabilities : DataFrame
+        Guess and slip, the terms of the item models, and the chances of success by mastery.
+    excluded : DataFrame
+        Who was left out, and why.
+    mastery : Mastery
+        The diagnosis as a covariate of other models.
+    checks : Checks
+        The fit of the model, of items and their pairs, and of students.
+    specification : LCDM
+        The options, as they were resolved against the Q-matrix.
+    model : ClassModel
+        The estimates as chances and proportions.
+    estimates : ndarray
+        The same as one vector: the items' parameters, then the structure's.
+    method : {"ml", "bayes"}
+        Whether the estimates are those of maximum likelihood, or posterior means.
+    averaged : float
+        How far students' probabilities are averaged over the posterior of the parameters, from 0 to 1.
+    log_likelihood, aic, bic : float
+        At the maximum, under either method.
+    n_parameters, n_students : int
+        The free parameters, and the students analysed.
+    converged : bool
+        Whether the best start converged.
+    iterations : int
+        The EM steps that it took.
+    start_objectives : tuple of float
+        The log-likelihood, with any prior, at which each start ended.
+    rivals : tuple
+        For each lower maximum: how far below the best, how many starts ended there, and the share of profiles changed.
+    fit_seconds : float
+        How long the estimation took.
+    use_background : bool
+        Whether groups or covariates entered the students' own results.
+    seed : int
+        Of the starts and the posterior draws.
+    sample : Sample or None
+        The students. A saved model has none.
+
+    See Also
+    --------
+    LCDM : The model, with an example.
+    """
+
     kind: ClassVar[str] = "lcdm"
     saved_properties: ClassVar[tuple[str, ...]] = (
         "parameters",
@@ -46,19 +98,12 @@ class LCDMResult(LCDMFit, Result):
         "undetermined",
         "diagnostics",
         "checks",
+        "draws",
     )
 
-    @cached_property
-    def optimism(self) -> Optimism:
-        return optimism(self)
-
     def with_students(self, table: pd.DataFrame) -> "LCDMResult":
-        """A loaded result with its students put back, from the table `scores` of `student_tables`."""
-        population, table = self.model.population, table.set_index(table.columns[0])
-        scores = np.column_stack([table[item].fillna(-1).to_numpy(np.int8) for item in self.model.qmatrix.items])
-        nobody = exclusions(table.index[:0], "")
-        sample = Sample(ids=table.index, scores=scores, extras=table[population.variables], left_out=(nobody,))
-        whole = replace(self, sample=sample.placed(population))
+        """A loaded result with its students put back, from the `table` that `student_tables` calls `scores`."""
+        whole = replace(self, sample=student_tables.sample_from(self.model, table))
         vars(whole).update({name: getattr(self, name) for name in self.saved_properties})
         return whole
 
@@ -66,7 +111,7 @@ class LCDMResult(LCDMFit, Result):
 
     @property
     def profiles(self) -> pd.DataFrame:
-        """By id: each attribute's probability and 0 or 1, and the most likely profile."""
+        """By id: each attribute's probability and verdict (1, 0 or blank), and the most likely profile."""
         return self.students.profiles
 
     @property
@@ -82,6 +127,7 @@ class LCDMResult(LCDMFit, Result):
 
     @property
     def excluded(self) -> pd.DataFrame:
+        """Who was left out, and why."""
         return self.students.sample.excluded
 
     @cached_property
@@ -89,23 +135,62 @@ class LCDMResult(LCDMFit, Result):
         """The diagnosis as a covariate of other models."""
         sample = self.students.sample
         possible = np.einsum("ij,j->i", sample.scores >= 0, self.model.steps.highest.clip(1), dtype=np.int32)
+        log_likelihoods, proportions = self.students.likelihoods_and_prior()
         return Mastery(
             attributes=self.model.qmatrix.attributes,
             patterns=self.model.patterns,
             ids=sample.ids,
             posterior=self._posterior,
-            log_likelihoods=self.students.log_likelihoods(),
-            class_proportions=self.model.proportions,
+            log_likelihoods=log_likelihoods,
+            class_proportions=proportions,
             scores=sample.scores.clip(0).sum(axis=1) / possible,
             weights=sample.student_weights(),
             undetermined=self.undetermined,
             item_influence=self.inference.item_influence,
         )
 
-    def classify(self, responses: Any, *, students: Any = None, layout: Layout | None = None) -> pd.DataFrame:
-        """The `profiles` of new students. Groups or covariates are found beside the responses, or in `students`."""
-        classified = Classification.of(self.model, responses, students, layout)
-        warn(*classified.cautions)
+    def classification(
+        self,
+        responses: TableSource | Responses,
+        *,
+        students: TableSources | None = None,
+        use_background: bool = False,
+        layout: Layout | None = None,
+    ) -> Classification:
+        """New students under this model, with all that `score` writes. The parameters are those of `classify`."""
+        sample, cautions = new_students(
+            self.model, responses, students=students, use_background=use_background, layout=layout
+        )
+        return Classification(self.model, sample, self.find_draws, use_background, cautions)
+
+    def classify(
+        self,
+        responses: TableSource | Responses,
+        *,
+        students: TableSources | None = None,
+        use_background: bool = False,
+        layout: Layout | None = None,
+    ) -> pd.DataFrame:
+        """Diagnose new students, with the same allowance for the uncertainty of the parameters.
+
+        Parameters
+        ----------
+        responses : path, table or Responses
+            Their scores. Items that they were not given may be absent.
+        students : path, table or sequence of them, optional
+            Tables in which to find their groups or covariates, if those are used and not beside the responses.
+        use_background : bool, default False
+            Whether the model's groups or covariates enter the students' results.
+        layout : Layout, optional
+            How to read the files.
+
+        Returns
+        -------
+        DataFrame
+            As `profiles`.
+        """
+        classified = self.classification(responses, students=students, use_background=use_background, layout=layout)
+        warn(*classified.cautions, *classified.evidence_cautions())
         if len(excluded := classified.sample.excluded):
             note(f"{len(excluded):,} students are not classified: {listing(excluded['reason'].unique())}.")
         return classified.profiles
@@ -129,16 +214,17 @@ class LCDMResult(LCDMFit, Result):
 
     @cached_property
     def classes(self) -> pd.DataFrame:
-        """Each profile's estimated proportion, and the students for whom it is the most likely."""
+        """Each profile's estimated proportion, and the students who are given it."""
         return class_tables.class_table(self.students, self.inference)
 
     @cached_property
     def attributes(self) -> pd.DataFrame:
         """Each attribute's mastery rate, accuracy, consistency and reliability."""
-        return class_tables.attribute_table(self.students, self.inference, self.optimism)
+        return class_tables.attribute_table(self.students, self.inference, self.undetermined)
 
     @cached_property
     def correlations(self) -> pd.DataFrame:
+        """The correlation of each pair of attributes."""
         return class_tables.correlation_table(self.students, self.inference, self.undetermined)
 
     @cached_property
@@ -148,17 +234,18 @@ class LCDMResult(LCDMFit, Result):
 
     def tables(self) -> dict[str, pd.DataFrame]:
         names = ("parameters", "items", "probabilities", "classes", "attributes", "correlations")
-        qmatrix = self.model.qmatrix.to_frame().reset_index(allow_duplicates=True)
+        qmatrix = self.model.qmatrix.to_table()
         checked = {"items": self.items.merge(self.checks.items, how="left", on="item"), **self.checks.tables()}
         return {name: getattr(self, name) for name in names} | self.structure_tables | {"qmatrix": qmatrix} | checked
 
     def student_tables(self) -> dict[str, pd.DataFrame]:
-        if (sample := self.sample) is None:
+        if self.sample is None:
             return {}
-        columns = zip(self.model.qmatrix.items, sample.scores.T, strict=True)
-        scores = pd.DataFrame({item: pd.arrays.IntegerArray(x.copy(), x < 0) for item, x in columns}, sample.ids)
-        scores = scores.assign(**{name: sample.extras[name].array for name in self.model.population.variables})
-        own = {"posterior": self.students.posterior_table(), "scores": scores.reset_index(), "excluded": self.excluded}
+        own = {
+            "posterior": self.students.posterior_table(),
+            "scores": student_tables.score_table(self.model, self.sample, self.model.population.variables),
+            "excluded": self.excluded,
+        }
         return own | self.checks.student_tables()
 
     # Checks
@@ -168,8 +255,20 @@ class LCDMResult(LCDMFit, Result):
         """M2, item pairs, item fit and person fit."""
         return run_checks(diagnostic.as_classes(self, merged=True), self.students.sample.ids)
 
-    def dif(self, groups: Any, *, students: Any = None, layout: Layout | None = None) -> pd.DataFrame:
-        """Test each item for differential functioning. `groups` is a Series by id, or a column's name."""
+    def dif(
+        self, groups: ColumnSource, *, students: TableSources | None = None, layout: Layout | None = None
+    ) -> pd.DataFrame:
+        """Test each item for differential functioning.
+
+        Parameters
+        ----------
+        groups : str or Series
+            The name of a column, or a Series by id.
+        students : path, table or sequence of them, optional
+            Further tables in which to find that column.
+        layout : Layout, optional
+            How to read them.
+        """
         return dif(diagnostic.as_classes(self), student_groups(self.students.sample, groups, students, layout))
 
     def validate_qmatrix(self) -> QValidation:
@@ -184,10 +283,12 @@ class LCDMResult(LCDMFit, Result):
 
     @property
     def aic(self) -> float:
+        """Akaike's information criterion."""
         return information_criteria(self.log_likelihood, self.n_parameters, self.n_students)["aic"]
 
     @property
     def bic(self) -> float:
+        """The Bayesian information criterion."""
         return information_criteria(self.log_likelihood, self.n_parameters, self.n_students)["bic"]
 
     @property
@@ -205,90 +306,42 @@ class LCDMResult(LCDMFit, Result):
         """The cautions that `fit` raises as warnings. `facts` adds those about standard errors."""
         return list(fit_cautions(self))
 
-    @cached_property
-    def diagnostics(self) -> dict[str, Any]:
-        """The facts that need the students."""
-        # Sets of twins have known probabilities; other undetermined attributes leave the profiles arbitrary.
-        quality, is_arbitrary = (
-            self.students.profile_quality(),
-            self.undetermined and not self.students.reader.is_open.any(),
-        )
-        quality["profile_accuracy"] -= np.nan_to_num(self.optimism.profile_accuracy)
-        clusters, reasons = self.students.sample.clusters, self.excluded["reason"].value_counts()
-        return {
-            "identifiability": self.identification.verdict[0],
-            "identifiability_reason": self.identification.verdict[1],
-            **(dict.fromkeys(quality, np.nan) if is_arbitrary else quality),
-            "n_clusters": None if clusters is None else int(clusters.max()) + 1,
-            "few_students": has_few_students(self, self.attributes),
-            "n_excluded": int(reasons.sum()),
-            "excluded_by_reason": {reason: int(count) for reason, count in reasons.items()},
-            "cautions": [
-                *self.fit_cautions,
-                *self.inference.cautions(),
-                *quality_cautions(self, self.attributes),
-                *self.checks.cautions,
-            ],
-        }
+    @property
+    def lasting_cautions(self) -> list[str]:
+        """The cautions that hold for anyone whom this model scores."""
+        verdict = self.diagnostics["identifiability"], self.diagnostics["identifiability_reason"]
+        return [*lasting_cautions(self, *verdict), *quality_cautions(self.attributes, self.correlations)]
 
-    def facts(self) -> dict[str, Any]:
-        models, population = set(self.item_models.values()), self.model.population
-        return {
-            "model": models.pop() if len(models) == 1 else "mixed",
-            "structure": self.specification.structure,
-            "hierarchy": [" > ".join(pair) for pair in self.specification.hierarchy],
-            "monotone": self.specification.monotone,
-            "prior": self.specification.prior,
-            "standard_errors": self.specification.errors,
-            **{role: getattr(population, role) for role in ("weights", "cluster", "groups")},
-            "covariates": list(population.covariates),
-            "attributes": list(self.model.qmatrix.attributes),
-            "n_students": self.n_students,
-            "n_items": len(np.unique(self.model.steps.items)),
-            "n_partial_credit_items": int((np.bincount(self.model.steps.items) > 1).sum()),
-            "n_classes": len(self.model.patterns),
-            "n_distinguishable_classes": int(self.model.twins.max()) + 1,
-            "n_parameters": self.n_parameters,
-            "log_likelihood": self.log_likelihood,
-            "aic": self.aic,
-            "bic": self.bic,
-            "converged": self.converged,
-            "iterations": self.iterations,
-            "starts": len(self.start_objectives),
-            "start_objectives": list(self.start_objectives),
-            "starts_at_best": self.starts_at_best,
-            "fit_seconds": self.fit_seconds,
-            "undetermined": self.undetermined,
-            **self.checks.facts(),
-            **self.diagnostics,
-        }
+    @cached_property
+    def diagnostics(self) -> Diagnostics:
+        """The facts that need the students."""
+        cautions = [
+            *self.fit_cautions,
+            *self.inference.cautions(),
+            *quality_cautions(self.attributes, self.correlations),
+            *self.students.evidence_cautions(),
+            *self.checks.cautions,
+        ]
+        return diagnostics(self, self.undetermined, cautions)
+
+    def facts(self) -> LCDMFacts:
+        facts = {**model_facts(self), "undetermined": self.undetermined, **self.checks.facts(), **self.diagnostics}
+        return cast(LCDMFacts, facts)
 
     def summary(self) -> str:
-        facts = self.facts()
-        title = " and ".join(ITEM_MODELS[name].title for name in dict.fromkeys(self.item_models.values()))
-        left_out = f" ({facts['n_excluded']:,} left out)" if facts["n_excluded"] else ""
-        partial = f" ({n} with partial credit)" if (n := facts["n_partial_credit_items"]) else ""
-        hierarchy = f" with {', '.join(facts['hierarchy'])}" if facts["hierarchy"] else ""
-        shown = ["attribute", "n_items", "mastery_rate", "rate_lower", "rate_upper", "se", "accuracy", "reliability"]
-        attributes = self.attributes.filter(shown).rename(columns=lambda name: name.replace("n_", "").replace("_", " "))
-        commonest = self.classes.nlargest(4, "proportion")[["profile", "proportion"]].to_numpy()
-        lines = [
-            f"{title}: {self.n_students:,} students{left_out}, {facts['n_items']} items{partial}, "
-            f"{len(attributes)} attributes, {facts['structure']} structure{hierarchy}",
-            f"Log-likelihood {self.log_likelihood:,.2f} with {self.n_parameters:,} parameters; "
-            f"AIC {self.aic:,.1f}, BIC {self.bic:,.1f}",
-            f"{'Converged' if self.converged else 'NOT converged'}; "
-            f"{self.starts_at_best} of {len(self.start_objectives)} starts reached this maximum",
-            self.checks.summary(),
-            f"Identifiability: {facts['identifiability']}. {facts['identifiability_reason']}",
-            "",
-            attributes.to_string(index=False, float_format="{:.3f}".format, na_rep="-"),
-            "",
-            "Commonest profiles: " + ", ".join(f"{label} {share:.1%}" for label, share in commonest),
-        ]
-        if np.isfinite(accuracy := facts["profile_accuracy"]):
-            lines.append(f"The most likely profile is right for an estimated {accuracy:.1%} of students")
-        return "\n".join([*lines, *population_summary(self.structure_tables)])
+        models = self.item_models.values()
+        lines = summary_lines(self.facts(), models, self.attributes, self.classes, self.checks.summary())
+        return "\n".join([*lines, *population_summary(self.structure_tables)]).rstrip()
 
     def __repr__(self) -> str:
         return f"<LCDMResult: {self.n_students:,} students, log-likelihood {self.log_likelihood:,.2f}>"
+
+
+@migration("diagnosis.result", to_version=2)
+def _without_draws(fields: Fields) -> Fields:
+    """Release 0.1.0 averaged nothing, and let groups and covariates into every student's result."""
+    return fields | {
+        "draws": None,
+        "use_background": bool(fields["model"].population.predictors),
+        "diagnostics": {"losses": [], **fields["diagnostics"]},
+    }

@@ -1,42 +1,86 @@
 """Classifying a new cohort with a fitted diagnostic model."""
 
 from collections.abc import Sequence
-from typing import Any
 
 import numpy as np
+import pandas as pd
 
 from mixdiag.core.errors import warn
+from mixdiag.core.inputs import TableSource
+from mixdiag.core.privacy import FEWEST_STUDENTS
 from mixdiag.data import Layout
 from mixdiag.diagnosis import LCDMResult
 from mixdiag.diagnosis.classification import Classification
+from mixdiag.diagnosis.reporting.facts import exclusion_facts
+from mixdiag.diagnosis.reporting.student_tables import score_table
+from mixdiag.diagnosis.reporting.summary import attribute_lines
 from pipelines.step import Step
+from pipelines.workflows.roster import with_roster
 
 
-def score(model: LCDMResult, new_data: Any, *, covariates: Sequence[Any] = (), layout: Layout | None = None) -> Step:
-    """Classify new students with a fitted model, into `scores/`."""
-    students = Classification.of(model.model, new_data, covariates, layout)
-    profiles, excluded = students.profiles, students.sample.excluded
-    attributes = students.attribute_quality[["classified_masters", "accuracy"]]
-    attributes["accuracy"] = (attributes["accuracy"] - model.attributes["optimism"].fillna(0)).clip(lower=0.5)
-    attributes.loc[model.attributes["classified_masters"].isna()] = np.nan
-    attributes.insert(0, "attribute", model.model.qmatrix.attributes)
-    cautions = [*students.cautions, *model.facts()["cautions"]]
+def score(
+    model: LCDMResult,
+    new_data: TableSource,
+    *,
+    covariates: Sequence[TableSource] = (),
+    classes: str | None = None,
+    use_background: bool = False,
+    layout: Layout | None = None,
+) -> Step:
+    """Classify new students with a fitted model, into `scores/`. The parameters are those of `pipelines.score`."""
+    students = model.classification(new_data, students=covariates, use_background=use_background, layout=layout)
+    sample, calibration, exclusions = students.sample, model.facts(), exclusion_facts(students.sample)
+    attributes = _attributes(model, students)
+    cautions = [
+        *exclusions["losses"],
+        *students.cautions,
+        *students.evidence_cautions(),
+        *(f"From the calibration: {caution}" for caution in model.lasting_cautions),
+    ]
     warn(*cautions)
-    shown = attributes.to_string(index=False, float_format="{:.3f}".format, na_rep="-")
-    return Step(
+    is_described = len(sample.ids) >= FEWEST_STUDENTS
+    findings = (
+        attribute_lines(attributes)
+        if is_described
+        else f"Fewer than {FEWEST_STUDENTS} students are not summed up. Their results are in profiles.csv."
+    )
+    step = Step(
         folder="scores",
-        text=f"Classified {len(profiles):,} students; {len(excluded):,} left out\n\n{shown}",
+        text=f"Classified {len(sample.ids):,} students; {exclusions['n_excluded']:,} left out\n\n{findings}",
         facts={
-            "n_students": len(profiles),
-            "n_excluded": len(excluded),
+            "model": calibration["model"],
+            "method": model.method,
+            "averaged": model.averaged,
+            "attributes": calibration["attributes"],
+            "use_background": use_background,
+            "n_calibration_students": model.n_students,
+            "n_students": len(sample.ids),
+            **exclusions,
             "cautions": cautions,
         },
-        tables={"attributes": attributes},
+        tables={
+            "attributes": attributes,
+            "items": model.items[["item", "attributes", "max_score"]],
+            "qmatrix": model.model.qmatrix.to_table(),
+        },
         student_tables={
-            "profiles": profiles.reset_index(),
+            "profiles": students.profiles.reset_index(),
             "posterior": students.posterior_table(),
-            "excluded": excluded,
+            "scores": score_table(model.model, sample, []),
+            "excluded": sample.excluded,
         },
         inputs=[new_data, *covariates, layout and layout.key],
-        settings={"layout": layout},
+        settings={"layout": layout, "use_background": use_background},
     )
+    return with_roster(step, sample.extras, classes=classes, groups=[model.model.population.groups])
+
+
+def _attributes(model: LCDMResult, students: Classification) -> pd.DataFrame:
+    """The cohort's own figures, among those who have a verdict."""
+    qmatrix = model.model.qmatrix
+    given = np.intersect1d(np.flatnonzero(students.sample.scores.max(axis=0) >= 0), model.model.steps.items)
+    table = students.attribute_quality[["n_no_verdict", "classified_masters", "accuracy"]].copy()
+    table.loc[[name in model.undetermined for name in qmatrix.attributes], "classified_masters":] = np.nan
+    table.insert(0, "attribute", qmatrix.attributes)
+    table.insert(1, "n_items", qmatrix.matrix[given].sum(axis=0))
+    return table

@@ -6,7 +6,6 @@ import pandas as pd
 from mixdiag.diagnosis.classification import Classification
 from mixdiag.diagnosis.population.rates import OPEN, Shares
 from mixdiag.diagnosis.reporting.item_tables import undetermined_items
-from mixdiag.diagnosis.reporting.optimism import Optimism
 from mixdiag.diagnosis.uncertainty.inference import Inference
 from mixdiag.stats.tetrachoric import tetrachoric
 
@@ -17,18 +16,16 @@ def shares_of(students: Classification, inference: Inference) -> Shares:
 
 def class_table(students: Classification, inference: Inference) -> pd.DataFrame:
     """A row for each profile, or each set of profiles that cannot be told apart."""
-    return shares_of(students, inference).classes().assign(n_most_likely=students.most_likely_counts())
+    return shares_of(students, inference).classes().assign(**students.profile_counts())
 
 
-def attribute_table(students: Classification, inference: Inference, optimism: Optimism) -> pd.DataFrame:
+def attribute_table(students: Classification, inference: Inference, undetermined: dict[str, str]) -> pd.DataFrame:
     """A row for each attribute: its mastery rate, and the quality of its classification."""
     model, at = students.model, inference.derivatives
     table = shares_of(students, inference).rates()
     table.insert(1, "n_items", model.qmatrix.matrix[np.unique(model.steps.items)].sum(axis=0))
-    quality = students.attribute_quality.assign(optimism=optimism.accuracy)
-    quality["accuracy"] -= np.nan_to_num(optimism.accuracy)
-    quality["accuracy_in_profile"] -= np.nan_to_num(optimism.accuracy_in_profile)
-    quality.loc[table["attribute"].isin(undetermined_attributes(students, inference))] = np.nan
+    quality = students.attribute_quality.copy()
+    quality.loc[table["attribute"].isin(undetermined), "classified_masters":] = np.nan
     table = table.join(quality)
     for block in [block for block in at.problem.items.blocks if block.regression.is_shared][:1]:
         guess, hit = np.exp(at.terms[block.parameters].reshape(-1, 2).cumsum(axis=1)).T

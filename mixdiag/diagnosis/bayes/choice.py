@@ -1,0 +1,36 @@
+"""When a fit is Bayesian, and how much its students' probabilities are averaged."""
+
+import numpy as np
+
+from mixdiag.diagnosis.specification import Specification
+from mixdiag.latent.sample import Population
+
+MOST_FOR_POSTERIOR_MEANS = 500  # students
+
+# Averaging ends where it no longer changes the claimed accuracy by more than about .01, or takes too long.
+_AMPLE_STUDENTS = 1_000
+_AMPLE_PER_PARAMETER = 20
+_MOST_STUDENTS = 10_000
+_MOST_CELLS = 2**22  # students x classes
+_FADE = 1 / 3  # of that number of students
+
+
+def averaged_share(method: str, n_students: int, n_parameters: int, n_classes: int) -> float:
+    """The weight of the posterior average in students' probabilities. It falls gradually, so that no verdict jumps."""
+    if method != "auto":
+        return float(method == "bayes")
+    ample = max(_AMPLE_STUDENTS, _AMPLE_PER_PARAMETER * n_parameters)
+    end = min(ample, _MOST_STUDENTS, _MOST_CELLS / n_classes)
+    return float(np.clip((1 - n_students / end) / _FADE, 0, 1))
+
+
+def estimation_method(specification: Specification, population: Population, n_students: int, share: float) -> str:
+    """`bayes` if the parameters are reported as posterior means, and `ml` if at the maximum.
+
+    The students' probabilities do not depend on this, since they are then averaged entirely.
+    """
+    if specification.method != "auto":
+        return specification.method
+    has_design = population.is_complex and (population.weights is not None or not population.cluster_is_default)
+    asks_for_maximum = has_design or specification.prior > 0 or specification.errors is not None
+    return "bayes" if share == 1 and n_students <= MOST_FOR_POSTERIOR_MEANS and not asks_for_maximum else "ml"

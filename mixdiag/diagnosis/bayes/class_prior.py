@@ -1,0 +1,170 @@
+"""The prior of the class proportions, and the Metropolis step that updates its parameters.
+
+The parameters of a parametric structure are normal. Saturated proportions are Dirichlet, with one imaginary student for
+each class. Those students are not spread evenly, which would take the attributes for unrelated and half mastered, but
+by a log-linear model with a coefficient for each attribute and one for their association.
+"""
+
+from abc import ABC, abstractmethod
+
+import numpy as np
+from scipy.linalg import block_diag
+from scipy.special import digamma, gammaln
+
+from mixdiag.diagnosis.estimation.structures import (
+    HigherOrder,
+    LogLinear,
+    Parametric,
+    Structure,
+    fisher_information,
+    softmax,
+)
+
+_ASSOCIATION, _ASSOCIATION_SD = 0.9, 0.6  # 0 is independence, and 1 about a tetrachoric correlation of .5
+_ATTRIBUTE_SD = 1.0  # of an attribute's log odds given the others, and of what a group or a covariate's SD adds
+_RATE_SD = 1.3  # of an attribute's log odds alone
+_SLOPE, _SLOPE_SD = 1.7, 1.0
+_BEST_ACCEPTANCE = 0.6
+_TINY = 1e-300
+
+
+class ClassPrior(ABC):
+    """Normal parameters that set the class proportions, or their mean. One instance is the state of one chain."""
+
+    urn: float  # as `sweep` takes it
+
+    def __init__(self, mean: np.ndarray, covariance: np.ndarray) -> None:
+        self.mean = mean
+        self.precision = np.linalg.inv(covariance)
+        self.values = mean
+        self.odds = self._odds(mean)
+        self._root = np.eye(len(mean))
+        self._step_size = 1.0
+
+    @abstractmethod
+    def _odds(self, values: np.ndarray) -> np.ndarray:
+        """The `class_prior` of `sweep`: rows x classes."""
+
+    @abstractmethod
+    def _likelihood(self, values: np.ndarray, odds: np.ndarray, members: np.ndarray) -> tuple[float, np.ndarray]:
+        """The log-likelihood of the students' classes, and its gradient."""
+
+    @abstractmethod
+    def _information(self, sizes: np.ndarray) -> np.ndarray:
+        """About how much the classes of `sizes` students a row tell of the parameters."""
+
+    @abstractmethod
+    def draw_logits(self, members: np.ndarray, rng: np.random.Generator) -> np.ndarray:
+        """One draw of the structure's logits: design columns x classes."""
+
+    def rescale(self, sizes: np.ndarray) -> None:
+        """Fit the proposals to the curvature at the present parameters. Only the warm-up may."""
+        self._root = np.linalg.inv(np.linalg.cholesky(self._information(sizes) + self.precision)).T
+
+    def update(self, members: np.ndarray, rng: np.random.Generator, adaptation: float) -> None:
+        """A Metropolis-adjusted Langevin step, given the summed weights of the students by row and class."""
+        size = self._step_size
+        density, gradient = self._density(self.values, self.odds, members)
+        forward = rng.standard_normal(len(self.values))
+        move = size * forward + size**2 / 2 * gradient
+        proposal = self.values + self._root @ move
+        odds = self._odds(proposal)
+        proposed_density, proposed_gradient = self._density(proposal, odds, members)
+        backward = (move + size**2 / 2 * proposed_gradient) / size
+        log_ratio = proposed_density - density + (forward @ forward - backward @ backward) / 2
+        is_accepted = bool(log_ratio > -rng.standard_exponential())
+        if is_accepted:
+            self.values = proposal
+            self.odds = odds
+        self._step_size *= 1 + adaptation * (is_accepted - _BEST_ACCEPTANCE)
+
+    def _density(self, values: np.ndarray, odds: np.ndarray, members: np.ndarray) -> tuple[float, np.ndarray]:
+        """The log posterior, and its gradient on the scale of the proposals."""
+        likelihood, gradient = self._likelihood(values, odds, members)
+        pull = self.precision @ (self.mean - values)
+        return likelihood + pull @ (values - self.mean) / 2, (gradient + pull) @ self._root
+
+
+class _Dirichlet(ClassPrior):
+    urn = 1.0
+
+    def __init__(self, patterns: np.ndarray, n_groups: int) -> None:
+        self.features, mean, covariance = _log_linear(patterns)
+        own = np.diag(np.append(np.full(patterns.shape[1], _ATTRIBUTE_SD**2 / 2 * (n_groups > 1)), 0) + 1e-2)
+        covariance = np.kron(np.ones((n_groups, n_groups)), covariance) + np.kron(np.eye(n_groups), own)
+        super().__init__(np.tile(mean, n_groups), covariance)
+
+    def _odds(self, values: np.ndarray) -> np.ndarray:
+        return len(self.features) * softmax(values.reshape(-1, self.features.shape[1]) @ self.features.T) + 1e-12
+
+    def _likelihood(self, values: np.ndarray, odds: np.ndarray, members: np.ndarray) -> tuple[float, np.ndarray]:
+        is_occupied = members > 1e-9
+        before = odds[is_occupied]
+        after = before + members[is_occupied]
+        counts = np.zeros(odds.shape)
+        counts[is_occupied] = before * (digamma(after) - digamma(before))
+        residuals = counts - counts.sum(axis=1, keepdims=True) * odds / len(self.features)
+        return (gammaln(after) - gammaln(before)).sum(), (residuals @ self.features).ravel()
+
+    def _information(self, sizes: np.ndarray) -> np.ndarray:
+        n_classes = len(self.features)
+        parts = []
+        for size, shares in zip(sizes, self.odds / n_classes, strict=True):
+            centred = self.features - shares @ self.features
+            parts.append(centred.T * shares @ centred * size * (n_classes + 1) / (n_classes + size))
+        return block_diag(*parts)
+
+    def draw_logits(self, members: np.ndarray, rng: np.random.Generator) -> np.ndarray:
+        return np.log(rng.standard_gamma(self.odds + members.clip(0)) + 1e-12)
+
+
+class _Normal(ClassPrior):
+    urn = 0.0
+
+    def __init__(self, structure: Parametric, mean: np.ndarray, covariance: np.ndarray) -> None:
+        self.structure = structure
+        super().__init__(mean, covariance)
+
+    def _odds(self, values: np.ndarray) -> np.ndarray:
+        return self.structure.proportions(values) + _TINY
+
+    def _likelihood(self, values: np.ndarray, odds: np.ndarray, members: np.ndarray) -> tuple[float, np.ndarray]:
+        residuals = self.structure.design.T @ (members - members.sum(axis=1, keepdims=True) * odds)
+        jacobian = self.structure.linearize(values)[1]
+        return float(np.vdot(members, np.log(odds))), residuals.ravel() @ jacobian.reshape(-1, len(values))
+
+    def _information(self, sizes: np.ndarray) -> np.ndarray:
+        return fisher_information(self.structure.design, sizes, self.odds, self.structure.linearize(self.values)[1])
+
+    def draw_logits(self, members: np.ndarray, rng: np.random.Generator) -> np.ndarray:
+        return self.structure.logits(self.values)
+
+
+def _log_linear(patterns: np.ndarray) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+    """The features of the classes, and the mean and covariance of their coefficients."""
+    n_attributes = patterns.shape[1]
+    n_mastered = patterns.sum(axis=1)
+    rarity = gammaln(n_mastered + 1) + gammaln(n_attributes - n_mastered + 1)  # of having that many by chance
+    mean = np.append(np.zeros(n_attributes), _ASSOCIATION)
+    deviations = np.append(np.full(n_attributes, _ATTRIBUTE_SD), _ASSOCIATION_SD)
+    return np.column_stack([patterns, rarity - rarity[0]]), mean, np.diag(deviations**2)
+
+
+def class_prior(structure: Structure, patterns: np.ndarray) -> ClassPrior:
+    """The prior for a structure of this kind and design over `patterns`, which start with the empty profile."""
+    n_columns, n_attributes = structure.design.shape[1], patterns.shape[1]
+    if isinstance(structure, HigherOrder):
+        mean = np.tile(np.repeat([_SLOPE, 0], n_attributes), n_columns)
+        variances = np.tile(np.repeat([_SLOPE_SD, 1.5 * _RATE_SD], n_attributes), n_columns) ** 2
+        return _Normal(HigherOrder(patterns, structure.design), mean, np.diag(variances))
+    if not isinstance(structure, LogLinear):
+        return _Dirichlet(patterns, n_columns)
+    own = LogLinear(patterns, structure.design, associated=structure.associated)
+    if not own.associated:
+        return _Normal(own, np.zeros(own.n_parameters), _RATE_SD**2 * np.eye(own.n_parameters))
+    features, mean, covariance = _log_linear(patterns)
+    features = features[1:]
+    of_classes = features @ covariance @ features.T + (np.eye(len(features)) + 1) / 2  # each class may depart from it
+    n_slopes = own.n_parameters - own.n_intercepts
+    covariance = block_diag(of_classes, _ATTRIBUTE_SD**2 * np.eye(n_slopes))
+    return _Normal(own, np.append(features @ mean, np.zeros(n_slopes)), covariance)

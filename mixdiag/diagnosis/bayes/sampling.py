@@ -1,0 +1,168 @@
+"""Draws from the posterior of a diagnostic model, by Metropolis-within-Gibbs.
+
+The sampler takes steps and attributes in the order of their names, and students in that of their answers. So the draws
+do not depend on the order of the rows and columns of any input.
+"""
+
+from contextlib import nullcontext
+from dataclasses import dataclass
+from typing import NamedTuple
+
+import numpy as np
+
+from mixdiag.core.parallel import map_tasks, parallel
+from mixdiag.diagnosis.bayes.class_prior import class_prior
+from mixdiag.diagnosis.bayes.item_prior import item_prior, ordered_blocks
+from mixdiag.diagnosis.bayes.sweeps import Chain, Items, Students, sweep
+from mixdiag.diagnosis.estimation.assembly import scaling
+from mixdiag.diagnosis.estimation.em import Problem
+from mixdiag.diagnosis.estimation.structures import Saturated, Structure, softmax
+from mixdiag.diagnosis.parameters import ClassModel, Draws
+from mixdiag.diagnosis.profiles import class_numbers
+from mixdiag.latent.sample import Sample
+
+_CHAINS = 2
+_DRAWS = (32, 200)  # the fewest and the most, of all chains together
+_DRAWN_CELLS = 2**26  # draws x students x classes
+_SWEEPS = (400, 1000)  # kept, in each chain
+_SWEPT_ANSWERS = 2 * 10**8  # sweeps x answers x moves of a student, in each chain
+_WARM_UP = 0.3  # of the length that is kept
+_SWEEPS_AT_ONCE = 10  # between updates of a Dirichlet prior, whose urn adapts by itself
+_PARAMETRIC_SWEEPS = 3
+_ITEM_ADAPTATION, _CLASS_ADAPTATION = 0.1, 0.2
+_THREADS_PAY = 20_000  # answers
+
+
+class _Schedule(NamedTuple):
+    draws: int
+    updates: int  # of the class prior, for each draw
+    sweeps: int  # for each update
+
+
+@dataclass(frozen=True, eq=False)
+class _Sampler:
+    """Everything that a chain needs, in the sampler's order."""
+
+    students: Students
+    items: Items
+    start: np.ndarray
+    fixed: np.ndarray  # the chances of the cells that are not estimated
+    structure: Structure
+    patterns: np.ndarray
+    schedule: _Schedule
+    seed: int
+
+    def run(self, number: int) -> tuple[np.ndarray, np.ndarray]:
+        """One chain's draws of the cells' chances, and of the structure's logits."""
+        rng = np.random.default_rng([self.seed, number])
+        prior = class_prior(self.structure, self.patterns)
+        chain = self._start(prior.odds, rng)
+        sizes = chain.members.sum(axis=1)
+        n_draws, n_updates, n_sweeps = self.schedule
+        of_students = (n_sweeps, len(chain.classes), self.students.neighbours.shape[1])
+        of_items = (n_sweeps, len(self.items.moves))
+        success, logits = [], []
+        for draw in range(-int(_WARM_UP * n_draws), n_draws):
+            is_tuning = draw < 0
+            if is_tuning and (draw % 8 == 0 or draw == -int(_WARM_UP * n_draws)):
+                prior.rescale(sizes)
+            for _ in range(n_updates):
+                noise = rng.random(of_students), rng.standard_normal(of_items), rng.standard_exponential(of_items)
+                sweep(chain, self.students, self.items, prior.odds, prior.urn, is_tuning * _ITEM_ADAPTATION, *noise)
+                prior.update(chain.members, rng, is_tuning * _CLASS_ADAPTATION)
+            if not is_tuning:
+                success.append(chain.logs[1::2].copy())
+                logits.append(prior.draw_logits(chain.members, rng))
+        return np.exp(success), np.array(logits)
+
+    def _start(self, odds: np.ndarray, rng: np.random.Generator) -> Chain:
+        """Average items, and students in random classes."""
+        students = self.students
+        classes = rng.integers(len(self.patterns), size=len(students.weights))
+        members = np.zeros(odds.shape)
+        np.add.at(members, (students.rows, classes), students.weights)
+        chances = np.append(np.full(len(self.items.links), 0.5), self.fixed).clip(1e-12, 1 - 1e-12)
+        logs = np.log(np.column_stack([1 - chances, chances])).ravel()
+        return Chain(
+            state=self.start.copy(),
+            logs=logs,
+            step_sizes=np.full(len(self.items.moves), 0.5),
+            classes=classes,
+            members=members,
+            counts=np.zeros(len(logs)),
+            trial_state=self.start.copy(),
+            trial_logs=logs.copy(),
+        )
+
+
+def sample_posterior(
+    problem: Problem, model: ClassModel, sample: Sample, *, monotone: bool, seed: int, share: float = 1.0
+) -> Draws:
+    """Draws of the parameters of `problem`. Of `model`, only the names and the fixed items' chances are used."""
+    qmatrix, items = model.qmatrix, problem.items
+    patterns = model.patterns[:, np.argsort(qmatrix.attributes)]
+    classes = class_numbers(patterns).argsort()
+    patterns = patterns[classes]
+    steps = np.argsort(np.array(qmatrix.items)[model.steps.items], kind="stable")
+
+    blocks = ordered_blocks(items, steps, classes)
+    order = np.concatenate(
+        [*(block.cells.start + cells for block, cells in blocks), np.arange(items.n_free_cells, items.n_cells)]
+    )
+    cells = order.argsort()[items.cells]  # as the sampler numbers them
+    chances = np.empty(items.n_cells)
+    chances[cells] = model.success
+    students = _students(model.steps.expand(sample.scores)[:, steps], sample, cells[steps][:, classes], patterns)
+    sampler = _Sampler(
+        students,
+        *item_prior(blocks, is_monotone=monotone),
+        fixed=chances[items.n_free_cells :],
+        structure=problem.structure,
+        patterns=patterns,
+        schedule=_schedule(students, is_saturated=isinstance(problem.structure, Saturated)),
+        seed=seed,
+    )
+    with nullcontext() if len(students.answers) > _THREADS_PAY else parallel(1):
+        chains = list(map_tasks(sampler.run, range(_CHAINS), label="LCDM chains"))
+    success, logits = map(np.concatenate, zip(*chains, strict=True))
+    logits = logits[:, :, classes.argsort()]
+
+    shares = problem.sizes / problem.sizes.sum()
+    return Draws(
+        cells=cells,
+        success=success,
+        proportions=np.array([shares @ softmax(problem.structure.design @ draw) for draw in logits]),
+        logits=None if sample.rows is None else scaling(sample, model.population) @ logits,
+        share=share,
+    )
+
+
+def _students(answers: np.ndarray, sample: Sample, cells: np.ndarray, patterns: np.ndarray) -> Students:
+    weights = sample.student_weights()
+    rows = np.zeros(len(weights), int) if sample.rows is None else sample.rows
+    order = np.lexsort([weights, rows, *answers.T])
+    answers = answers[order]
+    students, steps = np.nonzero(answers >= 0)
+
+    numbers = class_numbers(patterns)
+    n_numbers = 2 ** patterns.shape[1]
+    places = np.full(n_numbers, -1)
+    places[numbers] = np.arange(len(numbers))
+    neighbours = places[numbers[:, None] ^ np.append(2 ** np.arange(patterns.shape[1]), n_numbers - 1)]
+    return Students(
+        starts=np.searchsorted(students, np.arange(len(answers) + 1)).astype(np.uint32),
+        answers=(2 * steps + answers[students, steps]).astype(np.uint32),
+        weights=weights[order].astype(float),
+        rows=rows[order].astype(np.int64),
+        outcomes=np.ascontiguousarray((2 * cells.T[:, :, None] + [0, 1]).reshape(len(patterns), -1), np.uint32),
+        neighbours=np.where(neighbours < 0, np.arange(len(numbers))[:, None], neighbours).astype(np.int64),
+    )
+
+
+def _schedule(students: Students, *, is_saturated: bool) -> _Schedule:
+    """Of one chain. Larger problems get fewer draws and sweeps: their posterior is narrower, and each costs more."""
+    n_classes, n_moves = students.neighbours.shape
+    n_draws = int(np.clip(_DRAWN_CELLS // (len(students.weights) * n_classes), *_DRAWS)) // _CHAINS
+    between = np.clip(_SWEPT_ANSWERS // (len(students.answers) * n_moves), *_SWEEPS) / n_draws
+    n_updates = max(round(between / (_SWEEPS_AT_ONCE if is_saturated else _PARAMETRIC_SWEEPS)), 1)
+    return _Schedule(n_draws, n_updates, max(round(between / n_updates), 1))
