@@ -27,7 +27,7 @@ def profile_labels(patterns: np.ndarray, is_open: np.ndarray | None = None) -> n
 
 
 def shared_evenly(shares: np.ndarray, twins: np.ndarray) -> np.ndarray:
-    """`shares` (rows x classes) with each set of `twins`, which the items cannot tell apart, dividing its own evenly."""
+    """`shares` (rows x classes) divided evenly within each set of `twins`, which the items cannot tell apart."""
     sizes = np.bincount(twins)
     if len(sizes) == len(twins):
         return shares

@@ -12,7 +12,7 @@ from mixdiag.core.inputs import ColumnSource, TableSource, TableSources
 from mixdiag.core.progress import note
 from mixdiag.core.results import Result
 from mixdiag.core.saving import Fields, migration, saved
-from mixdiag.data import Layout, Responses, check_limit
+from mixdiag.data import Layout, Responses, as_responses, check_limit
 from mixdiag.diagnosis.checks import diagnostic
 from mixdiag.diagnosis.checks.qmatrix import QValidation, validate_qmatrix
 from mixdiag.diagnosis.classification import Classification, new_students
@@ -270,6 +270,18 @@ class LCDMResult(LCDMFit, Result):
             How to read them.
         """
         return dif(diagnostic.as_classes(self), student_groups(self.students.sample, groups, students, layout))
+
+    def options(self, responses: TableSource | Responses, *, layout: Layout | None = None) -> pd.DataFrame:
+        """Each option's share among masters and non-masters, with flags.
+
+        Parameters
+        ----------
+        responses : path, table or Responses
+            The chosen options that were fitted.
+        layout : Layout, optional
+            How to read them, with their key.
+        """
+        return diagnostic.options(self, as_responses(responses, layout, items=self.model.qmatrix.items))
 
     def validate_qmatrix(self) -> QValidation:
         """The changes to the Q-matrix that the data suggest."""

@@ -10,11 +10,13 @@ from mixdiag.core.inputs import TableSource
 from mixdiag.core.privacy import FEWEST_STUDENTS
 from mixdiag.data import Layout
 from mixdiag.diagnosis import LCDMResult
+from mixdiag.diagnosis.checks.diagnostic import check_new_students
 from mixdiag.diagnosis.classification import Classification
 from mixdiag.diagnosis.reporting.facts import exclusion_facts
 from mixdiag.diagnosis.reporting.student_tables import score_table
 from mixdiag.diagnosis.reporting.summary import attribute_lines
 from pipelines.step import Step
+from pipelines.workflows.checks import with_cohort_checks
 from pipelines.workflows.roster import with_roster
 
 
@@ -72,6 +74,7 @@ def score(
         inputs=[new_data, *covariates, layout and layout.key],
         settings={"layout": layout, "use_background": use_background},
     )
+    step = with_cohort_checks(step, check_new_students(model.model, sample, model.checks))
     return with_roster(step, sample.extras, classes=classes, groups=[model.model.population.groups])
 
 

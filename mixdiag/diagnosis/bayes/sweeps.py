@@ -163,10 +163,7 @@ def _fill_logs(state: np.ndarray, items: Items, first_cell: int, last_cell: int,
                 logit = level + gain * (position / (position + (1.0 - position) * np.exp(state[BEND])) - 0.5)
             else:
                 logit = level + gain * (position - 0.5)
-        if links[cell] == LOG:
-            success = np.exp(log_success)
-        else:
-            success = 1.0 / (1.0 + np.exp(-logit))
+        success = np.exp(log_success) if links[cell] == LOG else 1.0 / (1.0 + np.exp(-logit))
         success = _EDGE if success < _EDGE else 1.0 - _EDGE if success > 1.0 - _EDGE else success
         logs[2 * cell] = np.log(1.0 - success)
         logs[2 * cell + 1] = np.log(success)

@@ -8,6 +8,7 @@ from mixdiag.data import losses
 from mixdiag.diagnosis.estimation.starts import Rival
 from mixdiag.diagnosis.fitted import LCDMFit
 from mixdiag.diagnosis.reporting.cautions import has_few_students
+from mixdiag.latent.checks import CheckFacts
 from mixdiag.latent.sample import Sample
 from mixdiag.stats.criteria import information_criteria
 
@@ -78,8 +79,8 @@ class Diagnostics(ExclusionFacts):
     cautions: list[str]
 
 
-class LCDMFacts(ModelFacts, Diagnostics):
-    """All of them. The statistics of fit, from `Checks.facts`, stand beside these."""
+class LCDMFacts(ModelFacts, Diagnostics, CheckFacts):
+    """All of them, with the statistics of fit."""
 
     undetermined: dict[str, str]
 
