@@ -22,7 +22,7 @@ from mixdiag.diagnosis.bayes.choice import averaged_share, estimation_method
 from mixdiag.diagnosis.bayes.estimates import posterior_mean
 from mixdiag.diagnosis.bayes.sampling import sample_posterior
 from mixdiag.diagnosis.classification import check_background
-from mixdiag.diagnosis.estimation.assembly import assemble, class_model, modelled_steps, polished
+from mixdiag.diagnosis.estimation.assembly import assemble, carried_over, class_model, modelled_steps, polished
 from mixdiag.diagnosis.estimation.specification import (
     dropped_terms,
     given_parameters,
@@ -110,6 +110,7 @@ class LCDM(Specification):
         use_background: bool = False,
         students: TableSources | None = None,
         layout: Layout | None = None,
+        start: LCDMResult | None = None,
         seed: int = DEFAULT_SEED,
     ) -> LCDMResult:
         """Estimate the model.
@@ -146,6 +147,8 @@ class LCDM(Specification):
             Further tables in which to find named columns, beside the responses and the covariates.
         layout : Layout, optional
             How to read the files.
+        start : LCDMResult, optional
+            A fit of another model to the same responses and attributes, whose solution is one more start.
         seed : int, default 0
             The seed of the random starts and of the posterior draws.
 
@@ -181,12 +184,20 @@ class LCDM(Specification):
             )
         population = population.learn(sample.extras, formula)
         with single_threaded_blas():
-            result = self._estimate(resolved, steps, sample.placed(population), population, use_background, seed)
+            sample = sample.placed(population)
+            result = self._estimate(resolved, steps, sample, population, start, use_background, seed)
             warn(*result.fit_cautions)
         return result
 
     def _estimate(
-        self, resolved: "LCDM", steps: Steps, sample: Sample, population: Population, use_background: bool, seed: int
+        self,
+        resolved: "LCDM",
+        steps: Steps,
+        sample: Sample,
+        population: Population,
+        start: LCDMResult | None,
+        use_background: bool,
+        seed: int,
     ) -> LCDMResult:
         started = time.perf_counter()
         qmatrix, n_students = cast(QMatrix, resolved.qmatrix), len(sample.ids)
@@ -203,6 +214,7 @@ class LCDM(Specification):
             seed=seed,
             tolerance=self.tolerance,
             max_iterations=self.max_iterations,
+            earlier=[carried_over(problem, start.model)] if start else [],
         )
         estimates, twins, log_likelihood = polished(problem, found.best)
         model = class_model(qmatrix, steps, problem, estimates, twins, sample, population)
