@@ -81,7 +81,8 @@ def join_students(
     -------
     Join
     """
-    left, right = left.astype("str"), right.astype("str")
+    left = left.astype("str")
+    right = right.astype("str")
     if not right.is_unique:
         raise InputError(f"{right_source}: the ids {listing(right[right.duplicated()].unique())} appear twice.")
     as_read = left.append(pd.Index(list(set_aside), dtype="str", name=left.name))

@@ -236,7 +236,8 @@ def _holds_marks(column: Column, table: Table) -> bool:
         return False
     if column.levels == [""]:
         return column.key not in ("notes", "note", "comment", "comments", "remarks")
-    cells, counts = [comparable(level) for level in column.levels], column.counts()
+    cells = [comparable(level) for level in column.levels]
+    counts = column.counts()
     is_mark = np.array([cell in _MARKS and cell != "" for cell in cells])
     is_other = np.array(
         [cell not in _MARKS and level not in _UNKNOWN for cell, level in zip(cells, column.levels, strict=True)]
@@ -265,7 +266,8 @@ def _is_transposed(table: Table, marked: Sequence[Column], columns: Sequence[str
     def n_known(names: Sequence[object]) -> int:
         return sum(at is not None for at in match_names(names, columns))
 
-    across, down = n_known([column.name for column in marked]), max((n_known(c.texts()) for c in others), default=0)
+    across = n_known([column.name for column in marked])
+    down = max((n_known(c.texts()) for c in others), default=0)
     if max(across, down) > 1:
         return across > max(down, len(marked) / 2)
     names_attributes = any(column.key in ATTRIBUTE_NAMES and column.is_distinct for column in others[:2])

@@ -64,7 +64,8 @@ def as_texts(source: TableSource | Texts, layout: Layout | None = None) -> Texts
     if isinstance(source, Texts):
         return source
     if isinstance(source, str | os.PathLike) and (folder := locate(source)) and folder.is_dir():
-        table, layout = _read_folder(folder, layout), Layout(missing=layout.missing)
+        table = _read_folder(folder, layout)
+        layout = Layout(missing=layout.missing)
     else:
         table = open_table(source, layout, "texts")
     name = _find_text(table, layout).name

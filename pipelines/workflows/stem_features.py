@@ -17,7 +17,28 @@ def item_features(
     frequencies: TableSource | None = None,
     max_correlation: float = 0.3,
 ) -> Step:
-    """Measure the wording of `items`, describe the features, and screen them."""
+    """Measure the wording of items, describe the features, and screen them.
+
+    Parameters
+    ----------
+    items : path or table, default "items.csv"
+        The stems, and any options and further columns.
+    layout : Layout, optional
+        How to read them.
+    language : str, default "en"
+        The language of the stems.
+    spacy_model : str, optional
+        An installed spaCy model, to find parts of speech with in place of TextBlob.
+    frequencies : path or table, optional
+        Your own counts of words, in place of wordfreq's.
+    max_correlation : float, default 0.3
+        The screen drops a measure that correlates this much with one that it has kept.
+
+    Returns
+    -------
+    Step
+        Its `result` is the `ItemFeatures`.
+    """
     result = features.item_features(
         items,
         analyzer=features.Analyzer(language=language),

@@ -262,6 +262,8 @@ def test_columns_beside_the_items_are_told_by_their_values_or_asked_about():
             as_responses(frame.assign(**{name: values}))
     with pytest.raises(InputError, match="--not-items girl"):
         as_responses(frame.set_axis(list("abcdefghijkl"), axis=1).assign(girl=sex))
+    with pytest.raises(InputError, match="--not-items urban"):
+        as_responses(frame.set_axis(list("abcdefghijkl"), axis=1).assign(urban=sex))
 
 
 def test_one_id_for_two_people_is_refused():

@@ -20,6 +20,8 @@ _MOST_LEVELS = 5 * MAX_SCORE
 _SAMPLE_ROWS = 2_000
 _CLEARLY = 3  # standard errors of a correlation
 _WEAK = 0.1  # a correlation with the rest of the test that few items fall below
+# Facts that are often 0 and 1, and may go with ability as an item does. Such a name is only a reason to ask.
+_OFTEN_FLAGS = frozenset({"sex", "gender", "female", "male", "girl", "boy", "ell", "iep", "group", "treatment"})
 _NUMBER_AND_WORD = re.compile(r"(.*\d)\D{2,}")
 
 
@@ -98,7 +100,7 @@ def refuse_totals(
 def _likely_items(table: Table, columns: list[Column], layout: Layout, sure: Collection[Column]) -> list[Column]:
     """The columns of scores, less those that their values show to be none. Any that could be either is asked about.
 
-    No word in a name counts, but numbering does: `q7` goes with `q1` to `q6`, and its faults will be named.
+    No word in a name removes a column, but numbering counts: `q7` goes with `q1` to `q6`, whatever its faults.
     """
     scored = [column for column in columns if column in sure or _holds_scores(column, layout)]
     if not scored:
@@ -139,7 +141,7 @@ def _likely_items(table: Table, columns: list[Column], layout: Layout, sure: Col
                 doubtful.append(column.name)
         elif is_odd and related[j] < min(typical / 2, typical - margin[j]):
             continue  # neither numbered like the items nor going with them
-        elif is_odd or related[j] < min(_WEAK, typical - margin[j]):
+        elif is_odd or column.key in _OFTEN_FLAGS or related[j] < min(_WEAK, typical - margin[j]):
             doubtful.append(column.name)
         else:
             items.add(column)
@@ -176,7 +178,8 @@ def _holds_scores(column: Column, layout: Layout) -> bool:
     """Whether most answers are scores or single letters. An empty column counts if it is numbered."""
     if len(column.levels) > _MOST_LEVELS:
         return False
-    scores, counts = level_scores(column, layout), column.counts()
+    scores = level_scores(column, layout)
+    counts = column.counts()
     is_letter = [isinstance(level, str) and len(level) == 1 and level.isalpha() for level in column.levels]
     others = scores == NO_SCORE
     others[is_letter] = False

@@ -60,7 +60,8 @@ def match_names(wanted: Sequence[object], offered: Sequence[object]) -> list[int
             break
         seeking = {i: key(name) for i, name in enumerate(wanted) if found[i] is None}
         free = {j: key(name) for j, name in enumerate(offered) if j not in taken}
-        n_seeking, n_free = Counter(seeking.values()), Counter(free.values())
+        n_seeking = Counter(seeking.values())
+        n_free = Counter(free.values())
         position = {name: j for j, name in free.items()}
         for i, name in seeking.items():
             if name and n_seeking[name] == n_free[name] == 1:

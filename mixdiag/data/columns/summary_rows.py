@@ -101,7 +101,8 @@ def _numbers(table: Table) -> np.ndarray:
 def _compare(row: np.ndarray, others: np.ndarray) -> tuple[bool, bool, bool]:
     """Whether most of the row's numbers are in no other row; are their sum or mean; are their highest or lowest."""
     filled = ~np.isnan(row)
-    row, others = row[filled], others[:, filled]
+    row = row[filled]
+    others = others[:, filled]
     if not len(row):
         return False, False, False
     counts = np.maximum((~np.isnan(others)).sum(axis=0), 1)

@@ -166,7 +166,8 @@ def _one_spelling(table: Table, column: Column) -> list[str]:
     texts = column.texts()
     if len(texts) > _MOST_LABELS or column.words_per_cell() > 3:
         return texts
-    spellings, counts = defaultdict(list), column.counts()
+    spellings = defaultdict(list)
+    counts = column.counts()
     for i, text in enumerate(texts):
         word = " ".join(unicodedata.normalize("NFKC", text).casefold().split()).removesuffix(".")
         if len(word) > 1 and not any(map(str.isdecimal, word)):

@@ -143,7 +143,8 @@ class Table:
     def locate(self, column: Column, levels: np.ndarray | int) -> str:
         """The start of a message about the first cell that holds one of `levels` (a mask, or one position)."""
         hits = levels[column.codes] if isinstance(levels, np.ndarray) else column.codes == levels
-        row, n_others = int(hits.argmax()), int(hits.sum()) - 1
+        row = int(hits.argmax())
+        n_others = int(hits.sum()) - 1
         text = re.sub(r"[\0-\x1f]", " ", as_text(column.levels[column.codes[row]]))
         shown = f'"{text[:_LONGEST_QUOTE]}{"..." * (len(text) > _LONGEST_QUOTE)}"' if text else "a blank"
         place = f'column "{column.name}"' if column.name else "the row names"

@@ -13,8 +13,7 @@ from mixdiag.core.errors import InputError
 from mixdiag.data.columns.names import numbered
 from mixdiag.data.limits import MAX_COLUMNS, check_limit
 from mixdiag.data.reading.cells import Cell, Column, Table, as_name, tidy
-from mixdiag.data.reading.header import count_label_rows, find_header, is_data
-from mixdiag.data.reading.quizzes import named_scores
+from mixdiag.data.reading.header import count_label_rows, find_header, is_data, named_scores
 
 Raw = TypeVar("Raw")  # a cell as its format gives it
 
@@ -145,7 +144,8 @@ def _read_columns(
                 row or [cast("Raw", "")] for row in chunk
             ]  # in a table of one column, an empty line is a blank cell
             kept = [i for i, row in enumerate(chunk) if _has_width(row, width, chunk_numbers[i], source)]
-            chunk, chunk_numbers = [chunk[i] for i in kept], chunk_numbers[kept]
+            chunk = [chunk[i] for i in kept]
+            chunk_numbers = chunk_numbers[kept]
         numbers.append(chunk_numbers)
         flat: list[Raw] = []
         for row in chunk:

@@ -1,14 +1,19 @@
-"""Finding the row of column names among titles, export details and group headings."""
+"""Finding the row of column names among titles and group headings, and reading the names of quiz exports."""
 
+import re
 from collections.abc import Sequence
+from dataclasses import replace
+from itertools import pairwise
 from statistics import median_low
 
 from mixdiag.data.columns.names import KNOWN_NAMES, STUDENT_NAMES, family, name_key
-from mixdiag.data.reading.cells import Cell, as_name
+from mixdiag.data.reading.cells import Cell, Table, as_name
 from mixdiag.data.reading.numbers import plain_number
 
 _DEEPEST_HEADER = 20
 _OF_QUALTRICS = ("startdate", "recordeddate", "responseid")
+_SCORE = " [Score]"  # as Google Forms writes it
+_CANVAS_QUESTION = re.compile(r"(\d+): ")
 
 
 def find_header(rows: Sequence[Sequence[Cell]]) -> int:
@@ -49,12 +54,34 @@ def is_data(row: Sequence[Cell], following: Sequence[Cell]) -> bool:
     """Whether a table's first row is already a student or an item, as the `following` row is."""
     if _has_known_name(row):
         return False
-    first, second = as_name(row[0]), as_name(following[0])
+    first = as_name(row[0])
+    second = as_name(following[0])
     if " " not in first and family(first) and family(first) == family(second):  # S1 above S2
         return True
     if numbers := [number for cell in row if (number := plain_number(cell)) is not None]:
         return not (_are_item_numbers(numbers, len(row), plain_number(second)) or (second and not first))
     return len(row) == 1 and first.count(" ") > 2 and not first.endswith(("?", ":"))
+
+
+def named_scores(names: list[str]) -> list[str]:
+    """Canvas heads a question's scores with the points possible. They are named after the question's number."""
+    named = names[:1]
+    for before, name in pairwise(names):
+        question = _CANVAS_QUESTION.match(before)
+        named.append(question[1] + _SCORE if question and plain_number(name) is not None else name)
+    return named
+
+
+def with_scores_as_items(table: Table) -> Table:
+    """Give each column of scores its question's name, and the answers beside it another."""
+    questions = [name.removesuffix(_SCORE) for name in table.names if name.endswith(_SCORE)]
+    if not questions:
+        return table
+    renamed = {question + _SCORE: question for question in questions}
+    renamed |= {question: f"{question} [Answer]" for question in questions}
+    columns = tuple(replace(column, name=renamed.get(column.name, column.name)) for column in table.columns)
+    ungraded = {column.name for column in columns if all(text.endswith("/ 0") or not text for text in column.texts())}
+    return replace(table, columns=columns, exported_items=tuple(name for name in questions if name not in ungraded))
 
 
 def _are_item_numbers(numbers: list[float], width: int, next_id: float | None) -> bool:

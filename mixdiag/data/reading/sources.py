@@ -9,8 +9,8 @@ from mixdiag.data.layout import Layout
 from mixdiag.data.reading.cells import Table
 from mixdiag.data.reading.delimited import read_delimited
 from mixdiag.data.reading.frames import table_of
+from mixdiag.data.reading.header import with_scores_as_items
 from mixdiag.data.reading.packages import PACKAGE_FORMATS
-from mixdiag.data.reading.quizzes import with_scores_as_items
 from mixdiag.data.reading.workbooks import read_workbook
 
 _WORKBOOKS = (".xlsx", ".xlsm", ".xlsb", ".xls", ".ods")

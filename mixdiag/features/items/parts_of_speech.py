@@ -87,7 +87,8 @@ def _commands(tokens: Sequence[str], classes: Sequence[str]) -> list[int]:
     words = [token.lower() for token in tokens]
     places: list[int] = []
     for place, word in enumerate(words[:-1]):
-        before, after = words[place - 1], tokens[place + 1]
+        before = words[place - 1]
+        after = tokens[place + 1]
         opens = place == 0 or (before in _BEFORE_A_COMMAND and (before != "and" or bool(places)))
         # In "Mark bought" the word is a subject; "Explain why" and "Name two" are commands.
         is_subject = after in _AFTER_A_NOUN or (classes[place + 1] == "verb" and not after.endswith("ing"))

@@ -81,7 +81,8 @@ def screen_features(values: pd.DataFrame, max_correlation: float = 0.3) -> pd.Da
 
 def variance_inflation(target: pd.Series, others: pd.DataFrame) -> float:
     """1 / (1 - R²) of `target` on `others`: infinite when they explain it exactly."""
-    centred, predictors = (target - target.mean()).to_numpy(), ((others - others.mean()) / others.std()).to_numpy()
+    centred = (target - target.mean()).to_numpy()
+    predictors = ((others - others.mean()) / others.std()).to_numpy()
     residuals = centred - predictors @ np.linalg.lstsq(predictors, centred)[0]
     unexplained = (residuals @ residuals) / (centred @ centred)
     return 1 / unexplained if unexplained > _EXACT else np.inf

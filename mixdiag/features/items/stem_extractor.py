@@ -47,7 +47,8 @@ class FeatureExtractor:
         frequencies: dict[str, float] | None,
     ) -> tuple["FeatureExtractor", pd.DataFrame, dict[str, str]]:
         """The extractor for `table`, its items x features values, and why each unusable column is not a feature."""
-        stem_column, options = _stem_column(table, layout), OptionColumns.find(table)
+        stem_column = _stem_column(table, layout)
+        options = OptionColumns.find(table)
         others = sorted(set(table.columns) - {stem_column, options.key, *options.options})
         unused = {name: why for name in others if (why := _why_unusable(table[name]))}
         designs = {name: _design(table[name]) for name in others if name not in unused}
@@ -77,7 +78,8 @@ class FeatureExtractor:
         self, items: TableSource, layout: Layout | None = None, columns: Sequence[str] | None = None
     ) -> pd.DataFrame:
         """The features of new items, or only these `columns`; the table needs only what those are made from."""
-        table, columns = as_item_table(items, layout), list(self.families if columns is None else columns)
+        table = as_item_table(items, layout)
+        columns = list(self.families if columns is None else columns)
         needed = [name for name, design in self.designs.items() if set(design.columns[1:]) & set(columns)]
         if missing := [name for name in needed if name not in table.columns]:
             raise InputError(f"{_source(table)} lacks the column {listing(missing)}, which the model uses. Add it.")
@@ -106,7 +108,8 @@ class FeatureExtractor:
         return self.spacy_model or ("textblob PatternTagger" if self.analyzer.language == "en" else None)
 
     def _measured(self, table: pd.DataFrame, stem_column: str) -> dict[str, pd.DataFrame]:
-        texts, language = table[stem_column].astype("str").fillna("").str.strip(), self.analyzer.language
+        texts = table[stem_column].astype("str").fillna("").str.strip()
+        language = self.analyzer.language
         if len(blank := table.index[(texts == "").to_numpy()]):
             raise InputError(
                 f'{_source(table)}, column "{stem_column}": item {listing(blank)} has no stem. '
@@ -129,7 +132,8 @@ class FeatureExtractor:
     def _given(self, table: pd.DataFrame, names: Iterable[str]) -> pd.DataFrame:
         parts = [pd.DataFrame(index=table.index)]
         for name in names:
-            design, filled = self.designs[name], table[[name]].dropna()
+            design = self.designs[name]
+            filled = table[[name]].dropna()
             part = pd.DataFrame(design.matrix(filled)[:, 1:], index=filled.index, columns=design.columns[1:])
             parts.append(part.reindex(table.index))
         return pd.concat(parts, axis=1)

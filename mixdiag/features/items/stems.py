@@ -94,7 +94,8 @@ class ItemFeatures(Result):
 
     def take(self, rows: list[int]) -> "ItemFeatures":
         """The features of some items. A category that none of them has is forgotten: it can have no effect."""
-        values, designs = self.values.iloc[rows], dict(self.extractor.designs)
+        values = self.values.iloc[rows]
+        designs = dict(self.extractor.designs)
         for name, design in self.extractor.designs.items():
             if (factor := design.terms[0][0]).kind != "levels":
                 continue

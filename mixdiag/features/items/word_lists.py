@@ -23,7 +23,8 @@ _NEGATIONS = frozenset(("no", "not", "never", "none", "neither", "nor", "cannot"
 
 def list_measures(stem: Stem, analyzer: Analyzer, frequencies: Mapping[str, float] | None) -> dict[str, float]:
     """One stem's features of word lists, as far as its language has the lists. `frequencies` are per million."""
-    language, n_words = analyzer.language, len(stem.words)
+    language = analyzer.language
+    n_words = len(stem.words)
     words = [analyzer.word(word) for word in stem.words]
     terms = analyzer.terms(stem.words)
     measures: dict[str, float] = {"distinct_term_count": len(set(terms) - {""})}
@@ -55,7 +56,8 @@ def as_frequencies(source: TableSource, language: str) -> dict[str, float]:
     table = source if isinstance(source, pd.DataFrame) else pd.Series(source).reset_index()
     if table.shape[1] < 2:
         raise InputError(f"{name} needs two columns: the word, and how often it occurs.")
-    words, given = table.iloc[:, 0].astype(str), table.iloc[:, 1]
+    words = table.iloc[:, 0].astype(str)
+    given = table.iloc[:, 1]
     counts = pd.to_numeric(given, errors="coerce")
     if (wrong := ~counts.between(0, math.inf, inclusive="left")).any():
         raise InputError(

@@ -171,7 +171,7 @@ def test_vif_equals_statsmodels(study):
 
 def test_every_measure_is_ranked_and_documented():
     assert set(md.item_features(ITEMS).linguistic) == set(MEASURES)
-    page = (Path(__file__).parents[3] / "docs" / "item-features.md").read_text(encoding="utf-8")
+    page = (Path(__file__).parents[3] / "docs" / "methods" / "item-features.md").read_text(encoding="utf-8")
     assert [name for name in MEASURES if f"`{name}`" not in page] == []
 
 

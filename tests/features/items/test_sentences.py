@@ -1,5 +1,6 @@
 import pytest
 
+from mixdiag.core.saving import _encode
 from mixdiag.features import item_features
 from mixdiag.features.items.stem_measures import Stem
 
@@ -23,7 +24,6 @@ def test_sentences_are_counted_as_a_reader_would(text, count):
 
 
 def test_stems_and_keys_are_in_no_table_or_saved_model():
-    from mixdiag.core.saving import _encode
 
     items = {"item": ["a", "b"], "stem": ["Name a quokka.", "Add."], "options": ["x|y", "u|v"], "key_index": [1, 0]}
     features = item_features(items)
