@@ -1,12 +1,12 @@
-"""Abilities for given items: the posterior mean (EAP) and Warm's weighted likelihood estimate (WLE)."""
+"""Abilities for given items: the posterior mean (EAP), Warm's weighted likelihood estimate (WLE), and draws."""
 
 import numpy as np
 import pandas as pd
 
 from mixdiag.core.parallel import map_blocks
-from mixdiag.irt.parameters import Curves, CurveValues, nodes_needed
+from mixdiag.irt.distribution import normal_weights
+from mixdiag.irt.parameters import Curves, CurveValues, nodes_for
 from mixdiag.latent.likelihood import posterior, row_blocks
-from mixdiag.numerics.quadrature import normal_grid
 
 # The WLE is read off a grid that is fine in the middle and reaches far into the tails.
 _SPACING = 0.04
@@ -17,11 +17,12 @@ def _to_ability(position: np.ndarray) -> np.ndarray:
     return 2 * np.sinh(position)
 
 
-def estimate_abilities(curves: Curves, mean: float, sd: float, scores: np.ndarray) -> pd.DataFrame:
-    """`ability` (EAP), `se`, `wle` and `wle_se` for each row of `scores`, in a population N(`mean`, `sd`)."""
-    longest_form = int((scores >= 0).sum(axis=1).max())
-    nodes, node_weights = normal_grid(nodes_needed(curves.rescaled(mean, sd), longest_form))
-    nodes = mean + sd * nodes
+def estimate_abilities(curves: Curves, means: np.ndarray, sds: np.ndarray, scores: np.ndarray) -> pd.DataFrame:
+    """`ability` (EAP), `se`, `wle` and `wle_se` for each row of `scores`.
+
+    The priors are normal, with `means` and `sds` that have one entry for all students, or one for each.
+    """
+    nodes = nodes_for(curves, means, sds, int((scores >= 0).sum(axis=1).max()))
     item, level = np.nonzero(curves.in_range)
     log_table = curves.at(nodes).log_probabilities[item, level]
     on_grid = curves.at(_to_ability(_GRID))
@@ -31,7 +32,8 @@ def estimate_abilities(curves: Curves, mean: float, sd: float, scores: np.ndarra
         chosen = (scores[rows][:, item] == level.astype(scores.dtype)).astype(float)
         given = (scores[rows] >= 0).astype(float)
         given = given[:1] if given.all() else given
-        shares = posterior(chosen @ log_table, node_weights)[0]
+        own = rows if len(means) > 1 else slice(None)
+        shares = posterior(chosen @ log_table, normal_weights(means[own], sds[own], nodes))[0]
         eap = shares @ nodes
         total_information = np.maximum(given @ information, 1e-300)
         equation = chosen @ gradient
@@ -41,6 +43,25 @@ def estimate_abilities(curves: Curves, mean: float, sd: float, scores: np.ndarra
 
     blocks = map_blocks(estimate, row_blocks(len(scores), max(len(_GRID), len(item))))
     return pd.DataFrame(np.concatenate(list(blocks)), columns=["ability", "se", "wle", "wle_se"])
+
+
+def draw_abilities(
+    curves: Curves, means: np.ndarray, sds: np.ndarray, scores: np.ndarray, rng: np.random.Generator
+) -> np.ndarray:
+    """One draw from each student's posterior, under normal priors with their own `means` and `sds`."""
+    coarse = nodes_for(curves, means, sds, int((scores >= 0).sum(axis=1).max()))
+    nodes = np.linspace(coarse[0], coarse[-1], 6 * len(coarse))
+    item, level = np.nonzero(curves.in_range)
+    log_table = curves.at(nodes).log_probabilities[item, level]
+    quantiles = rng.random((len(scores), 1))
+
+    def draw(rows: slice) -> np.ndarray:
+        chosen = (scores[rows][:, item] == level.astype(scores.dtype)).astype(float)
+        shares = posterior(chosen @ log_table, normal_weights(means[rows], sds[rows], nodes))[0]
+        return nodes[(shares.cumsum(axis=1)[:, :-1] < quantiles[rows]).sum(axis=1)]
+
+    drawn = np.concatenate(list(map_blocks(draw, row_blocks(len(scores), max(len(nodes), len(item))))))
+    return drawn + (nodes[1] - nodes[0]) * rng.uniform(-0.5, 0.5, len(drawn))
 
 
 def _warm_term(at: CurveValues) -> np.ndarray:

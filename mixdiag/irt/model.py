@@ -1,50 +1,81 @@
 """The specification of an item response model, and fitting it."""
 
 import time
-from collections.abc import Iterator
-from dataclasses import KW_ONLY, dataclass
-from typing import Any
+from collections.abc import Sequence
+from dataclasses import KW_ONLY, dataclass, replace
+from os import PathLike
+from pathlib import Path
 
 import numpy as np
 
-from mixdiag.core.errors import InputError, listing, warn
+from mixdiag.core.arguments import check_choice, check_number, check_whole_number
+from mixdiag.core.errors import InputError, listing, option, warn
+from mixdiag.core.inputs import ColumnSource, TableSource, TableSources
 from mixdiag.core.parallel import single_threaded_blas
 from mixdiag.core.progress import note
-from mixdiag.data import Layout, as_responses, check_limit
+from mixdiag.core.saving import MODEL_FILE, load
+from mixdiag.data import Layout, Responses, as_items, as_responses
+from mixdiag.irt.anchors import Anchors, curves_from
+from mixdiag.irt.estimation.calibration import calibrate, check_linked
 from mixdiag.irt.estimation.conditional import fit_conditional
-from mixdiag.irt.estimation.free_parameters import FLAT, MODELS, STEEPEST
-from mixdiag.irt.estimation.marginal import Estimate, Evidence, fit_marginal
+from mixdiag.irt.estimation.free_parameters import MODELS
+from mixdiag.irt.reporting.cautions import estimation_cautions
 from mixdiag.irt.result import IRTResult
-from mixdiag.irt.sample import on_items
-from mixdiag.latent.checks.forms import linked_to_first
-from mixdiag.latent.sample import gather_students
+from mixdiag.latent.sample import gather_students, named_columns
 from mixdiag.latent.steps import Steps
 
-MAX_PARAMETERS = 4_000  # their information matrix is held whole
 _FOR_PARTIAL_CREDIT = {"rasch": "pcm", "2pl": "gpcm"}
 _FEWEST_ITEMS = {"rasch": 2, "pcm": 2, "2pl": 3, "gpcm": 3, "3pl": 4}
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, eq=False)
 class IRT:
-    """An item response model: `rasch`, `2pl`, `3pl`, `pcm` or `gpcm`.
+    """An item response model with one ability.
 
-    Scores above 1 are never dichotomised: for such items `rasch` means the partial-credit model, and `2pl` and `3pl`
-    the generalised one. `method` is `marginal`, or `conditional` for `rasch` and `pcm`.
+    Parameters
+    ----------
+    model : {"rasch", "2pl", "3pl", "pcm", "gpcm"}, default "rasch"
+        Scores above 1 are never dichotomised: for such items `rasch` means the partial-credit model, and `2pl` and
+        `3pl` the generalised one.
+    method : {"marginal", "conditional"}, default "marginal"
+        The likelihood. Only `rasch` and `pcm` have a conditional one.
+    fixed : IRTResult, folder or table, optional
+        An earlier calibration, or a table like its `items.csv`. Its items keep their parameters, and set the scale.
+    equivalent_forms : bool, default False
+        Take the students of all forms to be equally able, as when forms are handed out at random. By default linked
+        forms get their own distributions where they differ, and forms that nothing links are refused.
+    tolerance : float, default 1e-6
+        The gain in log-likelihood below which iteration stops.
+    max_iterations : int, default 2000
+        The most EM steps from one start.
+
+    Examples
+    --------
+    >>> import numpy as np
+    >>> rng = np.random.default_rng(0)
+    >>> ability = rng.normal(size=(2000, 1))
+    >>> scores = ability + rng.logistic(size=(2000, 9)) > np.linspace(-2, 2, 9)
+    >>> fit = IRT("rasch").fit(scores.astype(int))
+    >>> fit.parameters["difficulty"].round().tolist()[::4]  # doctest: +ELLIPSIS
+    [-2.0, ...0.0, 2.0]
     """
 
     model: str = "rasch"
     _: KW_ONLY
     method: str = "marginal"
+    fixed: IRTResult | TableSource | None = None
+    equivalent_forms: bool = False
     tolerance: float = 1e-6
     max_iterations: int = 2_000
 
     def __post_init__(self) -> None:
         object.__setattr__(self, "model", {"1pl": "rasch"}.get(name := str(self.model).lower(), name))
-        if self.model not in MODELS:
-            raise InputError(f'There is no IRT model "{self.model}". Choose from {", ".join(MODELS)}.')
-        if self.method not in ("marginal", "conditional"):
-            raise InputError(f'There is no method "{self.method}". Choose marginal or conditional.')
+        check_choice("model", self.model, MODELS)
+        check_choice("method", self.method, ("marginal", "conditional"))
+        check_number("tolerance", self.tolerance, least=1e-15)
+        check_whole_number("max_iterations", self.max_iterations)
+        if not isinstance(self.equivalent_forms, bool | np.bool_):
+            raise InputError(f"equivalent_forms is {self.equivalent_forms!r}, but it must be True or False.")
         if self.method == "conditional" and self.model not in ("rasch", "pcm"):
             raise InputError(
                 f"Only rasch and pcm have a conditional likelihood. Fit {self.model} by the marginal method."
@@ -52,55 +83,151 @@ class IRT:
 
     def fit(
         self,
-        responses: Any,
+        responses: TableSource | Responses,
         *,
-        weights: Any = None,
-        cluster: Any = None,
-        students: Any = None,
+        groups: ColumnSource | None = None,
+        covariates: TableSources | None = None,
+        formula: str | None = None,
+        use_background: bool = False,
+        weights: ColumnSource | None = None,
+        cluster: ColumnSource | None = None,
+        strata: ColumnSource | None = None,
+        replicate_weights: str | Sequence[str] | None = None,
+        replicate_method: str | None = None,
+        fay: float = 0.5,
+        counts: ColumnSource | None = None,
+        students: TableSources | None = None,
         layout: Layout | None = None,
     ) -> IRTResult:
-        """Estimate the items. `weights` and `cluster` are Series by id, or columns of the responses or `students`."""
-        if self.method == "conditional" and (weights is not None or cluster is not None):
-            raise InputError("The conditional method takes no weights or clusters. Use the marginal method.")
-        responses = as_responses(responses, layout)
+        """Estimate the items, and the distribution of ability.
+
+        A column is given by its name, in the responses or in `students`, or as a Series by id.
+
+        Parameters
+        ----------
+        responses : file or table
+            Scores, students by items. A blank means not given.
+        groups : column, optional
+            Groups that share the items and have their own mean and standard deviation.
+        covariates : files or tables, optional
+            Tables by id, on whose columns ability is regressed.
+        formula : str, optional
+            The terms of that regression, if not every column as a main effect.
+        use_background : bool, default False
+            Let groups, covariates and forms enter each student's own ability too.
+        weights : column, optional
+            Sampling weights.
+        cluster : column, optional
+            Schools or classes, for which standard errors allow. By default a column that is named so; or `"none"`.
+        strata : column, optional
+            The strata within which they were drawn.
+        replicate_weights : str or sequence of str, optional
+            The columns of replicate weights, such as `"W_FSTR*"`.
+        replicate_method : {"fay", "brr", "jk1", "jk2"}, optional
+            How they were made.
+        fay : float, default 0.5
+            Fay's factor.
+        counts : column, optional
+            How many students gave each row's answers.
+        students : files or tables, optional
+            Further tables in which to find columns.
+        layout : Layout, optional
+            How to read the files, where that is ambiguous.
+
+        Returns
+        -------
+        IRTResult
+        """
+        beside = named_columns(weights, cluster, strata, counts, groups, replicate_weights, formula=formula)
+        responses = as_responses(responses, layout, beside=beside)
         sample, population = gather_students(
-            responses, weights=weights, cluster=cluster, students=students, layout=layout
+            responses,
+            weights=weights,
+            cluster=cluster,
+            strata=strata,
+            replicate_weights=replicate_weights,
+            replicate_method=replicate_method,
+            fay=fay,
+            counts=counts,
+            groups=groups,
+            covariates=covariates,
+            formula=formula,
+            students=students,
+            layout=layout,
         )
+        needs_marginal = population.weights or population.replicate_weights or population.predictors
+        if self.method == "conditional" and (needs_marginal or self.fixed is not None):
+            raise InputError(
+                "The conditional method takes no weights, groups, covariates or fixed items. "
+                f"Use {option('method', 'marginal')}."
+            )
         started = time.perf_counter()
+        anchors = self._anchors(responses, sample.scores, layout)
         found = Steps.found_in(sample.scores)
-        varies = found.highest > found.lowest
-        if varies.sum() < _FEWEST_ITEMS[self.model]:
+        modelled = found.highest > found.lowest
+        if anchors is not None:
+            modelled |= anchors.held
+            anchors = replace(anchors, held=anchors.held[modelled])
+        elif modelled.sum() < _FEWEST_ITEMS[self.model]:
             raise InputError(
                 f"{responses.source}: the {self.model} model needs {_FEWEST_ITEMS[self.model]} items whose scores "
-                f"vary, and there are {varies.sum()}. Add items or students."
+                f"vary, and there are {modelled.sum()}. Add items or students."
             )
-        sample, names = on_items(sample, varies).placed(population), np.array(responses.items, object)
-        model = self.model
-        if found.highest[varies].max() > 1 and model not in ("pcm", "gpcm"):
-            model = _FOR_PARTIAL_CREDIT.get(model, model)
-            note(f"Scores above 1 keep their partial credit, by the {'pcm' if model == 'pcm' else 'gpcm'} model.")
-        scores, covariance = sample.scores, None
+        names = np.array(responses.items, object)
+        items, set_aside = names[modelled], tuple(names[~modelled])
+        if set_aside:
+            sample = replace(sample, scores=sample.scores[:, np.argsort(~modelled, kind="stable")])
+        sample = sample.answering(len(items))
+        population = population.learn(sample.extras, formula)
+        sample = sample.placed(population)
+        scores = np.ascontiguousarray(sample.scores[:, : len(items)])
+        model = self._for_scores(max(found.highest[modelled].max(), 1 if anchors is None else anchors.curves.top.max()))
+        if not self.equivalent_forms:
+            check_linked(scores, items, anchors)
+
         with single_threaded_blas():
-            evidence = Evidence.of(scores, sample.student_weights(), model)
-            check_limit(
-                evidence.parameters.count, MAX_PARAMETERS, "item parameters", "Fit a simpler model, or fewer items."
+            evidence, (estimate, *others), forms = calibrate(
+                sample,
+                scores,
+                population,
+                model,
+                anchors,
+                equivalent_forms=self.equivalent_forms,
+                tolerance=self.tolerance,
+                max_iterations=self.max_iterations,
             )
-            estimate, *others = fit_marginal(evidence, tolerance=self.tolerance, max_iterations=self.max_iterations)
+            covariance = None
             if self.method == "conditional":
-                estimate, covariance = fit_conditional(scores, evidence, estimate)
-        set_aside = tuple(names[~varies])
+                estimate, covariance = fit_conditional(scores, evidence, estimate, sample.survey)
+        abilities = evidence.abilities
+        mean, sd = abilities.pooled(estimate.values)
+        unit = sd if abilities.reference is None else abilities.pooled(estimate.values, abilities.reference)[1]
         result = IRTResult(
             model=model,
             method=self.method,
-            item_names=tuple(names[varies]),
+            item_names=tuple(items),
             set_aside=set_aside,
-            **vars(estimate),
+            fixed_items=() if anchors is None else tuple(items[anchors.held]),
+            half_points=tuple(responses.half_points),
+            curves=estimate.curves,
+            mean=round(mean, 12) + 0.0,
+            sd=round(sd, 12),
+            population=population,
+            forms=forms,
+            distribution=abilities.distribution(estimate.values),
+            used_background=use_background,
+            log_likelihood=estimate.log_likelihood,
+            n_parameters=estimate.n_parameters,
             n_students=len(scores),
             n_excluded=len(sample.excluded),
+            n_clusters=None if sample.clusters is None else sample.survey.n_units,
+            n_nodes=estimate.n_nodes,
+            iterations=estimate.iterations,
+            converged=estimate.converged,
             fit_seconds=time.perf_counter() - started,
             estimation_cautions=(
-                *_cautions(estimate, others, names[varies], set_aside),
-                *_unlinked(scores, names[varies]),
+                *sample.cautions(population),
+                *estimation_cautions(estimate, others, unit, items, set_aside),
             ),
             conditional_covariance=covariance,
             sample=sample,
@@ -108,42 +235,32 @@ class IRT:
         warn(*result.estimation_cautions)
         return result
 
+    def _for_scores(self, highest: int) -> str:
+        """The model, for items whose scores go up to `highest`."""
+        if highest <= 1 or self.model in ("pcm", "gpcm"):
+            return self.model
+        model = _FOR_PARTIAL_CREDIT.get(self.model, self.model)
+        note(f"Scores above 1 keep their partial credit, by the {'pcm' if model == 'pcm' else 'gpcm'} model.")
+        return model
 
-def _unlinked(scores: np.ndarray, items: np.ndarray) -> Iterator[str]:
-    if not (linked := linked_to_first(scores)).all():
-        yield (
-            f"No common item or student links {listing(items[linked], 3)} with {listing(items[~linked], 3)}. They "
-            "share a scale only if those who took each are equally able, as when forms are assigned at random."
-        )
-
-
-def _cautions(
-    estimate: Estimate, others: list[Estimate], items: np.ndarray, set_aside: tuple[str, ...]
-) -> Iterator[str]:
-    curves = estimate.curves
-    slopes = curves.slopes * estimate.sd
-    if not estimate.converged:
-        yield f"The fit did not converge in {estimate.iterations:,} iterations. Try a simpler model."
-    if set_aside:
-        yield f"The items {listing(set_aside)} were set aside: everyone who answered them has the same score."
-    if estimate.sd < 0.1:
-        yield "The students hardly differ in ability: the items do not go together. Check the scoring."
-    if any(abs(other.log_likelihood - estimate.log_likelihood) > 1 for other in others):
-        yield (
-            "The likelihood has several maxima, of which the highest found is reported. The test seems to measure "
-            "several things, and this ability may be only one of them. Fit a diagnostic model, or each part alone."
-        )
-    if (backwards := slopes < -FLAT).any():
-        yield f"Stronger students do worse on {listing(items[backwards])}. Check the answer key."
-    if (flat := np.abs(curves.slopes) <= FLAT).any():
-        yield f"The items {listing(items[flat])} hardly depend on ability, so their difficulties mean little."
-    if (steep := np.abs(slopes) >= STEEPEST).any():
-        yield (
-            f"The discrimination of {listing(items[steep])} has no finite estimate, and is held at {STEEPEST:g}. "
-            "Look for repeated items, or fit the Rasch model."
-        )
-    if (gaps := (curves.in_range & ~curves.possible).any(axis=1)).any():
-        yield (
-            f"On {listing(items[gaps])}, a score below the highest was obtained by nobody. It has probability 0, and "
-            "the thresholds beside it are blank. If scores start at 1, subtract 1."
-        )
+    def _anchors(self, responses: Responses, scores: np.ndarray, layout: Layout | None) -> Anchors | None:
+        source = self.fixed
+        if source is None:
+            return None
+        if isinstance(source, str | PathLike) and (Path(source).is_dir() or Path(source).name == MODEL_FILE):
+            source = load(source)
+            if not isinstance(source, IRTResult):
+                raise InputError(f"{self.fixed} holds another kind of model. Name the folder that fit-irt wrote.")
+        if isinstance(source, IRTResult):
+            common = set(source.item_names) & set(responses.items)
+            if unlike := sorted(common & (set(source.half_points) ^ set(responses.half_points))):
+                raise InputError(
+                    f"{listing(unlike)} have half points in one calibration and not in the other. Double their scores "
+                    "in both, or leave them out of the fixed items."
+                )
+            anchors = Anchors.among(responses.items, scores, source.item_names, source.curves)
+        else:
+            table = as_items(source, layout)
+            anchors = Anchors.among(responses.items, scores, list(table.index), curves_from(table))
+        anchors.check_suit(self.model)
+        return anchors

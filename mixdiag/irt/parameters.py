@@ -124,9 +124,14 @@ class CurveValues:
         return gradient
 
 
-def nodes_needed(standardized: Curves, longest_form: int) -> int:
-    """Enough nodes for the narrowest posterior and the steepest curve: a fixed number fails on long tests."""
-    information = np.sort(standardized.at(np.linspace(-4, 4, 33)).information(), axis=0)[-longest_form:].sum(axis=0)
-    steepest = np.abs(standardized.slopes).max()
-    spacing = min(0.4, 1.2 / np.sqrt(1 + information.max()), 1.5 / max(steepest, 1.0))
-    return min(8 * int(np.ceil((12 / spacing + 1) / 8)), 1024)
+def nodes_for(curves: Curves, means: np.ndarray, sds: np.ndarray, longest_form: int) -> np.ndarray:
+    """Even nodes that reach six standard deviations beyond each mean.
+
+    They are close enough for the narrowest posterior and the steepest curve: a fixed number fails on long tests.
+    """
+    low, high = (means - 6 * sds).min(), (means + 6 * sds).max()
+    probes = np.linspace((means - 4 * sds).min(), (means + 4 * sds).max(), 33)
+    information = np.sort(curves.at(probes).information(), axis=0)[-longest_form:].sum(axis=0)
+    steepest = max(np.abs(curves.slopes).max(), 1e-9)
+    spacing = min(0.4 * sds.max(), 1.2 / np.sqrt(sds.min() ** -2 + information.max()), 1.5 / steepest)
+    return np.linspace(low, high, min(8 * int(np.ceil(((high - low) / spacing + 1) / 8 - 1e-9)), 1024))

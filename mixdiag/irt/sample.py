@@ -1,9 +1,6 @@
 """The students of an IRT fit."""
 
-from dataclasses import replace
 from typing import Any
-
-import numpy as np
 
 from mixdiag.data import Layout, Responses
 from mixdiag.latent.sample import Population, Sample
@@ -21,12 +18,3 @@ def gather(
     if population.weights is not None and (weightless := sample.placed(population).student_weights() == 0).any():
         sample = sample.without(weightless, "weight is zero")
     return sample, population
-
-
-def on_items(sample: Sample, kept: np.ndarray) -> Sample:
-    """With the items of the mask `kept` only, and without the students who answered none of them."""
-    if kept.all():
-        return sample
-    sample = replace(sample, scores=np.ascontiguousarray(sample.scores[:, kept]))
-    silent = sample.scores.max(axis=1) < 0
-    return sample.without(silent, "answered only items that were set aside") if silent.any() else sample

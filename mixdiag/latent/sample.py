@@ -8,6 +8,7 @@ from typing import TYPE_CHECKING
 import numpy as np
 import pandas as pd
 
+from mixdiag.core.arguments import as_list
 from mixdiag.core.errors import InputError, listing, option
 from mixdiag.core.inputs import ColumnSource, TableSources
 from mixdiag.core.privacy import FEWEST_STUDENTS, POOLED, pool_small_groups
@@ -182,6 +183,13 @@ class Sample:
         silent = steps.expand(self.scores).max(axis=1) < 0
         return self.without(silent, "answered only items that were set aside") if silent.any() else self
 
+    def answering(self, n_items: int) -> "Sample":
+        """Without the students who answered none of the first `n_items` items; the others were set aside."""
+        if n_items == self.scores.shape[1]:
+            return self
+        silent = self.scores[:, :n_items].max(axis=1) < 0
+        return self.without(silent, "answered only items that were set aside") if silent.any() else self
+
     def placed(self, population: Population) -> "Sample":
         """With weights, the sampling design, and the design matrix of groups or covariates."""
         weights = population.weights_in(self.extras)
@@ -233,6 +241,16 @@ class Sample:
         if not _COUNT_NAMES.fullmatch(str(column.name)) and 2 * np.log(len(values)) < np.log(8) + log_patterns:
             return False
         return not pd.DataFrame(self.scores).assign(row=self.rows).duplicated().any()
+
+
+def named_columns(*given: ColumnSource | None, formula: str | None = None) -> list[str]:
+    """The names and patterns of columns among the options `given` and in `formula`. Such columns are no items."""
+    names = [name for each in given for name in as_list(each) if isinstance(name, str)]
+    if formula is not None:
+        from mixdiag.features.design.formulas import parse_formula
+
+        names += [mention.variable for term in parse_formula(formula) for mention in term]
+    return list(dict.fromkeys([*names, *(part.strip() for name in names for part in name.split(","))]))
 
 
 def gather_students(

@@ -1,52 +1,131 @@
 """Fitting an item response model, and scoring new students with one."""
 
 from collections.abc import Sequence
-from typing import Any
+from dataclasses import replace
 
 from mixdiag.core.arguments import as_list
-from mixdiag.core.errors import InputError, warn
-from mixdiag.data import Layout, as_qmatrix, as_responses
+from mixdiag.core.errors import InputError, option, warn
+from mixdiag.core.inputs import ColumnSource, TableSource, TableSources
+from mixdiag.core.results import DEFAULT_SEED, students_needed
+from mixdiag.data import Layout, as_qmatrix, as_responses, losses
 from mixdiag.irt import IRT, IRTResult
+from mixdiag.latent.sample import named_columns
 from pipelines.step import Step, requested
-from pipelines.workflows.checks import with_dif
+from pipelines.workflows.checks import with_cohort_checks, with_dif, with_options
+from pipelines.workflows.roster import with_roster
 
 
 def fit_irt(
-    responses: Any = "responses.csv",
+    responses: TableSource = "responses.csv",
     *,
     model: str = "rasch",
     method: str = "marginal",
-    qmatrix: Any = None,
-    weights: Any = None,
-    cluster: Any = None,
-    dif: Any = None,
-    students: Any = (),
+    qmatrix: TableSource | None = None,
+    fixed: IRTResult | TableSource | None = None,
+    equivalent_forms: bool = False,
+    groups: ColumnSource | None = None,
+    covariates: TableSources = (),
+    formula: str | None = None,
+    use_background: bool = False,
+    plausible_values: int | None = None,
+    weights: ColumnSource | None = None,
+    cluster: ColumnSource | None = None,
+    strata: ColumnSource | None = None,
+    replicate_weights: str | Sequence[str] | None = None,
+    replicate_method: str | None = None,
+    fay: float = 0.5,
+    counts: ColumnSource | None = None,
+    dif: ColumnSource | None = None,
+    students: TableSources = (),
     layout: Layout | None = None,
-    seed: int | None = None,
+    seed: int | None = DEFAULT_SEED,
 ) -> Step:
-    """Fit `model`, check it, and estimate abilities. A `qmatrix` only says which columns are items.
+    """Fit an item response model, check it, and estimate abilities. The step writes `irt/`.
 
-    Nothing here is random; `seed` is recorded so that all workflows can be called alike.
+    Parameters
+    ----------
+    responses : file or table
+        Scores, students by items.
+    model, method, fixed, equivalent_forms
+        See `mixdiag.IRT`.
+    qmatrix : file or table, optional
+        It only says which columns are items.
+    groups, covariates, formula, use_background, students, layout
+        See `mixdiag.IRT.fit`.
+    weights, cluster, strata, replicate_weights, replicate_method, fay, counts
+        The sampling design: see `mixdiag.IRT.fit`.
+    plausible_values : int, optional
+        How many to draw for each student.
+    dif : str or Series, optional
+        Test each item for differences between these groups.
+    seed : int, default 0
+        Of the plausible values. Nothing else is random.
+
+    Returns
+    -------
+    Step
     """
-    specification = IRT(model, method=method)
-    read = as_responses(responses, layout, items=None if qmatrix is None else as_qmatrix(qmatrix, layout).items)
-    result = specification.fit(read, weights=weights, cluster=cluster, students=students, layout=layout)
+    specification = IRT(model, method=method, fixed=fixed, equivalent_forms=equivalent_forms)
+    beside = named_columns(weights, cluster, strata, counts, groups, dif, replicate_weights, formula=formula)
+    items = None if qmatrix is None else as_qmatrix(qmatrix, layout).items
+    read = as_responses(responses, layout, items=items, beside=beside)
+    result = specification.fit(
+        read,
+        groups=groups,
+        covariates=covariates,
+        formula=formula,
+        use_background=use_background,
+        weights=weights,
+        cluster=cluster,
+        strata=strata,
+        replicate_weights=replicate_weights,
+        replicate_method=replicate_method,
+        fay=fay,
+        counts=counts,
+        students=students,
+        layout=layout,
+    )
     warn(*(caution for caution in result.cautions if caution not in result.estimation_cautions))
-    settings: dict[str, Any] = {"model": model, "method": method, "layout": layout}
-    settings |= requested(weights=weights, cluster=cluster, dif=dif)
-    inputs = (responses, qmatrix, *as_list(students), layout and layout.key)
+    settings = (
+        requested(model=model, method=method, equivalent_forms=equivalent_forms, dif=dif)
+        | requested(groups=groups, formula=formula, use_background=use_background, counts=counts)
+        | requested(weights=weights, cluster=cluster, strata=strata)
+        | requested(replicate_weights=replicate_weights, replicate_method=replicate_method, fixed=fixed)
+        | {"fay": fay, "plausible_values": plausible_values, "layout": layout}
+    )
+    inputs = (responses, qmatrix, fixed, *as_list(covariates), *as_list(students), layout and layout.key)
     step = Step.of(result, inputs=inputs, settings=settings, seed=seed)
+    if plausible_values is not None:
+        draws = result.plausible_values(plausible_values, seed=DEFAULT_SEED if seed is None else seed)
+        step = replace(step, student_tables={**step.student_tables, "plausible_values": draws.reset_index()})
+    step = with_roster(step, students_needed(result.sample, "students").extras, classes=None, groups=[groups, dif])
+    if read.choices is not None and counts is None:
+        step = with_options(step, result.options(read))
     return step if dif is None else with_dif(step, result.dif(dif, layout=layout))
 
 
-def score(model: IRTResult, new_data: Any, *, covariates: Sequence[Any] = (), layout: Layout | None = None) -> Step:
-    """The abilities of new students under a fitted model."""
-    if covariates:
-        raise InputError("An IRT model uses no covariates. Leave out --covariates.")
-    sample = model.read(new_data, layout)
-    abilities, cautions = model.abilities_of(sample), model.facts()["cautions"]
+def score(
+    model: IRTResult,
+    new_data: TableSource,
+    *,
+    covariates: Sequence[TableSource] = (),
+    use_background: bool = False,
+    layout: Layout | None = None,
+) -> Step:
+    """The abilities of new students under a fitted model, and a check of their answers against it.
+
+    The parameters are those of `pipelines.score`.
+    """
+    if covariates and not use_background:
+        raise InputError(
+            f"Abilities rest on the answers alone. Leave out {option('covariates')}, or pass "
+            f"{option('use_background', True)} to draw each towards the mean of students of the same background."
+        )
+    sample = model.read(new_data, layout, use_background=use_background, students=covariates)
+    abilities = model.abilities_of(sample, use_background=use_background)
+    cautions = [*losses(sample.excluded, len(abilities)), *model.reliability_cautions]
     warn(*cautions)
-    return Step(
+    step = Step(
         folder="scores",
         text=f"Scored {len(abilities):,} students: mean ability {abilities['ability'].mean():z.2f}, "
         f"against {model.mean:z.2f} in the fitted population.",
@@ -54,5 +133,6 @@ def score(model: IRTResult, new_data: Any, *, covariates: Sequence[Any] = (), la
         tables={},
         student_tables={"abilities": abilities.reset_index(), "excluded": sample.excluded},
         inputs=(new_data, layout and layout.key),
-        settings={"layout": layout},
+        settings={"use_background": use_background, "layout": layout},
     )
+    return with_cohort_checks(step, model.check_cohort(sample))

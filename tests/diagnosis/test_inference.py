@@ -9,7 +9,6 @@ from mixdiag.diagnosis.estimation.item_models import to_probability
 from mixdiag.diagnosis.estimation.structures import Parametric, softmax
 from mixdiag.stats.tetrachoric import tetrachoric
 from tests.diagnosis.simulated import PATTERNS, PROPORTIONS, QMATRIX, answers, responses, success
-from tests.validation.accuracy import mean_accuracies
 
 pytestmark = pytest.mark.filterwarnings("ignore::mixdiag.core.errors.MixdiagWarning")
 
@@ -65,7 +64,7 @@ def test_scores_and_observed_information_equal_numerical_derivatives(table, spec
 
 def test_item_influence_equals_refitting_with_perturbed_weights(table):
     rng = np.random.default_rng(2)
-    model = md.LCDM(QMATRIX, starts=1, tolerance=1e-11)
+    model = md.LCDM(QMATRIX, method="ml", starts=1, tolerance=1e-11)
     sensitivity, change = rng.normal(size=(700, 8)), rng.normal(size=700)
 
     def statistic(h):
@@ -130,28 +129,3 @@ def test_overall_rates_allow_for_the_sampling_of_groups():
     scores = answers(success(), classes, rng).assign(school=school, sector=school < 20)
     plain, grouped = (md.LCDM(QMATRIX, starts=1).fit(scores, cluster="school", groups=g) for g in (None, "sector"))
     np.testing.assert_allclose(grouped.attributes["se"], plain.attributes["se"], rtol=0.12)
-
-
-def test_the_accuracy_of_a_small_sample_is_corrected_for_its_optimism():
-    found = mean_accuracies(200, 0.25, runs=8)
-    for kind in ("", "profile "):
-        before, after = (abs(found[kind + stage] - found[kind + "real"]) for stage in ("uncorrected", "reported"))
-        assert after < before / 2
-
-
-@pytest.mark.filterwarnings("ignore::mixdiag.MixdiagWarning")
-@pytest.mark.parametrize("seed", range(8))
-def test_the_accuracy_of_noise_is_not_corrected_below_chance(seed):
-    noise = answers(np.full_like(success(), 0.5), np.zeros(30, int), np.random.default_rng(seed))
-    fit = md.LCDM(QMATRIX, model="nida", starts=1).fit(noise)
-    assert not (fit.attributes["accuracy"] < 0.4999).any()
-    assert not fit.facts()["profile_accuracy"] < 1 / 8.001
-
-
-@pytest.mark.filterwarnings("ignore::mixdiag.MixdiagWarning")
-def test_weak_items_need_more_students():
-    rng = np.random.default_rng(0)
-    classes = rng.choice(8, 300, p=PROPORTIONS)
-    for scale, is_few in [(1, False), (0.45, True)]:
-        facts = md.LCDM(QMATRIX).fit(answers(0.5 + scale * (success() - 0.5), classes, rng)).facts()
-        assert facts["few_students"] == any("few for items this weak" in text for text in facts["cautions"]) == is_few

@@ -102,11 +102,24 @@ def test_what_cannot_be_fitted_is_refused(scores):
     with pytest.raises(md.InputError, match="conditional likelihood"):
         md.IRT("2pl", method="conditional")
     unlinked = scores.where((np.arange(500)[:, None] % 2) == (np.arange(12) < 6))
-    with pytest.raises(md.InputError, match="linked"):
+    with pytest.raises(md.InputError, match="No common item"):
         md.IRT(method="conditional").fit(unlinked)
 
 
-@pytest.mark.parametrize(("n_blocks", "is_linked"), [(4, True), (6, False)])
-def test_forms_that_nothing_links_get_a_caution(scores, n_blocks, is_linked):
-    booklets = with_booklets(scores, n_blocks)[:: 1 if is_linked else 2]  # every other booklet shares no block
-    assert any("No common item" in caution for caution in md.IRT().fit(booklets).estimation_cautions) != is_linked
+def test_forms_that_nothing_links_share_a_scale_only_on_request(scores):
+    booklets = with_booklets(scores, 6)[::2]  # every other booklet shares no block
+    with pytest.raises(md.InputError, match="equivalent_forms"):
+        md.IRT().fit(booklets)
+    assert md.IRT(equivalent_forms=True).fit(booklets).parameters["difficulty_se"].notna().all()
+
+
+@pytest.mark.parametrize("wrong", [{"tolerance": "x"}, {"tolerance": 0}, {"max_iterations": 0}, {"model": "4pl"}])
+def test_the_constructor_checks_its_arguments(wrong):
+    with pytest.raises(md.InputError, match=next(iter(wrong))):
+        md.IRT(**wrong)
+
+
+def test_the_total_score_counts_items_that_everyone_passed(scores):
+    fit = md.IRT().fit(scores.assign(item_0=1.0)[["item_0", *scores]])
+    np.testing.assert_array_equal(fit.abilities["score"], scores.sum(axis=1) + 1)
+    assert (fit.abilities["n_answered"] == 13).all()

@@ -60,8 +60,7 @@ def covariate_effects(model: ClassModel, inference: Inference) -> pd.DataFrame |
         return None
     structure, to_scaled = at.problem.structure, scaling(sample, model.population)
     logits = structure.logits(at.structure_values)
-    factors = [factor for term in regression.terms for factor in term]
-    covariates = pd.DataFrame({factor.variable: factor.values(sample.extras[factor.variable]) for factor in factors})
+    covariates = regression.values(sample.extras[regression.variables])
     # Students in one row of the design differ at most in a covariate that an interaction multiplies by zero.
     kinds = covariates.groupby(regression.variables, sort=False).ngroup().to_numpy()
     examples = np.unique(kinds, return_index=True)[1]

@@ -5,9 +5,10 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from mixdiag.core.errors import InputError
-from mixdiag.irt.estimation.marginal import Estimate, Evidence, fit_population
-from mixdiag.irt.parameters import INTERCEPTS, Curves, nodes_needed
+from mixdiag.irt.estimation.marginal import Estimate, Evidence, climb, score_totals
+from mixdiag.irt.parameters import INTERCEPTS, Curves
 from mixdiag.latent.checks.forms import distinct_forms
+from mixdiag.stats.survey import SurveyDesign
 
 _MAX_WORK = 2e9  # parameters x forms x items x total scores x scores, for one information matrix
 _NUDGE = 1e-6
@@ -34,7 +35,8 @@ class _Forms:
         order = np.argsort(~given, axis=1, kind="stable")[:, : evidence.longest_form]
         students = np.zeros((len(given), n_totals))
         np.add.at(students, (form_of_student, np.maximum(scores, 0).sum(axis=1)), 1.0)
-        return cls(np.where(np.take_along_axis(given, order, axis=1), order, -1), students, evidence.totals)
+        totals = score_totals(scores, np.ones(len(scores)), evidence.totals.shape[1])
+        return cls(np.where(np.take_along_axis(given, order, axis=1), order, -1), students, totals)
 
     def evaluate(self, intercepts: np.ndarray) -> tuple[float, np.ndarray]:
         """The conditional log-likelihood and its gradient (items, scores).
@@ -71,7 +73,9 @@ class _Forms:
         return (np.array(rows) + np.array(rows).T) / 2
 
 
-def fit_conditional(scores: np.ndarray, evidence: Evidence, start: Estimate) -> tuple[Estimate, np.ndarray]:
+def fit_conditional(
+    scores: np.ndarray, evidence: Evidence, start: Estimate, survey: SurveyDesign
+) -> tuple[Estimate, np.ndarray]:
     """Refine the marginal estimate `start`, with the difficulties summing to zero.
 
     Also returns the covariance of the free intercepts. The distribution of ability is estimated last, items fixed.
@@ -101,17 +105,24 @@ def fit_conditional(scores: np.ndarray, evidence: Evidence, start: Estimate) -> 
         if converged or iterations % 10 == 0:
             inverse = covariance()
 
-    offset = float(centre @ intercepts[free])
+    if survey.clusters is not None:
+        members = np.split(np.argsort(survey.clusters), np.cumsum(np.bincount(survey.clusters))[:-1])
+        gradients = [_Forms.of(scores[rows], evidence).evaluate(intercepts)[1][free] for rows in members]
+        of_clusters = survey.take(np.array([rows[0] for rows in members]))
+        inverse = inverse @ of_clusters.variance(np.array(gradients)) @ inverse
+
     values = start.curves.values.copy()
     values[:, INTERCEPTS][free] = centring @ intercepts[free]
     curves = Curves(values, top)
-    n_nodes = nodes_needed(curves.rescaled(offset, start.sd), evidence.longest_form)
-    mean, sd = fit_population(evidence, curves, offset, max(start.sd, 0.1), n_nodes)
+    means, sds = evidence.abilities.moments(start.values)
+    with_fixed_items = replace(
+        evidence,
+        parameters=replace(evidence.parameters, held=np.ones(len(top), bool)),
+        abilities=replace(evidence.abilities, reference=None),
+    )
+    shifted = evidence.abilities.values_for(means + centre @ intercepts[free], np.maximum(sds, 0.1))
     estimate = replace(
-        start,
-        curves=curves,
-        mean=mean,
-        sd=sd,
+        climb(with_fixed_items, curves, shifted),
         log_likelihood=forms.evaluate(intercepts)[0],
         n_parameters=len(shift) - 1,
         iterations=iterations,

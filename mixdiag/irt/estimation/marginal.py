@@ -5,14 +5,16 @@ from functools import partial
 
 import numpy as np
 
+from mixdiag.irt.distribution import NARROWEST, AbilityModel
 from mixdiag.irt.estimation.free_parameters import FLAT, STEEPEST, Parameters
-from mixdiag.irt.parameters import INTERCEPTS, SLOPE, Curves, CurveValues, nodes_needed
+from mixdiag.irt.parameters import INTERCEPTS, SLOPE, Curves, CurveValues, nodes_for
 from mixdiag.latent.checks.forms import distinct_forms
 from mixdiag.latent.likelihood import SAME_MAXIMUM, ResponsePatterns, expected_counts, row_blocks
 from mixdiag.latent.steps import Steps
 from mixdiag.numerics.acceleration import accelerate
 from mixdiag.numerics.quadrature import normal_grid
 
+_MOST_GRIDS = 8
 _EXTRA_STARTS = 4
 
 
@@ -21,13 +23,16 @@ def score_totals(scores: np.ndarray, weights: np.ndarray, n_scores: int) -> np.n
     return np.stack([np.einsum("i,ij->j", weights, scores == score) for score in range(n_scores)], axis=1)
 
 
-def equivalent_students(scores: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-    """With equal slopes, only the items given and the total score bear on ability.
+def equivalent_students(scores: np.ndarray, rows: np.ndarray | None = None) -> tuple[np.ndarray, np.ndarray]:
+    """With equal slopes, only the items given, the total score and the student's row of `rows` bear on ability.
 
     Returns one student of each such kind, and each student's kind.
     """
     totals = np.maximum(scores, 0).sum(axis=1, dtype=int)
-    return np.unique(distinct_forms(scores)[1] * (totals.max() + 1) + totals, True, True)[1:]
+    keys = distinct_forms(scores)[1] * (totals.max() + 1) + totals
+    if rows is not None:
+        keys = keys * (int(rows.max()) + 1) + rows
+    return np.unique(keys, return_index=True, return_inverse=True)[1:]
 
 
 @dataclass(frozen=True, eq=False)
@@ -35,26 +40,30 @@ class Evidence:
     """The responses, reduced to what the model's likelihood depends on."""
 
     parameters: Parameters
+    abilities: AbilityModel
     patterns: ResponsePatterns
     totals: np.ndarray  # (items, scores)
     uncounted: np.ndarray  # (items, scores): the students' totals less those of the patterns that stand for them
     longest_form: int
 
     @classmethod
-    def of(cls, scores: np.ndarray, weights: np.ndarray, model: str) -> "Evidence":
-        totals = score_totals(scores, weights, int(scores.max()) + 1)
-        parameters, uncounted = Parameters(model, totals > 0), np.zeros_like(totals)
+    def of(cls, scores: np.ndarray, weights: np.ndarray, parameters: Parameters, abilities: AbilityModel) -> "Evidence":
+        totals = score_totals(scores, weights, parameters.possible.shape[1])
+        uncounted = np.zeros_like(totals)
+        rows = abilities.rows if len(abilities.shares) > 1 else None
         if parameters.equal_slopes:
-            examples, kinds = equivalent_students(scores)
-            scores, weights = scores[examples], np.bincount(kinds, weights)
+            examples, kinds = equivalent_students(scores, rows)
+            scores = scores[examples]
+            weights = np.bincount(kinds, weights)
+            rows = None if rows is None else rows[examples]
             uncounted = totals - score_totals(scores, weights, totals.shape[1])
         items, below = np.nonzero(np.arange(totals.shape[1]) < parameters.top[:, None])
         steps = Steps(items, below + 1, np.zeros_like(parameters.top), parameters.top).expand(scores)
-        patterns = ResponsePatterns.from_steps(np.ascontiguousarray(steps), weights=weights)
-        return cls(parameters, patterns, totals, uncounted, int((scores >= 0).sum(axis=1).max()))
+        patterns = ResponsePatterns.from_steps(np.ascontiguousarray(steps), weights=weights, groups=rows)
+        return cls(parameters, abilities, patterns, totals, uncounted, int((scores >= 0).sum(axis=1).max()))
 
     def expect(self, at: CurveValues, node_weights: np.ndarray) -> tuple[np.ndarray, np.ndarray, float]:
-        """The E-step: counts as (items, scores, nodes), the nodes' sizes, and the log-likelihood."""
+        """The E-step: counts (items, scores, nodes), the nodes' sizes (like their weights), the log-likelihood."""
         at_least = np.cumsum(at.probabilities[:, ::-1], axis=1)[:, ::-1]
         is_step = at.curves.in_range[:, 1:]
         success = at_least[:, 1:][is_step] / np.maximum(at_least[:, :-1][is_step], 1e-300)
@@ -67,31 +76,32 @@ class Evidence:
 
 @dataclass(frozen=True, eq=False)
 class Estimate:
-    curves: Curves  # for the reported ability, which has this mean and standard deviation
-    mean: float
-    sd: float
+    curves: Curves  # for the reported ability
+    values: np.ndarray  # of the `AbilityModel`
     log_likelihood: float
+    objective: float  # with the priors
     n_parameters: int
     n_nodes: int
     iterations: int
     converged: bool
 
 
-def fit_marginal(evidence: Evidence, *, tolerance: float, max_iterations: int) -> list[Estimate]:
-    """Estimate the items under a normal ability. Returns the estimate from each start, the best first."""
-    climb = partial(_climb, evidence, tolerance=tolerance, max_iterations=max_iterations)
-    start = evidence.parameters.start(evidence.totals)
-    found = [climb(start)]
+def fit_marginal(evidence: Evidence, start: Curves, *, tolerance: float, max_iterations: int) -> list[Estimate]:
+    """Estimate the items and the distribution of ability. Returns the estimate from each start, the best first."""
+    standard = evidence.abilities.values_for(0.0, 1.0)
+    climb_from = partial(climb, evidence, values=standard, tolerance=tolerance, max_iterations=max_iterations)
+    found = [climb_from(start)]
     # Many flat items are the sign of a test that measures several things, any of which "ability" may settle on.
-    if not evidence.parameters.equal_slopes and np.mean(found[0][1].curves.slopes < FLAT) > 0.1:
+    is_open = not evidence.parameters.equal_slopes and evidence.parameters.held is None
+    if is_open and np.mean(found[0].curves.slopes < FLAT) > 0.1:
         for slopes in _principal_slopes(evidence):
             values = start.values.copy()
             values[:, SLOPE] = np.maximum(slopes, FLAT)
-            found.append(climb(Curves(values, start.top)))
+            found.append(climb_from(Curves(values, start.top)))
     # With guessing, a scale that runs backwards is no mirror image and may fit better, but it is not an ability.
-    found = [pair for pair in found if pair[1].curves.slopes.sum() > 0] or found
-    highest = max(objective for objective, _ in found)
-    return [estimate for _, estimate in sorted(found, key=lambda pair: pair[0] < highest - SAME_MAXIMUM)]
+    found = [estimate for estimate in found if estimate.curves.slopes.sum() > 0] or found
+    highest = max(estimate.objective for estimate in found)
+    return sorted(found, key=lambda estimate: estimate.objective < highest - SAME_MAXIMUM)
 
 
 def _principal_slopes(evidence: Evidence) -> np.ndarray:
@@ -111,22 +121,64 @@ def _principal_slopes(evidence: Evidence) -> np.ndarray:
     )
 
 
-def _climb(evidence: Evidence, curves: Curves, *, tolerance: float, max_iterations: int) -> tuple[float, Estimate]:
-    """The log-posterior and the estimate reached from `curves`; the quadrature is refined until it suits them."""
-    parameters, n_nodes, iterations = evidence.parameters, 0, 0
-    while (needed := nodes_needed(curves, evidence.longest_form)) > n_nodes:
-        n_nodes = needed
-        update = partial(_em_step, evidence, curves, *normal_grid(n_nodes))
-        found = accelerate(update, curves.values[parameters.free], tolerance=tolerance, max_iterations=max_iterations)
-        curves, iterations = _with(curves, parameters, found.parameters), iterations + found.iterations
+def climb(
+    evidence: Evidence, curves: Curves, values: np.ndarray, *, tolerance: float = 1e-6, max_iterations: int = 2_000
+) -> Estimate:
+    """The maximum that EM reaches from `curves` and the ability's `values`; the nodes are refined until they suit it.
+
+    Unless items are fixed, EM works on the scale on which the reference has mean 0 and standard deviation 1.
+    """
+    parameters, abilities = evidence.parameters, evidence.abilities
+    if abilities.reference is not None:
+        curves, values = _standardized(abilities, curves, values)
+    nodes, iterations = np.zeros(0), 0
+    for _ in range(_MOST_GRIDS):
+        needed = nodes_for(curves, *abilities.moments(values), evidence.longest_form)
+        if len(nodes) and _covers(nodes, needed):
+            break
+        nodes = needed
+        if abilities.is_standard:
+            update = partial(_em_step, evidence, curves, *normal_grid(len(nodes)))
+            start = curves.values[parameters.free]
+        else:
+            update = partial(_em_step_with_population, evidence, curves, nodes)
+            start = np.append(curves.values[parameters.free], values)
+        found = accelerate(update, start, tolerance=tolerance, max_iterations=max_iterations)
+        iterations += found.iterations
+        if abilities.is_standard:
+            curves = _with(curves, parameters, found.parameters)
+        else:
+            curves, values = _unpacked(evidence, curves, found.parameters)
     log_likelihood = found.objective - _log_prior(curves, parameters)
+    n_parameters = parameters.count + abilities.n_values - 2 * (abilities.reference is not None)
+    if abilities.reference is not None:
+        curves, values = _reported(evidence, curves, values)
+    return Estimate(
+        curves, values, log_likelihood, found.objective, n_parameters, len(nodes), iterations, found.converged
+    )
+
+
+def _covers(nodes: np.ndarray, needed: np.ndarray) -> bool:
+    margin = (needed[-1] - needed[0]) / 24
+    is_fine = nodes[1] - nodes[0] <= 1.01 * (needed[1] - needed[0])
+    return bool(is_fine and nodes[0] <= needed[0] + margin and nodes[-1] >= needed[-1] - margin)
+
+
+def _standardized(abilities: AbilityModel, curves: Curves, values: np.ndarray) -> tuple[Curves, np.ndarray]:
+    mean, sd = abilities.pooled(values, abilities.reference)
+    return curves.rescaled(mean, sd), abilities.rescaled(values, mean, sd)
+
+
+def _reported(evidence: Evidence, curves: Curves, values: np.ndarray) -> tuple[Curves, np.ndarray]:
+    """On the scale that is reported: it runs forwards, and equal slopes are 1."""
+    means, sds = evidence.abilities.moments(values)
     if curves.slopes.sum() < 0 and not curves.guessing.any():
-        curves = curves.rescaled(0.0, -1.0)  # the mirror image fits equally well
-    sd = max(float(curves.slopes[0]), 1e-6) if parameters.equal_slopes else 1.0
-    if parameters.equal_slopes:
+        curves, means = curves.rescaled(0.0, -1.0), -means  # the mirror image fits equally well
+    unit = 1.0
+    if evidence.parameters.equal_slopes:
+        unit = max(float(curves.slopes[0]), 1e-6)
         curves.values[:, SLOPE] = 1.0
-    estimate = Estimate(curves, 0.0, sd, log_likelihood, parameters.count, n_nodes, iterations, found.converged)
-    return found.objective, estimate
+    return curves, evidence.abilities.values_for(unit * means, unit * sds)
 
 
 def _with(curves: Curves, parameters: Parameters, free_values: np.ndarray) -> Curves:
@@ -134,6 +186,18 @@ def _with(curves: Curves, parameters: Parameters, free_values: np.ndarray) -> Cu
     values[parameters.free] = np.clip(free_values, -400.0, 400.0)
     values[:, SLOPE] = np.clip(values[:, SLOPE], -STEEPEST, STEEPEST)
     return Curves(values, curves.top)
+
+
+def _unpacked(evidence: Evidence, template: Curves, point: np.ndarray) -> tuple[Curves, np.ndarray]:
+    """The curves and the ability's values in `point`, brought within bounds."""
+    abilities, values = evidence.abilities, point[-evidence.abilities.n_values :]
+    log_sds = abilities.for_sds @ abilities.split(values)[1]
+    if np.abs(log_sds).max() > -np.log(NARROWEST):
+        bounded = np.exp(log_sds.clip(np.log(NARROWEST), -np.log(NARROWEST)))
+        values = abilities.values_for(abilities.for_means @ abilities.split(values)[0], bounded)
+    if abilities.reference is not None:
+        values = abilities.rescaled(values, *abilities.pooled(values, abilities.reference))
+    return _with(template, evidence.parameters, point[: -abilities.n_values]), values
 
 
 def _log_prior(curves: Curves, parameters: Parameters) -> float:
@@ -144,17 +208,44 @@ def _log_prior(curves: Curves, parameters: Parameters) -> float:
 def _em_step(
     evidence: Evidence, template: Curves, nodes: np.ndarray, node_weights: np.ndarray, free_values: np.ndarray
 ) -> tuple[np.ndarray, float]:
-    """Return the next free values, and the log-posterior of the present ones."""
+    """Return the next free values, and the log-posterior of the present ones, for a standard normal ability."""
     parameters = evidence.parameters
     curves = _with(template, parameters, free_values)
     at = curves.at(nodes)
     counts, node_sizes, log_likelihood = evidence.expect(at, node_weights)
     following = Curves(curves.values + _scoring_step(evidence, at, counts), curves.top)
-    if parameters.model != "3pl" and np.abs(following.slopes).max() < STEEPEST:
-        # Parameter expansion: plain EM is slowest in the mean and spread of ability, which this moves at once.
+    if _can_expand(parameters, following):
         following = following.rescaled(*_moments(nodes, node_sizes))
     following = _with(template, parameters, following.values[parameters.free])
     return following.values[parameters.free], log_likelihood + _log_prior(curves, parameters)
+
+
+def _em_step_with_population(
+    evidence: Evidence, template: Curves, nodes: np.ndarray, point: np.ndarray
+) -> tuple[np.ndarray, float]:
+    """`_em_step` where the distribution of ability is estimated too. Its values follow the items' in `point`."""
+    parameters, abilities = evidence.parameters, evidence.abilities
+    curves, values = _unpacked(evidence, template, point)
+    at = curves.at(nodes)
+    counts, sizes, log_likelihood = evidence.expect(at, abilities.node_weights(values, nodes))
+    following = Curves(curves.values + _scoring_step(evidence, at, counts), curves.top)
+    expands = abilities.reference is not None and _can_expand(parameters, following)
+    directions = np.eye(len(values)) if expands else abilities.free_directions(values, holds_sd=True)
+    gradient, information = abilities.derivatives(values, nodes, sizes, expected=True)
+    step = directions @ np.linalg.solve(directions.T @ information @ directions, gradient @ directions)
+    values = values + step / max(np.abs(abilities.for_sds @ abilities.split(step)[1]).max() / 0.5, 1.0)
+    if expands:
+        following, values = _standardized(abilities, following, values)
+    following, values = _unpacked(evidence, template, np.append(following.values[parameters.free], values))
+    return np.append(following.values[parameters.free], values), log_likelihood + _log_prior(curves, parameters)
+
+
+def _can_expand(parameters: Parameters, curves: Curves) -> bool:
+    """Parameter expansion: plain EM is slowest in the mean and spread of ability, which rescaling moves at once.
+
+    That changes the likelihood of no student, unless slopes have a prior or are at their bound.
+    """
+    return parameters.model != "3pl" and bool(np.abs(curves.slopes).max() < STEEPEST)
 
 
 def _moments(nodes: np.ndarray, sizes: np.ndarray) -> tuple[float, float]:
@@ -175,11 +266,11 @@ def _scoring_step(evidence: Evidence, at: CurveValues, counts: np.ndarray) -> np
 
     own = parameters.free.copy()
     pushed_out = (np.abs(curves.slopes) >= STEEPEST) & (gradient[:, SLOPE] * curves.slopes > 0)
-    own[:, SLOPE] = ~pushed_out & (not parameters.equal_slopes)
+    own[:, SLOPE] &= ~pushed_out & (not parameters.equal_slopes)
     system = information * (own[:, :, None] & own[:, None]) + np.eye(width) * (precisions + ~own + 1e-9)[:, None]
     solved = np.linalg.solve(system, np.stack([gradient, information[:, SLOPE]], axis=2) * own[:, :, None])
     step = solved[:, :, 0]
-    if parameters.equal_slopes:
+    if parameters.shares_slope:
         # The common slope couples the items; it is solved first, from the Schur complement.
         left = np.sum(gradient[:, SLOPE]) - np.sum(information[:, SLOPE] * step)
         curvature = np.sum(information[:, SLOPE, SLOPE]) - np.sum(information[:, SLOPE] * solved[:, :, 1])
@@ -188,16 +279,3 @@ def _scoring_step(evidence: Evidence, at: CurveValues, counts: np.ndarray) -> np
         step[:, SLOPE] = change
         return step
     return step / np.maximum(np.abs(step).max(axis=1, keepdims=True), 1.0)
-
-
-def fit_population(evidence: Evidence, curves: Curves, mean: float, sd: float, n_nodes: int) -> tuple[float, float]:
-    """The mean and standard deviation of a normal ability, for fixed items; the search starts at `mean` and `sd`."""
-    nodes, node_weights = normal_grid(n_nodes)
-
-    def update(point: np.ndarray) -> tuple[np.ndarray, float]:
-        abilities = point[0] + point[1] * nodes
-        _, sizes, log_likelihood = evidence.expect(curves.at(abilities), node_weights)
-        return np.array(_moments(abilities, sizes)), log_likelihood
-
-    found = accelerate(update, np.array([mean, sd])).parameters
-    return float(found[0]), max(abs(float(found[1])), 1e-6)

@@ -3,7 +3,6 @@
 import numpy as np
 
 from mixdiag.latent.checks.fitted import ClassFit, picked
-from mixdiag.numerics.inverse import generalized_inverse as generalized_inverse
 
 
 class ItemGradients:

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from mixdiag.latent.checks.fitted import Block, ClassFit
-from mixdiag.stats.survey import Part, SurveyDesign
+from mixdiag.stats.survey import Part
 
 
 @dataclass(frozen=True, eq=False)
@@ -19,12 +19,10 @@ class GradientSums:
     n_units: int  # students, or clusters
 
 
-def gradient_sums(
-    fit: ClassFit, gradients: Callable[[Block], np.ndarray], survey: SurveyDesign | None = None
-) -> GradientSums:
-    """Sum `gradients(block)`, which is (students, parameters), over all students, who were sampled by `survey`."""
-    survey = survey or SurveyDesign(len(fit.scores), fit.clusters)
-    totals = None if survey.is_independent and not np.ptp(fit.weights) else survey.totals(fit.weights)
+def gradient_sums(fit: ClassFit, gradients: Callable[[Block], np.ndarray], survey: object = None) -> GradientSums:
+    """Sum `gradients(block)`, which is (students, parameters), over all students."""
+    design = fit.design
+    totals = None if design.is_independent and not np.ptp(fit.weights) else design.totals(fit.weights)
     total = information = np.zeros(())
 
     def sums(block: Block) -> tuple[np.ndarray, np.ndarray, Part | None]:
@@ -42,6 +40,6 @@ def gradient_sums(
 
     if totals is None:
         list(parts())
-        return GradientSums(total, information, information, survey.n_units)
+        return GradientSums(total, information, information, design.n_units)
     variance = totals.variance(parts())
-    return GradientSums(total, information, variance, survey.n_units)
+    return GradientSums(total, information, variance, design.n_units)

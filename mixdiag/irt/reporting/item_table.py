@@ -7,15 +7,16 @@ from mixdiag.irt.estimation.free_parameters import Parameters
 from mixdiag.irt.parameters import GUESSING, SLOPE, Curves
 
 
-def item_table(curves: Curves, parameters: Parameters, covariance: np.ndarray) -> pd.DataFrame:
-    """One row per item. `covariance` is that of the numbered parameters; an equal slope counts as the constant 1.
+def item_table(curves: Curves, parameters: Parameters, covariance: np.ndarray | None = None) -> pd.DataFrame:
+    """One row per item. `covariance` begins with the numbered parameters; without it, there are no errors.
 
     A threshold is the ability at which a score and the one below are equally likely; the difficulty is their mean.
     """
-    varies = parameters.free.copy()
-    varies[:, SLOPE] = not parameters.equal_slopes
-    numbers, items = parameters.numbers, np.arange(len(curves.top))
-    blocks = np.where(varies[:, :, None] & varies[:, None], covariance[numbers[:, :, None], numbers[:, None]], 0.0)
+    varies, numbers, items = parameters.free, parameters.numbers, np.arange(len(curves.top))
+    blocks = np.full((*varies.shape, varies.shape[1]), np.nan)
+    if covariance is not None:
+        blocks = np.where(varies[:, :, None] & varies[:, None], covariance[numbers[:, :, None], numbers[:, None]], 0.0)
+        blocks[~varies.any(axis=1)] = np.nan
 
     def location(lower: np.ndarray, upper: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         scale = curves.slopes * (upper - lower)

@@ -1,0 +1,105 @@
+"""The estimates of an item response model with its students: what tables, checks and abilities are worked out from."""
+
+from dataclasses import dataclass, field, replace
+from functools import cached_property
+
+import numpy as np
+
+from mixdiag.core.parallel import single_threaded_blas
+from mixdiag.core.results import students_needed
+from mixdiag.core.saving import confidential
+from mixdiag.irt.classes import AsClasses
+from mixdiag.irt.distribution import AbilityModel, Distribution
+from mixdiag.irt.estimation.free_parameters import Parameters
+from mixdiag.irt.estimation.marginal import Estimate
+from mixdiag.irt.estimation.replicates import refit_replicates
+from mixdiag.irt.forms import Forms
+from mixdiag.irt.parameters import Curves, nodes_for
+from mixdiag.irt.uncertainty import parameter_covariance
+from mixdiag.latent.sample import Population, Sample
+
+
+@dataclass(frozen=True, kw_only=True, eq=False)
+class IRTFit:
+    """The part of `IRTResult`, which describes the fields, that knows of no table."""
+
+    model: str
+    method: str
+    item_names: tuple[str, ...]
+    set_aside: tuple[str, ...]
+    curves: Curves
+    mean: float
+    sd: float
+    log_likelihood: float
+    n_parameters: int
+    n_students: int
+    n_excluded: int
+    n_nodes: int
+    iterations: int
+    converged: bool
+    fit_seconds: float
+    estimation_cautions: tuple[str, ...]
+    conditional_covariance: np.ndarray | None
+    fixed_items: tuple[str, ...] = ()
+    half_points: tuple[str, ...] = ()
+    population: Population = field(default_factory=Population)
+    forms: Forms | None = None
+    distribution: Distribution | None = None
+    n_clusters: int | None = None
+    used_background: bool = False
+    sample: Sample | None = confidential()  # its scores are those of `item_names`, then of `set_aside`
+
+    @property
+    def _sample(self) -> Sample:
+        return students_needed(self.sample, "responses or abilities")
+
+    @cached_property
+    def _parameters(self) -> Parameters:
+        held = np.isin(self.item_names, self.fixed_items) if self.fixed_items else None
+        return Parameters(self.model, self.curves.possible, held, unit_slope=True)
+
+    def _modelled(self, sample: Sample) -> Sample:
+        """`sample` without the items that were set aside."""
+        return replace(sample, scores=np.ascontiguousarray(sample.scores[:, : len(self.item_names)]))
+
+    def _classes_of(
+        self, sample: Sample, parameters: Parameters, abilities: AbilityModel, values: np.ndarray
+    ) -> AsClasses:
+        longest_form = int((sample.scores >= 0).sum(axis=1).max())
+        return AsClasses(
+            items=self.item_names,
+            curves=self.curves,
+            parameters=parameters,
+            abilities=abilities,
+            values=values,
+            nodes=nodes_for(self.curves, *abilities.moments(values), longest_form),
+            scores=sample.scores,
+            weights=sample.student_weights(),
+            survey=sample.survey,
+        )
+
+    @cached_property
+    def _classes(self) -> AsClasses:
+        sample = self._modelled(self._sample)
+        abilities = AbilityModel.of(sample, self.population, self.forms, anchored=bool(self.fixed_items))
+        assert self.distribution is not None  # only a model without students can lack it
+        return self._classes_of(sample, self._parameters, abilities, abilities.values_of(self.distribution))
+
+    @cached_property
+    def _covariance(self) -> np.ndarray:
+        """Of the numbered item parameters, then of the ability's values."""
+        if self.conditional_covariance is not None:
+            return np.pad(self.conditional_covariance, (0, len(self._classes.values)), constant_values=np.nan)
+        with single_threaded_blas():
+            return parameter_covariance(self._classes, sandwich=self.population.is_complex)
+
+    @cached_property
+    def _replicates(self) -> list[Estimate]:
+        """The estimate under each replicate weight."""
+        at = self._classes
+        if at.survey.replicates is None:
+            return []
+        weights = at.survey.replicates.factors.T * at.weights
+        parameters = replace(at.parameters, unit_slope=False)
+        with single_threaded_blas():
+            return refit_replicates(at.scores, weights, parameters, at.abilities, at.curves, at.values)

@@ -1,0 +1,1 @@
+"""The tables and cautions of a fitted item response model."""
