@@ -1,32 +1,34 @@
 """The fit of several models to the same data, and tests between those that are nested."""
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator, Mapping, Sequence
+from itertools import permutations
 
 import numpy as np
 import pandas as pd
 from scipy.special import chdtrc
 
-from mixdiag.core.errors import listing
+from mixdiag.core.errors import listing, option
 from mixdiag.diagnosis import LCDMResult
+from mixdiag.diagnosis.checks.likelihood_ratios import DRAWS, is_beyond_doubt, likelihood_ratio
+from mixdiag.diagnosis.checks.nesting import why_not_nested
 from mixdiag.irt import IRTResult
 from mixdiag.stats.criteria import information_criteria
 
+Fits = Mapping[str, LCDMResult | IRTResult]
+
 # The 3PL is absent: it has priors, and the 2PL lies on its boundary.
-_NESTED = (
-    *((reduced, "lcdm") for reduced in ("dina", "dino", "crum", "rrum", "nida")),
-    ("nida", "rrum"),
-    ("rasch", "2pl"),
-    ("pcm", "gpcm"),
-)
+_WITH_FREE_SLOPES = {"rasch": "2pl", "pcm": "gpcm"}
 _ROUNDING = 0.05  # of a log-likelihood
+_MOST_BOOTSTRAP_CELLS = 2 * 10**6  # students x items x classes, up to which samples are simulated unasked
 
 
-def model_table(results: Mapping[str, LCDMResult | IRTResult]) -> pd.DataFrame:
+def model_table(results: Fits) -> pd.DataFrame:
     """One row per model. Standard errors are not needed for it, and are not worked out."""
     rows = []
-    for name, fit in results.items():
+    for name, original in _originals(results).items():
+        fit, checks = results[name], results[original].checks
         own = fit.fit_cautions if isinstance(fit, LCDMResult) else fit.estimation_cautions
-        statistics = {key: fit.checks.statistics[key] for key in ("m2", "m2_df", "m2_p_value", "rmsea", "srmsr")}
+        statistics = {key: checks.statistics.get(key) for key in ("m2", "m2_df", "m2_p_value", "rmsea", "srmsr")}
         rows.append(
             {
                 "model": name,
@@ -37,39 +39,84 @@ def model_table(results: Mapping[str, LCDMResult | IRTResult]) -> pd.DataFrame:
                 **information_criteria(fit.log_likelihood, fit.n_parameters, fit.n_students),
                 **{key: np.nan if value is None else value for key, value in statistics.items()},
                 "converged": fit.converged,
-                "notes": " ".join([*own, *fit.checks.cautions, *fit.checks.withheld]),
+                "notes": " ".join([*own, *checks.cautions, *checks.withheld]),
             }
         )
     return pd.DataFrame(rows).astype({"m2_df": "Int64", "n_distinguishable_classes": "Int64"})
 
 
-def likelihood_ratios(models: pd.DataFrame, *, tested: bool) -> pd.DataFrame:
-    """A test of each reduced model against a fuller one, unless they are the same model for this Q-matrix."""
-    fits = models.set_index("model")[["log_likelihood", "n_parameters"]]
-    rows = [(a, b, *(fits.loc[b] - fits.loc[a]) * [2, 1]) for a, b in _NESTED if a in fits.index and b in fits.index]
-    table = pd.DataFrame(rows, columns=["reduced", "full", "statistic", "df"]).astype({"statistic": float, "df": int})
-    table = table[table["df"] > 0].reset_index(drop=True)
-    # If the models can tell different profiles apart, their parameter counts do not give the degrees of freedom.
-    classes = models.set_index("model")["n_distinguishable_classes"].fillna(0)
-    alike = classes[table["reduced"]].to_numpy() == classes[table["full"]].to_numpy()
-    valid = (table["statistic"] > -2 * _ROUNDING) & alike & tested
-    return table.assign(p_value=np.where(valid, chdtrc(table["df"], table["statistic"].clip(lower=0)), np.nan))
+def _originals(results: Fits) -> dict[str, str]:
+    """For each model the first that is the same, as DINA and the LCDM are when every item has one attribute."""
+
+    def is_same(one: LCDMResult | IRTResult, other: LCDMResult | IRTResult) -> bool:
+        if not (isinstance(one, LCDMResult) and isinstance(other, LCDMResult)):
+            return False
+        is_level = one.n_parameters == other.n_parameters and abs(one.log_likelihood - other.log_likelihood) < _ROUNDING
+        return is_level and not why_not_nested(one, other)
+
+    return {
+        name: next(first for first, other in results.items() if other is fit or is_same(other, fit))
+        for name, fit in results.items()
+    }
 
 
-def cautions(models: pd.DataFrame, *, is_complex: bool) -> Iterator[str]:
-    log_likelihood = models.set_index("model")["log_likelihood"]
+def nested_pairs(results: Fits) -> list[tuple[str, str]]:
+    """Each model with each one that contains it; of models that are the same for this Q-matrix, the first."""
+    pairs = []
+    for name, other in permutations(dict.fromkeys(_originals(results).values()), 2):
+        reduced, full = results[name], results[other]
+        if isinstance(reduced, LCDMResult) and isinstance(full, LCDMResult):
+            is_nested = reduced.n_parameters < full.n_parameters and not why_not_nested(reduced, full)
+        else:
+            is_nested = _WITH_FREE_SLOPES.get(name) == other
+        if is_nested:
+            pairs.append((name, other))
+    return pairs
+
+
+def likelihood_ratios(
+    results: Fits, pairs: Sequence[tuple[str, str]], *, is_complex: bool, draws: int | None, seed: int
+) -> pd.DataFrame:
+    """The test of each of the nested `pairs`, with a `note` where it has no p-value."""
+    rows = []
+    for name, other in pairs:
+        reduced, full = results[name], results[other]
+        statistic = 2 * (full.log_likelihood - reduced.log_likelihood)
+        df = full.n_parameters - reduced.n_parameters
+        p_value, n_drawn, note = np.nan, 0, ""
+        if is_complex:
+            note = "With weights or clusters, likelihood ratios have no p-values."
+        elif statistic < -2 * _ROUNDING:
+            note = f"{other} fits worse than {name}, which it contains. Raise {option('starts')}."
+        elif not (reduced.converged and full.converged):
+            note = "A model that did not converge cannot be tested."
+        elif not (isinstance(reduced, LCDMResult) and isinstance(full, LCDMResult)):
+            p_value = float(chdtrc(df, max(statistic, 0.0)))
+        elif draws is None and _is_large(full) and not is_beyond_doubt(reduced, full, DRAWS):
+            note = f"Some likelihood ratios need a bootstrap, which is slow here. Ask with {option('draws', DRAWS)}."
+        else:
+            test = likelihood_ratio(reduced, full, draws=draws or DRAWS, seed=seed)
+            p_value, n_drawn = test.p_value, test.draws
+        rows.append((name, other, statistic, df, p_value, n_drawn, note))
+    table = pd.DataFrame(rows, columns=["reduced", "full", "statistic", "df", "p_value", "draws", "note"])
+    return table.astype({"statistic": float, "df": int, "p_value": float, "draws": int})
+
+
+def _is_large(fit: LCDMResult) -> bool:
+    return fit.n_students * fit.model.success.size > _MOST_BOOTSTRAP_CELLS
+
+
+def cautions(models: pd.DataFrame, tests: pd.DataFrame, *, is_complex: bool) -> Iterator[str]:
+    """About the `model_table` and the `likelihood_ratios`."""
     if not models["converged"].all():
         yield f"These models did not converge: {listing(models.loc[~models['converged'], 'model'])}."
-    for reduced, full in _NESTED:
-        if log_likelihood.get(reduced, np.nan) > log_likelihood.get(full, np.nan) + _ROUNDING:
-            yield f"{full} fits worse than {reduced}, which it contains, so it missed its maximum. Raise --starts."
+    yield from filter(None, tests["note"].unique())
     if models["n_distinguishable_classes"].nunique() > 1:
         yield (
             "The diagnostic models differ in the profiles that they can tell apart. Their parameter counts include "
-            "proportions that the data do not determine, so AIC and BIC are harsh on them, and some likelihood "
-            "ratios have no p-value. With --structure higher-order the comparison is fair."
+            "proportions that the data do not determine, so AIC and BIC are harsh on those that tell fewer apart."
         )
     if is_complex:
-        yield "With weights or clusters, likelihood ratios have no p-values, and AIC and BIC are only a rough guide."
+        yield "With weights or clusters, AIC and BIC are only a rough guide."
     if notes := models.loc[models["bic"].idxmin(), "notes"]:
         yield f"On {models.loc[models['bic'].idxmin(), 'model']}, which has the lowest BIC: {notes}"

@@ -5,7 +5,9 @@ from collections.abc import Iterator, Mapping
 import numpy as np
 import pandas as pd
 
+from mixdiag.core.privacy import FEWEST_STUDENTS
 from mixdiag.diagnosis import LCDMResult
+from mixdiag.diagnosis.profiles import profile_labels
 from mixdiag.irt import IRTResult
 
 _QUANTILES = {"p05": 0.05, "q1": 0.25, "median": 0.5, "q3": 0.75, "p95": 0.95}
@@ -13,9 +15,13 @@ _ITEM_FACTS = ("hit", "guess", "gap", "mastery_rate")
 
 
 def tables(diagnosis: LCDMResult, scales: Mapping[str, IRTResult]) -> dict[str, pd.DataFrame]:
-    profiles, weights = diagnosis.profiles, diagnosis.students.sample.student_weights()
-    # A student whose mastery of some attribute is open has no number of skills.
-    n_skills = profiles[list(diagnosis.model.qmatrix.attributes)].astype(float).sum(axis=1, skipna=False)
+    """Students are grouped by their verdicts. One who lacks a verdict on some attribute is in no group."""
+    profiles = diagnosis.profiles
+    weights = diagnosis.students.sample.student_weights()
+    verdicts = profiles[list(diagnosis.model.qmatrix.attributes)].astype(float)
+    n_skills = verdicts.sum(axis=1, skipna=False)
+    patterns, pattern = np.unique(verdicts.to_numpy() == 1, axis=0, return_inverse=True)
+    profile = pd.Series(np.array(profile_labels(patterns))[pattern.ravel()], profiles.index, name="profile")
     abilities = {name: scale.abilities["ability"].reindex(profiles.index).to_numpy() for name, scale in scales.items()}
     items = _item_table(diagnosis, scales)
     correlations = [
@@ -26,7 +32,7 @@ def tables(diagnosis: LCDMResult, scales: Mapping[str, IRTResult]) -> dict[str, 
         *_item_correlations(items, scales),
     ]
     return {
-        "ability_by_profile": _spread(abilities, profiles["profile"], weights),
+        "ability_by_profile": _spread(abilities, profile.where(n_skills.notna()), weights),
         "ability_by_number_of_skills": _spread(abilities, n_skills.astype("Int64").rename("n_skills"), weights),
         "items": items.reset_index(),
         "correlations": pd.DataFrame(correlations, columns=["model", "quantity", "against", "correlation"]),
@@ -34,8 +40,10 @@ def tables(diagnosis: LCDMResult, scales: Mapping[str, IRTResult]) -> dict[str, 
 
 
 def _spread(abilities: Mapping[str, np.ndarray], groups: pd.Series, weights: np.ndarray) -> pd.DataFrame:
-    """The distribution of each model's abilities within each group of students."""
-    rows, members = [], sorted(groups.groupby(groups.array).indices.items())
+    """The distribution of each model's abilities within each group of students, but for groups of under 10."""
+    rows = []
+    by_label = groups.groupby(groups.array).indices
+    members = sorted((label, positions) for label, positions in by_label.items() if len(positions) >= FEWEST_STUDENTS)
     for model, values in abilities.items():
         for label, positions in members:
             own, own_weights = values[positions], weights[positions]

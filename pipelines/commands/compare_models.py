@@ -5,7 +5,13 @@ import click
 import pipelines
 from pipelines.commands.options.kinds import FILE
 from pipelines.commands.options.layout import layout_options
-from pipelines.commands.options.model_options import hierarchy_option, structure_option, students_option, weights_option
+from pipelines.commands.options.model_options import (
+    cluster_option,
+    hierarchy_option,
+    structure_option,
+    students_option,
+    weights_option,
+)
 from pipelines.commands.options.sections import Command, section
 from pipelines.commands.workflow import seed_option, workflow
 
@@ -23,9 +29,12 @@ from pipelines.commands.workflow import seed_option, workflow
 @structure_option("How attributes go together, in every diagnostic model.")
 @hierarchy_option
 @weights_option
-@click.option("--cluster", metavar="COLUMN", help="Schools or classes.")
+@cluster_option
 @students_option
-@click.option("--starts", type=click.IntRange(min=1), help="Starting points for each diagnostic model. [6]")
+@click.option("--starts", type=click.IntRange(min=1), help="Fresh starting points for each diagnostic model.")
+@click.option(
+    "--draws", type=click.IntRange(min=1), help="The most samples in a test's bootstrap. [199; none on large data]"
+)
 @layout_options
 @seed_option
 @workflow(writes="comparison")

@@ -44,9 +44,10 @@ def with_likelihood_ratio(step: Step, test: LikelihoodRatio) -> Step:
     """`step`, whose fit was the first of the two tested, with `likelihood_ratio.csv`."""
     row = asdict(test) | {"reduced": "this" if test.reduced == "first" else "earlier"}
     verdict = "is rejected" if test.p_value <= 0.05 else "is not rejected"
+    p_value = f"= {test.p_value:.3f} from {test.draws:,} simulated samples" if test.draws else f"< {test.p_value:.3f}"
     line = (
-        f"Against the earlier fit: likelihood ratio {test.statistic:,.2f} on {test.df:,} df, p = {test.p_value:.3f} "
-        f"from {test.draws:,} simulated samples. The simpler model ({row['reduced']} fit) {verdict} at 5%."
+        f"Against the earlier fit: likelihood ratio {test.statistic:,.2f} on {test.df:,} df, p {p_value}. "
+        f"The simpler model ({row['reduced']} fit) {verdict} at 5%."
     )
     return replace(step, text=f"{step.text}\n{line}", tables={**step.tables, "likelihood_ratio": pd.DataFrame([row])})
 

@@ -8,7 +8,7 @@ from zlib import crc32
 import click
 import numpy as np
 import pandas as pd
-from scipy.special import expit
+from scipy.special import chdtrc, expit
 
 import mixdiag as md
 from mixdiag.core.parallel import map_tasks
@@ -179,7 +179,7 @@ def nested_models(name, rng):
     scores = diagnostic_scores(rng, n_students, q, **truth)
     fits = md.LCDM(q, **options).fit(scores), md.LCDM(q).fit(scores)
     test = md.likelihood_ratio(*fits, draws=19, seed=int(rng.integers(2**31)))
-    return {"bootstrap": test.p_value <= 0.05, "chi-square": test.p_chi_square <= 0.05}
+    return {"bootstrap": test.p_value <= 0.05, "chi-square": chdtrc(test.df, test.statistic) <= 0.05}
 
 
 PARTS = {

@@ -11,29 +11,64 @@ import numpy as np
 from scipy.special import chdtrc
 
 from mixdiag.core.arguments import check_whole_number
-from mixdiag.core.errors import InputError
+from mixdiag.core.errors import InputError, option
 from mixdiag.core.parallel import map_tasks
 from mixdiag.core.results import DEFAULT_SEED
 from mixdiag.diagnosis.checks.nesting import why_not_nested
-from mixdiag.diagnosis.checks.resampling import refitted, simulated_scores
+from mixdiag.diagnosis.checks.resampling import at_maximum, refitted, simulated_scores
+from mixdiag.diagnosis.fitted import LCDMFit
 from mixdiag.diagnosis.result import LCDMResult
 from mixdiag.latent.likelihood import SAME_MAXIMUM
+
+DRAWS = 199
+
+_ENOUGH = 20  # simulated statistics as large as the real one, after which more samples could not make it significant
+_SAFETY = 1.5  # for small samples, in which the statistic runs above its chi-square
 
 
 @dataclass(frozen=True, kw_only=True)
 class LikelihoodRatio:
-    reduced: str  # which of the two fits is the special case: "first" or "second"
+    """The test of one diagnostic model against another that contains it.
+
+    Attributes
+    ----------
+    reduced : {"first", "second"}
+        Which of the two fits is the special case.
+    statistic : float
+        Twice the difference of the log-likelihoods.
+    df : int
+        The difference of the numbers of parameters.
+    p_value : float
+        The bootstrap's. It is never below one over the samples allowed plus one, which is 0.005 by default.
+    draws : int
+        The samples that were simulated: fewer than allowed once the outcome is clear, and none if it is beyond doubt.
+    """
+
+    reduced: str
     statistic: float
     df: int
-    p_value: float  # at least 1 / (draws + 1)
-    p_chi_square: float  # what other programs report
+    p_value: float
     draws: int
 
 
 def likelihood_ratio(
-    first: LCDMResult, second: LCDMResult, *, draws: int = 199, seed: int = DEFAULT_SEED
+    first: LCDMResult, second: LCDMResult, *, draws: int = DRAWS, seed: int = DEFAULT_SEED
 ) -> LikelihoodRatio:
-    """Test the simpler of two fits to the same responses against the one that contains it."""
+    """Test the simpler of two fits to the same responses against the one that contains it.
+
+    Parameters
+    ----------
+    first, second : LCDMResult
+        The fits, in either order.
+    draws : int, default 199
+        The most samples to simulate from the simpler model.
+    seed : int, default 0
+        The seed of those samples.
+
+    Returns
+    -------
+    LikelihoodRatio
+    """
     check_whole_number("draws", draws)
     _check_comparable(first, second)
     of_first, of_second = why_not_nested(first, second), why_not_nested(second, first)
@@ -46,31 +81,62 @@ def likelihood_ratio(
         raise InputError("The two fits are of the same model, so there is nothing to test.")
     reduced, full = (second, first) if of_first else (first, second)
     if (gain := full.log_likelihood - reduced.log_likelihood) < -5 * SAME_MAXIMUM:
-        raise InputError("The fuller model fits worse than the one that it contains. Fit it with more --starts.")
-    simulate = partial(_simulated_gain, replace(reduced), replace(full), seed)  # copies carry no cached tables
-    gains = np.fromiter(map_tasks(simulate, range(draws), label="Bootstrap", processes=True), float)
-    statistic, df = 2 * max(gain, 0.0), full.n_parameters - reduced.n_parameters
+        raise InputError(f"The fuller model fits worse than the one that it contains. Raise its {option('starts')}.")
+    p_value, n_drawn = 1 / (1 + draws), 0
+    if not is_beyond_doubt(reduced, full, draws):
+        p_value, n_drawn = _bootstrap(reduced, full, draws, seed)
     return LikelihoodRatio(
         reduced="second" if of_first else "first",
-        statistic=statistic,
-        df=df,
-        p_value=(1 + int(np.sum(gains.clip(0) >= gain - SAME_MAXIMUM))) / (1 + draws),
-        p_chi_square=float(chdtrc(df, statistic)) if df > 0 else np.nan,
-        draws=draws,
+        statistic=2 * max(gain, 0.0),
+        df=full.n_parameters - reduced.n_parameters,
+        p_value=p_value,
+        draws=n_drawn,
     )
+
+
+def is_beyond_doubt(reduced: LCDMResult, full: LCDMResult, draws: int) -> bool:
+    """Whether none of `draws` simulated statistics would reach the real one.
+
+    A boundary only shortens the tail, so a chi-square bounds it. That has a degree of freedom more for each profile
+    that only the fuller model tells apart.
+    """
+    n_rows = len(full.students.sample.design)
+    profiles = max(int(full.model.twins.max() - reduced.model.twins.max()), 0)
+    df = max(full.n_parameters - reduced.n_parameters, 1) + profiles * n_rows
+    statistic = 2 * max(full.log_likelihood - reduced.log_likelihood, 0.0)
+    return bool(chdtrc(df, statistic / _SAFETY) * (1 + draws) < 0.1)
+
+
+def _bootstrap(reduced: LCDMResult, full: LCDMResult, draws: int, seed: int) -> tuple[float, int]:
+    """Besag and Clifford's sequential p-value, which is exact, and the number of samples that it took."""
+    gain = full.log_likelihood - reduced.log_likelihood
+    simulate = partial(_simulated_gain, at_maximum(reduced), at_maximum(full), seed)
+    is_reached = np.zeros(0, bool)
+    while len(is_reached) < draws:
+        # As many as are likely to be needed still. The result does not depend on it.
+        wanted = int(_ENOUGH * (len(is_reached) + 1) / (is_reached.sum() + 1)) + 1
+        batch = range(len(is_reached), min(max(wanted, len(is_reached) + 4), draws))
+        gains = np.fromiter(map_tasks(simulate, batch, label="Bootstrap", processes=len(batch) > 50), float)
+        is_reached = np.append(is_reached, gains.clip(0) >= gain - SAME_MAXIMUM)
+        if is_reached.sum() >= _ENOUGH:
+            n_drawn = int(np.flatnonzero(is_reached)[_ENOUGH - 1]) + 1
+            return _ENOUGH / n_drawn, n_drawn
+    return (1 + int(is_reached.sum())) / (1 + draws), draws
 
 
 def _check_comparable(first: LCDMResult, second: LCDMResult) -> None:
     for fit in (first, second):
         if not isinstance(fit, LCDMResult):
             raise InputError("A likelihood ratio needs two results of LCDM.fit. For IRT models, use compare-models.")
-        if fit.model.population.weights or fit.model.population.cluster or fit.specification.prior:
+        if fit.model.population.is_complex or fit.specification.prior:
             raise InputError(
                 "A likelihood-ratio test is not valid with weights, clusters or a prior. Read the Wald tests in "
-                "parameters.csv."
+                f"parameters.csv. If the students are independent, fit with {option('cluster', 'none')}."
             )
         if not fit.converged:
-            raise InputError("A likelihood ratio needs two fits that have converged. Raise --max-iterations.")
+            raise InputError(
+                f"A likelihood ratio needs two fits that have converged. Raise {option('max_iterations')}."
+            )
     one, other = first.model, second.model
     if one.qmatrix.attributes != other.qmatrix.attributes or one.qmatrix.items != other.qmatrix.items:
         raise InputError("The two Q-matrices must have the same items and attributes, in the same order.")
@@ -86,7 +152,7 @@ def _check_comparable(first: LCDMResult, second: LCDMResult) -> None:
         )
 
 
-def _simulated_gain(reduced: LCDMResult, full: LCDMResult, seed: int, draw: int) -> float:
+def _simulated_gain(reduced: LCDMFit, full: LCDMFit, seed: int, draw: int) -> float:
     scores = simulated_scores(reduced, np.random.default_rng([seed, draw]), full.students.sample.rows)
     wide, narrow = (refitted(fit, replace(fit.students.sample, scores=scores))[1] for fit in (full, reduced))
     return wide.objective - narrow.objective

@@ -4,13 +4,13 @@ import numpy as np
 import pandas as pd
 
 from mixdiag.diagnosis.estimation.item_models import to_predictor
+from mixdiag.diagnosis.fitted import LCDMFit
 from mixdiag.diagnosis.profiles import class_numbers
-from mixdiag.diagnosis.result import LCDMResult
 
 _BY_GENERALITY = ("independent", "higher-order", "saturated")
 
 
-def why_not_nested(reduced: LCDMResult, full: LCDMResult) -> str:
+def why_not_nested(reduced: LCDMFit, full: LCDMFit) -> str:
     """What `reduced` allows and `full` does not; empty if nothing. Both are fits to the same scores, in one order."""
     narrow, wide = reduced.specification, full.specification
     classes = pd.Index(class_numbers(full.model.patterns)).get_indexer(class_numbers(reduced.model.patterns))
@@ -30,7 +30,7 @@ def why_not_nested(reduced: LCDMResult, full: LCDMResult) -> str:
     return _freer_item(reduced, full, classes)
 
 
-def _freer_item(reduced: LCDMResult, full: LCDMResult, classes: np.ndarray) -> str:
+def _freer_item(reduced: LCDMFit, full: LCDMFit, classes: np.ndarray) -> str:
     """Judged at a random point of the reduced model, since its estimates may lie on a boundary of both."""
     own, other, rng = reduced.problem.items, full.problem.items, np.random.default_rng(0)
     values = rng.uniform(0.2, 0.8, own.n_parameters)
@@ -41,6 +41,8 @@ def _freer_item(reduced: LCDMResult, full: LCDMResult, classes: np.ndarray) -> s
     needed[other.n_free_cells :] = other.cell_probabilities(np.zeros(other.n_parameters))[other.n_free_cells :]
     is_met = np.isclose(needed[cells], success).all(axis=1)
     for block in other.blocks:
+        if not is_met.all():
+            break
         predictors = to_predictor(needed[block.cells], block.regression.link)
         is_used = ~np.isnan(predictors)
         is_met[block.steps] &= _spans(block.regression.design[is_used], predictors[is_used])

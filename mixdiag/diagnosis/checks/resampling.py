@@ -4,12 +4,23 @@ from dataclasses import replace
 
 import numpy as np
 
-from mixdiag.diagnosis.estimation.assembly import assemble
+from mixdiag.diagnosis.estimation.assembly import assemble, class_model, polished
 from mixdiag.diagnosis.estimation.em import FixedPoint, Problem, best_of, estimate
 from mixdiag.diagnosis.fitted import LCDMFit
 from mixdiag.latent.sample import Sample
 
 _TOLERANCE = 1e-3  # in the log-likelihood of a simulated sample
+
+
+def at_maximum(fit: LCDMFit) -> LCDMFit:
+    """A copy without cached tables, whose estimates are the maximum even if the fit reports posterior means."""
+    if fit.method == "ml":
+        return replace(fit)
+    model, sample = fit.model, fit.students.sample
+    problem, solution = refitted(fit, sample)
+    estimates, twins, _ = polished(problem, solution)
+    model = class_model(model.qmatrix, model.steps, problem, estimates, twins, sample, model.population)
+    return replace(fit, model=model, estimates=estimates, method="ml", averaged=0.0)
 
 
 def simulated_scores(fit: LCDMFit, rng: np.random.Generator, strata: np.ndarray | None = None) -> np.ndarray:

@@ -21,7 +21,7 @@ MAX_PAIRED_ITEMS = 1_000
 # With enough students every model is rejected, so misfit is a departure that is large as well as significant.
 _POOR_RMSEA = 0.05
 _POOR_SRMSR = 0.05
-_POOR_RESIDUAL = 0.15
+_POOR_RESIDUAL = 0.1
 _POOR_RMSD = 0.05
 _SELECTIVE = 4.0  # standard errors between the level of those who answered an item and everyone's
 
