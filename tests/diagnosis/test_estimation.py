@@ -159,7 +159,7 @@ def test_a_weak_prior_keeps_a_small_sample_off_zero_and_one_and_nearer_the_truth
     errors = {0: [], 1: []}
     for seed in range(8):
         for prior, found in errors.items():
-            fit = md.LCDM(QMATRIX, prior=prior, starts=1).fit(responses(80, seed=seed))
+            fit = md.LCDM(QMATRIX, method="ml", prior=prior, starts=1).fit(responses(80, seed=seed))
             found.append(np.mean((fit.model.success - success()) ** 2))
         assert 0.005 < fit.model.success.min() <= fit.model.success.max() < 0.995
     assert np.mean(errors[1]) < 0.85 * np.mean(errors[0])
@@ -184,7 +184,7 @@ def test_many_classes_on_threads_give_the_same_bits_and_a_maximum():
     fits = []
     for jobs in (1, 2):
         with md.parallel(jobs):
-            fits.append(md.LCDM(qmatrix, starts=2).fit(scores))
+            fits.append(md.LCDM(qmatrix, method="ml", starts=2).fit(scores))
     np.testing.assert_array_equal(fits[0].estimates, fits[1].estimates)
     gradient = np.exp(fits[0].mastery.log_likelihoods)
     gradient /= gradient @ fits[0].model.proportions[:, None]
@@ -193,8 +193,8 @@ def test_many_classes_on_threads_give_the_same_bits_and_a_maximum():
 
 def test_order_names_and_seed_change_no_result():
     scores = responses(600)
-    usual = md.LCDM(QMATRIX).fit(scores)
+    usual = md.LCDM(QMATRIX, method="ml").fit(scores)
     with md.parallel(1):
-        other = md.LCDM(QMATRIX.iloc[::-1, ::-1]).fit(scores.iloc[::-1, ::-1].rename("x{}".format), seed=7)
+        other = md.LCDM(QMATRIX.iloc[::-1, ::-1], method="ml").fit(scores.iloc[::-1, ::-1].rename("x{}".format), seed=7)
     columns = ["p_a", "a", "p_b", "b", "p_c", "c"]
     np.testing.assert_allclose(other.profiles[columns].iloc[::-1], usual.profiles[columns], atol=1e-6)

@@ -6,7 +6,7 @@ from typing import cast
 import numpy as np
 import pandas as pd
 
-from mixdiag.core.errors import InputError, listing
+from mixdiag.core.errors import InputError, listing, option
 from mixdiag.data import QMatrix, check_limit
 from mixdiag.diagnosis.estimation.em import Problem
 from mixdiag.diagnosis.estimation.item_blocks import ItemBlocks
@@ -26,7 +26,9 @@ MAX_STRUCTURE_CELLS = 2**25
 
 def modelled_steps(qmatrix: QMatrix, scores: np.ndarray, fixed: pd.DataFrame | None) -> Steps:
     """The steps on which scores vary, and for items with fixed parameters the steps that have them."""
-    steps = Steps.found_in(scores)
+    steps = Steps.found_in(scores, qmatrix)
+    if qmatrix.option_labels and scores.max() == 1 and (steps.highest > 1).any():
+        raise InputError("This model takes right and wrong answers, so it needs a Q-matrix with one row for each item.")
     if fixed is not None:
         given = np.unique(np.column_stack([pd.Index(qmatrix.items).get_indexer(fixed["item"]), fixed["step"]]), axis=0)
         lowest, highest = steps.lowest.copy(), steps.highest.copy()
@@ -42,9 +44,9 @@ def modelled_steps(qmatrix: QMatrix, scores: np.ndarray, fixed: pd.DataFrame | N
         steps = Steps(items, levels, lowest, highest)
     if not len(steps):
         raise InputError("On every item, all students have the same score, so there is nothing to estimate.")
-    if (unmeasured := ~qmatrix.matrix[steps.items].any(axis=0)).any():
+    if (unmeasured := ~steps.needs(qmatrix).any(axis=0)).any():
         raise InputError(
-            f"All students have the same score on every item that requires "
+            f"All students have the same score on every item or step that requires "
             f"{listing(np.array(qmatrix.attributes)[unmeasured])}. Remove it and its items from the Q-matrix."
         )
     return steps
@@ -59,6 +61,10 @@ def scaling(sample: Sample, population: Population) -> np.ndarray:
     return matrix
 
 
+def _independent() -> str:
+    return option("structure", "independent")
+
+
 def _structure(name: str, patterns: np.ndarray, design: np.ndarray, *, regressed: bool) -> Structure:
     structure: Structure
     if name == "higher-order":
@@ -70,7 +76,7 @@ def _structure(name: str, patterns: np.ndarray, design: np.ndarray, *, regressed
     else:
         structure = Saturated(patterns, design)
     widest = max(len(design), 0 if isinstance(structure, Saturated) else design.shape[1] * structure.n_parameters)
-    remedy = "Use fewer attributes, groups or covariates, round the covariates, or choose --structure independent."
+    remedy = f"Use fewer attributes, groups or covariates, round the covariates, or choose {_independent()}."
     check_limit(widest * len(patterns), MAX_STRUCTURE_CELLS, "numbers in the model of the class proportions", remedy)
     return structure
 
@@ -99,7 +105,7 @@ def assemble(given: Specification, steps: Steps, sample: Sample, population: Pop
     if problem.has_equivalents and regressed and given.structure == "saturated":
         raise InputError(
             "The items cannot tell some profiles apart, so their dependence on covariates is not determined. "
-            "Choose --structure independent, or a --hierarchy that rules those profiles out."
+            f"Choose {_independent()}, or a {option('hierarchy')} that rules those profiles out."
         )
     return problem
 

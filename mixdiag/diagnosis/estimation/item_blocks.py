@@ -6,7 +6,7 @@ EM reaches a boundary quickly; any other as the values of its terms.
 """
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import NamedTuple
 
@@ -30,6 +30,7 @@ class Form:
     cells: np.ndarray  # (classes,) the cell of each class
     design: np.ndarray  # (cells, terms)
     orderings: np.ndarray  # (pairs, 2) cells between which one more attribute is mastered
+    is_nominal: bool = False  # whether the step is a choice among options, which need not rise with mastery
 
     @classmethod
     def of(cls, model: str, terms: Sequence[Term], classes: np.ndarray) -> "Form":
@@ -49,6 +50,12 @@ class Form:
         orderings = np.array(sorted(pair for pair in pairs if pair[0] != pair[1]), int).reshape(-1, 2)
         cells = np.array(list(cell_of.values()))[np.searchsorted(reduced, classes & mask)]
         return cls(model, tuple(terms), cells, design, orderings)
+
+    def nominal(self, *, to_key: bool) -> "Form":
+        """As a step among options. The step to the key is highest for masters, which fixes the meaning of mastery."""
+        top = self.cells[-1]
+        below = [cell for cell in range(len(self.design)) if cell != top and to_key]
+        return replace(self, orderings=np.array([(cell, top) for cell in below], int).reshape(-1, 2), is_nominal=True)
 
     @cached_property
     def levels(self) -> np.ndarray:
@@ -75,6 +82,7 @@ class Regression:
     design: np.ndarray  # (cells, terms)
     orderings: np.ndarray  # (pairs, 2); empty unless monotone
     is_saturated: bool
+    is_nominal: bool
 
     @classmethod
     def of(cls, forms: Sequence[Form], *, monotone: bool) -> "Regression":
@@ -88,7 +96,9 @@ class Regression:
                 design[start : start + len(form.design), [names.index(t.name) for t in form.terms]] = form.design
             orderings = np.vstack([start + form.orderings for start, form in zip(starts, forms, strict=False)])
         is_saturated = len(design) == len(names) and not model.shared
-        return cls(names, model.link, design, orderings if monotone else orderings[:0], is_saturated)
+        return cls(
+            names, model.link, design, orderings if monotone else orderings[:0], is_saturated, forms[0].is_nominal
+        )
 
     @property
     def is_shared(self) -> bool:

@@ -2,32 +2,30 @@
 
 from collections.abc import Iterable, Mapping, Sequence
 from itertools import pairwise
-from math import comb
-from typing import Any
 
 import numpy as np
 import pandas as pd
 
-from mixdiag.core.errors import InputError, listing
-from mixdiag.data import QMatrix, check_limit
+from mixdiag.core.errors import InputError, listing, option
+from mixdiag.data import QMatrix
 from mixdiag.diagnosis.estimation.item_blocks import Form
 from mixdiag.diagnosis.estimation.item_models import (
+    INTERCEPT,
     ITEM_MODELS,
-    Required,
     Term,
     model_name,
     required_by,
     to_probability,
 )
-from mixdiag.latent.steps import Steps
+from mixdiag.latent.nominal import key_ranks
+from mixdiag.latent.steps import Steps, step_needs
 
-MAX_TERMS = 256
 OTHER_ITEMS = "*"
 
 Hierarchy = str | Iterable[str | Sequence[str]]
 
 
-def _known(name: Any, names: Sequence[str], what: str) -> str:
+def _known(name: object, names: Sequence[str], what: str) -> str:
     """`name` as the Q-matrix spells it."""
     name = str(name).strip()
     found = [name] if name in names else [known for known in names if known.casefold() == name.casefold()]
@@ -89,18 +87,24 @@ def permitted_classes(pairs: Iterable[tuple[str, str]], attributes: Sequence[str
     return classes
 
 
-def _terms(item: str, model: str, required: Required, order: int | None, dropped: Sequence[str]) -> list[Term]:
-    order = order or len(required)
-    if model == "lcdm":
-        n_terms = sum(comb(len(required), size) for size in range(order + 1))
-        check_limit(n_terms, MAX_TERMS, f'terms of item "{item}"', "Lower --order, or choose another --model.")
-    terms = ITEM_MODELS[model].terms(required, order)
-    offered = [] if model not in ("lcdm", "crum", "rrum") else [term.name for term in terms[1:]]
+def _terms(qmatrix: QMatrix, position: int, level: int, model: str, order: int | None) -> list[Term]:
+    """The terms of one step of the item at `position`."""
+    if qmatrix.option_labels:
+        if (by_option := ITEM_MODELS[model].by_option) is None:
+            able = [option("model", name) for name, each in ITEM_MODELS.items() if each.by_option]
+            raise InputError(f"A Q-matrix by option needs {' or '.join(able)}, not {model}.")
+        terms = by_option([required_by(row, qmatrix.attributes) for row in qmatrix.option_needs[position]])
+        return [term for term in terms if model != "lcdm" or not order or term.mask.bit_count() <= order]
+    required = required_by(step_needs(qmatrix, position, level), qmatrix.attributes)
+    return ITEM_MODELS[model].terms(required, order or len(required)) if required else [INTERCEPT]
+
+
+def _check_dropped(item: str, model: str, terms: Iterable[Term], dropped: Sequence[str]) -> None:
+    offered = list(dict.fromkeys(term.name for term in terms if term.mask and ITEM_MODELS[model].droppable))
     if unknown := [name for name in dropped if name not in offered]:
         raise InputError(
             f'Item "{item}" has no term {listing(unknown)} to drop. It has {listing(offered, 20) or "none"}.'
         )
-    return [term for term in terms if term.name not in dropped]
 
 
 def step_forms(
@@ -115,7 +119,12 @@ def step_forms(
 ) -> list[Form | np.ndarray]:
     """Each step's form, or its success probabilities if `fixed` has it."""
     given = {} if fixed is None else given_success(fixed, qmatrix, classes)
-    rows = [tuple(row) for row in qmatrix.matrix.tolist()]
+    for position in np.unique(steps.items).tolist():
+        if (item := qmatrix.items[position]) in drop:
+            levels = steps.levels[steps.items == position].tolist()
+            terms = [term for level in levels for term in _terms(qmatrix, position, level, models[item], order)]
+            _check_dropped(item, models[item], terms, drop[item])
+    keys = key_ranks(qmatrix) if qmatrix.option_labels else steps.highest
     known: dict[object, Form] = {}
     forms: list[Form | np.ndarray] = []
     for position, level in zip(steps.items.tolist(), steps.levels.tolist(), strict=True):
@@ -123,10 +132,12 @@ def step_forms(
             forms.append(given[position, level])
             continue
         item = qmatrix.items[position]
-        if (key := (models[item], rows[position], drop.get(item))) not in known:
-            required = required_by(rows[position], qmatrix.attributes)
-            known[key] = Form.of(models[item], _terms(item, models[item], required, order, drop.get(item, ())), classes)
-        forms.append(known[key])
+        needs = qmatrix.option_needs[position] if qmatrix.option_labels else step_needs(qmatrix, position, level)
+        if (key := (models[item], needs.tobytes(), drop.get(item))) not in known:
+            terms = _terms(qmatrix, position, level, models[item], order)
+            known[key] = Form.of(models[item], [term for term in terms if term.name not in drop.get(item, ())], classes)
+        is_nominal = needs.ndim == 2 and len(needs) > 2
+        forms.append(known[key].nominal(to_key=level == keys[position]) if is_nominal else known[key])
     return forms
 
 
@@ -165,10 +176,12 @@ def given_success(given: pd.DataFrame, qmatrix: QMatrix, classes: np.ndarray) ->
     """Success by class, for each (position of item, step) of a table from `given_parameters`."""
     success = {}
     for (item, level), rows in given.groupby(["item", "step"], sort=False):
-        position, model = qmatrix.items.index(item), ITEM_MODELS[rows["model"].iloc[0]]
-        required = required_by(qmatrix.matrix[position], qmatrix.attributes)
+        position = qmatrix.items.index(item)
+        model = ITEM_MODELS[model_key := rows["model"].iloc[0]]
+        if qmatrix.step_needs and level > len(qmatrix.step_needs[position]):
+            raise InputError(f'The item parameters give item "{item}" a step {level}, which the Q-matrix lacks.')
         order = max(name.count(":") for name in rows["term"]) + 1
-        terms = {frozenset(_parts(term.name)): term for term in model.terms(required, order)}
+        terms = {frozenset(_parts(term.name)): term for term in _terms(qmatrix, position, level, model_key, order)}
         if unknown := [name for name in rows["term"] if frozenset(_parts(name)) not in terms]:
             raise InputError(
                 f'The item parameters give item "{item}" the term {listing(unknown)}, but under this Q-matrix its '
