@@ -59,8 +59,12 @@ def _pairs(values: tuple[str, ...], option: str, example: str) -> list[tuple[str
     "--fixed", type=FILE, metavar="FOLDER|FILE", help="Keep the item parameters of an earlier fit, or of a table."
 )
 @click.option(
-    "--prior", type=click.FloatRange(min=0), default=0.0, help="Weight of a weak prior; 1 suits small samples."
+    "--method",
+    type=click.Choice(["auto", "ml", "bayes"]),
+    default="auto",
+    help="Maximum likelihood, or Bayesian averaging over the estimates' uncertainty; auto goes by the sample's size.",
 )
+@click.option("--prior", type=click.FloatRange(min=0), default=0.0, help="Weight of a weak prior on the maximum.")
 @click.option(
     "--errors",
     type=click.Choice(["observed", "outer-product", "robust"]),

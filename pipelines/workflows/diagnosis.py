@@ -135,7 +135,7 @@ def _settings(result: LCDMResult, fixed: object) -> dict[str, object]:
         "model": result.item_models if facts["model"] == "mixed" else facts["model"],
         **{
             name: getattr(specification, name)
-            for name in ("order", "drop", "errors", "starts", "tolerance", "max_iterations")
+            for name in ("order", "drop", "method", "errors", "starts", "tolerance", "max_iterations")
         },
         **{name: facts[name] for name in recorded},
         "fixed": fixed if isinstance(fixed, str | Path | None) else "given",
