@@ -17,23 +17,25 @@ from mixdiag.features.items.stem_measures import token_features
 SKILLS = ("details", "vocabulary", "inference")
 
 _STUDENTS_PER_SCHOOL = 58
+_CLASSES_OF_A_SCHOOL = ("a", "b")
 _SCHOOL_SHARE_OF_ABILITY = 0.1
 # The log-odds of mastering each skill, at average ability and per standard deviation of it.
 _SKILL_EASINESS = np.array([0.7, 0.2, -0.3])
 _SKILL_SLOPE = 1.4
 
-# The log-odds of a guess and of a slip, per unit of each feature away from its mean over the items.
-_MEAN_LOG_ODDS = pd.Series({"guess": -1.45, "slip": -1.95})
+# The log-odds of a guess and of a slip, and per unit of each feature away from its mean over the items. The items are
+# as weak as a classroom test's: they get about 87% of verdicts right.
+_MEAN_LOG_ODDS = pd.Series({"guess": -0.68, "slip": -0.87})
 _FEATURE_EFFECTS = pd.DataFrame(
-    {"guess": [0.0, -2.2, -0.7], "slip": [0.04, 2.0, 0.0]}, index=["word_count", "long_word_share", "choose_two"]
+    {"guess": [0.0, -2.2, -0.7], "slip": [0.025, 2.0, 0.0]}, index=["word_count", "long_word_share", "choose_two"]
 )
 _ITEM_RESIDUAL_SD = 0.15
 _ONE_OF_TWO_SKILLS = 0.12  # the share of an item's rise in log-odds that one of its two skills brings
 
 # The log-weight of each writing pattern (columns), for no mastery and for each skill.
-_PATTERN_BASE = np.array([-0.35, 0.55, 0.0, 0.0])
-_PATTERN_EFFECTS = np.array([[0.1, -0.6, 0.25, 0.25], [0.4, -0.2, 0.0, 0.0], [0.7, 0.0, -0.3, -0.3]])
-_PATTERN_SD = 0.85
+_PATTERN_BASE = np.array([-0.7, 0.85, 0.0, 0.0])
+_PATTERN_EFFECTS = np.array([[0.1, -1.1, 0.45, 0.45], [0.4, -0.2, 0.0, 0.0], [1.2, 0.0, -0.5, -0.5]])
+_PATTERN_SD = 0.7
 _PATTERN_SCHOOL_SD = 0.15
 _MEDIAN_SENTENCES = 18
 
@@ -65,12 +67,13 @@ class SimulatedStudy:
     items: pd.DataFrame  # stem, choose_two
     texts: pd.DataFrame  # school, group, score, text
     students: pd.DataFrame  # school, group
+    classes: pd.DataFrame  # class
     sources: Mapping[str, str]
     truth: Truth
 
     def files(self) -> dict[str, pd.DataFrame | str]:
         """The files of the study folder, by name. Tables are written without their index."""
-        names = ("responses", "qmatrix", "items", "texts", "students")
+        names = ("responses", "qmatrix", "items", "texts", "students", "classes")
         tables = {f"{name}.csv": getattr(self, name).reset_index() for name in names}
         return tables | {f"{name}.txt": text for name, text in self.sources.items()}
 
@@ -110,9 +113,16 @@ def simulated_study(seed: int = DEFAULT_SEED, *, n_students: int = 2323) -> Simu
         items=items[["stem", "choose_two"]],
         texts=texts,
         students=students,
+        classes=_classes(students["school"]),
         sources={name: material(f"{name}.txt") for name in SOURCES},
         truth=truth,
     )
+
+
+def _classes(schools: pd.Series) -> pd.DataFrame:
+    """Deal each school's students to its classes in turn."""
+    letters = np.take(_CLASSES_OF_A_SCHOOL, schools.groupby(schools).cumcount(), mode="wrap")
+    return (schools.str.removeprefix("school_") + letters).to_frame("class")
 
 
 def _draw_profiles(school: np.ndarray, n_schools: int, rng: np.random.Generator) -> np.ndarray:

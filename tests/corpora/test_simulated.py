@@ -50,7 +50,10 @@ def test_the_study_has_the_flaws_of_a_real_one(study):
 def test_profiles_are_identified_and_recovered(folder, study):
     assert json.loads((folder / "lcdm/summary.json").read_text())["identifiability"] == "identified"
     profiles = pd.read_csv(folder / "profiles.csv", index_col="student")[study.truth.profiles.columns]
-    assert (profiles == study.truth.profiles.loc[profiles.index]).all(axis=1).mean() > 0.95
+    right = (profiles == study.truth.profiles.loc[profiles.index]).mean()
+    claimed = pd.read_csv(folder / "lcdm/attributes.csv", index_col="attribute")["accuracy"]
+    assert right.between(0.85, 0.9).all()
+    assert (claimed - right).abs().max() < 0.02
     items = pd.read_csv(folder / "lcdm/items.csv", index_col="item")[["guess", "slip"]]
     assert (items - study.truth.items).abs().max(axis=None) < 0.06
 
@@ -67,7 +70,14 @@ def test_effects_have_their_planted_direction_and_size(folder, study, likeness):
     assert clear.sum() == 8
     assert (np.sign(found["estimate"]) == np.sign(planted))[clear].all()
     assert (found["p_adjusted"][clear] < 0.05).all()
-    assert (found["estimate"] - planted).abs().max() < 0.015
+    assert ((found["estimate"] - planted).abs() < 3 * found["se"]).all()
+
+
+def test_the_correction_of_effects_shows(folder, study, likeness):
+    effects = pd.read_csv(folder / "stm/effects.csv").set_index(["method", "term", "topic"])["estimate"]
+    planted = study.truth.effects.rename(columns=likeness.idxmax()).stack()
+    errors = {method: (effects[method].loc[planted.index] - planted).abs().max() for method in ("corrected", "naive")}
+    assert errors["corrected"] < 0.02 < 0.05 < errors["naive"]
 
 
 def test_each_copying_topic_is_tied_to_its_source(folder, likeness):
