@@ -43,7 +43,11 @@ def cases():
     letters = [letter for letter in ascii_lowercase if letter not in "aeiouysd"]
     words = ["q" + "".join(word) for word in islice(product(letters, repeat=4), limits.MAX_VOCABULARY + 1_000)]
     essays = [" ".join(words[start::100]) for start in range(100)] * 2
-    yield "words", "fit-stm t.csv --topics 3", {"t.csv": pd.DataFrame({"id": range(200), "text": essays})}
+    yield (
+        "words",
+        "fit-stm t.csv --topics 3 --min-students 2",
+        {"t.csv": pd.DataFrame({"id": range(200), "text": essays})},
+    )
     essay = "word " * 20_000_000
     yield "characters", "fit-stm t.csv --topics 3", {"t.csv": f"id,text\n1,{essay}\n"}
     yield "characters, in a folder", "fit-stm essays --topics 3", {"essays/1.txt": essay}

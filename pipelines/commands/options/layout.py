@@ -6,7 +6,7 @@ from typing import Any
 
 import click
 
-from mixdiag.core.errors import InputError
+from mixdiag.core.errors import InputError, command_line
 from pipelines.commands.options.kinds import FILE
 from pipelines.commands.options.sections import section
 
@@ -39,7 +39,8 @@ def layout_options(function: Callable[..., Any]) -> Callable[..., Any]:
 
         given = {name: options.pop(f"layout_{name}") for name in (*_OPTIONS, "long", "max_score")}
         try:
-            layout = Layout(**given)
+            with command_line():
+                layout = Layout(**given)
         except InputError as error:
             raise click.UsageError(str(error)) from error
         return function(layout=layout, **options)
