@@ -1,7 +1,7 @@
 """Students' class probabilities under a model, and how far their classification can be trusted."""
 
 from collections.abc import Callable, Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import NamedTuple, TypeVar
 
@@ -19,6 +19,7 @@ from mixdiag.diagnosis.posterior import ClassPosterior
 from mixdiag.diagnosis.profiles import ProfileReader, class_numbers, profile_labels
 from mixdiag.diagnosis.verdicts import has_evidence
 from mixdiag.latent.likelihood import log_likelihoods, row_blocks
+from mixdiag.latent.nominal import as_modelled
 from mixdiag.latent.sample import Population, Sample
 from mixdiag.latent.student_columns import StudentTables
 from mixdiag.stats.tetrachoric import tetrachoric
@@ -81,9 +82,9 @@ class Classification:
 
     @cached_property
     def evidence(self) -> np.ndarray:
-        """Students x attributes: whether the student answered a modelled item that requires the attribute."""
-        items = np.unique(self.model.steps.items)
-        return has_evidence((self.sample.scores >= 0).take(items, axis=1), self.model.qmatrix.matrix[items])
+        """Students x attributes: whether the student attempted a modelled step that requires the attribute."""
+        steps = self.model.steps
+        return has_evidence(steps.expand(self.sample.scores) >= 0, steps.needs(self.model.qmatrix))
 
     @cached_property
     def reader(self) -> ProfileReader:
@@ -250,7 +251,9 @@ def new_students(
     layout: Layout | None = None,
 ) -> tuple[Sample, tuple[str, ...]]:
     """Read responses to a model's items, and what is to be said of them. The parameters are those of `classify`."""
-    responses = as_responses(responses, layout, items=model.qmatrix, allow_absent=True)
+    responses = as_modelled(as_responses(responses, layout, items=model.qmatrix, allow_absent=True), model.qmatrix)
+    if model.qmatrix.option_labels:
+        responses = replace(responses, scores=model.steps.without_unseen_options(responses.scores, model.success))
     modelled = np.isin(np.arange(len(responses.items)), model.steps.items)
     highest = responses.scores.max(axis=0)
     for item in np.flatnonzero((highest > model.steps.highest) & modelled)[:1]:

@@ -78,9 +78,7 @@ class LCDMFit:
     def identification(self) -> Identification:
         """What the design determines."""
         steps, qmatrix = self.model.steps, self.model.qmatrix
-        return Identification(
-            self.problem, qmatrix.matrix[steps.items], steps, self.students.sample, qmatrix.attributes
-        )
+        return Identification(self.problem, steps.needs(qmatrix), steps, self.students.sample, qmatrix.attributes)
 
     @cached_property
     def inference(self) -> Inference:

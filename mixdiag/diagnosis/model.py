@@ -33,6 +33,7 @@ from mixdiag.diagnosis.estimation.starts import search
 from mixdiag.diagnosis.posterior import pooled_proportions
 from mixdiag.diagnosis.result import LCDMResult
 from mixdiag.diagnosis.specification import Specification
+from mixdiag.latent.nominal import as_modelled
 from mixdiag.latent.sample import Population, Sample, gather_students
 from mixdiag.latent.steps import Steps
 from mixdiag.latent.survey import NO_CLUSTER
@@ -159,7 +160,7 @@ class LCDM(Specification):
         named = [weights, cluster, strata, counts, groups]
         responses, qmatrix = as_test(responses, self.qmatrix, layout, beside=named)
         sample, population = gather_students(
-            responses,
+            as_modelled(responses, qmatrix),
             weights=weights,
             cluster=NO_CLUSTER if cluster is None and self.errors not in (None, "robust") else cluster,
             strata=strata,

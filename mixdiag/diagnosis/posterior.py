@@ -65,11 +65,11 @@ def pooled_proportions(model: ClassModel, sample: Sample) -> np.ndarray | None:
     """
     if sample.rows is None or model.population.groups is None or sample.scores.min() >= 0:
         return None
-    items = np.unique(model.steps.items)
-    evidence = has_evidence(sample.scores[:, items] >= 0, model.qmatrix.matrix[items])
+    steps = model.steps.expand(sample.scores)
+    evidence = has_evidence(steps >= 0, model.steps.needs(model.qmatrix))
     if all(np.bincount(sample.rows, column).all() for column in evidence.T):
         return None
-    patterns = ResponsePatterns.from_steps(model.steps.expand(sample.scores), weights=sample.weights)
+    patterns = ResponsePatterns.from_steps(steps, weights=sample.weights)
     proportions = np.full(len(model.patterns), 1 / len(model.patterns))
     for _ in range(_POOLING_STEPS):
         proportions = expected_counts(patterns, model.success, proportions).classes / patterns.weights.sum()

@@ -26,6 +26,7 @@ from mixdiag.diagnosis.reporting.facts import Diagnostics, LCDMFacts, diagnostic
 from mixdiag.diagnosis.reporting.summary import summary_lines
 from mixdiag.latent.checks import Checks, run_checks
 from mixdiag.latent.checks.dif import dif, student_groups
+from mixdiag.latent.nominal import credit
 from mixdiag.stats.criteria import information_criteria
 
 MAX_POSTERIOR_CELLS = 2**28
@@ -134,7 +135,8 @@ class LCDMResult(LCDMFit, Result):
     def mastery(self) -> Mastery:
         """The diagnosis as a covariate of other models."""
         sample = self.students.sample
-        possible = np.einsum("ij,j->i", sample.scores >= 0, self.model.steps.highest.clip(1), dtype=np.int32)
+        most = credit(self.model.steps.highest, self.model.qmatrix).clip(1)
+        possible = np.einsum("ij,j->i", sample.scores >= 0, most, dtype=np.int32)
         log_likelihoods, proportions = self.students.likelihoods_and_prior()
         return Mastery(
             attributes=self.model.qmatrix.attributes,
@@ -143,7 +145,7 @@ class LCDMResult(LCDMFit, Result):
             posterior=self._posterior,
             log_likelihoods=log_likelihoods,
             class_proportions=proportions,
-            scores=sample.scores.clip(0).sum(axis=1) / possible,
+            scores=credit(sample.scores, self.model.qmatrix).clip(0).sum(axis=1) / possible,
             weights=sample.student_weights(),
             undetermined=self.undetermined,
             item_influence=self.inference.item_influence,
@@ -281,7 +283,7 @@ class LCDMResult(LCDMFit, Result):
         layout : Layout, optional
             How to read them, with their key.
         """
-        return diagnostic.options(self, as_responses(responses, layout, items=self.model.qmatrix.items))
+        return diagnostic.options(self, as_responses(responses, layout, items=self.model.qmatrix))
 
     def validate_qmatrix(self) -> QValidation:
         """The changes to the Q-matrix that the data suggest."""

@@ -1,39 +1,94 @@
-"""The accuracy that the LCDM reports in small samples, beside the real one: python -m tests.validation.accuracy"""
+"""The accuracy that a diagnosis of a small sample claims, beside its real one: python -m tests.validation.accuracy
 
+With the folder of the outside data as an argument, it predicts held-out answers of real classes instead.
+"""
+
+import sys
 import warnings
+from pathlib import Path
 
 import numpy as np
 import pandas as pd
+from scipy.special import softmax
 
 import mixdiag as md
-from tests.simulated_tests import qmatrix
 
-RUNS = 100
+ROWS = [[1, 0, 0], [0, 1, 0], [0, 0, 1]] * 4 + [[1, 1, 0], [1, 0, 1], [0, 1, 1]]
+QMATRIX = pd.DataFrame(ROWS, [f"q{j:02}" for j in range(len(ROWS))], ["a", "b", "c"])
+PATTERNS = np.array([[c >> 2 & 1, c >> 1 & 1, c & 1] for c in range(8)])
+PROPORTIONS = [np.full(8, 1 / 8), np.array([3, 1, 1, 1, 1, 1, 1, 3]) / 12]  # unrelated, and correlated .5
+
+# The ranges of guess and of slip. The prior is centred on .24 for both.
+ITEMS = {
+    "strong": ((0.1, 0.3), (0.1, 0.3)),
+    "weak": ((0.2, 0.4), (0.2, 0.4)),
+    "near perfect": ((0.02, 0.08), (0.02, 0.08)),
+    "easy": ((0.45, 0.65), (0.02, 0.1)),
+    "hard": ((0.02, 0.1), (0.4, 0.6)),
+    "uneven": ((0.02, 0.5), (0.02, 0.5)),
+}
+RUNS = {20: 80, 30: 60, 100: 16, 300: 6}
 
 
-def accuracies(n_students, guess, rng):
-    """Of attributes and of whole profiles: as the posterior has it, as reported, and as it is."""
-    q = qmatrix(18)
-    mastery = rng.normal(size=(n_students, 1)) + rng.normal(size=(n_students, 3)) > 0
-    success = guess + (1 - 2 * guess) * (mastery @ q.to_numpy().T / q.to_numpy().sum(axis=1)) ** 1.5
+def one_class(n_students, items, truth, run, **options):
+    """Sums over the verdicts of one simulated class.
+
+    The posterior under the true parameters stands in for the true mastery: the same expectation, with less noise.
+    """
+    rng = np.random.default_rng([run, n_students, truth == "dina"])
+    guess, slip = (rng.uniform(*limits, (len(ROWS), 1)) for limits in ITEMS[items])
+    share = QMATRIX.to_numpy() @ PATTERNS.T / QMATRIX.to_numpy().sum(axis=1, keepdims=True)
+    success = guess + (1 - slip - guess) * (share == 1 if truth == "dina" else share)
+    proportions = PROPORTIONS[run % 2]
+    scores = rng.binomial(1, success.T[rng.choice(8, n_students, p=proportions)])
+    true = softmax(scores @ np.log(success) + (1 - scores) @ np.log(1 - success) + np.log(proportions), 1) @ PATTERNS
+
     with warnings.catch_warnings(action="ignore", category=md.MixdiagWarning):
-        fit = md.LCDM(q).fit(pd.DataFrame(rng.binomial(1, success), columns=q.index))
-    reported, profiles = fit.attributes["accuracy"].mean(), fit.profiles
-    labels = [f"[{number:03b}]" for number in mastery @ [4, 2, 1]]
+        fit = md.LCDM(QMATRIX, **options).fit(pd.DataFrame(scores, columns=QMATRIX.index), seed=run)
+    found = fit.profiles[["p_a", "p_b", "p_c"]].to_numpy()
+    right = np.where(found > 0.5, true, 1 - true)
+    is_sure = np.maximum(found, 1 - found) > 0.99
     return {
-        "uncorrected": reported + fit.attributes["optimism"].mean(),
-        "reported": reported,
-        "real": (profiles[list(q)].to_numpy(float, na_value=np.nan) == mastery).mean(),
-        "profile uncorrected": profiles["profile_probability"].mean(),
-        "profile reported": fit.facts()["profile_accuracy"],
-        "profile real": (profiles["profile"] == labels).mean(),
+        "claimed": fit.students.attribute_quality["accuracy"].mean(),
+        "real": right.mean(),
+        "brier": (true * (1 - found) ** 2 + (1 - true) * found**2).mean(),
+        "sure": is_sure.mean(),
+        "sure and wrong": (is_sure * (1 - right)).mean(),
     }
 
 
-def mean_accuracies(n_students, guess, runs=RUNS):
-    return pd.DataFrame(accuracies(n_students, guess, np.random.default_rng(run)) for run in range(runs)).mean()
+def condition(n_students, items, truth, runs, **options):
+    table = pd.DataFrame(one_class(n_students, items, truth, run, **options) for run in range(runs))
+    gap, means = table["claimed"] - table["real"], table.mean()
+    wrong = means["sure and wrong"] / max(means["sure"], 1e-300)
+    return {**means[:"sure"], "wrong if sure": wrong, "gap": gap.mean(), "se": gap.sem()}
+
+
+def held_out_loss(responses, qmatrix, run, **options):
+    """The log loss and Brier score on a fifth of the answers of 30 random students, from a fit to the rest."""
+    rng = np.random.default_rng(run)
+    scores = responses.sample(30, random_state=run).astype(float)
+    is_held = (rng.random(scores.shape) < 0.2) & scores.notna().to_numpy()
+    with warnings.catch_warnings(action="ignore", category=md.MixdiagWarning):
+        fit = md.LCDM(qmatrix, **options).fit(scores.mask(is_held))
+    items = fit.model.steps.items
+    predicted = (fit.posterior.to_numpy() @ fit.model.success.T).clip(0.01, 0.99)  # which spares maximum likelihood
+    kept = scores.index.astype(str).get_indexer(fit.posterior.index.astype(str))
+    errors = np.abs(scores.to_numpy()[kept][:, items] - predicted)[is_held[kept][:, items]]
+    return {"log loss": -np.log(1 - errors).mean(), "brier": (errors**2).mean()}
+
+
+def real_classes(folder, **options):
+    qmatrix = pd.read_csv(folder / "qmatrix.csv", index_col=0)
+    responses = pd.read_csv(folder / "responses.csv", index_col=0)[qmatrix.index]
+    return pd.DataFrame(held_out_loss(responses, qmatrix, run, **options) for run in range(40))
 
 
 if __name__ == "__main__":
-    rows = {(guess, n): mean_accuracies(n, guess) for guess in (0.2, 0.3) for n in (100, 300, 1000, 2000)}
-    print(pd.DataFrame(rows).T.rename_axis(["guess and slip", "students"]).round(3).to_string())
+    if sys.argv[1:]:
+        cases = [(name, method) for name in ("ecpe", "probability") for method in ("ml", "auto")]
+        rows = {(name, method): real_classes(Path(sys.argv[1], name), method=method).mean() for name, method in cases}
+    else:
+        cases = [(items, n, truth) for items in ITEMS for n in RUNS for truth in ("dina", "additive")]
+        rows = {(items, n, truth): condition(n, items, truth, RUNS[n], starts=1) for items, n, truth in cases}
+    print(pd.DataFrame(rows).T.round(3).to_string())

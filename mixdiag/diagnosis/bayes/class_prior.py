@@ -20,10 +20,13 @@ from mixdiag.diagnosis.estimation.structures import (
     softmax,
 )
 
-_ASSOCIATION, _ASSOCIATION_SD = 0.9, 0.6  # 0 is independence, and 1 about a tetrachoric correlation of .5
-_ATTRIBUTE_SD = 1.0  # of an attribute's log odds given the others, and of what a group or a covariate's SD adds
-_RATE_SD = 1.3  # of an attribute's log odds alone
-_SLOPE, _SLOPE_SD = 1.7, 1.0
+_ASSOCIATION = 0.7  # 0 is independence, and 1 about a tetrachoric correlation of .5
+_ASSOCIATION_SD = 0.55
+_ATTRIBUTE_SD = 0.7  # of an attribute's log odds given the others
+_EFFECT_SD = 1.0  # of what a group, or a covariate's standard deviation, adds to that
+_RATE_SD = 1.1  # of an attribute's log odds alone
+_SLOPE = 1.5  # of an attribute on a higher-order ability
+_SLOPE_SD = 1.0
 _BEST_ACCEPTANCE = 0.6
 _TINY = 1e-300
 
@@ -90,7 +93,7 @@ class _Dirichlet(ClassPrior):
 
     def __init__(self, patterns: np.ndarray, n_groups: int) -> None:
         self.features, mean, covariance = _log_linear(patterns)
-        own = np.diag(np.append(np.full(patterns.shape[1], _ATTRIBUTE_SD**2 / 2 * (n_groups > 1)), 0) + 1e-2)
+        own = np.diag(np.append(np.full(patterns.shape[1], _EFFECT_SD**2 / 2 * (n_groups > 1)), 0) + 1e-2)
         covariance = np.kron(np.ones((n_groups, n_groups)), covariance) + np.kron(np.eye(n_groups), own)
         super().__init__(np.tile(mean, n_groups), covariance)
 
@@ -166,5 +169,5 @@ def class_prior(structure: Structure, patterns: np.ndarray) -> ClassPrior:
     features = features[1:]
     of_classes = features @ covariance @ features.T + (np.eye(len(features)) + 1) / 2  # each class may depart from it
     n_slopes = own.n_parameters - own.n_intercepts
-    covariance = block_diag(of_classes, _ATTRIBUTE_SD**2 * np.eye(n_slopes))
+    covariance = block_diag(of_classes, _EFFECT_SD**2 * np.eye(n_slopes))
     return _Normal(own, np.append(features @ mean, np.zeros(n_slopes)), covariance)

@@ -21,13 +21,14 @@ from mixdiag.diagnosis.estimation.item_blocks import Block, ItemBlocks
 _SHARED = [
     (0.2, 0.9, 8),  # mean level
     (0.5, 0.4, 8),  # level spread
-    (2.3, 0.8, 8),  # mean gain: 2.3 is a guess and a slip of .24
-    (0.3, 0.12, 8),  # gain spread
+    (1.5, 0.6, 10),  # mean gain: 1.5 is a guess and a slip of .32, so that strong items must show that they are
+    (0.25, 0.12, 8),  # gain spread
     (0.4, 1.5, 8),  # bend
 ]
 _DEVIATION = (0, 1, 4)
 _ORDERED_POSITION = (0.5, 1e3, 8)  # flat, between the bounds that the orderings set
 _FREE_POSITION = (0.5, 0.4, 4)
+_NOMINAL_POSITION = (0.3, 1.0, 4)  # an option draws its own students far beyond the ends of the curve
 
 
 class _Shape(NamedTuple):
@@ -39,6 +40,7 @@ class _Shape(NamedTuple):
     positions: np.ndarray  # (parts,) to start from
     directions: np.ndarray  # (directions, parts) in which the positions can move
     orderings: np.ndarray  # (pairs, 2) of parts
+    is_nominal: bool = False
 
 
 def _shape(block: Block, order: np.ndarray, *, is_monotone: bool) -> _Shape:
@@ -58,13 +60,15 @@ def _shape(block: Block, order: np.ndarray, *, is_monotone: bool) -> _Shape:
     if regression.is_saturated:
         is_between = (n_terms > 0) & (n_terms < n_terms.max())
         directions = np.eye(len(order))[is_between]
-        links = np.where(is_between & is_monotone, BENT_LOGIT, LOGIT)
+        links = np.where(is_between & is_monotone & (not regression.is_nominal), BENT_LOGIT, LOGIT)
     else:
         # Every term is absent from the lowest cell and present in the highest, so a difference of two moves neither.
         effects = design[:, 1:].T[np.lexsort(design[:, 1:])]
         directions = np.diff(effects, axis=0)
     orderings = order.argsort()[regression.orderings]
-    return _Shape(links, np.arange(len(order)), np.zeros(len(order), int), positions, directions, orderings)
+    return _Shape(
+        links, np.arange(len(order)), np.zeros(len(order), int), positions, directions, orderings, regression.is_nominal
+    )
 
 
 def item_prior(blocks: list[tuple[Block, np.ndarray]], *, is_monotone: bool) -> tuple[Items, np.ndarray]:
@@ -95,7 +99,8 @@ def item_prior(blocks: list[tuple[Block, np.ndarray]], *, is_monotone: bool) -> 
         orderings += (position + shape.orderings).tolist()
         curve = following
 
-    of_positions = [_ORDERED_POSITION if is_monotone else _FREE_POSITION] * len(positions)
+    usual = _ORDERED_POSITION if is_monotone else _FREE_POSITION
+    of_positions = [_NOMINAL_POSITION if shape.is_nominal else usual for shape in shapes for _ in shape.positions]
     prior = np.array([*_SHARED, *[_DEVIATION] * (2 * n_curves), *of_positions], float)
     items = Items(
         is_monotone=is_monotone,

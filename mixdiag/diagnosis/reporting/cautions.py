@@ -11,6 +11,7 @@ from mixdiag.diagnosis.bayes.choice import averaged_share
 from mixdiag.diagnosis.estimation.starts import Rival
 from mixdiag.diagnosis.fitted import LCDMFit
 from mixdiag.diagnosis.uncertainty.identifiability import NOT_IDENTIFIED, UNDETERMINED
+from mixdiag.latent.nominal import credit
 
 _STUDENTS_PER_PARAMETER = 5
 _RELIABLE = 0.7
@@ -144,7 +145,7 @@ def _gains(fit: LCDMFit) -> tuple[np.ndarray, np.ndarray]:
 def _about_the_keys(fit: LCDMFit) -> Iterator[str]:
     """Items that clearly do not go with the others on their attributes. A small gain alone may be noise."""
     modelled, gains = _gains(fit)
-    qmatrix, scores = fit.model.qmatrix, fit.students.sample.scores
+    qmatrix, scores = fit.model.qmatrix, credit(fit.students.sample.scores, fit.model.qmatrix)
     margin = ndtri(1 - 0.025 / len(modelled))
     flat = []
     for item in modelled[gains < _WEAK_GAIN]:
@@ -168,9 +169,9 @@ def _rest_correlation(own: np.ndarray, others: np.ndarray) -> tuple[float, int]:
 
 def _about_the_attributes(fit: LCDMFit) -> Iterator[str]:
     model, qmatrix = fit.model, fit.model.qmatrix
-    modelled, gains = _gains(fit)
+    gains = model.success[:, -1] - model.success[:, 0]
     # Such an attribute can copy another, and then has that one's accuracy and reliability.
-    if (unmeasured := ~qmatrix.matrix[modelled[gains >= _WEAK_GAIN]].any(axis=0)).any():
+    if (unmeasured := ~model.steps.needs(qmatrix)[gains >= _WEAK_GAIN].any(axis=0)).any():
         yield (
             f"No item that requires {listing(np.array(qmatrix.attributes)[unmeasured])} separates masters from others "
             f"by {_WEAK_GAIN} in the chance of success. Whatever the reliability, do not report that mastery."
@@ -193,7 +194,7 @@ def _about_the_items(fit: LCDMFit) -> Iterator[str]:
             f"Set aside, as nobody answered them or all have the same score: {listing(items[n_steps == 0])}. "
             "The other items are fitted."
         )
-    if (gaps := (n_steps > 0) & (n_steps < steps.highest)).any():
+    if (gaps := (n_steps > 0) & (n_steps < steps.highest)).any() and not fit.model.qmatrix.option_labels:
         yield (
             f"Nobody has one of the scores between 0 and the highest on {listing(items[gaps])}, so the step from that "
             "score is left out. Check that they are scored from 0, and that no code for a blank is read as a score."

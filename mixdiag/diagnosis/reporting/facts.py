@@ -110,7 +110,7 @@ def model_facts(fit: LCDMFit) -> ModelFacts:
         "attributes": list(model.qmatrix.attributes),
         "n_students": fit.n_students,
         "n_items": len(np.unique(model.steps.items)),
-        "n_partial_credit_items": int((np.bincount(model.steps.items) > 1).sum()),
+        "n_partial_credit_items": 0 if model.qmatrix.option_labels else int((np.bincount(model.steps.items) > 1).sum()),
         "n_classes": len(model.patterns),
         "n_distinguishable_classes": int(model.twins.max()) + 1,
         "n_parameters": fit.n_parameters,
