@@ -85,7 +85,10 @@ def likelihood_ratios(
         df = full.n_parameters - reduced.n_parameters
         p_value, n_drawn, note = np.nan, 0, ""
         if is_complex:
-            note = "With weights or clusters, likelihood ratios have no p-values."
+            note = (
+                "With weights or clusters, likelihood ratios have no p-values. If the students are independent, use "
+                f"{option('cluster', 'none')}."
+            )
         elif statistic < -2 * _ROUNDING:
             note = f"{other} fits worse than {name}, which it contains. Raise {option('starts')}."
         elif not (reduced.converged and full.converged):

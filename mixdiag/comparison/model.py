@@ -75,7 +75,7 @@ def compare_models(
         read, ids=sample.ids, scores=sample.scores, extras=sample.extras, excluded=sample.excluded, choices=None
     )
     diagnostic = LCDM(matrix, structure=structure, hierarchy=hierarchy)
-    clusters = population.cluster or NO_CLUSTER
+    clusters = None if population.cluster_is_default else population.cluster or NO_CLUSTER
 
     def fit(name: str, start: LCDMResult | None) -> LCDMResult | IRTResult:
         if name in IRT_MODELS:

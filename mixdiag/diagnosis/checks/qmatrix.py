@@ -29,7 +29,17 @@ Row = tuple[int, ...]  # the attributes that an item needs
 
 @dataclass(frozen=True, eq=False)
 class QValidation:
-    changes: pd.DataFrame  # one row per item: its attributes, those suggested, and the gain in BIC
+    """The changes to a Q-matrix that the data suggest.
+
+    Attributes
+    ----------
+    changes : DataFrame
+        A row for each item: its attributes, those suggested, what to add and drop, and the gain in BIC.
+    suggested : QMatrix
+        The Q-matrix with every change made.
+    """
+
+    changes: pd.DataFrame
     suggested: QMatrix
 
 
@@ -76,14 +86,7 @@ def _sample(fit: ClassFit, most: int) -> ClassFit:
     for item, scores in zip(fit.items, fit.scores.T, strict=True):
         keys += np.random.default_rng(crc32(item.encode())).integers(2**64, size=256, dtype=np.uint64)[scores]
     rows = np.lexsort((fit.weights, keys))[np.linspace(0, len(keys) - 1, most).astype(int)]
-    prior = fit.prior
-    return replace(
-        fit,
-        scores=fit.scores[rows],
-        weights=fit.weights[rows],
-        survey=None,
-        prior=None if prior is None else lambda part: prior(rows[part]),
-    )
+    return fit.take(rows)
 
 
 @dataclass(frozen=True, eq=False)

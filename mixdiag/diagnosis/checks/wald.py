@@ -79,10 +79,9 @@ def _covariance(fit: ClassFit) -> tuple[np.ndarray, np.ndarray]:
     check_limit(gradients.n_parameters + fit.traits.shape[1], MAX_PARAMETERS, "parameters", "Test fewer items at once.")
 
     def by_student(block: Block) -> np.ndarray:
-        prior = fit.prior(block.rows) if fit.prior else fit.proportions
         of_items = gradients.to_parameters(gradients.by_entry(block.scores, block.posterior))
-        return np.hstack([of_items, (block.posterior - prior) @ fit.traits])
+        return np.hstack([of_items, (block.posterior - fit.priors(block.rows)) @ fit.traits])
 
-    sums = gradient_sums(fit, by_student, fit.design)
+    sums = gradient_sums(fit, by_student)
     inverse = generalized_inverse(sums.information)[0]
     return inverse @ sums.variance @ inverse, np.abs(np.einsum("pq,qp->p", inverse, sums.information) - 1) > 1e-3

@@ -1,7 +1,5 @@
 """Score tests of whether an item depends on something that its model leaves out, such as another attribute."""
 
-from dataclasses import replace
-
 import numpy as np
 from scipy.special import chdtrc
 
@@ -27,9 +25,6 @@ def direction_p_values(fit: ClassFit, counts: np.ndarray, design_effects: np.nda
     # Evenly spaced students are enough to measure a variance.
     n_sampled = max(_MOST_CELLS // directions.size, _FEWEST_SAMPLED)
     rows = np.arange(0, len(fit.scores), max(len(fit.scores) // n_sampled, 1))
-    prior = fit.prior
-    sampled = replace(fit, scores=fit.scores[rows], weights=fit.weights[rows])
-    sampled = replace(sampled, prior=prior and (lambda part: prior(rows[part])))
     slopes = directions.reshape(-1, n_classes).T
     intercepts = (directions * fit.means[:, None]).reshape(-1, n_classes).T
 
@@ -38,7 +33,7 @@ def direction_p_values(fit: ClassFit, counts: np.ndarray, design_effects: np.nda
         gradients = (scores * (block.posterior @ slopes) - block.posterior @ intercepts) * (scores >= 0)
         return block.weights**2 @ gradients**2, block.weights**2 @ (block.scores >= 0)
 
-    squares, sampled_weight = sampled.total(sums)
+    squares, sampled_weight = fit.take(rows).total(sums)
     weight = sampled_weight if len(rows) == len(fit.scores) else np.einsum("i,ij->j", fit.weights**2, fit.scores >= 0)
     variances = squares.reshape(n_items, -1) * (design_effects * weight / np.maximum(sampled_weight, 1e-300))[:, None]
     is_tested = variances >= _LEAST_VARIANCE

@@ -4,7 +4,7 @@ Mastery profiles and quadrature nodes are both classes, so diagnostic and IRT mo
 """
 
 from collections.abc import Callable, Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import TypeVar
 
@@ -46,7 +46,6 @@ class ClassFit:
     scores: np.ndarray  # (students, items), -1 is blank
     weights: np.ndarray  # (students,), mean 1
     survey: SurveyDesign | None = None  # None for independent students
-    clusters: np.ndarray | None = None  # (students,), numbered from 0
     directions: np.ndarray | None = None  # (classes, features) on which an item may depend; by default the traits
     remedy: str = ""  # what to try if the model misfits
     prior: Callable[[slice | np.ndarray], np.ndarray] | None = (
@@ -56,7 +55,7 @@ class ClassFit:
     @property
     def design(self) -> SurveyDesign:
         """How the students were sampled."""
-        return self.survey or SurveyDesign(len(self.scores), self.clusters)
+        return self.survey or SurveyDesign(len(self.scores))
 
     @cached_property
     def table(self) -> np.ndarray:
@@ -104,11 +103,21 @@ class ClassFit:
         """The mean over each item's scores of `values` (categories, classes or 1): (items, classes)."""
         return np.add.reduceat(self.table * values, self.first_category)
 
+    def take(self, rows: np.ndarray) -> "ClassFit":
+        """The same model with the students at the positions `rows`, taken as independent."""
+        prior = self.prior
+        own_prior = None if prior is None else lambda part: prior(rows[part])
+        return replace(self, scores=self.scores[rows], weights=self.weights[rows], survey=None, prior=own_prior)
+
+    def priors(self, rows: slice | np.ndarray) -> np.ndarray:
+        """The class probabilities of these students before their scores are seen: (students, classes) or (classes,)."""
+        return self.prior(rows) if self.prior else self.proportions
+
     def block(self, rows: slice) -> Block:
         scores = self.scores[rows]
         chosen = (scores[:, self.category_item] == self.category_score.astype(scores.dtype)).astype(float)
         log_likelihoods = chosen @ self.log_table
-        posterior = likelihood.posterior(log_likelihoods, self.prior(rows) if self.prior else self.proportions)[0]
+        posterior = likelihood.posterior(log_likelihoods, self.priors(rows))[0]
         return Block(rows, scores, self.weights[rows], chosen, log_likelihoods, posterior)
 
     def each_block(self, function: Callable[[Block], Value]) -> Iterator[Value]:

@@ -116,7 +116,7 @@ def check_cohort(fit: ClassFit, ids: pd.Index, calibration: Checks) -> CohortChe
     calibration : Checks
         The checks of the calibration, which say how many students it had, and how they fitted.
     """
-    cohort = Group(fit, slice(None))
+    cohort = Group(fit, np.arange(len(ids)))
     curves = dict(list(calibration.item_curves.groupby("item")))
     tops = fit.n_categories - 1
     matched: Matched
@@ -131,7 +131,7 @@ def check_cohort(fit: ClassFit, ids: pd.Index, calibration: Checks) -> CohortChe
 
     with single_threaded_blas():
         tests, anchors = purified(match, ClusterEffects.none(len(tops)))
-        students = person_fit(replace(cohort.fit, proportions=cohort.anchored(anchors)[0].proportions), ids)
+        students = person_fit(replace(cohort.fit, prior=cohort.anchored(anchors)[0].prior), ids)
     items = _drift_table(fit, matched, tests)
     return CohortChecks(
         items=items[(tests.df > 0) & (matched.n_students >= FEWEST_STUDENTS)].reset_index(drop=True),

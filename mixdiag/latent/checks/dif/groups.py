@@ -53,7 +53,7 @@ def dif(fit: ClassFit, groups: pd.Series) -> pd.DataFrame:
     names, codes = _number_groups(groups)
     n_items = len(fit.items)
     check_limit(len(names) * n_items, MAX_ITEMS_TIMES_GROUPS, "items times groups", "Compare fewer groups.")
-    members = [Group(fit, codes == code) for code in range(len(names))]
+    members = [Group(fit, np.flatnonzero(codes == code)) for code in range(len(names))]
     with single_threaded_blas():
         effects = ClusterEffects.none(n_items) if fit.design.is_independent else cluster_effects(members, fit.design)
         tests = purified(lambda anchors: [member.match(anchors) for member in members], effects)[0]

@@ -6,6 +6,7 @@ the regressions that follow cost the same for any number of students.
 """
 
 from dataclasses import dataclass, replace
+from functools import partial
 from typing import NamedTuple
 
 import numpy as np
@@ -46,27 +47,29 @@ class Matched:
 class Group:
     """Some of the students of a fit, who can be matched on any set of anchor items."""
 
-    def __init__(self, fit: ClassFit, rows: np.ndarray | slice) -> None:
+    def __init__(self, fit: ClassFit, rows: np.ndarray) -> None:
         weights = fit.weights[rows]
         effective = weights * weights.sum() / (weights @ weights)
         self.rows = rows
-        self.fit = replace(fit, scores=fit.scores[rows], weights=effective, survey=None, clusters=None, prior=None)
+        self.fit = replace(fit.take(rows), weights=effective)
         self._coefficients = np.zeros(fit.traits.shape[1])
 
     def anchored(self, anchors: np.ndarray) -> tuple[ClassFit, np.ndarray]:
         """The group on the anchors alone, with its own class distribution; and that distribution's information.
 
-        The distribution is everyone's times a log-linear function of the traits.
+        The distribution is the model's, which may differ by form or background, times a log-linear function of the
+        traits.
         """
         fit = replace(self.fit, scores=np.where(anchors, self.fit.scores, np.int8(-1)))
         traits = fit.traits
-        base = np.log(np.maximum(fit.proportions, 1e-12))
         information = precision = _TRAIT_PRECISION * np.eye(traits.shape[1])
 
-        def evaluate(coefficients: np.ndarray) -> tuple[float, Derivatives]:
-            shares = softmax(base + traits @ coefficients)
+        def moved(rows: slice | np.ndarray, coefficients: np.ndarray) -> np.ndarray:
+            return softmax(np.log(np.maximum(fit.priors(rows), 1e-12)) + traits @ coefficients, axis=-1)
 
+        def evaluate(coefficients: np.ndarray) -> tuple[float, Derivatives]:
             def sums(block: Block) -> tuple[np.ndarray, ...]:
+                shares = moved(block.rows, coefficients)
                 posterior, marginal = likelihood.posterior(block.log_likelihoods, shares)
                 gradients = posterior @ traits - shares @ traits
                 return block.weights @ marginal, block.weights @ gradients, (gradients.T * block.weights) @ gradients
@@ -81,7 +84,7 @@ class Group:
             return float(value - coefficients @ precision @ coefficients / 2), derivatives
 
         self._coefficients = maximize(evaluate, self._coefficients, tolerance=0.005, longest_step=2.0).values
-        return replace(fit, proportions=softmax(base + traits @ self._coefficients)), information
+        return replace(fit, prior=partial(moved, coefficients=self._coefficients)), information
 
     def match(self, anchors: np.ndarray, *, by_rest_score: bool = True) -> Matched:
         """Sum the students into cells of like prediction and, if `by_rest_score`, like score on the other anchors."""
