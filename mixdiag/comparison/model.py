@@ -19,6 +19,7 @@ from mixdiag.diagnosis.estimation.specification import Hierarchy
 from mixdiag.irt import IRT, IRTResult
 from mixdiag.irt.estimation.free_parameters import MODELS as IRT_MODELS
 from mixdiag.latent.likelihood import SAME_MAXIMUM
+from mixdiag.latent.nominal import right_or_wrong
 from mixdiag.latent.sample import gather_students
 from mixdiag.latent.survey import NO_CLUSTER
 
@@ -74,7 +75,7 @@ def compare_models(
     common = replace(
         read, ids=sample.ids, scores=sample.scores, extras=sample.extras, excluded=sample.excluded, choices=None
     )
-    diagnostic = LCDM(matrix, structure=structure, hierarchy=hierarchy)
+    diagnostic = LCDM(right_or_wrong(matrix), structure=structure, hierarchy=hierarchy)
     clusters = None if population.cluster_is_default else population.cluster or NO_CLUSTER
 
     def fit(name: str, start: LCDMResult | None) -> LCDMResult | IRTResult:

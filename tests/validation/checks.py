@@ -49,6 +49,8 @@ class Condition:
 CONDITIONS = {
     "LCDM": Condition("lcdm"),
     "DINA, 300 students": Condition("dina", n_students=300),
+    "LCDM, 30 students": Condition("lcdm", n_students=30),
+    "LCDM, 150 students": Condition("lcdm", n_students=150),
     "LCDM, booklets": Condition("lcdm", n_students=2000, n_items=36, booklets=True),
     "LCDM, hierarchy": Condition("lcdm", options={"hierarchy": "a > b > c"}),
     "LCDM, scores 0-2": Condition("lcdm", top=2),
@@ -184,7 +186,7 @@ def nested_models(name, rng):
 
 PARTS = {
     "true-model": (true_model, list(CONDITIONS), 300),
-    "no-dif": (no_dif, [*CONDITIONS, CONTINUOUS, CEILING], 300),
+    "no-dif": (no_dif, [*(name for name, own in CONDITIONS.items() if own.n_students > 30), CONTINUOUS, CEILING], 300),
     "faults": (planted_fault, FAULTS, 100),
     "qmatrix": (planted_q_errors, ["lcdm, 500", "lcdm, 2000", "dina, 500", "dina, 2000"], 50),
     "wald": (item_models, ["dina", "dino", "crum"], 100),

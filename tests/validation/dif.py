@@ -47,7 +47,7 @@ def one_data_set(model, group_size, n_shifted, number):
     with warnings.catch_warnings(action="ignore", category=md.MixdiagWarning):
         if model == "lcdm":
             scores = diagnostic_scores(rng, len(focal), qmatrix(N_ITEMS), **design)
-            fit = md.LCDM(qmatrix(N_ITEMS), starts=1, tolerance=1e-2).fit(scores)
+            fit = md.LCDM(qmatrix(N_ITEMS), method="ml", starts=1, tolerance=1e-2).fit(scores)
         else:
             scores = irt_scores(rng, len(focal), tops=[1] * N_ITEMS, equal_slopes=model == "rasch", **design)[0]
             fit = md.IRT(model).fit(scores)

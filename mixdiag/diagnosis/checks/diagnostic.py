@@ -16,11 +16,13 @@ from mixdiag.diagnosis.fitted import LCDMFit
 from mixdiag.diagnosis.parameters import ClassModel
 from mixdiag.latent.checks import Checks, ClassFit
 from mixdiag.latent.checks.dif import CohortChecks, check_cohort
-from mixdiag.latent.checks.options import option_table
+from mixdiag.latent.checks.options import ATTRACTS_MASTERS, option_table
 from mixdiag.latent.sample import Sample
 from mixdiag.latent.steps import Steps
 
 _MOST_FREE_TRAITS = 32  # classes; with more, groups may differ in the attributes and their pairs only
+_MOST_WITH_EMPTY = 2_048  # free classes; of more, nearly all are empty, and those are left out
+_EMPTY = 1e-10
 
 
 def as_classes(result: LCDMFit, *, merged: bool = False) -> ClassFit:
@@ -35,6 +37,9 @@ def as_classes(result: LCDMFit, *, merged: bool = False) -> ClassFit:
             np.unique(problem.equivalents, return_index=True)[1],
             np.bincount(problem.equivalents, proportions),
         )
+        if len(proportions) > _MOST_WITH_EMPTY:
+            is_held = proportions > _EMPTY
+            classes, proportions = classes[is_held], proportions[is_held]
     success, cells = model.success[:, classes], problem.items.cells[:, classes]
     known = _with_known_items(model, sample, classes)
     modelled = np.unique(steps.items)
@@ -76,7 +81,13 @@ def options(result: LCDMFit, responses: Responses) -> pd.DataFrame:
         for item, row in zip(qmatrix.items, qmatrix.matrix, strict=True)
     }
     sample = result.students.sample
-    return option_table(_with_known_items(result.model, sample, slice(None)), sample.ids, responses, masters)
+    table = option_table(_with_known_items(result.model, sample, slice(None)), sample.ids, responses, masters)
+    # A Q-matrix by option says which distractors are meant to attract those who have some of the attributes.
+    for item, labels, needs in zip(qmatrix.items, qmatrix.option_labels, qmatrix.option_needs, strict=False):
+        if len(table):
+            is_meant = (table["item"] == item) & table["option"].isin(np.array(labels)[needs.any(axis=1)])
+            table.loc[is_meant & (table["flag"] == ATTRACTS_MASTERS), "flag"] = np.nan
+    return table
 
 
 def _with_known_items(model: ClassModel, sample: Sample, classes: slice | np.ndarray) -> ClassFit:
@@ -144,7 +155,10 @@ def _traits(patterns: np.ndarray) -> np.ndarray:
 def compare_items(result: LCDMFit) -> pd.DataFrame:
     """The Wald tests of `wald.compare_items`, for the items that were fitted by the saturated LCDM."""
     model, blocks = result.model, result.problem.items
+    if model.qmatrix.option_labels:
+        raise InputError("Item-level Wald tests are for right and wrong answers, and the Q-matrix is by option.")
     models, dropped = result.item_models, result.specification.drop or {}
+    needs = model.steps.needs(model.qmatrix)
     cells: dict[str, list[wald.Cells]] = {}
     for block in blocks.blocks:
         item = model.qmatrix.items[model.steps.items[step := block.steps[0]]]
@@ -152,7 +166,7 @@ def compare_items(result: LCDMFit) -> pd.DataFrame:
             examples = np.unique(blocks.cells[step], return_index=True)[1]
             numbers = np.arange(block.parameters.start, block.parameters.stop)
             cells.setdefault(item, []).append(
-                wald.Cells(numbers, model.success[step, examples], model.patterns[examples])
+                wald.Cells(numbers, model.success[step, examples], model.patterns[examples], needs[step])
             )
     if not cells:
         raise InputError("Item-level Wald tests start from the saturated model. Fit the lcdm, with all its terms.")

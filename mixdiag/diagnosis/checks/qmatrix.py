@@ -12,6 +12,7 @@ from zlib import crc32
 import numpy as np
 import pandas as pd
 
+from mixdiag.core.errors import InputError
 from mixdiag.core.parallel import single_threaded_blas
 from mixdiag.core.progress import advance, note
 from mixdiag.data import QMatrix, check_limit
@@ -45,6 +46,8 @@ class QValidation:
 
 def validate_qmatrix(fit: ClassFit, qmatrix: QMatrix, patterns: np.ndarray, models: Mapping[str, str]) -> QValidation:
     """`patterns` is (classes, attributes), and `models` names each item's model."""
+    if qmatrix.step_needs or qmatrix.option_labels:
+        raise InputError("Only a Q-matrix with one row for each item can be validated, not one by step or option.")
     check_limit(len(patterns), MAX_PROFILES, "profiles", "Validate the Q-matrix of one part of the test at a time.")
     needs = dict(zip(qmatrix.items, qmatrix.matrix, strict=True))
     given = [tuple(np.flatnonzero(needs[item]).tolist()) for item in fit.items]

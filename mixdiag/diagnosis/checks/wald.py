@@ -1,6 +1,6 @@
 """Item-level Wald tests: could a simpler model stand in for the saturated one (de la Torre and Lee)?"""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from typing import NamedTuple
 
 import numpy as np
@@ -10,7 +10,7 @@ from scipy.special import chdtrc
 
 from mixdiag.core.parallel import single_threaded_blas
 from mixdiag.data import QMatrix, check_limit
-from mixdiag.diagnosis.estimation.item_models import ITEM_MODELS, Required, required_by, to_predictor
+from mixdiag.diagnosis.estimation.item_models import ITEM_MODELS, required_by, to_predictor
 from mixdiag.diagnosis.profiles import class_numbers
 from mixdiag.latent.checks.fitted import Block, ClassFit
 from mixdiag.latent.checks.gradients import ItemGradients
@@ -28,6 +28,7 @@ class Cells(NamedTuple):
     numbers: np.ndarray
     success: np.ndarray
     patterns: np.ndarray  # (parameters, attributes): one profile of each group
+    needs: np.ndarray  # (attributes,)
 
 
 def compare_items(fit: ClassFit, qmatrix: QMatrix, cells: dict[str, list[Cells]]) -> pd.DataFrame:
@@ -36,10 +37,9 @@ def compare_items(fit: ClassFit, qmatrix: QMatrix, cells: dict[str, list[Cells]]
         covariance, undetermined = _covariance(fit)
     rows = []
     for item, steps in cells.items():
-        required = required_by(qmatrix.matrix[qmatrix.items.index(item)], qmatrix.attributes)
-        numbers = np.concatenate([own for own, _, _ in steps])
+        numbers = np.concatenate([step.numbers for step in steps])
         for model in REDUCED_MODELS:
-            restrictions = list(_restrictions(model, required, steps, edge=0.5 / len(fit.scores)))
+            restrictions = list(_restrictions(model, qmatrix.attributes, steps, edge=0.5 / len(fit.scores)))
             if not (df := sum(len(gap) for gap, _ in restrictions)):
                 continue
             gaps = np.concatenate([gap for gap, _ in restrictions])
@@ -56,11 +56,13 @@ def compare_items(fit: ClassFit, qmatrix: QMatrix, cells: dict[str, list[Cells]]
 
 
 def _restrictions(
-    model: str, required: Required, steps: list[Cells], *, edge: float
+    model: str, attributes: Sequence[str], steps: list[Cells], *, edge: float
 ) -> Iterator[tuple[np.ndarray, np.ndarray]]:
     """For each step, the contrasts that `model` makes zero, and their Jacobian in the success probabilities."""
     link = ITEM_MODELS[model].link
-    for _, success, patterns in steps:
+    for _, success, patterns, needs in steps:
+        if not (required := required_by(needs, attributes)):
+            continue
         classes = class_numbers(patterns)
         design = np.array([term.applies(classes) for term in ITEM_MODELS[model].terms(required, 1)])
         contrasts, inside = null_space(design.astype(float)).T, success.clip(edge, 1 - edge)
