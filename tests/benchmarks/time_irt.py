@@ -1,10 +1,14 @@
-"""Rasch and 2PL estimation against R's TAM and Python's mirt. The fit is the marginal log-likelihood."""
+"""IRT estimation against R's TAM and Python's mirt, and replicate errors against R's CDM.
+
+The fit is the marginal log-likelihood. For replicates it is the mean standard error of the mastery rates.
+"""
 
 from functools import cache, partial
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
 import numpy as np
+import pandas as pd
 
 import mixdiag as md
 from mixdiag.data import as_responses
@@ -49,7 +53,39 @@ def python_mirt(name, model):
     return timed(fit, lambda result: result.log_likelihood)
 
 
+def our_replicates(model):
+    """One start, then the refits under PISA's 80 replicate weights. The scores are right or wrong, as CDM needs."""
+    table = pd.read_csv(DATA / "pisa2000" / "responses.csv")
+    items = table.filter(regex="^R").columns
+    table[items] = (table[items] == table[items].max()).astype(int)
+    specification = md.LCDM(DATA / "pisa2000" / "qmatrix.csv", model=model, starts=1)
+    design = {"weights": "W_FSTUWT", "replicate_weights": "W_FSTR*", "replicate_method": "fay"}
+    return timed(lambda: specification.fit(table, **design).attributes, lambda rates: rates["se"].mean())
+
+
+def cdm_replicates(model):
+    options = {"dina": 'rule="DINA"', "lcdm": 'linkfct="logit"'}[model]
+    return in_r(
+        "CDM",
+        f"""
+        all <- read.csv("{(DATA / "pisa2000" / "responses.csv").as_posix()}")
+        q <- read.csv("{(DATA / "pisa2000" / "qmatrix.csv").as_posix()}", row.names=1)
+        x <- as.data.frame(lapply(all[, rownames(q)], function(item) 1 * (item == max(item))))
+        replicates <- as.matrix(all[, grep("^W_FSTR", names(all))])
+        design <- structure(list(wgt=all$W_FSTUWT, wgtrep=replicates, fayfac=1 / 20, RR=80), class="IRT.repDesign")
+        seconds <- system.time({{
+            fit <- gdina(x, q, {options}, weights=all$W_FSTUWT, reduced.skillspace=FALSE, progress=FALSE)
+            table <- IRT.jackknife(fit, design)$jpartable
+        }})[["elapsed"]]
+        cat("\\n", seconds, mean(table$jkse[table$partype == "margprobs"]), "\\n")
+        """,
+    )
+
+
 def cases():
+    for model in ("dina", "lcdm"):
+        peers = {"CDM": partial(cdm_replicates, model)}
+        yield Case(f"Replicate weights, {model}, pisa2000", partial(our_replicates, model), peers, peer_repeats=1)
     for name in ("ecpe", "timss2011_aut", "50,000 x 60"):
         for model in ("rasch", "2pl"):
             peers = {"TAM": partial(tam, name, model), "mirt": partial(python_mirt, name, model)}
