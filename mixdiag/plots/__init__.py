@@ -1,30 +1,37 @@
-"""Figures, drawn from a result's tables and facts alone, so that a results folder gives the same as the result."""
+"""Figures, described from a result's tables and facts alone, so that a results folder gives the same as the result."""
 
-from collections.abc import Mapping
 from importlib import import_module
-from typing import Any
 
-import pandas as pd
-
-from mixdiag.plots.canvas import Chart
+from mixdiag.plots.drawing import Chart, Facts, Tables
 
 __all__ = ["Chart", "charts"]
 
+# For each kind of result, the modules whose `charts(tables, facts)` give its figures.
 _MODULES = {
-    "lcdm": "diagnosis",
-    "stm": "topics",
-    "item-features": "features",
-    "item-explanations": "explanation",
-    "irt": "irt",
-    "comparison": "comparison",
-    "replication-dina-rasch": "studies.dina_rasch",
-    "replication-item-features": "studies.item_features",
-    "replication-topic-effects": "studies.topic_effects",
+    "lcdm": ["diagnosis", "checks"],
+    "scores": ["diagnosis", "checks"],
+    "stm": ["topics"],
+    "item-features": ["features"],
+    "item-explanations": ["explanation"],
+    "irt": ["irt", "checks"],
+    "comparison": ["comparison"],
 }
 
 
-def charts(kind: str, tables: Mapping[str, pd.DataFrame], facts: Mapping[str, Any]) -> list[Chart]:
-    """The figures that these tables allow. `kind` is the name of their results folder."""
-    if kind not in _MODULES:
-        return []
-    return list(import_module(f"{__name__}.{_MODULES[kind]}").charts(tables, facts))
+def charts(kind: str, tables: Tables, facts: Facts) -> list[Chart]:
+    """The figures that a result's tables allow.
+
+    Parameters
+    ----------
+    kind : str
+        The name of the results folder, such as "lcdm".
+    tables, facts : mapping
+        The result's `tables()` and `facts()`, or those read back from its folder.
+
+    Returns
+    -------
+    list of Chart
+        Not yet drawn; empty for a kind that has no figures.
+    """
+    modules = (import_module(f"{__name__}.{name}") for name in _MODULES.get(kind, ()))
+    return [chart for module in modules for chart in module.charts(tables, facts)]

@@ -1,44 +1,25 @@
 """Figures that set an item response model against a diagnosis."""
 
-from collections.abc import Iterator
-from functools import partial
+from collections.abc import Iterator, Sequence
 
 import pandas as pd
 
-from mixdiag.plots import marks
-from mixdiag.plots.canvas import Chart, Facts, Plot, Tables, panels
-from mixdiag.plots.phrases import when
+from mixdiag.plots.drawing import Axis, Chart, Facts, Panel, Picture, Tables, marks
+from mixdiag.plots.wording import capitalised, counted, number, profile_in_words, when
 
-ITEM_FACTS = {"hit": "hit", "guess": "guess", "mastery_rate": "mastery rate"}
+ITEM_FACTS = {"hit": "masters’ success", "guess": "non-masters’ success", "mastery_rate": "mastery rate"}
 
 _TITLES = {"rasch": "Rasch", "crum": "C-RUM", "rrum": "reduced RUM"}
 _MOST_PROFILES = 20
 
 
 def charts(tables: Tables, facts: Facts) -> Iterator[Chart]:
-    if "ability_by_profile" not in tables:
-        return
-    model = tables["ability_by_profile"]["model"].iloc[0]
-    reading = f"Ability is from {model_title(model)}, mastery from {model_title(facts['related_diagnosis'])}. "
-    reading += when(has_open_mastery(tables), "The data do not determine every skill’s mastery. ") + marks.BOX_KEY
-    if len(numbers := tables["ability_by_number_of_skills"].query("model == @model")):
-        draw = partial(_abilities, numbers, [f"{count} mastered" for count in numbers["n_skills"]])
-        yield Chart("ability_by_skills", "Ability by number of skills", reading, draw)
-    profiles = tables["ability_by_profile"].query("model == @model")
-    shown = profiles.nlargest(_MOST_PROFILES, "n").sort_values("mean", kind="stable")
-    text = when(len(shown) < len(profiles), f"The {len(shown)} commonest profiles. ") + reading
-    draw = partial(_abilities, shown, list(shown["profile"]))
-    yield Chart("ability_by_profile", "Ability by most likely profile", text, draw)
-
-    items = tables["items"]
-    for quantity in ("difficulty", "discrimination") if items["hit"].notna().any() else ():
-        for column in items.filter(like=f"_{quantity}").columns[:1]:
-            text = (
-                f"Each dot is an item. Its {model_title(column.partition('_')[0])} {quantity} is set against masters’ "
-                "chance of success (hit), non-masters’ (guess), and the share of students who have its skills."
-            )
-            draw = partial(item_panels, items, items[column], quantity.capitalize())
-            yield Chart(quantity, f"Item {quantity} against the diagnosis", text, draw)
+    if len(tables.get("ability_by_profile", ())):
+        yield from _ability_charts(tables, facts)
+    if "items" in tables and tables["items"]["hit"].notna().any():
+        yield from _item_charts(tables["items"])
+    if len(models := tables["models"].dropna(subset="bic").sort_values("bic", kind="stable")) > 1:
+        yield _models(models)
 
 
 def model_title(model: str) -> str:
@@ -50,27 +31,67 @@ def has_open_mastery(tables: Tables) -> bool:
     return bool(tables["items"]["mastery_rate"].isna().any())
 
 
-def _abilities(groups: pd.DataFrame, names: list[str]) -> Plot:
-    labels = [f"{name}, n = {n:,}" for name, n in zip(names, groups["n"], strict=True)]
-    figure, (axes,) = marks.rows(labels, xlabel="Ability")
-    marks.boxes(axes, groups)
-    return figure
+def _models(models: pd.DataFrame) -> Chart:
+    behind = models["bic"] - models["bic"].min()
+    families = {"diagnostic": "separate skills", "irt": "one ability"}
+    drawn = marks.bars([behind.where(models["family"] == family) for family in families], stacked=True)
+    picture = Picture(
+        panels=[Panel(drawn, values=["best", *(number(gap, 0, signed=True) for gap in behind[1:])])],
+        rows=[model_title(model) for model in models["model"]],
+        x=Axis(label="BIC above the best model’s", low=0),
+        key={name: marks.block(colour) for name, colour in zip(families.values(), marks.COLOURS, strict=False)},
+    )
+    text = "How far each model lies behind the best. A gap of over 10 in BIC is commonly taken as strong evidence."
+    return Chart("models", "Models by BIC", text, picture)
 
 
-def item_panels(items: pd.DataFrame, values: pd.Series, name: str) -> Plot:
+def _ability_charts(tables: Tables, facts: Facts) -> Iterator[Chart]:
+    model = tables["ability_by_profile"]["model"].iloc[0]
+    reading = f"Ability is from {model_title(model)}, mastery from {model_title(facts['related_diagnosis'])}. "
+    reading += when(has_open_mastery(tables), "The data do not determine every skill’s mastery. ") + marks.BOX_KEY
+    by_number, by_profile = (tables[f"ability_by_{name}"] for name in ("number_of_skills", "profile"))
+    if len(by_number := by_number[by_number["model"] == model]):
+        picture = _abilities(by_number, [f"{count} mastered" for count in by_number["n_skills"]])
+        yield Chart("ability_by_skills", "Ability by number of skills", reading, picture)
+    by_profile = by_profile[by_profile["model"] == model]
+    shown = by_profile.nlargest(_MOST_PROFILES, "n").sort_values("mean", kind="stable")
+    text = when(len(shown) < len(by_profile), f"The {len(shown)} commonest profiles. ") + reading
+    labels = [profile_label(profile, facts) for profile in shown["profile"]]
+    yield Chart("ability_by_profile", "Ability by profile", text, _abilities(shown, labels))
+
+
+def profile_label(profile: str, facts: Facts) -> str:
+    """A profile in words; pooled profiles keep their label."""
+    return profile_in_words(profile, facts["attributes"]) if "attributes" in facts and profile[:1] == "[" else profile
+
+
+def _abilities(groups: pd.DataFrame, labels: Sequence[str]) -> Picture:
+    panel = Panel(marks.boxes(groups), values=[counted(n, "student") for n in groups["n"]])
+    return Picture(panels=[panel], rows=labels, x=Axis(label="Ability"))
+
+
+def _item_charts(items: pd.DataFrame) -> Iterator[Chart]:
+    for quantity in ("difficulty", "discrimination"):
+        for column in items.filter(like=f"_{quantity}").columns[:1]:
+            title = f"{model_title(column.partition('_')[0])} {quantity}"
+            text = (
+                f"Each dot is an item. Its {title} is set against masters’ and non-masters’ chances of success, and "
+                "the share of students who have its skills."
+            )
+            yield Chart(quantity, f"{title} against the diagnosis", text, item_panels(items, items[column], title))
+
+
+def item_panels(items: pd.DataFrame, values: pd.Series, name: str) -> Picture:
     """`values` against each of the `ITEM_FACTS` that is known, with the correlation."""
-    facts = [fact for fact in ITEM_FACTS if items[fact].notna().any()]
-    titles = [ITEM_FACTS[fact] + _correlation(items[fact], values) for fact in facts]
-    figure, grid = panels(len(facts), columns=3, height=1.8, gap=0.25, titles=titles, ylabel=name)
-    for axes, fact in zip(grid, facts, strict=True):
-        marks.points(axes, items[fact], values)
-        axes.tick_params(labelleft=axes is grid[0])
-        if axes is not grid[0]:
-            axes.sharey(grid[0])
-    return figure
+    panels = [
+        Panel([marks.cloud(items[fact], values)], capitalised(title) + _correlation(items[fact], values))
+        for fact, title in ITEM_FACTS.items()
+        if items[fact].notna().any()
+    ]
+    return Picture(panels=panels, x=Axis(percent=True, shared=False), y=Axis(label=name), height=160)
 
 
 def _correlation(first: pd.Series, second: pd.Series) -> str:
     both = pd.concat([first, second], axis="columns").dropna()
     varies = len(both) > 2 and both.std().min() > 1e-9
-    return f", r = {both.corr().iloc[0, 1]:z.2f}".replace("-", "−") if varies else ""
+    return when(varies, f", r = {number(both.corr().iloc[0, 1])}")

@@ -1,18 +1,21 @@
 """Figures of an item explanation: item quality, the features' effects, predictions and traces."""
 
 from collections.abc import Iterator
-from functools import partial
 
+import numpy as np
 import pandas as pd
 
-from mixdiag.plots import marks
-from mixdiag.plots.canvas import COLOURS, GREY, SMALL_FONT, Chart, Facts, Plot, Tables, panels
-from mixdiag.plots.phrases import when
+from mixdiag.plots.drawing import Axis, Chart, Facts, Panel, Picture, Tables, marks
+from mixdiag.plots.drawing.marks import COLOURS, GREY, SOFT, Mark
+from mixdiag.plots.features import plain_name
+from mixdiag.plots.wording import capitalised, when
+
+ACTS = {"guess": "guessing", "slip": "slipping"}
 
 _NAMED_ITEMS = 10
 _MOST_FEATURES = 30
-_TRACES = 6
-_QUALITIES = (0.0, 0.25, 0.5, 0.75)
+_TRACES, _DRAWS_SHOWN, _CHAINS_SHOWN = 6, 150, 4
+_QUALITIES = (0.0, 0.2, 0.4, 0.6, 0.8)
 
 
 def charts(tables: Tables, facts: Facts) -> Iterator[Chart]:
@@ -21,7 +24,7 @@ def charts(tables: Tables, facts: Facts) -> Iterator[Chart]:
         "Each dot is an item; the best lie at the lower left. The dashed lines join items of equal quality, "
         "1 − slip − guess. The weakest items are named where there is room."
     )
-    yield Chart("item_quality", "Item quality map", text, partial(_quality_map, items))
+    yield Chart("item_quality", "Item quality map", text, _quality_map(items))
 
     effects = tables["coefficients"][tables["coefficients"]["term"] != "intercept"]
     if len(effects):
@@ -32,63 +35,77 @@ def charts(tables: Tables, facts: Facts) -> Iterator[Chart]:
             "interval. To the right of zero, more of the feature goes with a worse item."
             + when(len(terms) < len(strength), f" The {len(terms)} largest of {len(strength)} are shown.")
         )
-        yield Chart("feature_effects", "Feature effects", text, partial(_effects, effects, terms))
-    if predicted := [name for name in ("guess", "slip") if f"{name}_left_out" in items]:
+        yield Chart("feature_effects", "Feature effects", text, _effects(effects, terms))
+    if predicted := [name for name in ACTS if f"{name}_left_out" in items]:
         text = (
             "Each item’s estimate against what the features predict when the item is left out of the regression. "
             "Useful features put the dots along the line."
         )
-        yield Chart("prediction", "Predicting unseen items", text, partial(_predictions, items, predicted))
+        yield Chart("prediction", "Predicting unseen items", text, _predictions(items, predicted))
     if len(traces := tables["traces"]):
-        text = "The draws of the parameters that mix worst, a colour for each chain. Converged chains overlap."
-        yield Chart("traces", "Trace plots", text, partial(_traces, traces))
+        text = "Thinned draws of the parameters that mix worst, from the first four chains. Converged chains overlap."
+        yield Chart("traces", "Trace plots", text, _traces(traces))
 
 
-def _quality_map(items: pd.DataFrame) -> Plot:
-    figure, (axes,) = panels(
-        height=3.6, xlabel="Guess: a non-master answers rightly", ylabel="Slip: a master answers wrongly"
+def _quality_map(items: pd.DataFrame) -> Picture:
+    right, top = (min(1.2 * items[name].max() + 0.03, 1.0) for name in ACTS)
+    lines = [mark for quality in _QUALITIES for mark in _line_of_quality(quality, right, top)]
+    return Picture(
+        panels=[Panel([*lines, marks.cloud(items["guess"], items["slip"], names=items["item"][:_NAMED_ITEMS])])],
+        x=Axis(label="Guess: a non-master answers rightly", low=0, high=right, percent=True),
+        y=Axis(label="Slip: a master answers wrongly", low=0, high=top, percent=True),
+        height=300,
     )
-    marks.points(axes, items["guess"], items["slip"])
-    right, top = (min(1.2 * items[name].max() + 0.03, 1.03) for name in ("guess", "slip"))
-    axes.set(xlim=(-0.01, right), ylim=(-0.01, top))
-    axes.grid(False)
-    for quality in _QUALITIES:
-        axes.plot([0, 1 - quality], [1 - quality, 0], "--", color=GREY, lw=0.7)
-    edge = [quality for quality in _QUALITIES if 0.05 * right < 1 - quality - top < 0.95 * right]
-    for quality in edge:
-        axes.text(1 - quality - top, top, f"{quality:g}", size=SMALL_FONT, color=GREY, ha="center", va="bottom")
-    marks.name_points(axes, items["guess"], items["slip"], items["item"][:_NAMED_ITEMS])
-    return figure
 
 
-def _effects(effects: pd.DataFrame, terms: list[str]) -> Plot:
-    parameters = list(effects["parameter"].unique())
-    titles = [f"on {name}" for name in parameters]
-    figure, grid = marks.rows(terms, len(parameters), titles=titles, xlabel="Log-odds per standard deviation")
-    for axes, name in zip(grid, parameters, strict=True):
-        rows = effects[effects["parameter"] == name].set_index("term").reindex(terms)
-        marks.intervals(axes, [rows[["estimate_per_sd", "lower_per_sd", "upper_per_sd"]]])
-    marks.share_x(grid)
-    return figure
+def _line_of_quality(quality: float, right: float, top: float) -> Iterator[Mark]:
+    """With its label where it enters the map, at the left or at the top. A line in a far corner is left out."""
+    errors, label = 1 - quality, [f"quality {quality:g}"]
+    if errors - top > 0.9 * right:
+        return
+    yield marks.line([0, errors], [errors, 0], GREY, width=1, dashed=True)
+    if errors < 0.95 * top:
+        yield marks.labels(0, errors, label, anchor="start", offset=(4, -8), colour=SOFT)
+    elif errors - top > 0.25 * right:
+        yield marks.labels(errors - top, top, label, anchor="end", offset=(-3, 8), colour=SOFT)
+    else:  # too near the corner: the label stands further along
+        along = 0.12 * min(top, right) + max(errors - top, 0)
+        yield marks.labels(along, errors - along, label, anchor="start", offset=(6, -6), colour=SOFT)
 
 
-def _predictions(items: pd.DataFrame, parameters: list[str]) -> Plot:
-    xlabel, ylabel = "Predicted from the features", "Estimated from answers"
-    figure, grid = panels(
-        len(parameters), columns=2, height=2.2, gap=0.5, titles=parameters, xlabel=xlabel, ylabel=ylabel
-    )
-    for axes, name in zip(grid, parameters, strict=True):
+def _effects(effects: pd.DataFrame, terms: list[str]) -> Picture:
+    panels = []
+    for name, rows in effects.groupby("parameter", sort=False):
+        found = rows.set_index("term").reindex(terms)[["estimate_per_sd", "lower_per_sd", "upper_per_sd"]]
+        panels.append(Panel(marks.intervals([found]), f"On {ACTS[str(name)]}"))
+    return Picture(panels=panels, rows=list(map(plain_name, terms)), x=Axis(label="Log-odds per standard deviation"))
+
+
+def _predictions(items: pd.DataFrame, parameters: list[str]) -> Picture:
+    panels = []
+    for name in parameters:
         x, y = items[f"{name}_left_out"], items[f"{name}_without_features"]
-        axes.plot(*[[0, max(x.max(), y.max())]] * 2, color=GREY, lw=0.9)
-        marks.points(axes, x, y)
-    return figure
+        diagonal = [0, max(x.max(), y.max())]
+        panels.append(
+            Panel([marks.line(diagonal, diagonal, GREY, width=1), marks.cloud(x, y)], capitalised(ACTS[name]))
+        )
+    return Picture(
+        panels=panels,
+        x=Axis(label="Predicted from the features", low=0, percent=True, shared=False),
+        y=Axis(label="Estimated from answers", low=0, percent=True, shared=False),
+        height=200,
+    )
 
 
-def _traces(traces: pd.DataFrame) -> Plot:
-    names = traces["parameter"].unique()[:_TRACES]
-    figure, grid = panels(len(names), columns=2, height=0.75, gap=0.7, titles=list(names), xlabel="Draw")
-    for axes, name in zip(grid, names, strict=True):
+def _traces(traces: pd.DataFrame) -> Picture:
+    panels = []
+    for name in traces["parameter"].unique()[:_TRACES]:
         chains = traces[traces["parameter"] == name].pivot(index="draw", columns="chain", values="value")
-        axes.set_prop_cycle(color=COLOURS)
-        axes.plot(chains.index, chains.to_numpy(), lw=0.5, alpha=0.8)
-    return figure
+        chains = chains.iloc[:: -(-len(chains) // _DRAWS_SHOWN), :_CHAINS_SHOWN]
+        draws = np.asarray(chains.index)
+        lines = [
+            marks.line(draws, values, colour, width=0.7, opacity=0.8)
+            for (_, values), colour in zip(chains.items(), COLOURS, strict=False)
+        ]
+        panels.append(Panel(lines, name.replace("_", " ")))
+    return Picture(panels=panels, x=Axis(label="Draw", low=0), y=Axis(shared=False), height=75, least_width=240)

@@ -1,58 +1,106 @@
 """Figures of a topic model: the choice of the number of topics, their use, effects on it, and borrowing."""
 
-from collections.abc import Iterator
-from functools import partial
+import re
+from collections.abc import Iterable, Iterator
+from dataclasses import replace
 
+import numpy as np
 import pandas as pd
 
-from mixdiag.plots import marks
-from mixdiag.plots.canvas import (
-    BLUE,
-    COLOURS,
-    ORANGE,
-    SMALL_FONT,
-    Chart,
-    Facts,
-    Plot,
-    Tables,
-    as_percent,
-    fitted,
-    panels,
-)
-from mixdiag.plots.phrases import when
+from mixdiag.plots.diagnosis import LIMITS, difference_in_words
+from mixdiag.plots.drawing import Axis, Chart, Facts, Panel, Picture, Tables, marks
+from mixdiag.plots.drawing.marks import BLUE, COLOURS, GREY, ORANGE, Style
+from mixdiag.plots.wording import percent, when
 
-_TERMS_ACROSS, _MOST_TERMS = 3, 12
+LEVEL = 0.05
+MOST_PROMPTS = 8  # that get figures
+
+_TERMS_ACROSS, _MOST_TERMS, _MAIN_EFFECTS = 3, 12, 4
 _MOST_SOURCES = 6
-_LABEL_WORDS, _LONG_LABEL = 3, 25
-_LIMITS = ["estimate", "lower", "upper"]
+_LABEL_WORDS = 3
+_AT_EQUAL_LENGTH = [f"{name}_equal_length" for name in LIMITS]
+_POINTS = "Difference in the topic’s share, in percentage points"
 
 
 def charts(tables: Tables, facts: Facts) -> Iterator[Chart]:
-    labels = topic_labels(tables, facts)
-    text = f"The share of each text that belongs to each topic. {marks.BOX_KEY}"
-    yield Chart("topic_use", "Topic use", text, partial(_use, tables["topic_use"], labels))
-    if "topic_use_by_score" in tables:
+    if facts.get("prompts"):
+        for number, (prompt, own_tables, own_facts) in enumerate(by_prompt(tables, facts)[:MOST_PROMPTS], start=1):
+            for chart in charts(own_tables, own_facts):
+                yield replace(chart, name=f"prompt{number}_{chart.name}", title=f"{chart.title}: {prompt}")
+        return
+    labels = numbered_labels(tables, facts)
+    use = tables["topic_use"]
+    panel = Panel(marks.boxes(use), values=[percent(mean) for mean in use["mean"]])
+    picture = Picture(panels=[panel], rows=list(labels.values()), x=Axis(label="Share of a text", low=0, percent=True))
+    text = f"The share of each text that belongs to each topic, with its mean. {marks.BOX_KEY}"
+    yield Chart("topic_use", "Topic use", text, picture)
+    if len(by_score := tables.get("topic_use_by_score", pd.DataFrame())):
         text = f"Each topic’s share of a text, by the text’s score. {marks.BOX_KEY}"
-        by_score = partial(_use_by_score, tables["topic_use_by_score"], labels, facts["score_column"])
-        yield Chart("topic_use_by_score", "Topic use by score", text, by_score)
+        yield Chart("topic_use_by_score", "Topic use by score", text, _use_by_score(by_score, labels, facts))
     yield from _quality_charts(tables, facts)
     yield from _effect_charts(tables["effects"], labels, facts)
+    yield from _main_effects(tables["effects"], topic_labels(tables, facts), facts)
     if "borrowing_by_topic" in tables:
         text = "Of the words that belong to each topic, the share that stands in runs taken from each source."
-        yield Chart("borrowing", "Borrowing by topic", text, partial(_borrowing, tables["borrowing_by_topic"], labels))
+        yield Chart("borrowing", "Borrowing by topic", text, _borrowing(tables["borrowing_by_topic"], labels))
+
+
+def by_prompt(tables: Tables, facts: Facts) -> list[tuple[str, Tables, Facts]]:
+    """Each prompt of a fit with several, with tables and facts as if it had been fitted alone."""
+    found: list[tuple[str, Tables, Facts]] = []
+    prompts = {name: table["prompt"].astype(str) for name, table in tables.items() if "prompt" in table}
+    for prompt, own in facts["prompts"].items():
+        parts = {name: tables[name][column == str(prompt)] for name, column in prompts.items()}
+        kept = {name: rows.drop(columns="prompt").reset_index(drop=True) for name, rows in parts.items() if len(rows)}
+        found.append((str(prompt), kept, {**facts, **own, "prompts": None}))
+    return found
 
 
 def topic_labels(tables: Tables, facts: Facts) -> dict[int, str]:
-    """For each topic's number, the user's name for it, or else its commonest words."""
-    words = tables["topics"].query(f"ranking == 'probability' and rank <= {_LABEL_WORDS}")
-    lists = words.groupby("topic")["word"].agg(", ".join)
-    return {topic: facts["topic_names"][topic - 1] or text for topic, text in lists.items()}
+    """For each topic's number, the user's name for it, or else its most telling words."""
+    names = dict(enumerate(facts.get("topic_names", ()), start=1))
+    if "topic_summary" not in tables:
+        return names
+    topics = tables["topic_summary"].set_index("topic")
+    words = (
+        topics["label"] if "label" in topics else topics["frex_words"].str.split(", ").str[:_LABEL_WORDS].str.join(", ")
+    )
+    return {int(topic): names.get(topic) or label for topic, label in words.items()}
 
 
-def _numbered(labels: dict[int, str]) -> list[str]:
-    """For an axis. A long list of words loses its last, rather than its middle."""
-    short = {topic: label.rsplit(", ", 1)[0] if len(label) > _LONG_LABEL else label for topic, label in labels.items()}
-    return [f"{topic}. {label}" for topic, label in short.items()]
+def is_stable(rows: pd.DataFrame) -> pd.Series:
+    """False only for the rows of a topic that was tested for stability, and failed."""
+    return rows.reindex(columns=["stable"])["stable"].astype(str) != "False"
+
+
+def numbered_labels(tables: Tables, facts: Facts) -> dict[int, str]:
+    topics = tables["topic_summary"]
+    unstable = set(topics.loc[~is_stable(topics), "topic"])
+    labels = topic_labels(tables, facts)
+    return {topic: f"{topic}. {label}{when(topic in unstable, ' (unstable)')}" for topic, label in labels.items()}
+
+
+def corrected(effects: pd.DataFrame) -> pd.DataFrame:
+    """The effects to rely on, without the intercept."""
+    return effects[(effects["method"] == "corrected") & (effects["term"] != "intercept")]
+
+
+def largest_first(effects: pd.DataFrame) -> pd.DataFrame:
+    """Of two topics, each gains what the other loses: rounding leaves the choice to their order, and not to noise."""
+    return effects.sort_values("estimate", key=lambda estimates: -estimates.abs().round(9), kind="stable")
+
+
+def is_made_of(variable: str, terms: Iterable[str]) -> bool:
+    """Whether a term is made of `variable`: `age`, `log(age)`, `age^2` and `girl:age` are, and `wage` is not."""
+    return any(re.search(rf"(^|[:(]){re.escape(variable)}($|[:)\[^])", term) for term in terms)
+
+
+def stands_alone(term: str, facts: Facts) -> bool:
+    """Whether a term's coefficient can be read apart from other terms."""
+    built = [
+        other for other in facts["terms"] if other not in facts["effects"]["attributes"] and re.search("[:(^]", other)
+    ]
+    return term not in built and not is_made_of(term.partition("[")[0], built)
 
 
 def _quality_charts(tables: Tables, facts: Facts) -> Iterator[Chart]:
@@ -60,71 +108,51 @@ def _quality_charts(tables: Tables, facts: Facts) -> Iterator[Chart]:
     if "search" in tables:
         search = tables["search"].dropna(subset="held_out")
         text = f"Each dot is a model, named by its number of topics; the orange one was chosen. {reading}"
-        quality = partial(_quality, search, search["n_topics"], search["n_topics"] == facts["n_topics"])
+        quality = _quality(search, search["n_topics"], search["n_topics"] == facts["n_topics"])
         yield Chart("coherence_exclusivity", "Coherence and exclusivity", text, quality)
         text = (
-            f"How well each number of topics predicts words that were held out, and how well its topics recur in "
-            f"separate halves of the texts. Higher is better. The line marks the choice, {facts['n_topics']}."
+            "How much of the best gain in predicting held-out words each number of topics reaches, and how well its "
+            f"topics recur. The upright line marks the choice, {facts['n_topics']}, and the level one the share needed."
         )
-        yield Chart("search", "Choosing the number of topics", text, partial(_search, search, facts["n_topics"]))
+        yield Chart("search", "Choosing the number of topics", text, _search(search, facts))
     else:
         topics = tables["topic_summary"]
-        quality = partial(_quality, topics, topics["topic"], topics["topic"] < 0)
+        quality = _quality(topics, topics["topic"], topics["topic"] < 0)
         yield Chart("coherence_exclusivity", "Coherence and exclusivity", f"Each dot is a topic. {reading}", quality)
 
 
-def _quality(table: pd.DataFrame, names: pd.Series, is_chosen: pd.Series) -> Plot:
-    figure, (axes,) = panels(height=2.8, xlabel="Semantic coherence", ylabel="Exclusivity")
-    order = is_chosen.sort_values(ascending=False, kind="stable").index  # so that the choice is sure to be named
-    x, y = table.loc[order, "coherence"], table.loc[order, "exclusivity"]
-    marks.points(axes, x, y, colour=[ORANGE if chosen else BLUE for chosen in is_chosen[order]])
-    marks.name_points(axes, x, y, names[order])
-    return figure
+def _quality(table: pd.DataFrame, names: pd.Series, is_chosen: pd.Series) -> Picture:
+    drawn = [
+        marks.dots(table["coherence"][rows], table["exclusivity"][rows], Style(colour), names=names[rows])
+        for rows, colour in ((is_chosen, ORANGE), (~is_chosen, BLUE))
+    ]
+    return Picture(panels=[Panel(drawn)], x=Axis(label="Semantic coherence"), y=Axis(label="Exclusivity"))
 
 
-def _search(search: pd.DataFrame, chosen: int) -> Plot:
-    measures = {"held_out": "Held-out log-likelihood per word", "stability": "Stability"}
-    measures = {name: title for name, title in measures.items() if search[name].notna().any()}
-    titles = list(measures.values())
-    figure, grid = panels(len(titles), columns=2, height=1.7, left=0.8, gap=0.7, titles=titles, xlabel="Topics")
-    for axes, name in zip(grid, measures, strict=True):
-        axes.axvline(chosen, color=ORANGE, lw=1.2)
-        axes.plot(search["n_topics"], search[name], "o-", color=BLUE, ms=3.5, lw=1.2)
-        axes.set_xticks(search["n_topics"][:: len(search) // 11 + 1])
-        axes.grid(axis="y")
-    return figure
+def _search(search: pd.DataFrame, facts: Facts) -> Picture:
+    panels = []
+    for name, title in {"gain_share": "Share of the best gain", "stability": "Stability"}.items():
+        if name in search and search[name].notna().any():
+            drawn = [marks.rule(x=facts["n_topics"], colour=ORANGE)]
+            drawn += [marks.rule(y=facts["search"]["threshold"])] if name == "gain_share" else []
+            x, y = search["n_topics"], search[name]
+            panels.append(Panel([*drawn, marks.line(x, y), marks.dots(x, y, Style(size=3.2))], title))
+    axis = Axis(label="Number of topics", whole=True)
+    return Picture(panels=panels or [Panel([])], x=axis, y=Axis(shared=False), height=150, least_width=220)
 
 
-def _use(use: pd.DataFrame, labels: dict[int, str]) -> Plot:
-    figure, (axes,) = marks.rows(_numbered(labels), xlabel="Share of a text")
-    marks.boxes(axes, use)
-    axes.set_xlim(left=0)
-    as_percent(axes.xaxis)
-    return figure
-
-
-def _use_by_score(use: pd.DataFrame, labels: dict[int, str], score_column: str) -> Plot:
-    scores = [str(score) for score in use["score"].unique()]
-    columns = 2 if len(labels) <= 4 else 3
-    ticks = marks.tick_labels(scores, room=5.6 / columns - 0.2)
-    figure, grid = panels(
-        len(labels),
-        columns=columns,
-        height=1.4 if columns == 2 else 0.8,
-        gap=0.2,
-        titles=_numbered(labels),
-        xlabel=fitted(score_column, 5.0),
-        ylabel="Share of a text",
-        bottom=ticks.depth,
+def _use_by_score(use: pd.DataFrame, labels: dict[int, str], facts: Facts) -> Picture:
+    scores = use.drop_duplicates("score")
+    panels = [
+        Panel(marks.boxes(use[use["topic"] == topic].set_index("score").reindex(scores["score"])), label)
+        for topic, label in labels.items()
+    ]
+    return Picture(
+        panels=panels,
+        rows=[f"{facts['score_column']} {row.score} (n = {row.n:,})" for row in scores.itertuples()],
+        row_height=19,
+        x=Axis(label="Share of a text", low=0, percent=True),
     )
-    for number, (axes, (_, rows)) in enumerate(zip(grid, use.groupby("topic"), strict=True)):
-        marks.boxes(axes, rows, upright=True)
-        axes.set(xlim=(-0.6, len(scores) - 0.4), ylim=(0, min(1.08 * use["p95"].max(), 1.02)))
-        axes.set_xticks(range(len(scores)), ticks.labels, size=SMALL_FONT, rotation=ticks.rotation)
-        axes.tick_params(labelleft=number % columns == 0)
-        axes.grid(axis="y")
-        as_percent(axes.yaxis)
-    return figure
 
 
 def _effect_charts(effects: pd.DataFrame, labels: dict[int, str], facts: Facts) -> Iterator[Chart]:
@@ -133,44 +161,81 @@ def _effect_charts(effects: pd.DataFrame, labels: dict[int, str], facts: Facts) 
     terms = sorted(estimated["term"].unique(), key=lambda term: term not in attributes)
     for number, start in enumerate(range(0, min(len(terms), _MOST_TERMS), _TERMS_ACROSS), start=1):
         some = terms[start : start + _TERMS_ACROSS]
-        corrected = estimated.loc[estimated["method"] == "corrected", "term"]
-        withheld = [term for term in some if term not in corrected.array]
+        withheld = [term for term in some if term not in corrected(estimated)["term"].array]
         text = (
             "The difference in each topic’s share, with its 95% interval: between masters and non-masters of a skill, "
             "or per unit of another term. Rely on the corrected estimates; the naive ones are for comparison."
             + when(withheld, f" There is no corrected estimate for {', '.join(withheld)}.")
             + when(facts["effects"]["among_essays_kept"], " They hold among the essays kept.")
+            + when(start + _TERMS_ACROSS == _MOST_TERMS < len(terms), " Further terms are in the table.")
         )
-        part = when(number > 1, ", continued")
-        text += when(start + _TERMS_ACROSS == _MOST_TERMS < len(terms), " Further terms are in the table.")
-        draw = partial(_effects, effects, some, labels, share_scale=set(some) <= set(attributes))
-        yield Chart("effects" + when(number > 1, f"_{number}"), f"Effects on topic use{part}", text, draw)
+        picture = _effects(effects, some, labels, share_scale=set(some) <= set(attributes))
+        title = "Effects on topic use" + when(number > 1, ", continued")
+        yield Chart("effects" + when(number > 1, f"_{number}"), title, text, picture)
 
 
-def _effects(effects: pd.DataFrame, terms: list[str], labels: dict[int, str], *, share_scale: bool) -> Plot:
-    methods = ("corrected", "naive")
-    figure, grid = marks.rows(
-        _numbered(labels),
-        len(terms),
-        row_height=0.32,
-        titles=terms,
-        xlabel="Difference in the topic’s share, in percentage points",
-        legend=marks.marker_key(methods),
+def _effects(effects: pd.DataFrame, terms: list[str], labels: dict[int, str], *, share_scale: bool) -> Picture:
+    series = {"corrected": ("corrected", LIMITS), "corrected, at equal length": ("corrected", _AT_EQUAL_LENGTH)}
+    series = {name: pair for name, pair in series.items() if pair[1][0] in effects} | {"naive": ("naive", LIMITS)}
+    panels = []
+    for term in terms:
+        rows = effects[effects["term"] == term].set_index("topic")
+        found = [rows.loc[rows["method"] == method, columns].reindex(labels) for method, columns in series.values()]
+        panels.append(Panel(marks.intervals([100 * each.astype(float) for each in found]), term))
+    return Picture(
+        panels=panels,
+        rows=list(labels.values()),
+        row_height=12 + 9 * len(series),
+        least_width=110,
+        x=Axis(label=_POINTS, shared=share_scale),
+        key={name: marks.series(number) for number, name in enumerate(series)},
     )
-    for axes, term in zip(grid, terms, strict=True):
-        rows = effects[effects["term"] == term]
-        marks.intervals(axes, [100 * rows.loc[rows["method"] == method, _LIMITS].astype(float) for method in methods])
-    if share_scale:
-        marks.share_x(grid)
-    return figure
 
 
-def _borrowing(borrowing: pd.DataFrame, labels: dict[int, str]) -> Plot:
+def _main_effects(effects: pd.DataFrame, labels: dict[int, str], facts: Facts) -> Iterator[Chart]:
+    """Each skill's largest effect on a stable topic. Without skills, the largest clear effects of other terms."""
+    attributes = facts["effects"]["attributes"]
+    rows = corrected(effects).dropna(subset=["estimate", "p_adjusted"])
+    rows = largest_first(rows[is_stable(rows) & rows["term"].map(lambda term: stands_alone(term, facts)).astype(bool)])
+    rows = rows.assign(is_clear=rows["p_adjusted"] < LEVEL).sort_values("is_clear", ascending=False, kind="stable")
+    rows = rows[rows["term"].isin(attributes)].drop_duplicates("term") if attributes else rows[rows["is_clear"]]
+    if (rows := rows.head(_MAIN_EFFECTS).reset_index(drop=True)).empty:
+        return
+    has_length = _AT_EQUAL_LENGTH[0] in rows
+    at = np.arange(len(rows)) - 0.2 * has_length
+    key = {"clear": Style(), "not clear": Style(GREY, hollow=True)}
+    drawn = [marks.rule(x=0)]
+    for style, some in zip(key.values(), (rows["is_clear"], ~rows["is_clear"]), strict=True):
+        drawn += marks.interval(100 * rows.loc[some, LIMITS], at[some], style)
+    key = {"in all": Style()} if rows["is_clear"].all() else key
+    if has_length:
+        key["at equal length"] = Style(ORANGE, "square", 3)
+        drawn += marks.interval(100 * rows[_AT_EQUAL_LENGTH].astype(float), at + 0.4, key["at equal length"])
+    picture = Picture(
+        panels=[Panel(drawn, values=[difference_in_words(*limits) for limits in rows[LIMITS].to_numpy()])],
+        rows=[f"{row.term} → “{labels[row.topic]}”" for row in rows.itertuples()],
+        row_height=28,
+        least_width=260,
+        x=Axis(label="Percentage points of a text"),
+        key=key if len(key) > 1 else {},
+    )
+    text = (
+        "For each skill, the topic whose share of a text differs most between masters and non-masters"
+        if attributes
+        else "The largest differences in a topic’s share of a text, per unit of a variable or against its reference"
+    )
+    yield Chart("main_effects", "The largest effects on writing", f"{text}, with 95% intervals.", picture)
+
+
+def _borrowing(borrowing: pd.DataFrame, labels: dict[int, str]) -> Picture:
     shares = borrowing.pivot_table("borrowed", "topic", "source", sort=False).reindex(list(labels))
     if shares.shape[1] > _MOST_SOURCES:
         largest = shares.sum().nlargest(_MOST_SOURCES - 1).index
         shares = shares[largest].assign(**{"other sources": shares.drop(columns=largest).sum(axis=1)})
-    legend = marks.colour_key(dict(zip(shares.columns, COLOURS, strict=False)))
-    figure, (axes,) = marks.rows(_numbered(labels), xlabel="Words copied or quoted", legend=legend)
-    marks.bars(axes, [column for _, column in shares.items()], stacked=True)
-    return figure
+    drawn = marks.bars([column for _, column in shares.items()], stacked=True)
+    return Picture(
+        panels=[Panel(drawn, values=[percent(share) for share in shares.sum(axis=1)])],
+        rows=list(labels.values()),
+        x=Axis(label="Words borrowed", low=0, percent=True),
+        key={str(source): marks.block(colour) for source, colour in zip(shares.columns, COLOURS, strict=False)},
+    )

@@ -1,17 +1,17 @@
-"""What a report is made of. All text here is plain: the template escapes it."""
+"""What a chapter is made of. All text here is plain: pages and exports escape it."""
 
-from base64 import b64encode
-from collections import ChainMap
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
-from functools import cached_property
-from typing import Any, ClassVar
+from enum import IntEnum
+from functools import partial
+from typing import ClassVar, NamedTuple
 
+import numpy as np
 import pandas as pd
 
-from mixdiag.plots import Chart, charts
-from pipelines.folders import ResultsFolder
-from pipelines.report.wording import cell_writer
+from mixdiag.plots import Chart
+from mixdiag.plots.drawing.layout import WIDE
+from mixdiag.plots.wording import capitalised, number, p_value, percent, points, significant
 
 _OPEN_ROWS = 25
 _MOST_ROWS = 400
@@ -19,10 +19,28 @@ _MOST_COLUMNS = 24
 _LONG_TEXT, _PROSE_WIDTH, _PHONE_WIDTH = 30, 22, 40  # characters
 
 
+class Weight(IntEnum):
+    """How far a finding or a caution would change a decision."""
+
+    MINOR = 1  # stays in its chapter
+    MAJOR = 2  # is shown at the top of the report, if there is room
+    DECISIVE = 3  # comes first
+
+
+class Point(NamedTuple):
+    """A finding or a caution. An empty text is left out."""
+
+    text: str
+    weight: Weight = Weight.MAJOR
+
+
 @dataclass(frozen=True)
 class Heading:
+    """Opens a section, which is folded. `hint` says in a few words what is inside."""
+
     kind: ClassVar[str] = "heading"
     text: str
+    hint: str = ""
 
 
 @dataclass(frozen=True)
@@ -31,21 +49,26 @@ class Paragraph:
     text: str
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, eq=False)
 class Figure:
     kind: ClassVar[str] = "figure"
     chart: Chart
+    _drawn: dict[float, str] = field(default_factory=dict, repr=False)
 
-    @cached_property
-    def svg(self) -> str:
-        return self.chart.draw().svg()
-
-    @property
-    def address(self) -> str:
-        return f"data:image/svg+xml;base64,{b64encode(self.svg.encode()).decode()}"
+    def svg(self, width: float = WIDE) -> str:
+        if width not in self._drawn:
+            self._drawn[width] = self.chart.svg(width)
+        return self._drawn[width]
 
 
-@dataclass(frozen=True, kw_only=True)
+class Link(NamedTuple):
+    """From the cells of a column to the page of `site.Site` that has a place for each of `places`."""
+
+    page: str
+    places: Sequence[object]
+
+
+@dataclass(frozen=True, kw_only=True, eq=False)
 class Table:
     kind: ClassVar[str] = "table"
     title: str
@@ -53,6 +76,7 @@ class Table:
     headings: Sequence[str]
     styles: Sequence[str]  # of each column: number, name or prose
     rows: Sequence[Sequence[str]]
+    links: Mapping[int, Link]  # by column
     folded: bool
 
     @property
@@ -69,78 +93,126 @@ class Table:
 Block = Heading | Paragraph | Figure | Table
 
 
-def table(
-    title: str, frame: pd.DataFrame, columns: Mapping[str, str] | None = None, *, note: str = "", folded: bool = False
-) -> Iterator[Table]:
-    """`frame` as a table, unless it is empty. `columns` maps names to "Heading" or "Heading|format".
+class Headline(NamedTuple):
+    """For the first screen: a question and its answer. A figure and its caption stand in for the answer."""
 
+    question: str
+    answer: str
+    figure: Figure | None = None
+    caption: str = ""
+
+
+@dataclass(frozen=True, kw_only=True)
+class Chapter:
+    """A step's part of a report.
+
+    Attributes
+    ----------
+    title : str
+    findings : sequence of str or Point
+        A plain text has minor weight. The headline's answer is a finding too, and is not repeated here.
+    blocks : sequence of Block
+        Those before the first `Heading` are in view; keep them to one figure or table.
+    headline : Headline, optional
+    analysed : str
+        Such as "2,323 students, 30 items".
+    cautions : sequence of str or Point
+        Beyond those in the step's facts. A plain text has major weight.
+    methods : str
+        A paragraph for a paper, without code names.
+    works : mapping
+        The reference for each citation in `methods`, such as "Masters, 1982", that `references` lacks.
+    yields_to : sequence of str
+        Folders beside which this chapter is a side issue: its headline and its plain cautions stay in the chapter.
+    """
+
+    title: str
+    findings: Sequence[str | Point]
+    blocks: Sequence[Block]
+    headline: Headline | None = None
+    analysed: str = ""
+    cautions: Sequence[str | Point] = ()
+    methods: str = ""
+    works: Mapping[str, str] = field(default_factory=dict)
+    yields_to: Sequence[str] = ()
+
+
+def table(
+    title: str,
+    frame: pd.DataFrame,
+    columns: Mapping[str, str] | None = None,
+    *,
+    note: str = "",
+    folded: bool = False,
+    links: Mapping[str, Link] | None = None,
+) -> Iterator[Table]:
+    """`frame` as a table, unless it is empty.
+
+    `columns` maps names to "Heading" or "Heading|format". A format is a number of decimals, "%", ".1%", "pp" (a share
+    as signed percentage points), "p", "g" (three significant digits) or "n" (numbers that are text already).
     Columns that are absent or wholly blank are left out. Long tables are folded, and cut where a page gets slow.
+    A column `item` leads to the items' page.
     """
     if frame.empty:
         return
     wanted = {name: text.partition("|")[::2] for name, text in columns.items()} if columns else None
-    wanted = wanted or {name: (str(name).replace("_", " "), "") for name in frame}
+    wanted = wanted or {name: (capitalised(str(name).replace("_", " ")), "") for name in frame}
     shown = [name for name in wanted if name in frame and (frame[name].notna() & frame[name].ne("")).any()]
     if len(frame) > _MOST_ROWS or len(shown) > _MOST_COLUMNS:
         size = f"{len(frame):,} rows and {len(shown):,} columns"
         note = f"{note} Only the start of its {size} is shown; the results folder has all.".strip()
+    if not shown:
+        return
     shown, first = shown[:_MOST_COLUMNS], frame.head(_MOST_ROWS)
-    cells = [list(map(cell_writer(first[name], wanted[name][1]), first[name])) for name in shown]
+    cells = [list(map(_cell_writer(first[name], wanted[name][1]), first[name])) for name in shown]
     styles = [
         "number" if wanted[name][1] or first[name].dtype.kind in "iuf" else "prose" if longest > _LONG_TEXT else "name"
         for name, longest in zip(shown, (max(map(len, column)) for column in cells), strict=True)
     ]
+    links = {**({"item": Link("items", list(first["item"]))} if "item" in shown else {}), **(links or {})}
     yield Table(
         title=title,
         note=note,
         headings=[wanted[name][0] for name in shown],
         styles=styles,
         rows=list(zip(*cells, strict=True)),
+        links={shown.index(name): link for name, link in links.items() if name in shown},
         folded=folded or len(frame) > _OPEN_ROWS,
     )
 
 
-@dataclass(frozen=True, kw_only=True)
-class Results:
-    """What one step found, fresh or read back from its folder. `facts` are the entries of its `summary.json`."""
-
-    folder: str
-    facts: Mapping[str, Any]
-    tables: Mapping[str, pd.DataFrame]
-    student_tables: Mapping[str, pd.DataFrame] = field(default_factory=dict)
-    secure_tables: Mapping[str, pd.DataFrame] = field(default_factory=dict)
-
-    @classmethod
-    def of_folder(cls, folder: ResultsFolder) -> "Results":
-        lazy: list[Any] = [folder.student_tables, folder.beside]  # each table is read when it is needed
-        return cls(
-            folder=folder.path.name,
-            facts=folder.facts,
-            tables=dict(folder.tables),
-            student_tables=ChainMap(*lazy),
-            secure_tables=getattr(folder, "secure_tables", {}),
-        )
-
-    @cached_property
-    def drawn(self) -> list[Figure]:
-        return [Figure(chart) for chart in charts(self.folder, self.tables, self.facts)]
-
-    def figures(self, *names: str) -> Iterator[Figure]:
-        """The figures of these names, with their further parts: `effects` gives `effects_2` too."""
-        return (figure for name in names for figure in self.drawn if figure.chart.name.rstrip("_0123456789") == name)
-
-    def table(self, name: str) -> pd.DataFrame:
-        """The table of that name; an empty one if the step has none."""
-        return self.tables.get(name, pd.DataFrame())
+def _plain(value: object) -> str:
+    if isinstance(value, bool | np.bool_):
+        return "yes" if value else "no"
+    return "" if pd.isna(value) else str(value)
 
 
-@dataclass(frozen=True, kw_only=True)
-class Chapter:
-    """One step's part of a report."""
+_FORMATS: dict[str, Callable[[float], str]] = {
+    "%": percent,
+    ".1%": partial(percent, digits=1),
+    "pp": points,
+    "p": p_value,
+    "g": significant,
+    "n": _plain,
+    **{str(digits): partial(number, digits=digits) for digits in range(5)},
+}
 
-    title: str
-    findings: Sequence[str]
-    blocks: Sequence[Block]
-    analysed: str = ""  # such as "2,323 students on 30 items"
-    cautions: Sequence[str] = ()  # beyond those in the step's facts
-    methods: str = ""  # the works that it cites are looked up in `references`
+
+def _cell_writer(column: pd.Series, format_name: str) -> Callable[[float], str]:
+    """How to write the cells of `column`: by the named format, or else by their type."""
+    if format_name:
+        return _FORMATS[format_name]
+    if column.dtype.kind != "f":
+        return _plain
+    return p_value if is_p_value(column.name) else _FORMATS[str(digits_for(column))]
+
+
+def is_p_value(name: object) -> bool:
+    return str(name).endswith(("p_value", "p_adjusted"))
+
+
+def digits_for(column: pd.Series) -> int:
+    """The decimals that suit a column of numbers."""
+    values = np.abs(column.to_numpy(dtype=float, na_value=np.nan))
+    values = values[np.isfinite(values)]
+    return 0 if (values % 1 == 0).all() else 1 if values.max() >= 1000 else 3

@@ -1,68 +1,195 @@
-"""A step's part of a report: its results, the chapter written from them, and its cautions."""
+"""A report's content, whatever it is written as: chapters in order, with findings and cautions by rank."""
 
 import re
-from collections import ChainMap
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
+from datetime import datetime
 from functools import cached_property
-from importlib import import_module
-from pathlib import PurePosixPath
-from typing import TYPE_CHECKING, Any
 
-from pipelines.folders import ResultsFolder
-from pipelines.folders.summary import describe
-from pipelines.report.blocks import Chapter, Results
+from mixdiag.data import losses
+from mixdiag.plots.wording import joined, sentences
+from pipelines.report.blocks import Block, Chapter, Figure, Heading, Headline, Point, Table, Weight
+from pipelines.report.chapters import STUDY_CHAPTERS, chapters_of
+from pipelines.report.references import cited_in
+from pipelines.report.results import Results
 
-if TYPE_CHECKING:
-    from pipelines.step import Step
-
-_CHAPTERS = {
-    "lcdm": "diagnosis",
-    "stm": "topics",
-    "item-explanations": "explanation",
-    "item-features": "features",
-    "irt": "irt",
-    "comparison": "comparison",
-}
-_FOLDERS = re.compile(r"""(?<![^\s"(])(?:[A-Za-z]:|~|\.\.?)?[/\\](?:[^/\\"\n]+[/\\])+(?=[^\s/\\]+\.\w+)""")
+_FIRST_CAUTIONS, _FIRST_FINDINGS, _MOST_HEADLINES = 3, 6, 4
+_LIBRARIES = {"python": "Python", "numpy": "NumPy", "scipy": "SciPy", "numba": "Numba", "spacy": "spaCy"}
+# The steps' cautions are plain sentences. Those that speak of these things come first, in this order.
+_GRAVEST = re.compile(
+    r"(earlier diagnosis)|(not converge)|(not identif|cannot be identif)|(not determine|undetermined)"
+    r"|(answer key|wrong key|keyed|drift|reversed)",
+    re.IGNORECASE,
+)
 
 
-@dataclass(frozen=True, eq=False)
+@dataclass(frozen=True, kw_only=True, eq=False)
 class Part:
+    """A chapter in its report. The first chapter of a step also speaks for the step's cautions and losses."""
+
     results: Results
+    chapter: Chapter
+    number: int  # among the step's chapters, from 0
+    is_side_issue: bool
 
-    @classmethod
-    def of_step(cls, step: "Step") -> "Part":
-        students = {**step.beside, **step.student_tables}
-        return cls(Results(folder=step.folder, facts=describe(step), tables=step.tables, student_tables=students))
-
-    @classmethod
-    def of_folder(cls, folder: ResultsFolder) -> "Part":
-        lazy: list[Any] = [folder.student_tables, folder.beside]  # each table is read when it is needed
-        students = ChainMap(*lazy)
-        name, tables = folder.path.name, dict(folder.tables)
-        return cls(Results(folder=name, facts=folder.facts, tables=tables, student_tables=students))
+    @property
+    def anchor(self) -> str:
+        return f"{self.results.folder}-{self.number + 1}" if self.number else self.results.folder
 
     @cached_property
-    def chapter(self) -> Chapter:
-        writer = import_module(f"pipelines.report.chapters.{_CHAPTERS.get(self.results.folder, 'other')}")
-        return writer.chapter(self.results)
+    def findings(self) -> list[Point]:
+        """The chapter's, after a warning if they rest on a fit that did not converge."""
+        facts, headline = self.results.facts, self.chapter.headline
+        found: list[str | Point] = []
+        if facts.get("converged") is False:
+            found.append(Point("The fit did not converge, so all of this is provisional.", Weight.DECISIVE))
+        if headline:
+            found.append(Point(headline.answer, Weight.MINOR if self.is_side_issue else Weight.DECISIVE))
+        found += self.chapter.findings
+        found += [Point(text, Weight.MINOR if self.is_side_issue else Weight.MAJOR) for text in self._losses()]
+        return self._ranked(found, Weight.MINOR)
+
+    @cached_property
+    def cautions(self) -> list[Point]:
+        given = () if self.number else self.results.facts.get("cautions", ())
+        said = {point.text for point in self.findings}
+        found = [Point(text, Weight.DECISIVE) if self._is_grave(text) else text for text in given]
+        ranked = self._ranked([*found, *self.chapter.cautions], Weight.MINOR if self.is_side_issue else Weight.MAJOR)
+        return [point for point in ranked if point.text not in said]
+
+    @cached_property
+    def sections(self) -> list[tuple[Heading | None, list[Block]]]:
+        """The blocks under each heading; those in view have none. A heading with nothing under it is left out."""
+        sections: list[tuple[Heading | None, list[Block]]] = [(None, [])]
+        for block in self.chapter.blocks:
+            if isinstance(block, Heading):
+                sections.append((block, []))
+            else:
+                sections[-1][1].append(block)
+        return [(heading, blocks) for heading, blocks in sections if blocks]
+
+    def _losses(self) -> Sequence[str]:
+        facts, students = self.results.facts, self.results.student_tables
+        if self.number or "losses" in facts:
+            return () if self.number else facts["losses"]
+        return (
+            losses(students["excluded"], facts["n_students"])
+            if "excluded" in students and "n_students" in facts
+            else ()
+        )
+
+    def _is_grave(self, caution: str) -> bool:
+        return _gravity(caution) <= (1 if self.is_side_issue else _GRAVEST.groups)
+
+    def _ranked(self, points: Iterable[str | Point], usual: Weight) -> list[Point]:
+        weights: dict[str, Weight] = {}
+        for text, weight in (point if isinstance(point, Point) else Point(point, usual) for point in points):
+            if text:
+                weights.setdefault(self.results.without_folders(text), weight)
+        return sorted((Point(*pair) for pair in weights.items()), key=lambda point: -point.weight)
+
+
+def _distinct(pairs: Iterable[tuple[Part, Point]]) -> list[tuple[Part, Point]]:
+    """Of those that say the same, the first."""
+    firsts: dict[str, tuple[Part, Point]] = {}
+    for part, point in pairs:
+        firsts.setdefault(point.text, (part, point))
+    return list(firsts.values())
+
+
+def _gravity(caution: str) -> int:
+    """From 1 for the gravest."""
+    return min((found.lastindex or 0 for found in _GRAVEST.finditer(caution)), default=_GRAVEST.groups + 1)
+
+
+@dataclass(frozen=True, kw_only=True, eq=False)
+class Report:
+    """The report of a study or of one step. `skipped` gives the reason for each command that did not run."""
+
+    title: str
+    steps: Sequence[Results]
+    skipped: Mapping[str, str]
+
+    @classmethod
+    def of_step(cls, results: Results) -> "Report":
+        return cls(title=chapters_of(results)[0].title, steps=[results], skipped={})
+
+    @classmethod
+    def of_study(cls, title: str, steps: Sequence[Results], skipped: Mapping[str, str]) -> "Report":
+        ordered = [step for folder in STUDY_CHAPTERS for step in steps if step.folder == folder]
+        return cls(title=title, steps=ordered, skipped=skipped)
+
+    def step(self, folder: str) -> Results | None:
+        return next((step for step in self.steps if step.folder == folder), None)
+
+    def steps_with(self, student_table: str) -> list[Results]:
+        return [step for step in self.steps if student_table in step.student_tables]
+
+    @cached_property
+    def parts(self) -> list[Part]:
+        return [
+            Part(results=step, chapter=chapter, number=number, is_side_issue=any(map(self.step, chapter.yields_to)))
+            for step in self.steps
+            for number, chapter in enumerate(chapters_of(step))
+        ]
+
+    @cached_property
+    def headlines(self) -> list[tuple[Part, Headline]]:
+        leading = [part for part in self.parts if not part.is_side_issue]
+        return [(part, part.chapter.headline) for part in leading if part.chapter.headline][:_MOST_HEADLINES]
+
+    @cached_property
+    def first_findings(self) -> list[tuple[Part, Point]]:
+        """The weightiest that the headlines do not give."""
+        answers = {headline.answer for _, headline in self.headlines}
+        every = [(part, point) for part in self.parts for point in part.findings if point.text not in answers]
+        ranked = _distinct(sorted(every, key=lambda pair: -pair[1].weight))
+        return [pair for pair in ranked if pair[1].weight > Weight.MINOR][:_FIRST_FINDINGS]
+
+    @cached_property
+    def cautions(self) -> list[tuple[Part, Point]]:
+        """The weightiest first. One that several steps give is listed once."""
+        every = [(part, point) for part in self.parts for point in part.cautions]
+        return _distinct(sorted(every, key=lambda pair: (-pair[1].weight, _gravity(pair[1].text))))
 
     @property
-    def findings(self) -> list[str]:
-        """The chapter's findings, after a warning if they rest on a fit that did not converge."""
-        unsettled = ["The fit did not converge, so all of this is provisional."]
-        return unsettled * (self.results.facts.get("converged") is False) + list(filter(None, self.chapter.findings))
+    def first_cautions(self) -> list[tuple[Part, Point]]:
+        return [pair for pair in self.cautions if pair[1].weight > Weight.MINOR][:_FIRST_CAUTIONS]
+
+    @cached_property
+    def figures(self) -> dict[Figure, int]:
+        """Each figure's number, which is the same on the page and in the files for a paper."""
+        found = (block for part in self.parts for block in part.chapter.blocks if isinstance(block, Figure))
+        return {figure: number for number, figure in enumerate(dict.fromkeys(found), start=1)}
+
+    @cached_property
+    def tables(self) -> dict[Table, int]:
+        found = (block for part in self.parts for block in part.chapter.blocks if isinstance(block, Table))
+        return {table: number for number, table in enumerate(found, start=1)}
 
     @property
-    def cautions(self) -> list[str]:
-        given = [*self.results.facts.get("cautions", ()), *self.chapter.cautions]
-        return list(dict.fromkeys(self.without_folders(caution) for caution in given if caution))
+    def methods(self) -> list[str]:
+        """Paragraphs for a paper."""
+        return [*dict.fromkeys(filter(None, (part.chapter.methods for part in self.parts))), self._software()]
 
-    def without_folders(self, text: str) -> str:
-        """`text` with inputs named by their file alone: a folder may name a person or a school."""
-        text = str(text)
-        for path in sorted(self.results.facts["inputs"], key=len, reverse=True):
-            if "/" in path:
-                either_slash = r"[/\\]".join(map(re.escape, path.split("/")))
-                text = re.sub(either_slash, PurePosixPath(path).name.replace("\\", r"\\"), text)
-        return _FOLDERS.sub("", text)
+    @property
+    def references(self) -> list[str]:
+        works = {citation: work for part in self.parts for citation, work in part.chapter.works.items()}
+        return cited_in(" ".join(self.methods), works)
+
+    @property
+    def date(self) -> str:
+        """When the latest step was made, in words."""
+        if not (dates := [step.facts["date"] for step in self.steps if step.facts.get("date")]):
+            return ""
+        latest = datetime.fromisoformat(max(dates))
+        return f"{latest.day} {latest:%B %Y}"
+
+    def _software(self) -> str:
+        versions = {name: version for step in self.steps for name, version in step.facts["versions"].items()}
+        libraries = [f"{title} {versions[name]}" for name, title in _LIBRARIES.items() if name in versions]
+        seeds = sorted({step.facts["seed"] for step in self.steps} - {None})
+        return sentences(
+            versions and f"The analyses were run in mixdiag {versions['mixdiag']} ({', '.join(libraries)}).",
+            seeds and f"The random seed was {joined(seeds)}.",
+        )

@@ -2,10 +2,10 @@ import matplotlib
 import numpy as np
 import pandas as pd
 import pytest
+from mixdiag.plots.canvas import fitted, text_width
 
 import mixdiag as md
 from mixdiag.plots import charts
-from mixdiag.plots.canvas import fitted, text_width
 from mixdiag.plots.diagnosis import mastery_rates
 from tests.plots.layout import drawn_texts, layout_faults
 

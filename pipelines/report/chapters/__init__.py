@@ -1,1 +1,29 @@
-"""One module for each kind of results folder. Its `chapter(results)` says what was found, shows it, and says how."""
+"""The chapters. Each module here has `chapters(results)`, which yields those that a step's results allow."""
+
+from importlib import import_module
+from weakref import WeakKeyDictionary
+
+from pipelines.report.blocks import Chapter
+from pipelines.report.results import Results
+
+# For each results folder of a study, in the order of the report, the modules that write its chapters.
+STUDY_CHAPTERS = {
+    "learned-q": ["other"],
+    "lcdm": ["diagnosis"],
+    "growth": ["other"],
+    "stm": ["writing.topics"],
+    "item-explanations": ["explanation"],
+    "item-features": ["features"],
+    "irt": ["irt"],
+    "comparison": ["comparison"],
+}
+_CHAPTERS = STUDY_CHAPTERS | {"scores": ["cohort"]}
+
+_written: WeakKeyDictionary[Results, list[Chapter]] = WeakKeyDictionary()  # a step's report and the study's share them
+
+
+def chapters_of(results: Results) -> list[Chapter]:
+    if results not in _written:
+        modules = (import_module(f"{__name__}.{name}") for name in _CHAPTERS.get(results.folder, ["other"]))
+        _written[results] = [chapter for module in modules for chapter in module.chapters(results)]
+    return _written[results]

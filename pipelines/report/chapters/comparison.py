@@ -2,33 +2,63 @@
 
 from collections.abc import Iterator
 
-from mixdiag.plots.comparison import ITEM_FACTS, has_open_mastery, model_title
-from mixdiag.plots.phrases import when
-from pipelines.report.blocks import Block, Chapter, Heading, Results, table
-from pipelines.report.wording import counted, joined, number, sentences
+import pandas as pd
 
-_MOST_IRT_COLUMNS = 3
+from mixdiag.plots.comparison import ITEM_FACTS, has_open_mastery, model_title, profile_label
+from mixdiag.plots.wording import capitalised, counted, joined, number, sentences, when
+from pipelines.report.blocks import Block, Chapter, Heading, Headline, Point, Weight, table
+from pipelines.report.results import Results
+
+_STRONG_EVIDENCE = 10  # in BIC
 _SPREAD = {"n": "Students|0", "mean": "Mean ability|2", "sd": "SD|2"}
 
 
-def chapter(results: Results) -> Chapter:
+def chapters(results: Results) -> Iterator[Chapter]:
     facts, settings = results.facts, results.facts["settings"]
-    return Chapter(
+    answer = _best(results)
+    yield Chapter(
         title="Models compared",
         analysed=counted(facts["n_students"], "student"),
-        findings=[_best(results), *_relations(results)],
+        headline=Headline(
+            "Which model describes the answers best?", answer, next(results.figures("models"), None), answer
+        ),
+        findings=list(_relations(results)),
+        cautions=[_one_ability(results.tables["models"])],
         blocks=list(_blocks(results)),
         methods=sentences(
-            "AIC and BIC were taken from fits to the same students, by marginal maximum likelihood, of: "
-            f"{joined(map(model_title, facts['models']), 12)}.",
+            "AIC (Akaike, 1974) and BIC (Schwarz, 1978) were taken from fits to the same students, by marginal maximum "
+            f"likelihood, of these models: {joined(map(model_title, facts['models']), 12)}.",
             (results.tables["models"]["family"] == "diagnostic").any()
             and f"The diagnostic models had the {settings['structure']} structure"
             + when(settings["hierarchy"], ", with a hierarchy")
             + ".",
+            len(results.table("likelihood_ratios")) and "Nested models were tested by their likelihood ratios.",
             facts["related_diagnosis"]
-            and f"EAP abilities and item parameters were set against the profiles and item parameters of "
-            f"{model_title(facts['related_diagnosis'])}, with Pearson correlations.",
+            and f"Abilities and item parameters were set against the profiles and item parameters of "
+            f"{model_title(facts['related_diagnosis'])}, with Pearson correlations (“Simplified CDM and IRT,” 2022).",
         ),
+        yields_to=["lcdm", "growth"],
+    )
+
+
+def _lead_of_skills(models: pd.DataFrame) -> float:
+    """By how much the best diagnostic model's BIC is lower than that of the best with one ability; NaN without both."""
+    families = models.groupby("family")["bic"].min().reindex(["irt", "diagnostic"])
+    return families["irt"] - families["diagnostic"]
+
+
+def _one_ability(models: pd.DataFrame) -> Point:
+    if not (lead := _lead_of_skills(models)) < 0:
+        return Point("")
+    if -lead < _STRONG_EVIDENCE:
+        return Point(
+            f"One ability describes the answers about as well as separate skills (its BIC is {number(-lead, 0)} points "
+            "better), so the test gives little evidence that the skills are distinct."
+        )
+    return Point(
+        f"One ability describes the answers better than separate skills do, by {number(-lead, 0)} BIC points. Read "
+        "“mastered” as the upper part of one scale, and do not act on differences between a student’s skills.",
+        Weight.DECISIVE,
     )
 
 
@@ -38,56 +68,82 @@ def _best(results: Results) -> str:
     if len(models) < 2:
         return f"Only the {by_bic} model was fitted."
     best = f"both BIC and AIC prefer {by_bic}" if by_bic == by_aic else f"BIC prefers {by_bic} and AIC prefers {by_aic}"
-    families = models.groupby("family")["bic"].min()
-    lead = families.get("irt", float("nan")) - families.get("diagnostic", float("nan"))
+    lead = _lead_of_skills(models)
     return sentences(
         f"Of {len(models)} models, {best}.",
-        len(families) > 1
-        and f"The best diagnostic model’s BIC is {number(abs(lead), 1)} "
+        pd.notna(lead)
+        and f"The best diagnostic model’s BIC is {number(abs(lead), 0)} points "
         f"{'lower (better)' if lead > 0 else 'higher (worse)'} than that of the best model with a single ability.",
     )
 
 
+def _first_model(rows: pd.DataFrame) -> pd.DataFrame:
+    """Figures, findings and tables all speak of one item response model, so that a quantity has one value."""
+    return rows if rows.empty else rows[rows["model"] == rows["model"].iloc[0]]
+
+
 def _relations(results: Results) -> Iterator[str]:
-    if (correlations := results.table("correlations").dropna()).empty:
+    if (correlations := _first_model(results.table("correlations")).dropna()).empty:
         return
-    model = correlations["model"].iloc[0]
-    own = correlations[correlations["model"] == model].set_index("against")
+    model, own = model_title(correlations["model"].iloc[0]), correlations.set_index("against")
     if "number_of_skills" in own.index and not has_open_mastery(results.tables):
         correlation = number(own["correlation"]["number_of_skills"])
-        yield f"{model_title(model)} ability correlates {correlation} with the number of skills mastered."
+        yield f"{model} ability correlates {correlation} with the number of skills mastered."
     of_items = own.loc[own["quantity"] == "difficulty", "correlation"]
     if parts := [f"{number(of_items[key])} with {name}" for key, name in ITEM_FACTS.items() if key in of_items]:
-        yield f"Over the items, {model_title(model)} difficulty correlates {joined(parts)}."
+        yield f"Over the items, {model} difficulty correlates {joined(parts)}."
+
+
+def _titled(rows: pd.DataFrame, *columns: str) -> pd.DataFrame:
+    return rows.assign(**{name: rows[name].map(model_title) for name in columns if name in rows})
 
 
 def _blocks(results: Results) -> Iterator[Block]:
-    models = results.tables["models"].sort_values("bic", kind="stable")
-    models = models.assign(model=models["model"].map(model_title))
+    yield Heading("Each model’s fit", "information criteria and tests")
+    yield from results.figures("models")
+    models = _titled(results.tables["models"].sort_values("bic", kind="stable"), "model")
     columns = {"model": "Model", "n_parameters": "Parameters|0", "log_likelihood": "Log-likelihood|1", "aic": "AIC|1"}
     columns |= {"bic": "BIC|1", "m2_p_value": "p of M2|p", "rmsea": "RMSEA|3", "srmsr": "SRMSR|3"}
     yield from table("Fit, the lowest BIC first", models, columns)
     noted = models[models["notes"].fillna("") != ""]
+    noted = noted.assign(notes=noted["notes"].map(results.without_folders))
     yield from table("Notes on the models", noted, {"model": "Model", "notes": "Notes"}, folded=True)
-    columns = {"reduced": "Model", "full": "Against", "statistic": "Likelihood ratio|1", "df": "df|0", "p_value": "p|p"}
-    yield from table("Tests of nested models", results.table("likelihood_ratios"), columns, folded=True)
-    yield from table("Tests of simpler models, item by item", results.table("item_models"), folded=True)
-    if "correlations" not in results.tables:
-        return
-    yield Heading("Ability against mastery")
+    test = {"df": "df|0", "p_value": "p|p"}
+    columns = {"reduced": "Model", "full": "Against", "statistic": "Likelihood ratio|1", **test}
+    yield from table("Tests of nested models", _titled(results.table("likelihood_ratios"), "reduced", "full"), columns)
+    columns = {
+        "item": "Item",
+        "model": "Model",
+        "statistic": "Wald|1",
+        **test,
+        "p_adjusted": "Adj. p|p",
+        "chosen": "Chosen",
+    }
+    by_item = _titled(results.table("item_models"), "model")
+    yield from table("Tests of simpler models, item by item", by_item, columns, folded=True)
+    if "correlations" in results.tables:
+        yield Heading("Ability against mastery", "for students and for items")
+        yield from _relation_blocks(results)
+
+
+def _relation_blocks(results: Results) -> Iterator[Block]:
     yield from results.figures("ability_by_skills", "ability_by_profile")
-    for name, (key, heading) in {
-        "number_of_skills": ("n_skills", "Skills|0"),
-        "profile": ("profile", "Profile"),
-    }.items():
-        rows, columns = results.tables[f"ability_by_{name}"], {"model": "Model", key: heading} | _SPREAD
-        yield from table(f"Mean ability by {name.replace('_', ' ')}, under each model", rows, columns, folded=True)
+    if len(rows := _first_model(results.table("ability_by_number_of_skills"))):
+        title = f"{model_title(rows['model'].iloc[0])} ability by number of skills"
+        yield from table(title, rows, {"n_skills": "Skills|n"} | _SPREAD, folded=True)
+    if len(rows := _first_model(results.table("ability_by_profile"))):
+        rows = rows.assign(profile=[profile_label(profile, results.facts) for profile in rows["profile"]])
+        title = f"{model_title(rows['model'].iloc[0])} ability by profile"
+        yield from table(title, rows, {"profile": "Skills mastered"} | _SPREAD, folded=True)
     yield from results.figures("difficulty", "discrimination")
+    correlations = _titled(results.tables["correlations"], "model")
+    correlations["against"] = correlations["against"].replace(ITEM_FACTS | {"number_of_skills": "number of skills"})
     columns = {"model": "Model", "quantity": "Of", "against": "With", "correlation": "Correlation|2"}
-    yield from table("All correlations", results.tables["correlations"], columns, folded=True)
+    note = "Each item response model has its own scale and values; the figures show the first."
+    yield from table("All correlations", correlations, columns, note=note, folded=True)
     items = results.tables["items"]
-    columns = {"item": "Item"} | {key: f"{name.capitalize()}|2" for key, name in ITEM_FACTS.items()}
-    for name in items.filter(regex="_(difficulty|discrimination)$").columns[:_MOST_IRT_COLUMNS]:
-        model, _, quantity = name.partition("_")
-        columns[name] = f"{model_title(model)} {quantity}|2"
+    columns = {"item": "Item"} | {key: f"{capitalised(name)}|2" for key, name in ITEM_FACTS.items()}
+    for quantity in ("difficulty", "discrimination"):
+        for name in items.filter(like=f"_{quantity}").columns[:1]:
+            columns[name] = f"{model_title(name.partition('_')[0])} {quantity}|2"
     yield from table("Each item under both kinds of model", items, columns, folded=True)

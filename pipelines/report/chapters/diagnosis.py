@@ -1,21 +1,34 @@
 """The chapter on mastery."""
 
-from collections.abc import Iterator, Mapping
-from typing import Any
+from collections.abc import Iterator
 
 import pandas as pd
 
-from mixdiag.plots.diagnosis import is_undetermined, is_unidentified, mastery_rates
-from mixdiag.plots.phrases import when
-from pipelines.report.blocks import Block, Chapter, Heading, Paragraph, Results, table
-from pipelines.report.chapters import model_fit
-from pipelines.report.wording import counted, joined, names, number, percent, quoted, sentences, span
+from mixdiag.plots.diagnosis import is_undetermined, is_unidentified, mastery_rates, rate_in_words
+from mixdiag.plots.drawing import Facts
+from mixdiag.plots.wording import (
+    counted,
+    joined,
+    names,
+    number,
+    percent,
+    percent_range,
+    profile_in_words,
+    quoted,
+    sentences,
+    span,
+    when,
+)
+from pipelines.report.blocks import Block, Chapter, Heading, Headline, Paragraph, Point, table
+from pipelines.report.chapters import checks, groups
+from pipelines.report.item_faults import WEAK_ITEM
+from pipelines.report.results import Results
 
 _MODELS = {
     "lcdm": "log-linear cognitive diagnosis model (LCDM; Henson et al., 2009)",
-    "dina": "DINA model (see Rupp et al., 2010)",
-    "dino": "DINO model (see Rupp et al., 2010)",
-    "nida": "NIDA model (see Rupp et al., 2010)",
+    "dina": "DINA model (Junker & Sijtsma, 2001)",
+    "dino": "DINO model (Templin & Henson, 2006)",
+    "nida": "NIDA model (Junker & Sijtsma, 2001)",
     "crum": "compensatory reparameterised unified model (C-RUM; see Rupp et al., 2010)",
     "rrum": "reduced reparameterised unified model (see Rupp et al., 2010)",
     "mixed": "log-linear cognitive diagnosis family (Henson et al., 2009), with a model chosen for each item",
@@ -24,83 +37,95 @@ _ERRORS = {
     "observed": "observed information",
     "outer-product": "outer product of the scores",
     "robust": "sandwich estimator",
+    "posterior": "posterior distribution",
 }
 _LISTED_SKILLS = 5
-_WEAK_ITEM = 0.2
-_RATES = {"attribute": "Skill", "mastery_rate": "Mastered|.1%", "lower": "From|.1%", "upper": "To|.1%"}
+_PROFILES_IN_WORDS = 400
 _QUALITY = ["classified_masters", "accuracy", "consistency", "reliability"]
 _WALD = {"estimate": "Estimate|2", "se": "SE|2", "p_value": "p|p", "status": "Status"}
 
 
-def chapter(results: Results) -> Chapter:
-    facts = results.facts
-    skills = mastery_rates(results.tables["attributes"], facts)
-    skills.loc[skills["mastery_rate"].isna(), _QUALITY] = float("nan")
-    return Chapter(
+def chapters(results: Results) -> Iterator[Chapter]:
+    facts, skills = results.facts, _skill_table(results)
+    yield Chapter(
         title="Skills and mastery",
         analysed=f"{counted(facts['n_students'], 'student')}, {counted(facts['n_items'], 'item')}",
+        headline=_headline(results, skills),
         findings=[
-            _rates(skills),
+            *groups.mastery_findings(results),
             _profiles(results),
             _accuracy(skills, facts),
-            _weak_items(results.tables["items"]),
-            model_fit.finding(facts),
-            model_fit.dif_finding(facts),
+            checks.dif_finding(results),
+            Point(_weak_items(results.tables["items"])),
+            checks.finding(facts),
         ],
         cautions=list(facts["undetermined"].values()),
         blocks=list(_blocks(results, skills)),
-        methods=_methods(facts),
+        methods=_methods(results),
     )
 
 
+def _skill_table(results: Results) -> pd.DataFrame:
+    """The attributes, with blanks for all that an undetermined rate would make arbitrary."""
+    skills = mastery_rates(results.tables["attributes"])
+    is_open = skills["mastery_rate"].isna()
+    skills = skills.assign(**{name: skills[name].mask(is_open) for name in _QUALITY if name in skills})
+    return skills.assign(interval=list(map(percent_range, skills["lower"], skills["upper"])))
+
+
+def _headline(results: Results, skills: pd.DataFrame) -> Headline:
+    caption = sentences(
+        f"From {counted(results.facts['n_students'], 'student')}.",
+        skills.dropna(subset="mastery_rate")["lower"].notna().any() and "Lines and brackets are 95% intervals.",
+        skills["mastery_rate"].isna().any() and "A line without a dot spans all the rates that fit the data.",
+        _accuracy(skills, results.facts),
+    )
+    question = "How many students have mastered each skill?"
+    return Headline(question, _rates(skills), next(results.figures("mastery"), None), caption)
+
+
 def _rates(skills: pd.DataFrame) -> str:
-    known, open_ = skills.dropna(subset="mastery_rate"), skills.loc[skills["mastery_rate"].isna(), "attribute"]
-    ranked = known.sort_values("mastery_rate", ascending=False, kind="stable")
-    rates = [(percent(row.mastery_rate), quoted(row.attribute)) for row in ranked.itertuples()]
+    is_open = skills["mastery_rate"].isna()
+    ranked = skills[~is_open].sort_values("mastery_rate", ascending=False, kind="stable")
+    rates = [
+        (rate_in_words(row.mastery_rate, row.lower, row.upper), quoted(row.attribute)) for row in ranked.itertuples()
+    ]
     found = ""
     if len(rates) > _LISTED_SKILLS:
         found = "Estimated mastery runs from {} of students for {} down to {} for {}.".format(*rates[0], *rates[-1])
     elif rates:
         first = "An estimated {} of students have mastered {}".format(*rates[0])
         found = joined([first, *map(" ".join, rates[1:])]) + "."
-    return sentences(found, len(open_) and f"The data do not determine how many have mastered {names(open_)}.")
+    return sentences(
+        found,
+        ranked["lower"].notna().any() and "Brackets hold 95% intervals.",
+        is_open.any() and f"The data do not determine how many have mastered {names(skills['attribute'][is_open])}.",
+    )
 
 
-def _in_words(profile: str, skills: list[str]) -> str:
-    digits = profile.strip("[]")
-    mastered, unknown = ([skill for skill, digit in zip(skills, digits, strict=True) if digit == d] for d in "1?")
-    if unknown:
-        return f"{', '.join(mastered) or 'none'}; open: {', '.join(unknown)}"
-    return "all" if len(mastered) == len(skills) else ", ".join(mastered) or "none"
+def _is_open(facts: Facts) -> bool:
+    return bool(facts.get("undetermined")) or is_unidentified(facts)
 
 
 def _profiles(results: Results) -> str:
     facts, classes = results.facts, results.tables["classes"]
-    if (
-        is_unidentified(facts)
-        or facts["undetermined"]
-        or is_undetermined(classes).any()
-        or len(facts["attributes"]) < 2
-    ):
+    if _is_open(facts) or is_undetermined(classes).any() or len(facts["attributes"]) < 2:
         return ""
     every, none = (classes.loc[~classes["profile"].str.contains(digit), "proportion"].sum() for digit in "01")
     return f"An estimated {percent(every)} have mastered every skill, and {percent(none)} none."
 
 
-def _accuracy(skills: pd.DataFrame, facts: Mapping[str, Any]) -> str:
-    if facts["undetermined"] or is_unidentified(facts) or (accuracy := skills["accuracy"].dropna()).empty:
+def _accuracy(skills: pd.DataFrame, facts: Facts) -> str:
+    if _is_open(facts) or facts.get("few_students") or (accuracy := skills["accuracy"].dropna()).empty:
         return ""
-    if facts["few_students"]:
-        return "There are too few students to say how often the verdicts on skills are right."
-    whole = when(len(accuracy) > 1, f", and the whole profile for {percent(facts['profile_accuracy'])}")
-    return f"If the model holds, the verdict on a skill is right for {span(accuracy, percent)} of students{whole}."
+    return f"If the model holds, the verdict on a skill is right for {span(accuracy, percent)} of students."
 
 
 def _weak_items(items: pd.DataFrame) -> str:
-    weak = items[(items["discrimination"] < _WEAK_ITEM) & ~is_undetermined(items)].sort_values("discrimination")
+    weak = items[(items["discrimination"] < WEAK_ITEM) & ~is_undetermined(items)].sort_values("discrimination")
     if weak.empty:
         return ""
-    gap, items_named = f"{100 * _WEAK_ITEM:.0f} percentage points", names(weak["item"], 4)
+    gap, items_named = f"{100 * WEAK_ITEM:.0f} percentage points", names(weak["item"], 4)
     return f"On {counted(len(weak), 'item')}, masters do less than {gap} better than non-masters: {items_named}."
 
 
@@ -112,54 +137,87 @@ def _masked(rows: pd.DataFrame, *columns: str) -> pd.DataFrame:
     return rows.assign(**blanks, status=rows["status"].replace("estimated", ""))
 
 
+def _mastery_blocks(results: Results, skills: pd.DataFrame) -> Iterator[Block]:
+    yield from results.figures("mastery")
+    columns = {"attribute": "Skill", "mastery_rate": "Mastered|%", "interval": "95% interval|n", "n_items": "Items|0"}
+    columns |= {"classified_masters": "Called masters|%", "accuracy": "Accuracy|%", "consistency": "Consistency|%"}
+    columns |= {"n_no_verdict": "No verdict|0"} if skills.get("n_no_verdict", pd.Series()).any() else {}
+    note = sentences(
+        "Mastered is the estimated share, in which an unsure student counts in part. Called masters counts whole "
+        "verdicts, and so can differ.",
+        "Accuracy is the chance that a verdict is right.",
+        "consistency" in skills and "Consistency is the chance that a second, like test would repeat it.",
+        skills["mastery_rate"].isna().any() and "Where no rate is given, the interval is its bounds.",
+    )
+    yield from table("Mastery and reliability", skills, columns | {"reliability": "Reliability|2"}, note=note)
+
+
 def _blocks(results: Results, skills: pd.DataFrame) -> Iterator[Block]:
     facts, tables = results.facts, results.tables
+    if not _is_open(facts) and len(skills) > 1:
+        yield from results.figures("profiles")
+    yield Heading("Mastery rates", "with the accuracy and reliability of verdicts")
+    yield from _mastery_blocks(results, skills)
     yield Paragraph(f"Identifiability: {facts['identifiability']}. {facts['identifiability_reason']}")
-    yield from results.figures("mastery")
-    columns = {"n_items": "Items|0", "classified_masters": "Called masters|.1%", "accuracy": "Accuracy|2"}
-    columns |= {"consistency": "Consistency|2", "reliability": "Reliability|2"}
-    note = (
-        "From and To are a 95% interval; where no rate is given, they are its bounds. Accuracy is the chance that a "
-        "verdict is right, and consistency that a second, like test would repeat it."
-    )
-    yield from table("Mastery and reliability", skills, _RATES | columns, note=note)
-    if "groups" in tables:
-        yield from results.figures("mastery_by_group")
-        yield from table("Mastery by group", mastery_rates(tables["groups"], facts), {"group": "Group"} | _RATES)
-    columns = {"group": "Group", "attribute": "Skill", "term": "Term"} | _WALD
-    yield from table("What mastery depends on, in log-odds", _masked(results.table("structure"), "estimate"), columns)
+    yield from groups.mastery_blocks(results)
 
-    yield Heading("Profiles")
-    yield from results.figures("profiles")
+    yield Heading("Profiles", "which skills go together")
+    if _is_open(facts) or len(skills) == 1:
+        yield from results.figures("profiles")
     classes = _masked(tables["classes"].sort_values("proportion", ascending=False, kind="stable"), "proportion")
-    classes["skills"] = classes["profile"].head(400).map(lambda profile: _in_words(profile, facts["attributes"]))
-    columns = {"profile": "Profile", "skills": "Skills mastered", "proportion": "Share|.1%", "se": "SE|.1%"}
-    yield from table("Every profile", classes, columns | {"n_most_likely": "Most likely for|0", "status": "Status"})
+    classes["skills"] = (
+        classes["profile"].head(_PROFILES_IN_WORDS).map(lambda code: profile_in_words(code, facts["attributes"]))
+    )
+    columns = {
+        "skills": "Skills mastered",
+        "profile": "Code",
+        "proportion": "Share|%",
+        "se": "SE|.1%",
+        "status": "Status",
+    }
+    note = sentences(
+        f"The digits of a code stand for {joined(facts['attributes'], 40)}, in that order: 1 is mastered, 0 is not"
+        + when(classes["profile"].str.contains("?", regex=False).any(), ", and ? cannot be told")
+        + ".",
+        not _is_open(facts)
+        and facts.get("profile_accuracy")
+        and f"The whole profile is right for {percent(facts['profile_accuracy'])} of students.",
+    )
+    yield from table("Every profile", classes, columns, note=note)
     columns = {"attribute": "Skill", "other": "With", "correlation": "Tetrachoric correlation|2", "status": "Status"}
     yield from table("How skills go together", _masked(tables["correlations"], "correlation"), columns)
+    columns = {"group": "Group", "attribute": "Skill", "term": "Term"} | _WALD
+    note = "Each coefficient holds given the skills before it, so it is no effect on the share who master."
+    structure = _masked(results.table("structure"), "estimate")
+    yield from table("Parameters of the attribute structure, in log-odds", structure, columns, note=note, folded=True)
 
-    yield Heading("Items")
+    yield Heading("Items", "chances of success, statistics and parameters")
+    yield from _item_blocks(results)
+    yield from checks.blocks(results)
+
+
+def _item_blocks(results: Results) -> Iterator[Block]:
+    facts, tables = results.facts, results.tables
     yield from results.figures("items")
     columns = {"item": "Item", "attributes": "Requires", "n_responses": "Answers|0", "mean_score": "Mean|2"}
-    columns |= {"guess": "Guess|2", "slip": "Slip|2", "discrimination": "1 − guess − slip|2"}
-    items = _masked(tables["items"], "guess", "slip", "discrimination")
-    note = "Guess is the chance of full credit with none of the required skills, and slip of missing it with all."
-    yield from table(
-        "Q-matrix and item statistics", items, columns | model_fit.ITEM_FIT | {"status": "Status"}, note=note
+    columns |= {"guess": "Guess|2", "slip": "Slip|2", "discrimination": "Quality|2"}
+    items = checks.with_misfit(_masked(tables["items"], "guess", "slip", "discrimination"))
+    note = (
+        "Guess is the chance of full credit with none of the required skills, and slip of missing it with all. "
+        "Quality is 1 − guess − slip."
     )
+    yield from table("Q-matrix and item statistics", items, columns | checks.ITEM_FIT | {"status": "Status"}, note=note)
     columns = {"item": "Item"} | ({"step": "Step|0"} if facts["n_partial_credit_items"] else {}) | {"term": "Term"}
-    note = "A parameter on a boundary has no test; one that is undetermined has no estimate here."
-    yield from table("Item parameters", _masked(tables["parameters"], "estimate"), columns | _WALD, note=note)
+    note = "In log-odds. A parameter on a boundary has no test; one that is undetermined has no estimate here."
+    parameters = _masked(tables["parameters"], "estimate")
+    yield from table("Item parameters", parameters, columns | _WALD, note=note, folded=True)
     if len(changes := results.table("qmatrix_validation")):
         columns = {"item": "Item", "attributes": "Requires", "suggested": "Suggested", "bic_gain": "Gain in BIC|1"}
         yield from table("Changes to the Q-matrix that the data suggest", changes[changes["bic_gain"] > 0], columns)
 
-    yield Heading("Fit")
-    yield from model_fit.blocks(results)
 
-
-def _methods(facts: Mapping[str, Any]) -> str:
-    settings, n_starts = facts["settings"], len(facts["start_objectives"])
+def _methods(results: Results) -> str:
+    facts, settings = results.facts, results.facts["settings"]
     dropped = [f"{joined(terms)} of {item}" for item, terms in dict(settings.get("drop") or {}).items()]
     structure = facts["structure"] + when(facts["structure"] == "higher-order", " (de la Torre & Douglas, 2004)")
     return sentences(
@@ -174,21 +232,51 @@ def _methods(facts: Mapping[str, Any]) -> str:
         dropped and f"These terms were dropped: {joined(dropped, 30)}.",
         settings.get("fixed") and "Item parameters from an earlier calibration were held fixed.",
         "Blank responses were treated as not administered.",
-        facts["n_partial_credit_items"]
-        and f"Partial credit ({counted(facts['n_partial_credit_items'], 'item')}) was modelled as sequential steps.",
-        "Estimation was by marginal maximum likelihood"
-        + when(facts["prior"], f", penalised by a prior of weight {number(facts['prior'], 1)}")
-        + f", {'with' if facts['monotone'] else 'without'} monotonicity constraints, using accelerated EM from "
-        + f"{counted(n_starts, 'start')}"
-        + when(n_starts > 1, f", of which {facts['starts_at_best']} reached the best value")
-        + ("." if facts["converged"] else "; it did not converge."),
-        facts["weights"] and f"Students were weighted by {facts['weights']}.",
-        f"Standard errors came from the {_ERRORS[facts['standard_errors']]}"
-        + when(facts["cluster"], f", clustered by {facts['cluster']}")
-        + ".",
+        "option" in results.tables["probabilities"]
+        and "Wrong options counted as evidence, as in the multiple-choice DINA model (de la Torre, 2009).",
+        "option" not in results.tables["probabilities"]
+        and facts["n_partial_credit_items"]
+        and f"Partial credit ({counted(facts['n_partial_credit_items'], 'item')}) was modelled as sequential steps "
+        "(Ma & de la Torre, 2016).",
+        _estimation(facts),
+        not facts.get("replicate_method")
+        and facts["standard_errors"] in _ERRORS
+        and f"Standard errors came from the {_ERRORS[facts['standard_errors']]}.",
+        groups.design_methods(facts),
+        groups.mastery_methods(results),
+        (facts["groups"] or facts["covariates"])
+        and f"Background {'also entered' if facts.get('use_background') else 'did not enter'} students’ verdicts.",
         {"identified": "The model was identified.", "not identified": "The model was not identified."}.get(
             facts["identifiability"], "Whether the model was identified could not be decided."
         ),
         "Reliability is the tetrachoric correlation between two replications (Templin & Bradshaw, 2013).",
-        model_fit.methods(facts),
+        "qmatrix_validation" in results.tables
+        and "Other Q-matrix entries were sought from the data (cf. de la Torre & Chiu, 2016) and judged by BIC "
+        "(Schwarz, 1978).",
+        checks.methods(results),
+    )
+
+
+def _estimation(facts: Facts) -> str:
+    constraints = f"{'with' if facts['monotone'] else 'without'} monotonicity constraints"
+    ending = "." if facts["converged"] else "; it did not converge."
+    averaged = when(
+        facts.get("averaged"),
+        " Each student’s probabilities of mastery, and the accuracy of verdicts, were averaged"
+        f"{when(facts.get('averaged', 1) < 1, ' in part')} over the posterior of the parameters.",
+    )
+    if facts.get("method") == "bayes":
+        return (
+            f"Estimation was Bayesian, by Metropolis-within-Gibbs sampling in two chains, {constraints} and with "
+            f"hierarchical priors for the items{ending} Estimates are posterior means; the log-likelihood and the "
+            f"information criteria are those at the maximum.{averaged}"
+        )
+    n_starts = len(facts["start_objectives"])
+    return (
+        "Estimation was by marginal maximum likelihood"
+        + when(facts["prior"], f", penalised by a prior of weight {number(facts['prior'], 1)}")
+        + f", {constraints}, using accelerated EM (Varadhan & Roland, 2008) from {counted(n_starts, 'start')}"
+        + when(n_starts > 1, f", of which {facts['starts_at_best']} reached the best value")
+        + ending
+        + averaged
     )

@@ -1,24 +1,33 @@
 """The chapter on the items' wording and other features."""
 
-from mixdiag.plots.phrases import when
-from pipelines.report.blocks import Chapter, Results, table
-from pipelines.report.wording import counted, names, sentences
+import re
+from collections.abc import Iterator
+
+from mixdiag.plots.features import plain_name
+from mixdiag.plots.wording import counted, joined, sentences, when
+from pipelines.report.blocks import Chapter, Heading, table
+from pipelines.report.results import Results
+
+_TOOLS = {"textblob PatternTagger": "TextBlob’s pattern tagger", "wordfreq": "the wordfreq lists"}
 
 
-def chapter(results: Results) -> Chapter:
+def chapters(results: Results) -> Iterator[Chapter]:
     facts, features = results.facts, results.tables["descriptives"]
     kept, is_kept = facts["screened"], features["kept"].astype(bool)
-    spread = {"feature": "Feature", "mean": "Mean|g", "sd": "SD|g", "min": "Least|g", "max": "Most|g"}
+    reasons = features["reason"].fillna("").str.replace(r"\w+", _plain, regex=True)
+    features = features.assign(plain=features["feature"].map(plain_name), reason=reasons)
+    spread = {"plain": "Feature", "mean": "Mean|g", "sd": "SD|g", "min": "Least|g", "max": "Most|g"}
     n_measured = int((features["family"] != "given").sum())
-    return Chapter(
+    yield Chapter(
         title="Item features",
         analysed=counted(facts["n_items"], "item"),
         findings=[
             f"Of {counted(facts['n_features'], 'feature')} of the items, the screen for overlap keeps {len(kept)}"
-            + when(kept, f": {names(kept, 8)}")
+            + when(kept, f": {joined(map(plain_name, kept), 8)}")
             + "."
         ],
         blocks=[
+            Heading("The features", "those kept, and why the others were dropped"),
             *table("Features kept", features[is_kept], spread | {"vif": "VIF|2"}),
             *results.figures("correlations"),
             *table("Features dropped", features[~is_kept], spread | {"reason": "Why"}, folded=True),
@@ -26,9 +35,15 @@ def chapter(results: Results) -> Chapter:
         methods=sentences(
             f"The {counted(facts['n_items'], 'item')} were described by {counted(facts['n_features'], 'feature')}.",
             n_measured
-            and f"Of these, {n_measured} were measured from the wording (language: {facts['language']}"
-            + when(facts["tagger"], f"; part-of-speech tagger: {facts['tagger']}")
-            + f"; word frequencies: {facts['frequencies']}). The screen dropped a measure if it correlated "
-            f"{facts['max_correlation']:g} or more with a feature already kept.",
+            and f"Of these, {n_measured} were measured from the wording (cf. Liao et al., 2024)"
+            + when(facts["tagger"], f", with parts of speech from {_TOOLS.get(facts['tagger'], facts['tagger'])}")
+            + f" and word frequencies from {_TOOLS.get(facts['frequencies'], facts['frequencies'])}. "
+            f"The screen dropped a measure if it correlated {facts['max_correlation']:g} or more with a "
+            "feature already kept.",
         ),
+        yields_to=["lcdm", "item-explanations"],
     )
+
+
+def _plain(word: re.Match[str]) -> str:
+    return plain_name(word[0])

@@ -1,28 +1,39 @@
-"""The chapter of any other step, such as scoring or a simulation study: its figures and tables as they are."""
+"""The chapter of any other step, such as a simulation study: its figures and tables as they are."""
 
-from pipelines.report.blocks import Block, Chapter, Results, table
-from pipelines.report.wording import counted, joined, names
+from collections.abc import Iterator
+
+from mixdiag.plots.wording import capitalised, counted, joined, names
+from pipelines.report.blocks import Block, Chapter, Point, table
+from pipelines.report.results import Results
 
 _SIZES = {"n_students": "student", "n_documents": "text", "n_items": "item"}
 
 
-def chapter(results: Results) -> Chapter:
+def chapters(results: Results) -> Iterator[Chapter]:
     facts = results.facts
-    blocks: list[Block] = [*results.drawn]
-    for name, rows in results.tables.items():
-        blocks += table(name.replace("_", " ").capitalize(), rows) if name != "runs" else ()
     if results.folder.startswith("replication-"):
         runs, conditions = counted(facts["settings"]["runs"], "run"), names(facts["settings"]["conditions"], 20)
-        return Chapter(
+        yield Chapter(
             title=f"Simulation study: {facts['study']}",
-            findings=[f"All data are simulated. The conditions: {conditions}."],
+            findings=[Point(f"All data are simulated. The conditions: {conditions}.")],
             cautions=[f"Every figure rests on {runs} for each condition, and has sampling error."],
-            blocks=blocks,
+            blocks=all_blocks(results),
         )
-    sizes = joined(counted(facts[key], noun) for key, noun in _SIZES.items() if facts.get(key))
-    findings = [sizes and f"A saved model was applied to {sizes}."]
-    if facts.get("simulated"):
-        findings = ["All data are simulated from a model that is taken to be true. Real answers will fit it less well."]
-    return Chapter(
-        title=results.folder.replace("-", " ").capitalize(), analysed=sizes, findings=findings, blocks=blocks
+        return
+    simulated = "All data are simulated from a model that is taken to be true. Real answers will fit it less well."
+    yield Chapter(
+        title=capitalised(results.folder.replace("-", " ")),
+        analysed=sizes(results),
+        findings=[Point(simulated)] if facts.get("simulated") else [],
+        blocks=all_blocks(results),
     )
+
+
+def sizes(results: Results) -> str:
+    return joined(counted(results.facts[key], noun) for key, noun in _SIZES.items() if results.facts.get(key))
+
+
+def all_blocks(results: Results) -> list[Block]:
+    shown = {name: rows for name, rows in results.tables.items() if name != "runs"}
+    tables = (block for name, rows in shown.items() for block in table(capitalised(name.replace("_", " ")), rows))
+    return [*(figure for figure in results.drawn if not figure.chart.is_secure), *tables]

@@ -1,5 +1,4 @@
 import pytest
-
 from pipelines.report.chapters.effects import _subject
 
 

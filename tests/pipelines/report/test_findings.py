@@ -8,10 +8,10 @@ from dataclasses import replace
 import numpy as np
 import pandas as pd
 import pytest
+from pipelines.report.wording import joined, number, percent, significant
 
 import pipelines
 from pipelines.report import Part, report_page, step_files
-from pipelines.report.wording import joined, number, percent, significant
 
 pytestmark = pytest.mark.filterwarnings("ignore::mixdiag.MixdiagWarning")
 

@@ -1,0 +1,188 @@
+"""The chapters on writing: the topics, their use, and what goes with it. With several prompts, one for each."""
+
+from collections.abc import Iterator, Mapping
+from dataclasses import replace
+
+import pandas as pd
+
+from mixdiag.plots.drawing import Facts
+from mixdiag.plots.topics import MOST_PROMPTS, by_prompt, is_stable, numbered_labels, topic_labels
+from mixdiag.plots.wording import counted, percent, quoted, sentences, span, when
+from pipelines.report.blocks import Block, Chapter, Heading, Headline, Link, Paragraph, Point, Weight, table
+from pipelines.report.chapters.writing import borrowing, effects, length, methods
+from pipelines.report.results import Results
+
+_LISTED_TOPICS = 5
+_ENOUGH_TEXTS = 20  # with one score, for their mean to be quoted
+
+
+def chapters(results: Results) -> Iterator[Chapter]:
+    if not results.facts.get("prompts"):
+        yield _chapter(results)
+        return
+    prompts = {
+        prompt: results.part(tables, facts, figure_prefix=f"prompt{number}_")
+        for number, (prompt, tables, facts) in enumerate(by_prompt(results.tables, results.facts), start=1)
+    }
+    written = {prompt: _chapter(own, prompt) for prompt, own in prompts.items()}
+    yield _overview(results, prompts, written)
+    for prompt, chapter in written.items() if len(written) <= MOST_PROMPTS else ():
+        yield replace(chapter, title=f"Writing: {prompt}", methods="", analysed="", cautions=())
+
+
+def _analysed(facts: Facts) -> str:
+    writers = when(facts["n_students"] != facts["n_documents"], f" by {counted(facts['n_students'], 'student')}")
+    return counted(facts["n_documents"], "text") + writers
+
+
+def _cautions(facts: Facts) -> list[str]:
+    revealing = "Words that only one student used were kept. Check the word lists for names before you pass this on."
+    return [when(facts["settings"].get("min_students") == 1, revealing)]
+
+
+def _chapter(results: Results, prompt: str = "") -> Chapter:
+    labels = topic_labels(results.tables, results.facts)
+    called = {topic: f"topic {topic} ({quoted(label)})" for topic, label in labels.items()}
+    found = list(effects.findings(results, called))
+    described = _topics(results, labels)
+    headline = _headline(results, described, found)
+    return Chapter(
+        title="Writing",
+        analysed=_analysed(results.facts),
+        headline=headline._replace(question=f"{headline.question} ({prompt})") if prompt else headline,
+        findings=[
+            *found,
+            described,
+            *length.findings(results),
+            _by_score(results.table("topic_use_by_score"), called),
+            *borrowing.findings(results),
+        ],
+        cautions=_cautions(results.facts),
+        blocks=list(_blocks(results, prompt)),
+        methods=methods.paragraph(results),
+    )
+
+
+def _overview(results: Results, prompts: Mapping[str, Results], written: Mapping[str, Chapter]) -> Chapter:
+    rows = [
+        (prompt, own.facts["n_documents"], own.facts["n_topics"], int(is_stable(own.tables["topic_summary"]).sum()))
+        for prompt, own in prompts.items()
+    ]
+    columns = {"prompt": "Prompt", "texts": "Texts|0", "topics": "Topics|0", "stable": "Stable|0"}
+    blocks: list[Block] = [*table("The prompts", pd.DataFrame(rows, columns=list(columns)), columns)]
+    for prompt, chapter in written.items() if len(written) > MOST_PROMPTS else ():
+        texts = [chapter.headline.answer] if chapter.headline else []
+        texts += [each.text if isinstance(each, Point) else each for each in chapter.findings]
+        blocks += [Heading(prompt, chapter.analysed), *map(Paragraph, dict.fromkeys(filter(None, texts)))]
+        blocks += _topic_table(prompts[prompt], prompt)
+    return Chapter(
+        title="Writing",
+        analysed=_analysed(results.facts),
+        findings=[
+            Point(f"Each of the {len(prompts)} prompts has its own topics and effects; none is compared with another.")
+        ],
+        cautions=_cautions(results.facts),
+        blocks=blocks,
+        methods=methods.paragraph_of_prompts(results, prompts),
+    )
+
+
+def _headline(results: Results, described: str, found: list[Point]) -> Headline:
+    if (figure := next(results.figures("main_effects"), None)) is None:
+        caption = sentences("Each topic’s share of a text. The dot and the figure are its mean.", _stability(results))
+        return Headline("What do students write about?", described, next(results.figures("topic_use"), None), caption)
+    question = (
+        "How do masters write differently?"
+        if results.facts["effects"]["attributes"]
+        else "What goes with what students write?"
+    )
+    caption = sentences(figure.chart.description, "These are associations, not causes.")
+    return Headline(question, found[0].text, figure, caption)
+
+
+def _stability(results: Results) -> str:
+    topics = results.tables["topic_summary"]
+    if "stable" not in topics or topics["stable"].isna().all():
+        return ""
+    if (n_stable := int(is_stable(topics).sum())) == len(topics):
+        return "All of them recur when students are left out."
+    recur = f"{n_stable or 'None'} of them {'recurs' if n_stable < 2 else 'recur'} when students are left out"
+    return f"{recur}; findings are drawn only from topics that do."
+
+
+def _topics(results: Results, labels: Mapping[int, str]) -> str:
+    topics = results.tables["topic_summary"]
+    stable = topics[is_stable(topics)]
+    shown = stable if len(stable) <= _LISTED_TOPICS else stable.nlargest(3, "proportion")
+    listed = "; ".join(
+        f"{row.topic}. {quoted(labels[row.topic])}, {percent(row.proportion)}" for row in shown.itertuples()
+    )
+    how = (
+        f"a number chosen from {span(results.tables['search']['n_topics'], str)}"
+        if results.facts["search"]
+        else "as asked"
+    )
+    which = "Their mean shares of a text are" if len(shown) == len(stable) else "The largest shares are"
+    return sentences(
+        f"The writing is described by {len(topics)} topics, {how}.",
+        _stability(results),
+        listed and f"{which}: {listed}.",
+    )
+
+
+def _by_score(use: pd.DataFrame, called: Mapping[int, str]) -> Point:
+    if use.empty or (use := use[is_stable(use) & (use["n"] >= _ENOUGH_TEXTS)])["score"].nunique() < 2:
+        return Point("")
+    low, high = (use.groupby("topic").nth(end).set_index("topic") for end in (0, -1))
+    topic = (high["mean"] - low["mean"]).abs().round(9).idxmax()
+    return Point(
+        f"Between texts scored {low['score'][topic]} and texts scored {high['score'][topic]}, {called[topic]} differs "
+        f"most: on average {percent(low['mean'][topic])} of a text against {percent(high['mean'][topic])}, without "
+        "allowing for length.",
+        Weight.MINOR,
+    )
+
+
+def _topic_table(results: Results, prompt: str) -> Iterator[Block]:
+    topics = results.tables["topic_summary"]
+    topics = topics.assign(title=topics["topic"].map(numbered_labels(results.tables, results.facts)))
+    columns = {"title": "Topic", "proportion": "Share|%", "words": "Commonest words", "frex_words": "Distinctive words"}
+    note = "A topic is a set of words that tend to be used together, and each text is a mixture of topics."
+    link = Link("essays", [f"{prompt} {topic}".strip() for topic in topics["topic"]])
+    yield from table("The topics" + when(prompt, f" of {prompt}"), topics, columns, note=note, links={"title": link})
+
+
+def _blocks(results: Results, prompt: str) -> Iterator[Block]:
+    facts, tables = results.facts, results.tables
+    yield from _topic_table(results, prompt)
+    yield Heading("Topic use", "overall" + when("topic_use_by_score" in tables, " and by score"))
+    yield from results.figures("topic_use", "topic_use_by_score")
+    columns = {"topic": "Topic|0", "other_topic": "With|0", "correlation": "Correlation|2"}
+    note = "Shares sum to 1, so correlations lean negative."
+    yield from table("How topics go together", results.table("topic_correlations"), columns, note=note, folded=True)
+    if len(content := results.table("content_words")):
+        preferred = content[content["log_ratio"] > 0].sort_values("log_ratio", ascending=False, kind="stable")
+        lists = preferred.groupby(["topic", "level"])["word"].agg(lambda some: ", ".join(some[:10])).reset_index()
+        columns = {"topic": "Topic|0", "level": "Group", "word": "Words that the group uses more"}
+        note = "These hold within a topic: a group may prefer a word there and yet use it less overall."
+        yield from table(f"Wording by {facts['content']}", lists, columns, note=note)
+
+    yield from effects.blocks(results, numbered_labels(tables, facts))
+    yield from length.blocks(results)
+    yield from borrowing.blocks(results)
+
+    yield Heading("How many topics", "and how well each holds up")
+    if facts["search"]:
+        yield Paragraph(facts["search"]["rule"])
+    yield from results.figures("search", "coherence_exclusivity")
+    measures = {"stability": "Stability|2", "coherence": "Coherence|1", "exclusivity": "Exclusivity|2"}
+    columns = {"n_topics": "Topics|0", "held_out": "Held-out|3", "gain_share": "Share of gain|%", **measures}
+    columns |= {"recommended": "Chosen", "note": "Note"}
+    yield from table("The candidates", results.table("search"), columns, folded=True)
+    columns = {
+        "topic": "Topic|0",
+        "stable": "Stable",
+        **measures,
+        "starts_found": f"Found by starts, of {facts['starts']}|0",
+    }
+    yield from table("Each topic’s quality", tables["topic_summary"], columns, folded=True)
