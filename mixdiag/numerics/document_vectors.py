@@ -1,140 +1,173 @@
-"""A number type for kernels that holds one value for each of eight documents, and acts on all eight at once.
+"""A number type for kernels that holds eight values, and acts on all eight at once (SIMD).
 
-A document's loops are too short for the compiler to vectorise, but the same loop can serve several documents. `Lanes`
-maps to LLVM's portable vectors, so each processor uses the widest registers that it has. An array of lanes is a
-C-contiguous float64 array whose last axis has length `LANES`. Indices must not be negative, and are checked only under
-NUMBA_BOUNDSCHECK=1.
-
-Compiled kernels do not notice changes to this file: after one, touch the files that import it.
+A document's loops are too short for the compiler to vectorise, but the same loop can serve eight documents, or eight
+starts. The type maps to LLVM's portable vectors, so each processor uses the widest registers that it has; each place in
+a vector is called a lane. An array of vectors is a C-contiguous float64 or float32 array whose last axis has length
+`LANES`. Indices must not be negative, and are checked only under NUMBA_BOUNDSCHECK=1.
 """
 
 import operator
 from collections.abc import Callable
-from typing import Any
+from typing import Any, TypeAlias
 
 import numpy as np
 from llvmlite import ir
 from numba import types
 from numba.core import cgutils
-from numba.extending import intrinsic, lower_builtin, models, register_model, type_callable
+from numba.core.base import BaseContext
+from numba.extending import lower_builtin, models, register_model, type_callable
+
+from mixdiag.numerics.kernels import instruction
 
 LANES = 8
 
-_VECTOR = ir.VectorType(ir.DoubleType(), LANES)
+Vector: TypeAlias = Any
+"""Eight numbers inside a kernel. With NUMBA_DISABLE_JIT=1 it is an array."""
+
+_Index: TypeAlias = int | np.integer | tuple[int | np.integer, ...]
+_Compiler: TypeAlias = Any  # numba and llvmlite have no types for what they hand to an intrinsic
+_Definition: TypeAlias = tuple[_Compiler, Callable[..., _Compiler]]  # a signature, and the function that emits the code
+
 _INDEX = ir.IntType(32)
-
-_operation: Callable[[Any], Any] = intrinsic  # callers leave out the first argument, which numba supplies
-
-
-class _LanesType(types.Type):
-    def __init__(self) -> None:
-        super().__init__(name="Lanes")
+_CACHE_LINE = 64
 
 
-_lanes = _LanesType()
-register_model(_LanesType)(lambda manager, kind: models.PrimitiveModel(manager, kind, _VECTOR))
+class _VectorType(types.Type):
+    def __init__(self, element: ir.Type) -> None:
+        super().__init__(name=f"Vector({element})")
+        self.machine_type = ir.VectorType(element, LANES)
 
 
-def lane_array(*shape: int) -> np.ndarray:
-    """An unfilled array of lanes, each on a cache line of its own."""
+_VECTORS = {types.float64: _VectorType(ir.DoubleType()), types.float32: _VectorType(ir.FloatType())}
+_DOUBLES = _VECTORS[types.float64]
+register_model(_VectorType)(lambda manager, kind: models.PrimitiveModel(manager, kind, kind.machine_type))
+
+
+def lane_array(*shape: int, dtype: type[np.floating] = np.float64) -> np.ndarray:
+    """An unfilled array of vectors that starts on a cache line."""
     size = LANES * int(np.multiply.reduce(shape))
-    memory = np.empty(size + LANES)
-    skipped = -memory.__array_interface__["data"][0] // memory.itemsize % LANES
+    memory = np.empty(size + _CACHE_LINE, dtype)
+    skipped = -memory.__array_interface__["data"][0] % _CACHE_LINE // memory.itemsize
     return memory[skipped : skipped + size].reshape(*shape, LANES)
 
 
-def _shuffled(builder: Any, first: Any, second: Any, picks: list[int]) -> Any:
+def _shuffled(builder: ir.IRBuilder, first: ir.Value, second: ir.Value, picks: list[int]) -> ir.Value:
     return builder.shuffle_vector(first, second, ir.Constant(ir.VectorType(_INDEX, LANES), picks))
 
 
-def _vector(builder: Any, value: Any) -> Any:
-    if value.type == _VECTOR:
+def _vector(builder: ir.IRBuilder, value: ir.Value, kind: _VectorType = _DOUBLES) -> ir.Value:
+    """`value` if it is a vector, and else that float64 in every lane."""
+    if isinstance(value.type, ir.VectorType):
         return value
-    first = builder.insert_element(_VECTOR(ir.Undefined), value, _INDEX(0))
+    if kind is not _DOUBLES:
+        value = builder.fptrunc(value, kind.machine_type.element)
+    first = builder.insert_element(kind.machine_type(ir.Undefined), value, _INDEX(0))
     return _shuffled(builder, first, first, [0] * LANES)
 
 
-def _address(context: Any, builder: Any, kind: Any, array: Any, indices: list[Any]) -> Any:
+def _address(
+    context: BaseContext, builder: ir.IRBuilder, kind: _Compiler, array: ir.Value, indices: list[ir.Value]
+) -> ir.Value:
     view = context.make_array(kind)(context, builder, array)
     place = [*indices, cgutils.intp_t(0)]
     first = cgutils.get_item_pointer(context, builder, kind, view, place, boundscheck=context.enable_boundscheck)
-    return builder.bitcast(first, _VECTOR.as_pointer())
+    return builder.bitcast(first, _VECTORS[kind.dtype].machine_type.as_pointer())
 
 
-def _indices(builder: Any, index: Any) -> list[Any]:
+def _indices(builder: ir.IRBuilder, index: ir.Value) -> list[ir.Value]:
     return [index] if isinstance(index.type, ir.IntType) else cgutils.unpack_tuple(builder, index)
 
 
-def _define_arithmetic(function: Callable[..., Any], instruction: str) -> None:
-    pairs = [(_lanes, _lanes), (_lanes, types.float64), (types.float64, _lanes)]
+def _define_arithmetic(function: Callable[..., object], opcode: str) -> None:
+    results = {
+        pair: kind
+        for kind in _VECTORS.values()
+        for pair in [(kind, kind), (kind, types.float64), (types.float64, kind)]
+    }
 
-    def lower(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
-        return getattr(builder, instruction)(*(_vector(builder, each) for each in arguments), flags=["contract"])
+    def lower(context: BaseContext, builder: ir.IRBuilder, signature: _Compiler, arguments: list[ir.Value]) -> ir.Value:
+        vectors = (_vector(builder, each, signature.return_type) for each in arguments)
+        return getattr(builder, opcode)(*vectors, flags=["contract"])
 
-    type_callable(function)(lambda context: lambda left, right: _lanes if (left, right) in pairs else None)
-    for pair in pairs:
+    type_callable(function)(lambda context: lambda left, right: results.get((left, right)))
+    for pair in [(_VectorType, _VectorType), (_VectorType, types.float64), (types.float64, _VectorType)]:
         lower_builtin(function, *pair)(lower)
 
 
-for _name, _instruction in {"add": "fadd", "sub": "fsub", "mul": "fmul", "truediv": "fdiv"}.items():
-    _define_arithmetic(getattr(operator, _name), _instruction)
-    _define_arithmetic(getattr(operator, f"i{_name}"), _instruction)
+for _name, _opcode in {"add": "fadd", "sub": "fsub", "mul": "fmul", "truediv": "fdiv"}.items():
+    _define_arithmetic(getattr(operator, _name), _opcode)
+    _define_arithmetic(getattr(operator, f"i{_name}"), _opcode)
 
 
-@_operation
-def everywhere(typing: Any, number: Any) -> Any:
+def _everywhere(typing: types.Type, number: types.Type) -> _Definition:
+    return _DOUBLES(types.float64), lambda context, builder, signature, arguments: _vector(builder, arguments[0])
+
+
+@instruction(_everywhere)
+def everywhere(number: float) -> Vector:
     """The same `number` in every lane."""
-    return _lanes(types.float64), lambda context, builder, signature, arguments: _vector(builder, arguments[0])
+    return np.full(LANES, number)
 
 
-@_operation
-def get(typing: Any, array: Any, index: Any) -> Any:
+def _get(typing: types.Type, array: types.Array, index: types.Type) -> _Definition:
+    def lower(context: BaseContext, builder: ir.IRBuilder, signature: _Compiler, arguments: list[ir.Value]) -> ir.Value:
+        return builder.load(_address(context, builder, array, arguments[0], _indices(builder, arguments[1])), align=4)
+
+    return _VECTORS[array.dtype](array, index), lower
+
+
+@instruction(_get)
+def get(array: np.ndarray, index: _Index) -> Vector:
     """`array[index]`, where `index` is a number or a tuple that leaves the last axis."""
-
-    def lower(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
-        return builder.load(_address(context, builder, array, arguments[0], _indices(builder, arguments[1])), align=8)
-
-    return _lanes(array, index), lower
+    return array[index].copy()
 
 
-@_operation
-def put(typing: Any, array: Any, index: Any, value: Any) -> Any:
-    """`array[index] = value`."""
-
-    def lower(context: Any, builder: Any, signature: Any, arguments: Any) -> None:
+def _put(typing: types.Type, array: types.Array, index: types.Type, value: types.Type) -> _Definition:
+    def lower(context: BaseContext, builder: ir.IRBuilder, signature: _Compiler, arguments: list[ir.Value]) -> None:
         address = _address(context, builder, array, arguments[0], _indices(builder, arguments[1]))
-        builder.store(_vector(builder, arguments[2]), address, align=8)
+        builder.store(_vector(builder, arguments[2], _VECTORS[array.dtype]), address, align=4)
 
     return types.none(array, index, value), lower
 
 
-@_operation
-def where(typing: Any, test: Any, chosen: Any, otherwise: Any) -> Any:
-    """In each lane, `chosen` if `test` is above 0, and else `otherwise`."""
+@instruction(_put)
+def put(array: np.ndarray, index: _Index, value: Vector) -> None:
+    """`array[index] = value`."""
+    array[index] = value
 
-    def lower(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
-        above = builder.fcmp_ordered(">", arguments[0], _VECTOR(None))
+
+def _where(typing: types.Type, test: types.Type, chosen: types.Type, otherwise: types.Type) -> _Definition:
+    def lower(context: BaseContext, builder: ir.IRBuilder, signature: _Compiler, arguments: list[ir.Value]) -> ir.Value:
+        above = builder.fcmp_ordered(">", arguments[0], _DOUBLES.machine_type(None))
         return builder.select(above, _vector(builder, arguments[1]), _vector(builder, arguments[2]))
 
-    return _lanes(test, chosen, otherwise), lower
+    return _DOUBLES(test, chosen, otherwise), lower
 
 
-@_operation
-def anywhere(typing: Any, test: Any) -> Any:
-    """Whether `test` is above 0 in any lane."""
+@instruction(_where)
+def where(test: Vector, chosen: Vector, otherwise: Vector) -> Vector:
+    """In each lane, `chosen` if `test` is above 0, and else `otherwise`."""
+    return np.where(test > 0, chosen, otherwise)
 
-    def lower(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
-        bits = builder.bitcast(builder.fcmp_ordered(">", arguments[0], _VECTOR(None)), ir.IntType(LANES))
+
+def _anywhere(typing: types.Type, test: types.Type) -> _Definition:
+    def lower(context: BaseContext, builder: ir.IRBuilder, signature: _Compiler, arguments: list[ir.Value]) -> ir.Value:
+        bits = builder.bitcast(builder.fcmp_ordered(">", arguments[0], _DOUBLES.machine_type(None)), ir.IntType(LANES))
         return builder.icmp_unsigned("!=", bits, bits.type(0))
 
     return types.boolean(test), lower
 
 
-@_operation
-def gather(typing: Any, table: Any, rows: Any, group: Any, target: Any, place: Any) -> Any:
-    """For each i below `LANES`: `target[LANES * group + i, place, lane] = table[rows[lane], group, i]`."""
+@instruction(_anywhere)
+def anywhere(test: Vector) -> bool:
+    """Whether `test` is above 0 in any lane."""
+    return bool((test > 0).any())
 
-    def lower(context: Any, builder: Any, signature: Any, arguments: Any) -> None:
+
+def _gather(
+    typing: types.Type, table: types.Type, rows: types.Type, group: types.Type, target: types.Type, place: types.Type
+) -> _Definition:
+    def lower(context: BaseContext, builder: ir.IRBuilder, signature: _Compiler, arguments: list[ir.Value]) -> None:
         from_table, row_numbers, which, to_target, to_place = arguments
         numbers, vectors = context.make_array(rows)(context, builder, row_numbers).data, []
         for lane in range(LANES):
@@ -150,3 +183,9 @@ def gather(typing: Any, table: Any, rows: Any, group: Any, target: Any, place: A
             builder.store(vector, _address(context, builder, target, to_target, [row, to_place]), align=8)
 
     return types.none(table, rows, types.intp, target, types.intp), lower
+
+
+@instruction(_gather)
+def gather(table: np.ndarray, rows: np.ndarray, group: int, target: np.ndarray, place: int) -> None:
+    """For each i below `LANES`: `target[LANES * group + i, place, lane] = table[rows[lane], group, i]`."""
+    target[LANES * group : LANES * (group + 1), place] = table[rows, group].T

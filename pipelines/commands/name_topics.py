@@ -20,6 +20,6 @@ def command(names: dict[str, str]) -> object:
     """Name the topics that fit-stm found, without fitting again.
 
     For example: mixdiag name-topics "1=Own words" 2=Copying. The names go into the tables, the report and the saved
-    model, and so into later scores.
+    model, and so into later scores. After --prompt, say whose topic: "essay1:2=Copying".
     """
     return pipelines.name_topics(click.get_current_context().params["out"] / "stm", names)

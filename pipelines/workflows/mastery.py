@@ -3,16 +3,16 @@
 import re
 from collections.abc import Iterable
 from pathlib import Path
-from typing import Any
 
 import numpy as np
 import pandas as pd
 
 from mixdiag.core.errors import InputError
+from mixdiag.core.inputs import FilePath
 from mixdiag.core.progress import note
 from mixdiag.data import Layout, as_covariates
 from mixdiag.diagnosis import LCDMResult
-from mixdiag.topics.covariates.sources import attributes_in, other_columns
+from mixdiag.topics.covariates.sources import CovariateSource, attributes_in, other_columns
 from pipelines.folders import checksum, read_folder
 from pipelines.workflows.diagnosis import read_diagnosis
 
@@ -20,10 +20,10 @@ _ROUNDING = 0.0051  # probabilities that were saved with two decimals
 
 
 def read_covariates(
-    sources: Iterable[Any], mastery: str | Path | None = None, layout: Layout | None = None
-) -> list[Any]:
+    sources: Iterable[CovariateSource], mastery: FilePath | None = None, layout: Layout | None = None
+) -> list[CovariateSource]:
     """What `STM.fit` takes. `mastery` names the folder of the diagnosis, if it is not `lcdm` beside the profiles."""
-    covariates: list[Any] = []
+    covariates: list[CovariateSource] = []
     for source in sources:
         if not isinstance(source, str | Path):
             covariates.append(source)
@@ -36,7 +36,7 @@ def read_covariates(
     return covariates
 
 
-def _from_file(path: Path, mastery: Path | None, layout: Layout | None) -> list[Any]:
+def _from_file(path: Path, mastery: Path | None, layout: Layout | None) -> list[CovariateSource]:
     folder = mastery or path.parent / "lcdm"
     has_folder = mastery is not None or (folder / "summary.json").is_file()
     if has_folder and path.is_file() and read_folder(folder).facts["checksums"].get("profiles.csv") == checksum(path):

@@ -81,8 +81,8 @@ def test_a_saved_model_scores_with_groups_and_without(fitted, tmp_path):
     result, _, table = fitted
     result.save(tmp_path)
     loaded = md.load(tmp_path)
-    assert loaded.transform(result.corpus, table).to_numpy() == pytest.approx(result.proportions.to_numpy(), abs=1e-9)
-    assert np.abs(loaded.transform(result.corpus) - result.proportions).to_numpy().mean() < 0.02
+    assert loaded.transform(result.corpus).to_numpy() == pytest.approx(result.proportions.to_numpy(), abs=1e-9)
+    assert 1e-4 < np.abs(loaded.transform(result.corpus, table) - result.proportions).to_numpy().mean() < 0.02
     with pytest.raises(md.InputError, match='"c"'):
         loaded.transform(result.corpus, table.assign(group="c"))
 

@@ -4,6 +4,7 @@ import pytest
 
 import mixdiag as md
 from mixdiag.topics.covariates.prevalence import gather_covariates
+from mixdiag.topics.covariates.sources import as_sources
 
 
 @pytest.fixture
@@ -13,7 +14,7 @@ def corpus():
 
 def test_students_are_joined_by_id_and_the_rest_are_listed(corpus):
     table = pd.DataFrame({"age": [9, 8, np.nan, 7, 6, 5]}, index=list("zedcba"))
-    covariates = gather_covariates(corpus, table)
+    covariates = gather_covariates(corpus, table, layout=md.Layout(blanks="age=exclude"))
     assert dict(zip(covariates.corpus.ids, covariates.matrix[:, 1], strict=True)) == {"a": 5, "b": 6, "c": 7, "e": 8}
     reasons = covariates.corpus.excluded.set_index("id")["reason"]
     assert sorted(reasons.index) == ["d", "f", "z"]
@@ -35,15 +36,15 @@ def test_profiles_enter_through_their_probabilities(corpus):
 
 def test_new_documents_without_covariates_get_blank_rows(corpus):
     table = pd.DataFrame({"age": range(6)}, index=list("abcdef"))
-    matrix = gather_covariates(corpus, table).prevalence.matrix_for(corpus, table.iloc[[4, 1]])
+    matrix = gather_covariates(corpus, table).prevalence.matrix_for(corpus, as_sources(table.iloc[[4, 1]]))
     assert np.array_equal(matrix[:, 1], [np.nan, 1, np.nan, np.nan, 4, np.nan], equal_nan=True)
 
 
 @pytest.mark.parametrize(
     ("columns", "options", "message"),
     [
-        ({"a": [0, 1] * 3, "b": [0, 1] * 3}, {}, '"b" follows exactly from "a"'),
-        ({"a": range(6), "w": [1, 1, 1, 1, 1, -2]}, {"weights": "w"}, 'gives "f" the weight "-2"'),
+        ({"a": range(6), "b": range(6)}, {}, '"b" follows exactly from "a"'),
+        ({"a": range(6), "w": [1, 1, 1, 1, 1, -2]}, {"weights": "w"}, 'student "f": found "-2"'),
         ({"a": range(6), "school": 1}, {"cluster": "school"}, "two clusters or more"),
         ({"p_a": [0, 0, 0, 1, 1, 30], "a": 1}, {}, 'student "f", column "p_a"'),
         ({"p_a": 0.3, "a": 0, "p_b": 0.6, "b": 1}, {"formula": "a * b"}, "joint probabilities"),

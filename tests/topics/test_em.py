@@ -60,12 +60,12 @@ def test_short_essays_lose_no_topic(seed):
     assert agreement(truth.topic_words, fit_topics(truth.counts, 4, rng).fit.state.topic_words).min() > 0.9
 
 
-def test_starts_that_are_compared_on_a_sample_end_at_the_same_fit(study, monkeypatch):
+def test_starts_that_are_run_on_a_sample_end_at_the_same_fit(study, monkeypatch):
     truth, _, state = study
     monkeypatch.setattr(starts, "_SAMPLE_DOCUMENTS", 400)
     monkeypatch.setattr(starts, "_SAMPLE_DOCUMENTS_PER_TOPIC", 1)
     best = fit_topics(truth.counts, 4, np.random.default_rng(0))
-    assert len(best.trials[0].state.eta) == 400
+    assert len(best.starts.rows) == 400
     order = match_topics(state.topic_words, best.fit.state.topic_words)
     assert np.abs(best.fit.state.proportions[:, order] - state.proportions).mean() < 5e-4
 
@@ -86,8 +86,8 @@ def test_shrinkage_ignores_the_units_of_covariates_and_spares_real_effects():
 def test_the_start_for_25_000_words_takes_little_memory():
     truth = simulate_counts(np.random.default_rng(0), n_documents=3000, n_words=25_000)
     tracemalloc.start()
-    topics = corner_topics(map_words(truth.counts, 26), 26)
+    topics = corner_topics(map_words(truth.counts, 26), 26, 8, np.random.default_rng(0))
     peak = tracemalloc.get_traced_memory()[1]
     tracemalloc.stop()
     assert peak < 100e6
-    assert topics.sum(axis=1) == pytest.approx(1)
+    assert topics.sum(axis=2) == pytest.approx(1)

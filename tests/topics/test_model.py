@@ -48,10 +48,10 @@ def test_covariates_do_not_shape_the_topics_unless_the_fit_is_joint(study, resul
 
 
 def test_scoring_the_training_essays_gives_the_fit_and_one_essay_scores_as_in_a_batch(study, result):
-    again = result.transform(study.texts, study.truth.profiles)
+    again = result.transform(study.texts)
     pd.testing.assert_frame_equal(again, result.proportions, atol=1e-9)
     one = result.corpus.texts.iloc[[5]]
-    pd.testing.assert_frame_equal(result.transform(one, study.truth.profiles), again.loc[one.index], atol=1e-12)
+    pd.testing.assert_frame_equal(result.transform(one), again.loc[one.index], atol=1e-12)
 
 
 def test_new_essays_need_no_covariates_and_report_unknown_words(study, result):
@@ -113,7 +113,7 @@ def test_topic_use_by_score_matches_the_proportions_and_a_blank_score_excludes_n
 
 def test_scores_that_are_mostly_equal_keep_their_bands_and_blank_ones_are_refused():
     bands = score_groups(pd.Series([0.0] * 80 + list(range(1, 21))))
-    assert list(bands.cat.categories) == ["0 to 0", "1 to 20"]
+    assert list(bands.cat.categories) == ["0", "1 or more"]
     with pytest.raises(md.InputError, match="blank"):
         score_groups(pd.Series([np.nan] * 3))
 
@@ -165,9 +165,9 @@ def test_135_texts_bear_two_covariates_and_twelve_topics():
 
 def test_topics_in_noise_are_called_noise():
     with pytest.warns(md.MixdiagWarning) as caught:
-        fit_counts(counted(concentration=1e6))
+        result = fit_counts(counted(concentration=1e6))
     assert any("no better than plain word frequencies" in str(each.message) for each in caught)
-    assert any("starts disagree" in str(each.message) for each in caught)
+    assert not result.stable.any()
 
 
 def test_several_answers_of_a_student_count_as_one_cluster(study, result):

@@ -41,7 +41,7 @@ def test_exclusivity_coherence_and_frex_match(fitted_by_r):
     corpus, _, topic_words, r = fitted_by_r
     assert quality.exclusivity(topic_words) == pytest.approx(r["exclusivity"], abs=1e-3)
     # R orders the pairs of words across topics, so only its first topics follow Mimno et al.
-    coherence = quality.semantic_coherence(topic_words, corpus.counts)
+    coherence = quality.semantic_coherence(topic_words, quality.presence(corpus.counts))
     assert coherence[:2] == pytest.approx(r["semantic_coherence"][:2], abs=1e-3)
     ours = np.array(corpus.words)[top_columns(word_scores(topic_words, corpus.counts.sum(axis=0), "frex"), 10)]
     assert min(len(set(a) & set(b.split())) for a, b in zip(ours, r["frex_words"], strict=True)) >= 9

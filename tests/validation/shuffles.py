@@ -38,8 +38,9 @@ def effects(task):
     with warnings.catch_warnings(action="ignore", category=md.MixdiagWarning):
         corpus, covariates = inputs(name)
         if shuffle:
-            corpus = replace(corpus, counts=corpus.counts[np.random.default_rng(shuffle).permutation(len(corpus))])
-        topics = md.STM(n_topics).fit(corpus, covariates, prevalence=formula)
+            order = np.random.default_rng(shuffle).permutation(len(corpus))
+            corpus = replace(corpus, counts=corpus.counts[order], lengths=corpus.lengths[order])
+        topics = md.STM(n_topics, resamples=0).fit(corpus, covariates, prevalence=formula)
         table = topics.effects().query("term != 'intercept'")
     joint = topics.joint_tests.rename(columns={"variable": "term"}).assign(method="joint")
     return pd.concat([table, joint]).assign(case=case)

@@ -1,20 +1,29 @@
-"""Joining covariates and mastery to documents, and turning them into a design matrix."""
+"""From covariates and mastery to a design matrix, with the sampling design and what is held fixed."""
 
-from collections.abc import Iterable, Sequence
-from dataclasses import dataclass, replace
+from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import dataclass, field, fields, replace
 from functools import cached_property
-from typing import Any
 
 import numpy as np
 import pandas as pd
 
-from mixdiag.core.errors import InputError, listing
+from mixdiag.core.errors import InputError, listing, option
+from mixdiag.core.progress import note
 from mixdiag.core.saving import saved
-from mixdiag.data import exclusions, join_students
+from mixdiag.data import Layout
 from mixdiag.diagnosis import Mastery
 from mixdiag.features import Corpus
 from mixdiag.features.design.matrices import Design, check_rank, used_variables
-from mixdiag.topics.covariates.sources import Source, as_sources
+from mixdiag.latent.survey import NO_CLUSTER, Survey, cluster_candidates, replicate_columns
+from mixdiag.stats.survey import SurveyDesign
+from mixdiag.topics.covariates.joining import Joined, join, known_columns, spelled, with_ids
+from mixdiag.topics.covariates.prompts import find_prompt
+from mixdiag.topics.covariates.sources import CovariateSources, Source, as_sources
+
+NO_PROMPT = "none"
+
+_ALIASED = 1e-7
+_MOST_DISCRETE = 12
 
 
 @saved("topics.prevalence")
@@ -42,168 +51,223 @@ class Prevalence:
         """Documents x columns: each column's product of observed covariates."""
         return self.design.matrix(table, without=self.attributes)
 
-    def matrix_for(self, corpus: Corpus, covariates: Any) -> np.ndarray:
+    def matrix_for(self, corpus: Corpus, sources: Sequence[Source]) -> np.ndarray:
         """The design matrix of new documents. A row is NaN where a covariate is blank or the student is not listed."""
-        corpus, sources = _with_ids(corpus, as_sources(covariates))
-        joined = _join(corpus, sources, self.variables)
-        attributes = tuple(name for name in self.variables if joined.mastery and name in joined.mastery.attributes)
+        joined = join(with_ids(corpus, sources), sources, self.variables)
+        attributes = _attributes_among(self.variables, joined)
         matrix = np.full((len(corpus), len(self.columns)), np.nan)
         matrix[joined.rows] = Covariates(**vars(joined), prevalence=replace(self, attributes=attributes)).matrix
         return matrix
 
 
 @dataclass(frozen=True, kw_only=True, eq=False)
-class _Joined:
-    corpus: Corpus  # the documents that stay; its `excluded` lists everyone else
-    rows: np.ndarray  # their positions in the corpus as given
-    table: pd.DataFrame  # documents x variables, with mastery as probabilities
-    mastery: Mastery | None
-    mastery_rows: np.ndarray  # each document's student in `mastery`
-    mastery_is_complete: bool  # it came from a fitted model, and not from a table of probabilities
+class Request:
+    """The columns that were asked for or found, by their role."""
+
+    sources: Sequence[Source] = ()
+    formula: str | None = None
+    variables: Sequence[str] = ()
+    survey: Survey = field(default_factory=Survey)
+    prompt: str | None = None
+    also: Sequence[str] = ()  # joined, but given no term
+    layout: Layout = field(default_factory=Layout)
+    elsewhere: Sequence[str] = ()  # students who answered other prompts
+
+    def covariates_of(self, corpus: Corpus) -> "Covariates":
+        """Join the columns to `corpus`, and learn the design."""
+        survey = self.survey
+        optional = [*survey.optional_columns, *filter(None, [self.prompt])]
+        needed = [*self.variables, *self.also, *(name for name in survey.survey_columns if name not in optional)]
+        joined = join(
+            corpus,
+            self.sources,
+            list(dict.fromkeys(needed)),
+            optional=optional,
+            labels=[survey.cluster, survey.strata, *self.also],
+            weights=survey.weights,
+            layout=self.layout,
+            elsewhere=self.elsewhere,
+        )
+        design = Design.learn(joined.table, self.formula, columns=self.variables)
+        attributes = _attributes_among(self.variables, joined)
+        _check_attributes(design, attributes, joined.mastery_is_complete)
+        if not attributes:
+            joined = replace(joined, mastery=None)
+        if survey.cluster:
+            _check_clusters(joined.table[survey.cluster])
+        covariates = Covariates(**vars(joined), prevalence=Prevalence(design, attributes), request=self)
+        check_rank(covariates.matrix, design.columns)
+        if self.prompt and self.variables:
+            prompts = pd.get_dummies(joined.table[self.prompt].astype(str).fillna(""), drop_first=True, dtype=float)
+            covariates = covariates.holding(prompts.to_numpy())
+            if covariates.held.shape[1] < prompts.shape[1]:
+                raise InputError(
+                    f'A covariate follows from the prompt in "{self.prompt}", so its effect would compare one prompt '
+                    f"with another. Leave it out, or name {option('prompt', NO_PROMPT)} if that is no prompt."
+                )
+        covariates.weights, covariates.sampling  # noqa: B018  (their faults should not wait for the fit)
+        return covariates
 
 
 @dataclass(frozen=True, kw_only=True, eq=False)
-class Covariates(_Joined):
+class Covariates(Joined):
     """What is known about each document beside its words."""
 
     prevalence: Prevalence
-    cluster_column: str | None = None
-    weight_column: str | None = None
+    request: Request = field(default_factory=Request)
+    held: np.ndarray = field(default_factory=lambda: np.empty((0, 0)))  # centred columns that get no reported term
 
     @cached_property
     def observed(self) -> np.ndarray:
-        return self.prevalence.of_documents(self.table)
+        """Documents x columns: each term's product of observed covariates, and then the `held` columns."""
+        return self.with_held(self.prevalence.of_documents(self.table))
+
+    @cached_property
+    def of_classes(self) -> np.ndarray:
+        """Classes x the columns of `observed`: each one's product of attributes."""
+        assert self.mastery is not None
+        return np.pad(self.prevalence.of_classes(self.mastery), ((0, 0), (0, self.held.shape[1])), constant_values=1)
 
     @cached_property
     def matrix(self) -> np.ndarray:
-        """Documents x columns, intercept first, averaged over each student's class probabilities."""
-        if self.mastery is None:
-            return self.observed
-        return self.observed * (self.mastery.posterior[self.mastery_rows] @ self.prevalence.of_classes(self.mastery))
+        """Documents x terms, intercept first, averaged over each student's class probabilities."""
+        matrix = self.observed
+        if self.mastery is not None:
+            matrix = matrix * (self.mastery.posterior[self.mastery_rows] @ self.of_classes)
+        return matrix[:, : len(self.prevalence.columns)]
+
+    @cached_property
+    def sampling(self) -> SurveyDesign:
+        """How the documents were sampled."""
+        return self.request.survey.design_of(self.table)
 
     @cached_property
     def clusters(self) -> np.ndarray:
-        """A code for each document; without a cluster column, its student's."""
-        return pd.factorize(self.table.index if self.cluster_column is None else self.table[self.cluster_column])[0]
+        """A code for each document; without clusters, its student's."""
+        return pd.factorize(self.table.index)[0] if self.sampling.clusters is None else self.sampling.clusters
 
     @cached_property
     def weights(self) -> np.ndarray:
         """Sampling weights with mean 1: the named column's, or else those of the diagnosis."""
-        weights = np.ones(len(self.table))
-        if self.weight_column is not None:
-            weights = self.table[self.weight_column].to_numpy(dtype=float)
-        elif self.mastery is not None:
-            weights = self.mastery.weights[self.mastery_rows]
+        weights = self.request.survey.weights_in(self.table)
+        if weights is None:
+            weights = np.ones(len(self.table)) if self.mastery is None else self.mastery.weights[self.mastery_rows]
         return weights / weights.mean()
+
+    def with_held(self, matrix: np.ndarray) -> np.ndarray:
+        """`matrix` and the `held` columns side by side."""
+        return np.hstack([matrix, self.held]) if self.held.size else matrix
+
+    def holding(self, columns: np.ndarray) -> "Covariates":
+        """With these `columns` held fixed too, but for those that follow from the others."""
+        before = self.with_held(self.matrix)
+        columns = columns[:, : len(before) - before.shape[1]]
+        own_lengths = np.abs(np.diag(np.linalg.qr(np.hstack([before, columns]), mode="r"))[before.shape[1] :])
+        columns = columns[:, own_lengths > _ALIASED * np.linalg.norm(columns, axis=0)]
+        return replace(self, held=self.with_held(columns - np.average(columns, axis=0, weights=self.weights)))
+
+    def students_with(self, setting: Mapping[str, object]) -> float:
+        """How many students have these values, or the nearest that occur: of mastery, the expected number.
+
+        A variable with many values restricts nothing, since its slope rests on everyone.
+        """
+        design = self.prevalence.design
+        values = design.values(self.table)
+        factors = {factor.variable: factor for term in design.terms for factor in term}
+        chance = np.ones(len(values))
+        statuses = {name: float(str(setting[name])) for name in setting if name in self.prevalence.attributes}
+        for name in setting.keys() - statuses.keys():
+            wanted = factors[name].values(pd.Series([setting[name]], name=name)).iloc[0]
+            if factors[name].kind == "levels":
+                chance *= (values[name] == wanted).to_numpy(bool)
+            elif values[name].nunique() <= _MOST_DISCRETE:
+                distances = np.abs(values[name].to_numpy(float) - float(wanted))
+                chance *= distances == distances.min()
+        if self.mastery is not None and statuses:
+            places = [self.mastery.attributes.index(name) for name in statuses]
+            classes = (self.mastery.patterns[:, places] == list(statuses.values())).all(axis=1)
+            chance *= (self.mastery.posterior @ classes)[self.mastery_rows]
+        return float(pd.Series(chance).groupby(pd.factorize(values.index)[0]).max().sum())
 
 
 def gather_covariates(
     corpus: Corpus,
-    covariates: Any = None,
+    covariates: CovariateSources = None,
     *,
     formula: str | None = None,
     cluster: str | None = None,
     weights: str | None = None,
+    strata: str | None = None,
+    replicate_weights: str | Sequence[str] | None = None,
+    replicate_method: str | None = None,
+    fay: float = 0.5,
+    find_prompts: bool = True,
     also: Sequence[str] = (),
+    layout: Layout | None = None,
+    elsewhere: Sequence[str] = (),
 ) -> Covariates:
-    """Join a table, a diagnosis or a list of them to `corpus` by id.
+    """Join a table, a diagnosis or a list of them to `corpus` by id. The parameters are those of `STM.fit`.
 
-    Without a formula every column of `covariates` is a main effect, but those named as `cluster` or `weights`. The
-    corpus's own columns enter only by name. The columns in `also` are joined into `table` and get no term.
+    Without a formula every column of `covariates` is a main effect, but those of the sampling design. The corpus's own
+    columns enter only by name.
     """
-    corpus, sources = _with_ids(corpus, as_sources(covariates))
-    offered = [name for source in sources for name in source.table]
-    known = pd.DataFrame(columns=list(dict.fromkeys([*offered, *corpus.extras])))
-    cluster, weights = (name and used_variables(known, None, [name])[0] for name in (cluster, weights))
-    terms = [name for name in dict.fromkeys(offered) if name not in (cluster, weights)]
-    variables = used_variables(known, formula, terms)
-    others = [*filter(None, (cluster, weights)), *used_variables(known, None, also)]
-    joined = _join(corpus, sources, list(dict.fromkeys([*variables, *others])), weights)
-
-    design = Design.learn(joined.table, formula, columns=terms)
-    attributes = tuple(name for name in variables if joined.mastery and name in joined.mastery.attributes)
-    _check_attributes(design, attributes, joined.mastery_is_complete)
-    if not attributes:
-        joined = replace(joined, mastery=None)
-    if weights:
-        _check_weights(joined.table[weights])
-    if cluster:
-        _check_clusters(joined.table[cluster])
-    prevalence = Prevalence(design, attributes)
-    gathered = Covariates(**vars(joined), prevalence=prevalence, cluster_column=cluster, weight_column=weights)
-    check_rank(gathered.matrix, design.columns)
-    return gathered
-
-
-def _with_ids(corpus: Corpus, sources: list[Source]) -> tuple[Corpus, list[Source]]:
-    """Counts that came without ids line up with the first table, row by row."""
-    if not (corpus.by_position and sources):
-        return corpus, sources
-    first = sources[0]
-    if len(first.table) != corpus.n_read or first.is_fitted:
-        raise InputError(
-            f"{corpus.source} has {corpus.n_read:,} documents and no ids, so the first covariates must be a table with "
-            f"one row for each, in the same order. {first.name} has {len(first.table):,} students"
-            f"{', and is a diagnosis' if first.is_fitted else ''}."
-        )
-    return corpus.with_ids(first.table.index), sources
-
-
-def _join(corpus: Corpus, sources: list[Source], variables: list[str], weights: str | None = None) -> _Joined:
-    homes = {name: _home(name, sources, corpus) for name in variables}
-    used = [source for source in sources if source in homes.values()]
-    if len(diagnoses := [source for source in used if source.mastery is not None]) > 1:
-        raise InputError(f"Mastery comes from {listing(source.name for source in diagnoses)}. Give one diagnosis.")
-    table, listed = pd.DataFrame(index=corpus.ids), np.ones(len(corpus), bool)
-    excluded, mastery_rows = [corpus.excluded], np.zeros(len(corpus), int)
-    set_aside = corpus.excluded.iloc[:, 0]
-    for source in used:
-        join = join_students(
-            corpus.ids, source.table.index, left_source=corpus.source, right_source=source.name, set_aside=set_aside
-        )
-        found = np.full(len(corpus), -1)
-        found[join.left_rows] = join.right_rows
-        for name in (name for name in variables if homes[name] is source):
-            table[name] = source.table[name].array[found]
-        if source.mastery is not None:
-            mastery_rows = found
-        listed &= found >= 0
-        excluded.append(join.excluded[~join.excluded.iloc[:, 0].isin(set_aside)])
-    for name in (name for name in variables if homes[name] is None):
-        table[name] = corpus.extras[name].array
-    for name in variables:
-        blank = listed & table[name].isna().to_numpy()
-        excluded.append(exclusions(corpus.ids[blank], f'"{name}" is blank'))
-        listed &= ~blank
-    if weights:
-        weightless = listed & (table[weights] == 0).to_numpy(bool, na_value=False)
-        excluded.append(exclusions(corpus.ids[weightless], f'zero in "{weights}"'))
-        listed &= ~weightless
-    if not listed.any():
-        raise InputError(f"No student has a text and a value for each of {listing(variables)}. Use fewer covariates.")
-
-    rows = np.flatnonzero(listed)
-    kept = corpus if listed.all() else corpus.take(rows)
-    later = pd.concat(excluded[1:] or [corpus.excluded[:0]])
-    everyone = pd.concat([corpus.excluded, later.drop_duplicates(later.columns[0])], ignore_index=True)
-    return _Joined(
-        corpus=replace(kept, excluded=everyone),
-        rows=rows,
-        table=table.iloc[rows],
-        mastery=diagnoses[0].mastery if diagnoses else None,
-        mastery_rows=mastery_rows[rows],
-        mastery_is_complete=any(source.is_fitted for source in diagnoses),
+    sources = as_sources(covariates)
+    corpus = with_ids(corpus, sources)
+    known = known_columns(corpus, sources)
+    is_independent = str(cluster).casefold() == NO_CLUSTER and cluster is not None
+    weights = weights and spelled(weights, known)
+    survey = Survey(
+        weights=weights,
+        cluster=spelled(cluster, known) if cluster and not is_independent else None,
+        strata=strata and spelled(strata, known),
+        replicate_weights=tuple(replicate_columns(replicate_weights, known, weights)),
+        replicate_method=replicate_method,
+        fay=fay,
     )
+    also = [spelled(name, known) for name in also]
+    offered = list(dict.fromkeys(name for source in sources if source.survey is None for name in source.table))
+    named = used_variables(known, formula, [])
+    if not is_independent and (named if formula else offered):
+        survey = _with_defaults(survey, corpus, sources, compared=[*named, *also])
+    not_terms = set(survey.survey_columns) - {survey.cluster_within}
+    variables = named if formula else [name for name in offered if name not in not_terms]
+    request = Request(
+        sources=sources,
+        formula=formula,
+        variables=variables,
+        survey=survey,
+        prompt=find_prompt(corpus, compared=[*variables, *also]) if find_prompts else None,
+        also=also,
+        layout=layout or Layout(),
+        elsewhere=elsewhere,
+    )
+    return request.covariates_of(corpus)
 
 
-def _home(name: str, sources: list[Source], corpus: Corpus) -> Source | None:
-    """The source of a column, or None for the corpus's own."""
-    homes = [source for source in sources if name in source.table]
-    if len(homes) > 1:
-        raise InputError(f'Column "{name}" is in {listing(home.name for home in homes)}. Keep it in one of them.')
-    if not homes and name not in corpus.extras:
-        raise InputError(f'The model needs the covariate "{name}", which none of the tables has. Add its table.')
-    return homes[0] if homes else None
+def _with_defaults(survey: Survey, corpus: Corpus, sources: Sequence[Source], compared: Sequence[str]) -> Survey:
+    """Unless a design was named: that which the diagnosis was given, or else schools or classes as clusters."""
+    if survey.cluster or survey.replicate_weights:
+        return survey
+    for given in (source.survey for source in sources if source.survey is not None and not survey.strata):
+        if given.replicate_weights or given.strata or (given.cluster and not given.cluster_is_default):
+            design = {each.name: getattr(given, each.name) for each in fields(Survey)}
+            survey = Survey(**design | {"weights": survey.weights or given.weights})
+            if survey.cluster in compared:
+                return replace(survey, cluster=None, cluster_within=None, cluster_is_default=False)
+            note("The errors of effects allow for the sampling design of the diagnosis.")
+            return survey
+    names = [*cluster_candidates(map(str, known_columns(corpus, sources))), *filter(None, [survey.strata])]
+    table = join(corpus, sources, [], optional=names).table
+    return survey.with_default_cluster(table[~table.index.duplicated()], compared=[*compared, *_split(table)])
+
+
+def _split(table: pd.DataFrame) -> list[str]:
+    """The columns in which one student has several values."""
+    return [str(name) for name in table if table[name].groupby(level=0).nunique().max() > 1]
+
+
+def _attributes_among(variables: Iterable[str], joined: Joined) -> tuple[str, ...]:
+    return tuple(name for name in variables if joined.mastery and name in joined.mastery.attributes)
 
 
 def _check_attributes(design: Design, attributes: Iterable[str], is_complete: bool) -> None:
@@ -214,17 +278,8 @@ def _check_attributes(design: Design, attributes: Iterable[str], is_complete: bo
         if len(among) > 1 and not is_complete:
             raise InputError(
                 f"The interaction of {listing(factor.variable for factor in among)} needs their joint probabilities, "
-                "which a table of profiles lacks. Name the folder that fit-lcdm wrote with --mastery."
+                f"which a table of profiles lacks. Name the folder that fit-lcdm wrote with {option('mastery')}."
             )
-
-
-def _check_weights(column: pd.Series) -> None:
-    values = pd.to_numeric(column, errors="coerce").to_numpy(dtype=float)
-    for row in np.flatnonzero(~(np.isfinite(values) & (values > 0)))[:1]:
-        raise InputError(
-            f'Column "{column.name}" gives "{column.index[row]}" the weight "{column.iloc[row]}", but weights must be '
-            "numbers, and not negative. A blank or 0 leaves the student out."
-        )
 
 
 def _check_clusters(column: pd.Series) -> None:

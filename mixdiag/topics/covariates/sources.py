@@ -1,20 +1,29 @@
 """The forms that covariates come in: a table, a fitted diagnosis, or a table of mastery probabilities."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
-from typing import Any
+from typing import TypeAlias
 
 import numpy as np
 import pandas as pd
 
 from mixdiag.core.arguments import as_list
 from mixdiag.core.errors import InputError
+from mixdiag.core.inputs import TableSource
+from mixdiag.core.results import Result
 from mixdiag.data import as_covariates, check_limit
 from mixdiag.data.limits import MAX_ATTRIBUTES
-from mixdiag.diagnosis import Mastery
+from mixdiag.diagnosis import LCDMResult, Mastery
 from mixdiag.diagnosis.profiles import class_patterns
+from mixdiag.latent.survey import Survey
+
+CovariateSource: TypeAlias = TableSource | Result | Mastery
+CovariateSources: TypeAlias = CovariateSource | Sequence[CovariateSource] | None
+"""A diagnosis, a table by student, or a list of both."""
 
 MAX_CLASS_PROBABILITIES = 20_000_000
 _SURE = 1e-9
+_ITEMS_ONLY = "p_{}_items"  # beside probabilities that used writing too
 
 
 @dataclass(frozen=True, eq=False)
@@ -25,34 +34,46 @@ class Source:
     table: pd.DataFrame
     mastery: Mastery | None = None
     is_fitted: bool = False
+    survey: Survey | None = None  # of the diagnosis whose other columns these are; they enter only by name
 
 
-def as_sources(covariates: Any) -> list[Source]:
+def as_sources(covariates: CovariateSources) -> list[Source]:
     """Read one source of covariates, or a list of them."""
     return [source for each in as_list(covariates) for source in _read(each)]
 
 
 def attributes_in(table: pd.DataFrame) -> list[str]:
     """The attributes of a table of profiles: each has a column of its name, and one of its probability."""
-    return [name for name in table if f"p_{name}" in table]
+    return [name for name in table if f"p_{name}" in table and not _is_items_only(name, table)]
 
 
 def other_columns(table: pd.DataFrame) -> pd.DataFrame:
     """What the user has added to a table of profiles."""
-    forms = ("{}", "p_{}", "p_{}_lower", "p_{}_upper")
+    forms = ("{}", "{}_items", "p_{}", "p_{}_lower", "p_{}_upper", _ITEMS_ONLY)
     reported = [form.format(name) for name in attributes_in(table) for form in forms]
-    return table.drop(columns=[*reported, "profile", "profile_probability"], errors="ignore")
+    reported += [name for name in table if str(name).startswith("writing_")]
+    return table.drop(columns=[*reported, "profile", "profile_probability", "used_writing"], errors="ignore")
 
 
-def _read(given: Any) -> list[Source]:
-    if not isinstance(given, pd.DataFrame | pd.Series):
-        given = getattr(given, "mastery", getattr(given, "profiles", given))
+def _is_items_only(name: str, table: pd.DataFrame) -> bool:
+    return any(f"p_{name}" == _ITEMS_ONLY.format(other) for other in table)
+
+
+def _read(given: CovariateSource) -> list[Source]:
+    if isinstance(given, LCDMResult):
+        columns = Source("the diagnosis", given.students.sample.extras, survey=given.model.population)
+        return [*_read(given.mastery), columns]
+    if isinstance(given, Result):
+        if (held := getattr(given, "mastery", getattr(given, "profiles", None))) is None:
+            raise InputError(f"{given!r} holds no mastery. Give a diagnosis, or a table by student.")
+        return _read(held)
     if isinstance(given, Mastery):
         _check_size(*given.posterior.shape)
         table = pd.DataFrame(given.posterior @ given.patterns, index=given.ids, columns=list(given.attributes))
         return [Source("the diagnosis", table, given, is_fitted=True)]
     table = as_covariates(given)
-    name, attributes = table.attrs.get("source", "the covariates"), attributes_in(table)
+    name = table.attrs.get("source", "the covariates")
+    attributes = attributes_in(table)
     if not attributes:
         return [Source(name, table)]
     probabilities = _probabilities(table, attributes, name)
@@ -62,7 +83,8 @@ def _read(given: Any) -> list[Source]:
 
 
 def _probabilities(table: pd.DataFrame, attributes: list[str], name: str) -> pd.DataFrame:
-    written = table[[f"p_{each}" for each in attributes]].dropna()
+    columns = [column if (column := _ITEMS_ONLY.format(each)) in table else f"p_{each}" for each in attributes]
+    written = table[columns].dropna()
     numbers = written.apply(pd.to_numeric, errors="coerce").astype(float)
     for row, column in np.argwhere(~((numbers >= 0) & (numbers <= 1)).to_numpy())[:1]:
         raise InputError(
@@ -77,7 +99,8 @@ def _independent_mastery(probabilities: pd.DataFrame, is_open: list[str]) -> Mas
     """All that a table can say: it lacks the item parameters, and how one student's attributes go together."""
     check_limit(probabilities.shape[1], MAX_ATTRIBUTES, "attributes", "Use fewer.")
     _check_size(len(probabilities), 2 ** probabilities.shape[1])
-    patterns, mastered = class_patterns(probabilities.shape[1]), probabilities.to_numpy().clip(_SURE, 1 - _SURE)
+    patterns = class_patterns(probabilities.shape[1])
+    mastered = probabilities.to_numpy().clip(_SURE, 1 - _SURE)
     log_posterior = np.log(mastered) @ patterns.T + np.log1p(-mastered) @ ~patterns.T
     posterior = np.exp(log_posterior)
     reason = 'the test cannot tell some masters of "{}" from non-masters'

@@ -6,23 +6,25 @@ from functools import cached_property
 import numpy as np
 import pandas as pd
 
-from mixdiag.core.errors import InputError
+from mixdiag.core.errors import InputError, option
 from mixdiag.core.parallel import single_threaded_blas
+from mixdiag.core.privacy import FEWEST_STUDENTS
 from mixdiag.data import check_limit
 from mixdiag.features.design.matrices import check_rank
+from mixdiag.latent.survey import design_cautions
 from mixdiag.stats.significance import adjusted
 from mixdiag.topics.covariates.prevalence import Covariates
 from mixdiag.topics.effects.corrected import Corrected, joint_test
 from mixdiag.topics.effects.estimates import Estimates
 from mixdiag.topics.effects.naive import most_likely_design, naive_estimates
+from mixdiag.topics.effects.non_answers import non_answer_tables
 from mixdiag.topics.effects.permutation import permutation_p_values
 from mixdiag.topics.effects.proportions import Measured, measure_topics
-from mixdiag.topics.effects.results import Effects, by_topic
+from mixdiag.topics.effects.results import Effects, Method, by_topic, tested_terms
 from mixdiag.topics.estimation.em import fit_em
 from mixdiag.topics.estimation.inference import State
 
 MAX_ERROR_TERMS = 200_000_000
-_FEW_CLUSTERS = 20
 _PAPER_TOLERANCE = 1e-5
 
 
@@ -31,7 +33,7 @@ class EffectAnalysis:
     """Everything that effects are worked out from. It holds students' data; its result, `Effects`, does not."""
 
     covariates: Covariates
-    state: State  # the model as reported
+    state: State  # with the covariates in its prior
     from_texts: State  # the same topics, as learned without covariates
     smoothing: float
     joint: bool = False  # covariates shaped the words of `state`
@@ -49,20 +51,23 @@ class EffectAnalysis:
 
     def effects(self, measures: pd.DataFrame | None = None) -> Effects:
         """Effects on the topics, and on further `measures` of each document, such as the share copied."""
-        covariates, corrected = self.covariates, self._corrected
+        covariates = self.covariates
+        corrected = self._corrected
         size = covariates.matrix.size * len(self.state.topic_words)
         check_limit(size, MAX_ERROR_TERMS, "documents x terms x topics for effects", "Use fewer covariates.")
         with single_threaded_blas():
             estimates, errors = corrected.estimate(self._measured.proportions, self._measured.errors)
             design = covariates.prevalence.design
             tests = [
-                {"variable": name, **joint_test(corrected.regression, estimates, errors, design.involves(name))}
+                {"variable": name, **joint_test(corrected, estimates, errors, design.involves(name))}
                 for name in design.variables
             ]
             on_measures = None if measures is None else corrected.estimate(measures.to_numpy(dtype=float))[0]
+            patterns, profile_sizes = self._profiles()
             return Effects(
                 prevalence=covariates.prevalence,
-                patterns=self._patterns(),
+                patterns=patterns,
+                profile_sizes=profile_sizes,
                 corrected=estimates,
                 naive=self._naive(),
                 measures=() if measures is None else tuple(measures),
@@ -73,47 +78,76 @@ class EffectAnalysis:
                 among_kept=covariates.corpus.selected_by_text,
                 used=self._used(),
                 cautions=self._cautions(estimates),
+                at_equal_length=self._at_equal_length(),
+                further=self._length_tables() | non_answer_tables(covariates),
             )
+
+    def _at_equal_length(self) -> Estimates | None:
+        """The effects with a parabola in log length held fixed."""
+        if not self.covariates.prevalence.variables:
+            return None
+        log_lengths = np.log(np.maximum(self.covariates.corpus.lengths, 1))
+        covariates = self.covariates.holding((log_lengths - log_lengths.mean()).round(12)[:, None] ** np.array([1, 2]))
+        return Corrected(covariates).estimate(self._measured.proportions, self._measured.errors)[0]
+
+    def _length_tables(self) -> dict[str, pd.DataFrame]:
+        if not self.covariates.prevalence.variables:
+            return {}
+        table = tested_terms(self._corrected.estimate(self.covariates.corpus.lengths[:, None].astype(float))[0])
+        table.insert(0, "term", self.covariates.prevalence.columns)
+        return {"length_effects": table}
 
     def permutation_test(self, permutations: int = 999) -> pd.DataFrame:
         """Test each corrected effect against its values when the essays are handed to other students."""
         if permutations < 19:
             raise InputError(f"{permutations} permutations cannot give a p-value of .05. Ask for 199 or more.")
-        corrected, terms = self._corrected, self.covariates.prevalence.columns
+        corrected = self._corrected
+        terms = self.covariates.prevalence.columns
+        prompt = self.covariates.request.prompt
+        prompts = pd.factorize(self.covariates.table[prompt], sort=True)[0] if prompt else None
         with single_threaded_blas():
             estimates = corrected.estimate(self._measured.proportions)[0]
             table = estimates.combinations(np.eye(len(terms))[1:])[["estimate", "note"]]
             p_values = np.full(len(table), np.nan)
             if not corrected.not_identified:
                 rng = np.random.default_rng(self.seed)
-                by_column = permutation_p_values(corrected.regression, self._measured.proportions, permutations, rng)
+                by_column = permutation_p_values(
+                    corrected.regression, self._measured.proportions, permutations, rng, prompts
+                )
                 p_values = by_column[1 : len(terms)].T.ravel()
         table.insert(1, "p_value", np.where(table["note"] == "", p_values, np.nan))
         table.insert(2, "permutations", permutations)
         return by_topic(table, {"term": terms[1:]})
 
-    def _patterns(self) -> np.ndarray:
+    def _profiles(self) -> tuple[np.ndarray, np.ndarray | None]:
+        """The permitted profiles of the formula's attributes, and the expected writers in each."""
         if (mastery := self.covariates.mastery) is None:
-            return np.empty((0, 0), bool)
+            return np.empty((0, 0), bool), None
         used = [mastery.attributes.index(name) for name in self.covariates.prevalence.attributes]
-        return np.unique(mastery.patterns[:, used], axis=0)
+        patterns, of_class = np.unique(mastery.patterns[:, used], axis=0, return_inverse=True)
+        writers = mastery.posterior[np.unique(self.covariates.mastery_rows)].sum(axis=0)
+        return patterns, np.bincount(of_class.ravel(), writers)
 
     def _naive(self) -> Estimates:
-        covariates, state = self.covariates, self.state
-        design, counts = most_likely_design(covariates), covariates.corpus.counts
+        covariates = self.covariates
+        state = self.state
+        design = most_likely_design(covariates)
+        n_terms = len(covariates.prevalence.columns)
         reason = self._corrected.not_identified
         try:
-            check_rank(design, covariates.prevalence.columns)
+            check_rank(design, [str(column) for column in range(design.shape[1])])
         except InputError:
             reason = reason or "the most likely profiles do not vary enough to estimate every term"
         if reason:
-            return Estimates.withheld(design.shape[1], len(state.topic_words), reason)
+            return Estimates.withheld(n_terms, len(state.topic_words), reason)
+        counts = covariates.corpus.counts
         if covariates.mastery is not None:
+            terms = design[:, :n_terms]
             frozen = not self.joint
             state = fit_em(
-                counts, state, design, tol=_PAPER_TOLERANCE, freeze_words=frozen, smoothing=self.smoothing
+                counts, state, terms, tol=_PAPER_TOLERANCE, freeze_words=frozen, smoothing=self.smoothing
             ).state
-        return naive_estimates(counts, state, design)
+        return naive_estimates(counts, state, design, n_terms).without(self._corrected.too_few)
 
     def _left_out(self) -> pd.DataFrame:
         """Among the masters and the non-masters of each attribute, the share whose essay is not in the analysis."""
@@ -125,18 +159,24 @@ class EffectAnalysis:
                 for status in (0, 1):
                     classes = mastery.patterns[:, mastery.attributes.index(name)] == status
                     students = tested[classes].sum()
-                    rows.append((name, status, students, max(1 - wrote[classes].sum() / students, 0)))
+                    if round(students) >= FEWEST_STUDENTS:
+                        rows.append((name, status, students, max(1 - wrote[classes].sum() / students, 0)))
         return pd.DataFrame(rows, columns=["attribute", "mastered", "students", "share_left_out"])
 
-    def _used(self) -> dict[str, object]:
-        covariates, calibration = self.covariates, self._corrected.calibration
+    def _used(self) -> Method:
+        covariates = self.covariates
+        survey = covariates.request.survey
+        calibration = self._corrected.calibration
         source = "item parameters and responses" if covariates.mastery_is_complete else "probabilities alone"
         return {
             "mastery": source if calibration else None,
             "missing_essays_modelled": bool(calibration and calibration.selection),
-            "cluster": covariates.cluster_column,
+            "cluster": survey.cluster,
+            "cluster_is_default": survey.cluster_is_default,
+            "strata": survey.strata,
+            "replicate_method": survey.replicate_method,
             "n_clusters": int(covariates.clusters.max()) + 1,
-            "weights": covariates.weight_column or ("those of the diagnosis" if np.ptp(covariates.weights) else None),
+            "weights": survey.weights or ("those of the diagnosis" if np.ptp(covariates.weights) else None),
         }
 
     def _cautions(self, estimates: Estimates) -> tuple[str, ...]:
@@ -146,12 +186,13 @@ class EffectAnalysis:
         if covariates.mastery is not None and not covariates.mastery_is_complete:
             cautions.append(
                 "Mastery came from a table of probabilities, so the intervals leave out the uncertainty of the item "
-                "parameters. Name the folder that fit-lcdm wrote with --mastery."
+                f"parameters. Name the folder that fit-lcdm wrote with {option('mastery')}."
             )
         if covariates.corpus.selected_by_text:
             cautions.append("Some essays were left out for their length or score: effects hold among the essays kept.")
-        if covariates.cluster_column and (n_clusters := covariates.clusters.max() + 1) < _FEW_CLUSTERS:
-            cautions.append(f"With only {n_clusters} clusters the intervals of effects are rough.")
+        if covariates.prevalence.variables:
+            survey = covariates.request.survey
+            cautions += design_cautions(survey, covariates.sampling, covariates.weights if survey.weights else None)
         return tuple(cautions)
 
 

@@ -9,7 +9,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-_MAX_STEPS = 100
+from mixdiag.numerics.newton import Derivatives, maximize
 
 
 @dataclass(frozen=True)
@@ -123,24 +123,24 @@ def _maximize(
 ) -> ClassLogit:
     """Newton's method from zero, under a normal prior that keeps weakly determined coefficients finite."""
     precision = prior_sd**-2
-    coefficients = np.zeros(len(features.source))
-    point = evaluate(features.combine(coefficients))
-    for _ in range(_MAX_STEPS):
-        # Mixtures are not concave everywhere; a direction of negative curvature is climbed as if it were positive.
-        values, vectors = np.linalg.eigh(_information(point, features, weights) + precision * np.eye(len(coefficients)))
-        covariance = (vectors / np.maximum(np.abs(values), precision)) @ vectors.T
-        gradient = features.total(weights[:, None] * point.residuals) - precision * coefficients
-        step = covariance @ gradient
-        if step @ gradient < 1e-9:
-            break
-        height = weights @ point.log_likelihoods - precision * coefficients @ coefficients / 2
-        for length in 0.5 ** np.arange(30):
-            trial = coefficients + length * step
-            point = evaluate(features.combine(trial))
-            if weights @ point.log_likelihoods - precision * trial @ trial / 2 >= height:
-                break
-        coefficients = trial
-    return ClassLogit(features, weights, point, covariance)
+    n_features = len(features.source)
+
+    def objective(coefficients: np.ndarray) -> tuple[float, Derivatives]:
+        point = evaluate(features.combine(coefficients))
+
+        def derivatives() -> tuple[np.ndarray, np.ndarray]:
+            gradient = features.total(weights[:, None] * point.residuals) - precision * coefficients
+            information = _information(point, features, weights) + precision * np.eye(n_features)
+            accepted[:] = [(point, information)]
+            return gradient, information
+
+        return weights @ point.log_likelihoods - precision * coefficients @ coefficients / 2, derivatives
+
+    accepted: list[tuple[_Point, np.ndarray]] = []
+    maximize(objective, np.zeros(n_features))
+    point, information = accepted[0]
+    values, vectors = np.linalg.eigh(information)
+    return ClassLogit(features, weights, point, (vectors / np.maximum(np.abs(values), precision)) @ vectors.T)
 
 
 def _information(point: _Point, features: Features, weights: np.ndarray) -> np.ndarray:

@@ -1,15 +1,17 @@
 """Our default inference: a regression on calibrated mastery, with errors that carry every estimated part."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 
 import numpy as np
 import pandas as pd
 from scipy.special import fdtrc
 
+from mixdiag.core.privacy import FEWEST_STUDENTS
 from mixdiag.diagnosis import Mastery
 from mixdiag.stats.grouping import summing_matrix
 from mixdiag.stats.regression import Regression
+from mixdiag.stats.survey import SurveyDesign
 from mixdiag.topics.covariates.prevalence import Covariates
 from mixdiag.topics.effects.calibration import Calibration, calibrate, with_skipped_answers
 from mixdiag.topics.effects.class_logits import Features, row_sums
@@ -72,13 +74,13 @@ class Corrected:
         covariates, mastery = self.covariates, self.covariates.mastery
         assert mastery is not None
         observed, passed_over = covariates.observed, {*covariates.prevalence.attributes, *mastery.undetermined}
-        terms = Features(covariates.prevalence.of_classes(mastery), observed, np.arange(observed.shape[1]))
+        terms = Features(covariates.of_classes, observed, np.arange(observed.shape[1]))
         patterns = mastery.patterns[:, [name not in passed_over for name in mastery.attributes]].astype(float)
         return Omitted.learn(terms, patterns, self._posterior, covariates.weights)
 
     @cached_property
     def regression(self) -> Regression:
-        """Its first columns are the formula's terms; the others hold the omitted attributes fixed."""
+        """Its first columns are the formula's terms; the others, such as omitted attributes, are held fixed."""
         design = self.covariates.observed
         if self.calibration:
             design = np.hstack([self._omitted.terms.per_student(self._posterior), self._omitted.columns])
@@ -87,10 +89,37 @@ class Corrected:
     @cached_property
     def information(self) -> np.ndarray:
         """For each term, its precision as a share of what it would be with mastery known."""
-        n_terms = self.covariates.observed.shape[1]
+        n_terms = len(self.covariates.prevalence.columns)
         if not self.calibration:
             return np.ones(n_terms)
-        return np.diag(self._omitted.inverse_gram) / np.diag(self.regression.inverse_gram)[:n_terms]
+        return np.diag(self._omitted.inverse_gram)[:n_terms] / np.diag(self.regression.inverse_gram)[:n_terms]
+
+    @cached_property
+    def too_few(self) -> np.ndarray:
+        """The terms whose masters, or whose non-masters, are too few to be described."""
+        covariates = self.covariates
+        n_terms = len(covariates.prevalence.columns)
+        if covariates.mastery is None:
+            return np.zeros(n_terms, bool)
+        of_classes = covariates.of_classes[:, :n_terms]
+        concerned = summing_matrix(self._writers[1]) @ (covariates.observed[:, :n_terms] != 0) > 0
+        masters = (covariates.mastery.posterior[self._writers[0]] @ of_classes * concerned).sum(axis=0)
+        fewest = np.minimum(masters, concerned.sum(axis=0) - masters)
+        return (of_classes.min(axis=0) == 0) & (fewest.round() < FEWEST_STUDENTS)
+
+    @cached_property
+    def _units(self) -> SurveyDesign:
+        """The sampling design with a row for each cluster."""
+        sampling = self.covariates.sampling.take(np.unique(self.covariates.clusters, return_index=True)[1])
+        return replace(sampling, clusters=None)
+
+    def variance(self, errors: np.ndarray) -> np.ndarray:
+        """The covariance of estimates, from each cluster's influence on them and then each other tested student's."""
+        units = self._units
+        # Leaving a cluster out already makes up for the fitted mean, which the survey variance would do again.
+        scale = 1 if units.replicates else 1 - 1 / units.n_rows
+        others = errors[units.n_rows :]
+        return scale * units.variance(errors[: units.n_rows]) + others.T @ others
 
     @cached_property
     def not_identified(self) -> str:
@@ -106,40 +135,46 @@ class Corrected:
         Also returns each cluster's influence (clusters x terms x outcomes). It leaves `mixing` out, as a test that a
         term has no effect at all should: no mixture of zeros differs from zero.
         """
-        n_terms, n_outcomes = self.covariates.observed.shape[1], outcomes.shape[1]
+        n_terms = len(self.covariates.prevalence.columns)
+        n_outcomes = outcomes.shape[1]
         if self.not_identified:
             return Estimates.withheld(n_terms, n_outcomes, self.not_identified), np.zeros((0, n_terms, n_outcomes))
-        regression, means = self.regression, outcomes.mean(axis=0)
+        regression = self.regression
+        means = outcomes.mean(axis=0)
         outcomes = (outcomes - means) * (np.ptp(outcomes, axis=0) > _ROUNDING)  # rounding errors are not to be tested
         coefficients = regression.coefficients(outcomes)
         residuals = outcomes - regression.design @ coefficients
         errors = regression.influence(residuals)[:, :n_terms]
         if self.calibration:
             errors = self._with_mastery_errors(errors, coefficients, residuals)
-        coefficients, covariances = coefficients[:n_terms], _cross_products(errors)
+        coefficients = coefficients[:n_terms]
+        covariances = np.array([self.variance(own) for own in np.moveaxis(errors, 2, 0)])
         coefficients[0] += means
         if mixing is not None:
-            covariances += _cross_products(coefficients @ mixing) / len(mixing)
+            changes = coefficients @ mixing
+            covariances += np.einsum("rto,ruo->otu", changes, changes) / len(mixing)
         too_weak = self.information < LEAST_INFORMATION
         coefficients[too_weak] = np.nan
         notes = map(_note, self.information, regression.rests_on_one_cluster)
-        return Estimates(coefficients, covariances, regression.degrees_of_freedom[:n_terms], tuple(notes)), errors
+        freedom = np.minimum(regression.degrees_of_freedom[:n_terms], self._units.degrees_of_freedom)
+        return Estimates(coefficients, covariances, freedom, tuple(notes)).without(self.too_few), errors
 
     def _with_mastery_errors(self, errors: np.ndarray, coefficients: np.ndarray, residuals: np.ndarray) -> np.ndarray:
         """Add each tested student's influence through the calibration. Those without an essay stand alone."""
         assert self.calibration is not None
-        covariates, omitted, writer_of = self.covariates, self._omitted, self._writers[1]
+        covariates = self.covariates
+        omitted = self._omitted
         students = self._answers[1]
         units = np.full(students.max() + 1, -1)
         units[covariates.mastery_rows] = covariates.clusters
         n_alone = int((units < 0).sum())
         units[units < 0] = len(errors) + np.arange(n_alone)
         errors = np.concatenate([errors, np.zeros((n_alone, *errors.shape[1:]))])
-        by_writer = summing_matrix(writer_of)
+        by_writer = summing_matrix(self._writers[1])
         for term, outcome in np.ndindex(errors.shape[1:]):
             by_design = self.regression.by_design(coefficients[:, outcome], residuals[:, outcome], term)
             by_posterior = omitted.by_posterior(by_design)
-            if len(of_omitted := coefficients[errors.shape[1] :, outcome]):
+            if len(of_omitted := coefficients[covariates.observed.shape[1] :, outcome]):
                 by_slopes = covariates.weights[:, None] * omitted.by_mass(of_omitted, term)
                 by_posterior += by_slopes
                 direct = row_sums(by_slopes * self._posterior)
@@ -147,10 +182,6 @@ class Corrected:
             through_mastery = self.calibration.influence(by_writer @ by_posterior)
             errors[:, term, outcome] += np.bincount(units[students], through_mastery)
         return errors
-
-
-def _cross_products(errors: np.ndarray) -> np.ndarray:
-    return np.array([own.T @ own for own in np.moveaxis(errors, 2, 0)])
 
 
 def _note(information: float, rests_on_one_cluster: bool) -> str:
@@ -163,12 +194,14 @@ def _note(information: float, rests_on_one_cluster: bool) -> str:
 
 
 def joint_test(
-    regression: Regression, estimates: Estimates, errors: np.ndarray, terms: np.ndarray
+    corrected: Corrected, estimates: Estimates, errors: np.ndarray, terms: np.ndarray
 ) -> dict[str, float | str]:
     """Hotelling's test that the `terms` (a mask) are zero for every topic. The last topic follows from the others."""
     coefficients = estimates.coefficients[terms, :-1].ravel()
-    n_tested, n_outcomes = len(coefficients), estimates.coefficients.shape[1] - 1
-    freedom = regression.joint_freedom(np.flatnonzero(terms).tolist(), n_outcomes)
+    n_tested = len(coefficients)
+    n_outcomes = estimates.coefficients.shape[1] - 1
+    freedom = corrected.regression.joint_freedom(np.flatnonzero(terms).tolist(), n_outcomes)
+    freedom = min(freedom, corrected.covariates.sampling.degrees_of_freedom)
     left = freedom - n_tested + 1
     # The term with the fewest students behind it has the heaviest tail, which decides when the test rejects.
     df2 = min(left, estimates.degrees_of_freedom[terms].min() - n_outcomes + 1)
@@ -178,6 +211,6 @@ def joint_test(
         return {"f": np.nan, "df1": n_tested, "df2": np.nan, "p_value": np.nan, "note": note}
     own = errors[:, terms, :-1].reshape(-1, n_tested)
     se = np.maximum(np.linalg.norm(own, axis=0), np.finfo(float).tiny)  # so that the terms' units do not matter
-    wald = (coefficients / se) @ np.linalg.pinv((own / se).T @ (own / se), hermitian=True) @ (coefficients / se)
+    wald = (coefficients / se) @ np.linalg.pinv(corrected.variance(own / se), hermitian=True) @ (coefficients / se)
     statistic = wald * left / (freedom * n_tested)
     return {"f": statistic, "df1": n_tested, "df2": df2, "p_value": fdtrc(n_tested, df2, statistic), "note": ""}

@@ -1,12 +1,15 @@
 """Coefficients with their errors, and the tables that are read from them."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 import pandas as pd
 
+from mixdiag.core.privacy import FEWEST_STUDENTS
 from mixdiag.core.saving import saved
 from mixdiag.stats.significance import t_test
+
+TOO_FEW = f"fewer than {FEWEST_STUDENTS} students stand behind it, and so few are not described"
 
 
 @saved("topics.estimates")
@@ -24,6 +27,18 @@ class Estimates:
         """No estimate for any term."""
         blank = np.full((n_terms, n_outcomes), np.nan)
         return cls(blank, np.zeros((n_outcomes, n_terms, n_terms)), np.ones(n_terms), (reason,) * n_terms)
+
+    def without(self, too_few: np.ndarray) -> "Estimates":
+        """With nothing left of the terms that rest on `too_few` students (a mask), nor of the intercept beside them."""
+        if not too_few.any():
+            return self
+        hidden = too_few | (np.arange(len(too_few)) == 0)
+        return replace(
+            self,
+            coefficients=np.where(hidden[:, None], np.nan, self.coefficients),
+            covariances=self.covariances * np.outer(~hidden, ~hidden),
+            notes=tuple(TOO_FEW if hide else note for hide, note in zip(hidden, self.notes, strict=True)),
+        )
 
     def combinations(self, weights: np.ndarray) -> pd.DataFrame:
         """Each row of `weights` (combinations x terms) times the coefficients: by outcome, then by combination."""

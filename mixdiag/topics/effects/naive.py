@@ -11,19 +11,23 @@ from mixdiag.topics.estimation.inference import State, infer, to_proportions
 
 
 def most_likely_design(covariates: Covariates) -> np.ndarray:
-    """The design matrix with each student's most likely profile."""
+    """The design matrix with each student's most likely profile, and the columns that are held fixed."""
     if (mastery := covariates.mastery) is None:
         return covariates.observed
     most_likely = mastery.posterior[covariates.mastery_rows].argmax(axis=1)
-    return covariates.observed * covariates.prevalence.of_classes(mastery)[most_likely]
+    return covariates.observed * covariates.of_classes[most_likely]
 
 
-def naive_estimates(counts: sparse.csr_array, state: State, design: np.ndarray) -> Estimates:
+def naive_estimates(
+    counts: sparse.csr_array, state: State, design: np.ndarray, n_reported: int | None = None
+) -> Estimates:
     """The method of composition: regress draws of the proportions, and add the spread between the draws' estimates.
 
-    This is its limit for many draws, which needs only each document's posterior mean and variance.
+    This is its limit for many draws, which needs only each document's posterior mean and variance. `state` has
+    the first `n_reported` columns of `design` (all by default), and the rest are held fixed.
     """
-    means, variances = _moments(counts, state, design @ state.gamma)
+    own = slice(n_reported)
+    means, variances = _moments(counts, state, design[:, own] @ state.gamma)
     n_documents, n_terms = design.shape
     regression = Regression(design, np.ones(n_documents), np.arange(n_documents))
     coefficients, loadings = regression.coefficients(means), regression.loadings
@@ -32,7 +36,8 @@ def naive_estimates(counts: sparse.csr_array, state: State, design: np.ndarray) 
     residual_variance = (((means - design @ coefficients) ** 2).sum(axis=0) + (1 - leverage) @ variances) / freedom
     between = np.array([loadings.T @ (loadings * spread[:, None]) for spread in variances.T])
     covariances = residual_variance[:, None, None] * regression.inverse_gram + between
-    return Estimates(coefficients, covariances, np.full(n_terms, float(freedom)), ("",) * n_terms)
+    notes = ("",) * n_terms
+    return Estimates(coefficients[own], covariances[:, own, own], np.full(n_terms, float(freedom))[own], notes[own])
 
 
 def _moments(counts: sparse.csr_array, state: State, prior_means: np.ndarray) -> tuple[np.ndarray, np.ndarray]:

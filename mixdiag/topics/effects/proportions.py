@@ -14,12 +14,12 @@ from functools import partial
 import numpy as np
 from scipy import sparse
 
-from mixdiag.core.parallel import map_tasks
 from mixdiag.features import Corpus
 from mixdiag.topics.estimation.counts import Sorted
 from mixdiag.topics.estimation.em import fit_em
 from mixdiag.topics.estimation.inference import Documents, State
 from mixdiag.topics.estimation.priors import normalized, smoothed_counts
+from mixdiag.topics.estimation.starts import map_fits
 
 _SPLITS = 5
 _MOST_DOCUMENTS = 2500  # in one refit
@@ -38,19 +38,23 @@ class Measured:
 def measure_topics(corpus: Corpus, state: State, smoothing: float, rng: np.random.Generator | None) -> Measured:
     """Each document's proportions. With `rng`, the topics are fitted again on halves of the corpus (a jackknife)."""
     counts = corpus.counts
+    if rng is not None:  # the topics' scale is the last thing to settle, and the halves must not seem to move it
+        state = fit_em(counts, state, tol=_REFIT_TOLERANCE, smoothing=smoothing).state
     scores = word_scores(_unsmoothed_words(counts, state), state.proportions.mean(axis=0))
     proportions = counts @ scores / counts.sum(axis=1)[:, None]
     if rng is None:
         return Measured(proportions)
     n_documents, n_topics = proportions.shape
     size = min(n_documents // 2, _MOST_DOCUMENTS)
-    parts, by_words = [], Sorted.of(counts, corpus.words).rows
+    parts = []
+    by_words = Sorted.of(counts, corpus.words).rows
     for _ in range(_SPLITS):
         order = rng.permutation(by_words)  # so that the order and the names of documents and words do not matter
         parts += [order[:size], order[-size:]]
     refit = partial(_refit, smoothing=smoothing * size / n_documents)
     starts = [(counts[rows], state.take(rows)) for rows in parts]
-    mixtures = np.array(list(map_tasks(refit, starts, label="Resampling topics"))) @ scores  # of the full fit's topics
+    refitted = map_fits(refit, starts, work=starts[0][0].nnz * n_topics, label="Resampling topics")
+    mixtures = np.array(refitted) @ scores  # of the full fit's topics
 
     to_full_size = size / (n_documents - size)
     shift = (mixtures.mean(axis=0) - np.eye(n_topics)) * to_full_size

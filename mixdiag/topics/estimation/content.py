@@ -13,7 +13,8 @@ import pandas as pd
 from scipy import sparse
 from scipy.special import chdtri, xlogy
 
-from mixdiag.core.errors import InputError, listing
+from mixdiag.core.errors import InputError, listing, option
+from mixdiag.core.privacy import FEWEST_STUDENTS, POOLED, pool_small_groups
 from mixdiag.core.progress import advance
 from mixdiag.core.saving import saved
 from mixdiag.data import check_limit
@@ -47,7 +48,19 @@ class Groups:
 
     @classmethod
     def learn(cls, values: pd.Series, *, is_mastery: bool) -> "Groups":
-        levels = _MASTERY_LEVELS if is_mastery else tuple(sorted(set(_as_levels(values))))
+        """The groups in `values`, which is indexed by student. Those of few students are pooled."""
+        if is_mastery:
+            levels: tuple[str, ...] = _MASTERY_LEVELS
+            by_student = values[~values.index.duplicated()]
+            fewest = min(by_student.sum(), (1 - by_student).sum())
+        else:
+            levels = tuple(sorted(set(pool_small_groups(pd.Series(_as_levels(values)), values.index.to_series()))))
+            fewest = 0 if levels == (POOLED,) else FEWEST_STUDENTS
+        if round(fewest) < FEWEST_STUDENTS:
+            raise InputError(
+                f'The content covariate "{values.name}" has {values.nunique():,} different values, which do not make '
+                f"two groups of {FEWEST_STUDENTS} or more students. Give a column of larger groups."
+            )
         groups = cls(variable=str(values.name), levels=levels, is_mastery=is_mastery)
         if len(levels) > MAX_GROUPS or len(set(groups.cells(values))) < 2:
             raise InputError(
@@ -68,7 +81,9 @@ class Groups:
             return np.nan_to_num(np.round(values.to_numpy(dtype=float) * _MASTERY_STEPS), nan=-1).astype(int)
         known, cells = values.notna().to_numpy(), np.full(len(values), -1)
         cells[known] = pd.Index(self.levels).get_indexer(levels := _as_levels(values[known]))
-        if unseen := sorted(set(levels) - set(self.levels)):
+        if POOLED in self.levels:
+            cells[known & (cells < 0)] = self.levels.index(POOLED)
+        elif unseen := sorted(set(levels) - set(self.levels)):
             raise InputError(f'Column "{self.variable}" holds {listing(unseen)}. The model has {listing(self.levels)}.')
         return cells
 
@@ -132,7 +147,7 @@ def fit_content(
     """Let the topics of `start` differ by group. Returns them, a state for `Content.spread`, and whether EM ended."""
     (n_topics, n_words), memberships = start.topic_words.shape, groups.memberships
     size = len(memberships) * start.topic_words.size
-    check_limit(size, MAX_GROUP_CELLS, "groups x topics x words", "Use fewer, or raise --min-count.")
+    check_limit(size, MAX_GROUP_CELLS, "groups x topics x words", f"Use fewer, or raise {option('min_count')}.")
     belonging = memberships[cells]
     content = Content(
         groups=groups,

@@ -25,7 +25,8 @@ TOLERANCE = 1e-7
 MAX_ITERATIONS = 2000
 
 NEWTON_TOLERANCE = 0.5  # within EM; the modes go on improving from one iteration to the next
-_LAST_TOLERANCE = 1e-4
+_ROUGH_TOLERANCE = 1e-5
+_CLEAR_AGREEMENT = 0.95
 _QUIET_ITERATIONS = 2
 _LONGEST_PUSH = 0.7  # in log probability
 _MOST_MOMENTUM = 0.95
@@ -33,13 +34,11 @@ _MOST_MOMENTUM = 0.95
 
 @dataclass(frozen=True)
 class Fit:
-    """Where EM stopped. The modes and the bound belong to the final parameters."""
+    """Where EM stopped. The modes are those of its last E-step: `infer` gives exact ones, and the bound."""
 
     state: State
-    bound: float
     iterations: int
     converged: bool
-    repaired: int  # documents whose final Hessian was not positive definite
 
 
 def fit_em(
@@ -63,19 +62,16 @@ def fit_em(
     with single_threaded_blas():
         documents = Documents(counts)
         enough = tol * max(-unigram_log_likelihood(counts), 1.0)
-        iteration, quiet, state = 0, 0, start
+        iteration = quiet = 0
+        state = start
         steps = iterates(documents, start, design, None if freeze_words else smoothing)
         while quiet < _QUIET_ITERATIONS and iteration < max_iterations:
             state, gain = next(steps)
-            iteration, quiet = iteration + 1, quiet + 1 if gain < enough else 0
+            iteration += 1
+            quiet = quiet + 1 if gain < enough else 0
             advance("Fitting topics", iteration)
         advance("Fitting topics", iteration, iteration)
-        means = design @ state.gamma
-        last = documents.e_step(
-            state.topic_words, means, state.sigma, state.eta, tolerance=_LAST_TOLERANCE, bounds=True
-        )
-    state, bound = replace(state, eta=last.posterior.eta), float(last.posterior.bounds.sum())
-    return Fit(state, bound, iteration, quiet == _QUIET_ITERATIONS, last.posterior.repaired)
+    return Fit(state, iteration, quiet == _QUIET_ITERATIONS)
 
 
 def iterates(
@@ -92,12 +88,15 @@ def iterates(
         gain = _ascent(ahead, fitted, previous, sizes, regression)
         yield fitted, max(gain.of_step, abs(gain.along_path))
         run = run + 1 if gain.along_path > 0 else 0  # momentum that has carried us too far is dropped
-        previous, ahead = fitted, _pushed(fitted, previous, min(max(run - 1, 0) / (run + 2), _MOST_MOMENTUM))
+        ahead = _pushed(fitted, previous, min(max(run - 1, 0) / (run + 2), _MOST_MOMENTUM))
+        previous = fitted
 
 
-def default_tolerance(n_topics: int) -> float:
-    """Many topics have many nearly flat directions, along which further iterations predict no better."""
-    return float(np.clip(TOLERANCE * (n_topics / 4) ** 2, TOLERANCE, 10 * TOLERANCE))
+def default_tolerance(n_topics: int, agreement: float) -> float:
+    """Where starts disagree, the fit has nearly flat directions, along which further iterations predict no better."""
+    if agreement >= _CLEAR_AGREEMENT:
+        return TOLERANCE
+    return float(np.clip(_ROUGH_TOLERANCE * n_topics / 4, _ROUGH_TOLERANCE, 5 * _ROUGH_TOLERANCE))
 
 
 def unigram_log_likelihood(counts: sparse.csr_array) -> float:

@@ -1,17 +1,16 @@
 """The compiled E-step: each document's posterior mode by Newton's method, and the curvature there.
 
-Eight documents are solved side by side, one in each of the `lanes`; the shorter ones are padded with zero counts. A
+Eight documents are solved side by side, one in each lane of a vector; the shorter ones are padded with zero counts. A
 document that is done stands still, so its result does not depend on its neighbours. No logarithm is taken unless the
 bound is asked for. With K topics, eta has K - 1 `free` entries: the last topic is the reference.
 """
 
 import math
-from typing import Any
 
 import numpy as np
 
-from mixdiag.numerics.document_vectors import LANES, anywhere, everywhere, gather, get, lane_array, put, where
-from mixdiag.numerics.kernels import kernel
+from mixdiag.numerics.document_vectors import LANES, Vector, anywhere, everywhere, gather, get, lane_array, put, where
+from mixdiag.numerics.kernels import kernel, subroutine
 
 _LONGEST_STEP = 2.0  # in log odds; further out the quadratic model says little
 _SHORTEST_STEP = 1e-4  # as a share of Newton's
@@ -26,24 +25,26 @@ _MOMENTS, _FACTOR = range(2)
 Array = np.ndarray
 
 
-@kernel
-def _gradient(precision: Array, columns: Array, width: int, length: Any, by_word: Array, by_topic: Array) -> None:
+@subroutine
+def _gradient(precision: Array, columns: Array, width: int, length: Vector, by_word: Array, by_topic: Array) -> None:
     """Work out, at the point: the proportions, each word's probability (mixture) and its count over that (ratio), the
     tokens that the words give each topic beyond its share (surplus), and the gradient."""
-    free, top, total = len(precision), everywhere(0.0), everywhere(0.0)
+    free = len(precision)
+    top = total = everywhere(0.0)
     for k in range(free):
         point = get(by_topic, (_POINT, k))
         top = where(point - top, point, top)
     for k in range(free + 1):
         below = get(by_topic, (_POINT, k)) - top
         # exp(x) = exp(x / 1024) ** 1024, with a series for the small argument.
-        small, odds = where(below - _LOWEST_LOG_ODDS, below, _LOWEST_LOG_ODDS) * (1 / 1024), everywhere(1.0)
+        small = where(below - _LOWEST_LOG_ODDS, below, _LOWEST_LOG_ODDS) * (1 / 1024)
+        odds = everywhere(1.0)
         for term in range(8, 0, -1):
             odds = 1.0 + odds * (small * (1 / term))
         for _ in range(10):
             odds *= odds
         put(by_topic, (_THETA, k), odds)
-        total += odds
+        total = total + odds
     total = 1.0 / total
     for k in range(free + 1):
         put(by_topic, (_THETA, k), get(by_topic, (_THETA, k)) * total)
@@ -72,7 +73,7 @@ def _gradient(precision: Array, columns: Array, width: int, length: Any, by_word
         put(by_topic, (_GRADIENT, k), slope)
 
 
-@kernel
+@subroutine
 def _second_moments(free: int, columns: Array, width: int, by_word: Array, square: Array) -> None:
     """The lower triangle of the sum over words of count * beta_k * beta_j / probability ** 2, in tiles of 2 x 4."""
     for pair in range((free + 1) // 2):
@@ -91,8 +92,10 @@ def _second_moments(free: int, columns: Array, width: int, by_word: Array, squar
                 put(square, (_MOMENTS, k + cell // 4, j + cell % 4), moment)
 
 
-@kernel
-def _factorize(precision: Array, length: Any, active: Any, rough: Any, by_topic: Array, square: Array) -> Any:
+@subroutine
+def _factorize(
+    precision: Array, length: Vector, active: Vector, rough: Vector, by_topic: Array, square: Array
+) -> Vector:
     """Write the negative Hessian of the `active` lanes as L D L', and return 1 where it is not positive definite.
 
     In `rough` lanes the terms that are linear in the surplus are left out. What remains (Gauss-Newton) always is.
@@ -117,8 +120,8 @@ def _factorize(precision: Array, length: Any, active: Any, rough: Any, by_topic:
     return failed
 
 
-@kernel
-def _newton_step(free: int, by_topic: Array, square: Array) -> tuple[Any, Any]:
+@subroutine
+def _newton_step(free: int, by_topic: Array, square: Array) -> tuple[Vector, Vector]:
     """Solve for the step; return the Newton decrement, and the share of the step that may be taken."""
     decrement, longest = everywhere(0.0), everywhere(_LONGEST_STEP)
     for k in range(free):
@@ -137,7 +140,7 @@ def _newton_step(free: int, by_topic: Array, square: Array) -> tuple[Any, Any]:
     return decrement, _LONGEST_STEP / longest
 
 
-@kernel
+@subroutine
 def _invert(free: int, by_topic: Array, square: Array) -> None:
     """Replace the moments by the inverse of L D L', row by row from the last (Takahashi's recurrence)."""
     for k in range(free - 1, -1, -1):
@@ -149,19 +152,21 @@ def _invert(free: int, by_topic: Array, square: Array) -> None:
             put(square, (_MOMENTS, j, k), value)
 
 
-@kernel
+@subroutine
 def _climb(
     precision: Array, tolerance: float, columns: Array, width: int, by_word: Array, by_topic: Array, square: Array
-) -> Any:
+) -> Vector:
     """Move the points to their modes, and return 1 where the last Hessian needed repair.
 
     A document is done after a full step whose Newton decrement was under `tolerance`. Its curvature is the one from
     before that step.
     """
-    free, active, steps = len(precision), everywhere(1.0), 0
+    free = len(precision)
+    active = everywhere(1.0)
+    steps = 0
     length = rough = decrement = size = everywhere(0.0)
     for w in range(width):
-        length += get(by_word, (_COUNT, w))
+        length = length + get(by_word, (_COUNT, w))
     while True:
         _gradient(precision, columns, width, length, by_word, by_topic)
         slope = everywhere(0.0)
@@ -217,7 +222,9 @@ def solve_documents(
     is an array of lanes, of which the lower triangle is filled. `word_sums`, `covariances` and `bounds` (which lack the
     prior's determinant) are skipped when empty. The last six arguments come from `workspace`.
     """
-    free, groups, repaired = len(precision), word_topics.shape[1], 0
+    free = len(precision)
+    groups = word_topics.shape[1]
+    repaired = 0
     for first in range(0, len(documents), LANES):
         filled = LANES if first + LANES < len(documents) else len(documents) - first
         width = starts[documents[first] + 1] - starts[documents[first]]

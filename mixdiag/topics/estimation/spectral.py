@@ -12,7 +12,7 @@ from scipy import sparse
 from mixdiag.topics.estimation.priors import normalized
 
 _SPARE_DIRECTIONS = 6
-_POWER_STEPS = 8
+_POWER_STEPS = 5
 _FLOOR = 0.1  # EM multiplies, so no word may start outside a topic
 _ANCHOR_NOISE = 0.5
 _DOUBT = 0.3  # a word with this share of the typical count is believed by half
@@ -28,12 +28,14 @@ class WordMap:
 
 def map_words(counts: sparse.csr_array, most_topics: int) -> WordMap:
     """Find the leading eigenvectors of the scaled co-occurrence matrix by subspace iteration."""
-    totals, lengths = counts.sum(axis=0).astype(np.float64), counts.sum(axis=1)
+    totals = counts.sum(axis=0).astype(np.float64)
+    lengths = counts.sum(axis=1)
     weights = (lengths > 1) / np.maximum(lengths - 1, 1)
     own = weights @ counts  # a token does not co-occur with itself
     mass = (weights * (lengths - 1)) @ counts + 1e-9
     scale = 1 / np.sqrt(mass)[:, None]
-    rough, rough_weights = counts.astype(np.float32), weights.astype(np.float32)[:, None]  # ample for a start
+    rough = sparse.csr_array((counts.data.astype(np.float32), counts.indices, counts.indptr), shape=counts.shape)
+    rough_weights = weights.astype(np.float32)[:, None]  # single precision is ample for a start
 
     def times(vectors: np.ndarray) -> np.ndarray:
         scaled = scale * vectors
@@ -51,23 +53,26 @@ def map_words(counts: sparse.csr_array, most_topics: int) -> WordMap:
     return WordMap(scale * vectors * np.sqrt(mass.sum()), totals)
 
 
-def corner_topics(words: WordMap, n_topics: int, rng: np.random.Generator | None = None) -> np.ndarray:
-    """Topics (K, words) from the corners of the word map. With `rng`, the search for them is perturbed."""
-    points = words.points[:, : n_topics - 1]
+def corner_topics(words: WordMap, n_topics: int, n_starts: int, rng: np.random.Generator) -> np.ndarray:
+    """Topics (starts, K, words) from the corners of the word map. Each start perturbs the search for them anew."""
+    points = np.column_stack([np.ones(len(words.totals)), words.points[:, : n_topics - 1]])
     trust = words.totals / (words.totals + _DOUBT * np.average(words.totals, weights=np.sqrt(words.totals)))
-    if rng is not None:
-        trust = trust * rng.lognormal(0, _ANCHOR_NOISE, len(trust))
-    lifted = np.column_stack([np.ones(len(points)), points])
-    corners = lifted[_anchors(lifted * trust[:, None], n_topics)]
-    shares = normalized(np.maximum(lifted @ np.linalg.pinv(corners), 0) + 1e-12)
-    return (1 - _FLOOR) * normalized(shares.T * words.totals + 1e-12) + _FLOOR * normalized(words.totals + 0.5)
+    trust = trust * rng.lognormal(0, _ANCHOR_NOISE, (n_starts, len(trust)))
+    corners = points[_anchors(points, trust, n_topics)]
+    shares = np.maximum(np.linalg.pinv(corners).mT @ points.T, 0) + 1e-12
+    tokens = shares * (words.totals / shares.sum(axis=1, keepdims=True))
+    return (1 - _FLOOR) * normalized(tokens + 1e-12) + _FLOOR * normalized(words.totals + 0.5)
 
 
-def _anchors(points: np.ndarray, n_anchors: int) -> list[int]:
-    """Successive projection: take the longest row, remove its direction from all rows, and repeat."""
-    chosen = []
-    for _ in range(n_anchors):
-        lengths = np.einsum("ij,ij->i", points, points)
-        chosen.append(best := int(lengths.argmax()))
-        points = points - np.outer(points @ points[best], points[best] / (lengths[best] + 1e-300))
+def _anchors(points: np.ndarray, trust: np.ndarray, n_anchors: int) -> np.ndarray:
+    """Successive projection, for each row of `trust`: take the point furthest from the span of those taken."""
+    distances = np.tile(np.einsum("ij,ij->i", points, points), (len(trust), 1))  # squared
+    bases = np.zeros((len(trust), n_anchors, points.shape[1]))
+    chosen = np.empty((len(trust), n_anchors), int)
+    for anchor in range(n_anchors):
+        chosen[:, anchor] = (distances * trust**2).argmax(axis=1)
+        point = points[chosen[:, anchor], None]
+        direction = (point - point @ bases.mT @ bases)[:, 0]
+        bases[:, anchor] = direction / (np.linalg.norm(direction, axis=1, keepdims=True) + 1e-12)
+        distances -= (bases[:, anchor] @ points.T) ** 2
     return chosen

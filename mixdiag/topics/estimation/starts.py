@@ -1,37 +1,70 @@
-"""The default fit: several starts, of which only the best is run to the end."""
+"""The default fit: EM from the consensus of several quick starts."""
 
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
 from functools import partial
+from math import ceil
+from typing import TypeVar
 
 import numpy as np
 from scipy import sparse
 
-from mixdiag.core.parallel import map_tasks, single_threaded_blas
+from mixdiag.core.parallel import map_blocks, map_tasks, single_threaded_blas
 from mixdiag.topics.estimation.em import MAX_ITERATIONS, Fit, default_tolerance, fit_em
-from mixdiag.topics.estimation.inference import infer
-from mixdiag.topics.estimation.merging import merged_start, with_spares
-from mixdiag.topics.estimation.priors import default_smoothing
+from mixdiag.topics.estimation.inference import State, infer
+from mixdiag.topics.estimation.matching import Consensus, correlations
+from mixdiag.topics.estimation.mixtures import RUNS, Runs, with_spares
+from mixdiag.topics.estimation.priors import neutral_covariance
 from mixdiag.topics.estimation.spectral import WordMap, map_words
 
-STARTS = 3
+Item = TypeVar("Item")
+Value = TypeVar("Value")
 
-_TRIAL_TOLERANCE = 1e-4
+STARTS = RUNS
+RESAMPLES = 5
+PASSES = 10  # of a start, before its spare topics are merged and again after
+
 _SAMPLE_DOCUMENTS = 10_000
 _SAMPLE_DOCUMENTS_PER_TOPIC = 500
+_RESAMPLE_FOLDS = 5
+_ADDED_SPREAD = 0.3  # point estimates vary less than the proportions do
+_CLUSTER_WORK = 5_000_000  # entries times topics, from which a task repays sending it to another machine
 
 
 @dataclass(frozen=True)
-class BestFit:
-    """The finished fit, with its topics from largest to smallest, and every start as it stood when compared."""
+class Starts:
+    """Where the starts ended."""
+
+    topic_words: np.ndarray  # (starts, K, words)
+    proportions: np.ndarray  # (starts, K, sampled documents)
+    rows: np.ndarray  # the sampled documents
+    held_out: float  # the mean log probability of a word that a start did not see
+    held_out_one_topic: float
+
+
+@dataclass(frozen=True)
+class Topics:
+    """The finished fit, with its topics from largest to smallest, and its starts."""
 
     fit: Fit
-    trials: tuple[Fit, ...]
+    starts: Starts
+    tol: float
+
+    def start_correlations(self) -> np.ndarray:
+        """(starts, K): how well each topic's proportions correlate with those of its best match in each start."""
+        final = self.fit.state.proportions[self.starts.rows].T
+        return np.array([correlations(final, start).max(axis=1) for start in self.starts.proportions])
 
 
 def sample_rows(n_documents: int, n_topics: int) -> np.ndarray:
-    """Evenly spaced documents, enough to compare starts or numbers of topics on: all, unless the corpus is large."""
+    """Evenly spaced documents, enough to find topics or their number on: all, unless the corpus is large."""
     size = min(n_documents, max(_SAMPLE_DOCUMENTS, _SAMPLE_DOCUMENTS_PER_TOPIC * n_topics))
     return np.arange(size) * n_documents // size
+
+
+def map_fits(function: Callable[[Item], Value], items: Sequence[Item], *, work: int, label: str) -> list[Value]:
+    """Run independent fits on threads, or as tasks for a cluster if each has much `work` (entries times topics)."""
+    return list(map_tasks(function, items, label=label) if work > _CLUSTER_WORK else map_blocks(function, items))
 
 
 def fit_topics(
@@ -44,43 +77,86 @@ def fit_topics(
     tol: float | None = None,
     smoothing: float | None = None,
     max_iterations: int = MAX_ITERATIONS,
-    words: WordMap | None = None,
-) -> BestFit:
+) -> Topics:
     """Fit `n_topics` topics to `counts` (documents, words): from the texts alone, unless `design` is given."""
-    smoothing = default_smoothing(counts, n_topics) if smoothing is None else smoothing
-    tol = tol or default_tolerance(n_topics)
-    rows = sample_rows(counts.shape[0], n_topics)
-    sampled = len(rows) < counts.shape[0]
-    sample, sample_design = counts[rows] if sampled else counts, None if design is None else design[rows]
-    final = starts == 1 and not sampled
     with single_threaded_blas():
-        words = words or map_words(sample, with_spares(n_topics))
-        trial_tol = tol if final else max(tol, _TRIAL_TOLERANCE)
-        trial = partial(_trial, sample, sample_design, words, n_topics, trial_tol, smoothing, max_iterations)
-        seeds = [None, *rng.spawn(starts - 1)]
-        # A few short trials use the cores better one after another, each on all of them.
-        trials = tuple(map_tasks(trial, seeds, label="Trying starts") if starts > STARTS else map(trial, seeds))
-        fit = best = max(trials, key=lambda trial: trial.bound)
-        if not final:
-            state = best.state
-            if sampled:
-                means = state.gamma if design is None else design @ state.gamma
-                state = replace(state, eta=infer(counts, state.topic_words, means, state.sigma).eta)
-            fit = fit_em(counts, state, design, tol=tol, smoothing=smoothing, max_iterations=max_iterations)
-            fit = replace(fit, iterations=best.iterations + fit.iterations)
+        ended = _run_starts(counts, n_topics, starts, rng)
+        consensus = Consensus.of(ended.topic_words, ended.proportions)
+        state = _state_of(consensus)
+        if len(ended.rows) < counts.shape[0]:
+            state = replace(state, eta=infer(counts, state.topic_words, state.gamma, state.sigma).eta)
+        tol = tol or default_tolerance(n_topics, consensus.agreement)
+        fit = fit_em(counts, state, design, tol=tol, smoothing=smoothing, max_iterations=max_iterations)
     order = np.argsort(-fit.state.proportions.sum(axis=0), kind="stable")
-    return BestFit(replace(fit, state=fit.state.reorder(order)), trials)
+    return Topics(replace(fit, state=fit.state.reorder(order)), ended, tol)
 
 
-def _trial(
+def recurrence(
     counts: sparse.csr_array,
-    design: np.ndarray | None,
-    words: WordMap,
-    n_topics: int,
-    tol: float,
-    smoothing: float,
-    max_iterations: int,
-    rng: np.random.Generator | None,
-) -> Fit:
-    start = merged_start(counts, words, n_topics, rng)
-    return fit_em(counts, start, design, tol=tol, smoothing=smoothing, max_iterations=max_iterations)
+    proportions: np.ndarray,
+    students: np.ndarray,
+    refit: Callable[[sparse.csr_array, int, np.random.Generator], Topics],
+    resamples: int,
+    rng: np.random.Generator,
+) -> np.ndarray:
+    """(resamples, K): each topic's correlation with its best match, when all is done afresh on 80% of the students.
+
+    `students` numbers each document's writer. In five resamples every student is left out once.
+    """
+    n_topics = proportions.shape[1]
+    parts = []
+    for resample, seed in enumerate(rng.spawn(resamples)):
+        if resample % _RESAMPLE_FOLDS == 0:
+            folds = rng.permutation(students.max() + 1)[students] % _RESAMPLE_FOLDS
+        rows = np.flatnonzero(folds != resample % _RESAMPLE_FOLDS)
+        rows = rows[sample_rows(len(rows), n_topics)]
+        parts.append((counts[rows], proportions[rows], seed))
+    work = parts[0][0].nnz * n_topics
+    return np.array(map_fits(partial(_recurrence, refit), parts, work=work, label="Checking stability"))
+
+
+def _recurrence(
+    refit: Callable[[sparse.csr_array, int, np.random.Generator], Topics],
+    part: tuple[sparse.csr_array, np.ndarray, np.random.Generator],
+) -> np.ndarray:
+    counts, proportions, rng = part
+    if counts.shape[0] < 2:
+        return np.zeros(proportions.shape[1])
+    again = refit(counts, proportions.shape[1], rng).fit.state.proportions
+    return correlations(proportions.T, again.T).max(axis=1)
+
+
+def _run_starts(counts: sparse.csr_array, n_topics: int, starts: int, rng: np.random.Generator) -> Starts:
+    rows = sample_rows(counts.shape[0], n_topics)
+    sample = counts[rows] if len(rows) < counts.shape[0] else counts
+    most = min(with_spares(n_topics), counts.shape[1])
+    run = partial(_run_block, sample, map_words(sample, most), most, n_topics)
+    blocks = map_fits(run, rng.spawn(ceil(starts / RUNS)), work=sample.nnz * most, label="Trying starts")
+    topic_words, proportions, held_out = zip(*blocks, strict=True)
+    with_topics, without = np.mean(held_out, axis=0).tolist()
+    return Starts(
+        np.concatenate(topic_words)[:starts], np.concatenate(proportions)[:starts], rows, with_topics, without
+    )
+
+
+def _run_block(
+    counts: sparse.csr_array, words: WordMap, most: int, n_topics: int, rng: np.random.Generator
+) -> tuple[np.ndarray, np.ndarray, tuple[float, float]]:
+    runs = Runs(counts, words, most, rng)
+    runs.advance(PASSES)
+    runs.merge(n_topics)
+    runs.advance(PASSES)
+    topic_words = runs.topic_words
+    proportions = runs.proportions
+    held_out = runs.held_out()
+    runs.merge(1)
+    runs.advance(2)
+    return topic_words, proportions, (held_out, runs.held_out())
+
+
+def _state_of(consensus: Consensus) -> State:
+    log_shares = np.log(consensus.proportions)
+    eta = log_shares[:, :-1] - log_shares[:, -1:]
+    mean = eta.mean(axis=0, keepdims=True)
+    sigma = (eta - mean).T @ (eta - mean) / len(eta) + _ADDED_SPREAD * neutral_covariance(log_shares.shape[1])
+    return State(consensus.topic_words, eta, mean, sigma)

@@ -2,15 +2,21 @@
 
 from collections.abc import Mapping
 from dataclasses import dataclass
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING
 
 import numpy as np
 import pandas as pd
 
+from mixdiag.core.errors import option
+from mixdiag.core.privacy import FEWEST_STUDENTS
 from mixdiag.core.saving import saved
-from mixdiag.topics.estimation.fitting import SAME_TOPIC, Estimation
-from mixdiag.topics.estimation.search import RULE, TopicSearch
+from mixdiag.data import losses
+from mixdiag.topics.estimation.matching import SAME_USE
+from mixdiag.topics.estimation.search import RULE
+from mixdiag.topics.fitting import Estimation
 from mixdiag.topics.reporting import quality, usage
+from mixdiag.topics.reporting.facts import LengthFacts, SearchFacts, TopicFacts
+from mixdiag.topics.reporting.prediction import FEWEST_SCORED, centred_within, correlation, score_prediction
 
 if TYPE_CHECKING:
     from mixdiag.features import Borrowing
@@ -23,93 +29,163 @@ _TINY_TOPIC = 50  # words in the whole corpus
 class Findings:
     """All that needs the students' data to work out, and is kept without them."""
 
-    facts: Mapping[str, Any]
+    facts: TopicFacts
     tables: Mapping[str, pd.DataFrame]
     cautions: tuple[str, ...]
 
 
-def describe(
-    estimation: Estimation,
-    search: TopicSearch | None,
-    rubric: pd.Series | None,
-    borrowing: "Borrowing | None",
-    more_facts: Mapping[str, Any],
-) -> Findings:
-    """Gather the findings of a finished fit; `rubric` has each document's score group."""
-    (model, _), proportions, corpus = estimation.outcome, estimation.scores.proportions, estimation.covariates.corpus
+def describe(estimation: Estimation, borrowing: "Borrowing | None") -> Findings:
+    """Gather the findings of a finished fit."""
+    model = estimation.outcome.model
+    proportions = estimation.scores.proportions
+    corpus = estimation.covariates.corpus
+    stable = pd.array((estimation.stability >= SAME_USE) & (not estimation.is_noise), "boolean")
+    stable[np.isnan(estimation.stability)] = pd.NA
+    in_starts = estimation.topics.start_correlations()
     each_topic = {
         "topic": np.arange(estimation.n_topics) + 1,
         "proportion": proportions.mean(axis=0),
-        "coherence": quality.semantic_coherence(model.topic_words, corpus.counts),
+        "stable": stable,
+        "stability": estimation.stability,
+        "coherence": quality.semantic_coherence(model.topic_words, quality.presence(corpus.counts)),
         "exclusivity": quality.exclusivity(model.topic_words),
-        "starts_found": (estimation.start_agreements() >= SAME_TOPIC).sum(axis=0),
+        "starts_found": (in_starts >= SAME_USE).sum(axis=0),
+    }
+    each_start = {
+        "start": np.arange(len(in_starts)) + 1,
+        "agreement": in_starts.mean(axis=1),
+        "topics_found": (in_starts >= SAME_USE).sum(axis=1),
     }
     reasons = corpus.excluded["reason"].value_counts().sort_index()
     tables = {
         "topic_summary": pd.DataFrame(each_topic),
         "topic_use": usage.topic_use(proportions),
         "topic_correlations": usage.topic_correlations(proportions),
-        "starts": estimation.start_table(),
+        "starts": pd.DataFrame(each_start),
         "exclusions": pd.DataFrame({"reason": reasons.index, "n": reasons.to_numpy()}),
+        **_score_tables(estimation),
     }
-    if search is not None:
-        tables["search"] = search.table
-    if rubric is not None:
-        tables["topic_use_by_score"] = usage.topic_use_by_score(proportions, rubric)
+    if estimation.search is not None:
+        tables["search"] = estimation.search.table
     if model.content is not None:
         tables["content_words"] = model.content.table(corpus.words)
     if borrowing is not None:
         tables["borrowing_by_source"] = borrowing.by_source()
         tables["borrowing_by_topic"] = borrowing.by_topic(proportions, model.topic_words)
-    facts = {
-        **_facts(estimation),
-        **more_facts,
-        "search": search and {"rule": RULE, "recommended": search.recommended, "n_documents": search.n_documents},
-        "score_column": None if rubric is None else rubric.name,
-        "sources": [] if borrowing is None else list(borrowing.sources),
-    }
-    cautions = (*corpus.cautions, *(search.cautions if search else ()), *_cautions(facts, tables["topic_summary"]))
-    return Findings(facts=facts, tables=tables, cautions=cautions)
+    facts = _facts(estimation)
+    facts["n_stable"] = int(stable.sum()) if estimation.resamples else None
+    facts["sources"] = [] if borrowing is None else list(borrowing.sources)
+    cautions = fit_cautions(estimation)
+    if estimation.resamples and not estimation.is_noise and 2 * stable.sum() < len(stable):
+        cautions.append(
+            f"{stable.sum() or 'None'} of the {len(stable)} topics come back whenever a fifth of the students is left "
+            "out. Other students would give other topics, so nothing is concluded from those that do not."
+        )
+    return Findings(facts=facts, tables=tables, cautions=tuple(cautions))
 
 
-def _facts(estimation: Estimation) -> dict[str, Any]:
-    (model, fit), corpus = estimation.outcome, estimation.covariates.corpus
+def fit_cautions(estimation: Estimation) -> list[str]:
+    """The cautions that are known as soon as the fit ends."""
+    fit = estimation.outcome.fit
+    corpus = estimation.covariates.corpus
+    cautions = [*corpus.cautions, *(estimation.search.cautions if estimation.search else ())]
+    if prompt := estimation.covariates.request.prompt:
+        cautions.append(
+            f'The texts answer different prompts ("{prompt}"), so the topics mostly tell prompts apart. Every effect '
+            f"holds the prompt fixed. For each prompt's own topics, use {option('prompt', prompt)}."
+        )
+    if not fit.converged:
+        cautions.append(
+            f"The topics had not settled after {fit.iterations:,} iterations. Raise {option('max_iterations')}."
+        )
+    if estimation.is_noise:
+        cautions.append(
+            f"These {estimation.n_topics} topics predict held-out words no better than plain word frequencies, so they "
+            "may be noise, and none counts as stable. Try fewer topics, or longer or more texts."
+        )
+    words = corpus.counts.sum(axis=1) @ estimation.scores.proportions
+    if len(tiny := np.flatnonzero(words < _TINY_TOPIC) + 1):
+        cautions.append(f"Topic {', '.join(map(str, tiny))}: under {_TINY_TOPIC} words in all. Try fewer topics.")
+    return cautions
+
+
+def _score_tables(estimation: Estimation) -> dict[str, pd.DataFrame]:
+    rubric = estimation.rubric
+    if rubric is None or rubric.dropna().index.nunique() < FEWEST_STUDENTS:
+        return {}
+    tables = {}
+    if estimation.covariates.request.prompt is None:  # else it would compare one prompt with another
+        tables["topic_use_by_score"] = usage.topic_use_by_score(
+            estimation.scores.proportions, usage.score_groups(rubric)
+        )
+    if (scores := _numbers(rubric)) is not None and rubric.dropna().index.nunique() >= FEWEST_SCORED:
+        corpus = estimation.covariates.corpus
+        rng = np.random.default_rng([estimation.seed, 3])
+        proportions = estimation.from_texts.proportions
+        tables["score_prediction"] = score_prediction(corpus, proportions, scores, _prompts(estimation), rng)
+    return tables
+
+
+def _numbers(rubric: pd.Series | None) -> np.ndarray | None:
+    if rubric is None or not pd.api.types.is_numeric_dtype(rubric) or rubric.nunique() < 2:
+        return None
+    return rubric.to_numpy(float, na_value=np.nan)
+
+
+def _prompts(estimation: Estimation) -> np.ndarray:
+    table = estimation.covariates.table
+    prompt = estimation.covariates.request.prompt
+    return pd.factorize(table[prompt])[0] if prompt else np.zeros(len(table), int)
+
+
+def _length(estimation: Estimation) -> LengthFacts:
+    lengths = estimation.covariates.corpus.lengths
+    with_score = None
+    if (scores := _numbers(estimation.rubric)) is not None and (known := ~np.isnan(scores)).sum() >= FEWEST_STUDENTS:
+        both = np.column_stack([np.log1p(lengths), scores])[known]
+        with_score = correlation(*centred_within(both, _prompts(estimation)[known]).T)
+    return {"mean": float(lengths.mean()), "median": float(np.median(lengths)), "r_score": with_score}
+
+
+def _facts(estimation: Estimation) -> TopicFacts:
+    outcome = estimation.outcome
+    corpus = estimation.covariates.corpus
+    chosen: SearchFacts | None = None
+    if search := estimation.search:
+        chosen = {
+            "rule": RULE,
+            "recommended": search.recommended,
+            "n_documents": search.n_documents,
+            "threshold": search.threshold,
+        }
     return {
         "n_topics": estimation.n_topics,
         "n_documents": len(corpus),
         "n_students": corpus.ids.nunique(),
         "n_read": corpus.n_read,
         "n_excluded": len(corpus.excluded),
+        "n_non_answers": 0 if corpus.non_answers is None else int(corpus.non_answers.sum()),
+        "n_shortened": corpus.n_shortened,
         "n_words": len(corpus.words),
-        "n_tokens": int(model.word_totals.sum()),
-        "bound": fit.bound,
-        "iterations": fit.iterations,
-        "converged": fit.converged,
-        "repaired_hessians": fit.repaired,
+        "n_tokens": int(outcome.model.word_totals.sum()),
+        "losses": losses(corpus.excluded, len(corpus)),
+        "length": _length(estimation),
+        "bound": float(estimation.posterior.bounds.sum()),
+        "iterations": outcome.fit.iterations,
+        "converged": outcome.fit.converged,
+        "repaired_hessians": estimation.posterior.repaired,
         "starts": estimation.starts,
-        "tol": estimation.tol,
+        "resamples": estimation.resamples,
+        "tol": estimation.topics.tol,
         "smoothing": estimation.smoothing,
         "joint": estimation.joint,
-        "terms": list(model.prevalence.columns),
-        "content": estimation.groups and estimation.groups.variable,
-        "cosine": quality.mean_cosine(model.topic_words),
+        "terms": list(outcome.model.prevalence.columns),
+        "content": estimation.groups.variable if estimation.groups else None,
+        "prompt_column": estimation.covariates.request.prompt,
+        "score_column": None if estimation.rubric is None else str(estimation.rubric.name),
+        "cosine": quality.mean_cosine(outcome.model.topic_words),
+        "held_out": estimation.topics.starts.held_out,
+        "held_out_one_topic": estimation.topics.starts.held_out_one_topic,
+        "fit_seconds": outcome.seconds,
+        "search": chosen,
     }
-
-
-def _cautions(facts: Mapping[str, Any], topics: pd.DataFrame) -> list[str]:
-    cautions = []
-    if not facts["converged"]:
-        cautions.append(f"The topics had not settled after {facts['iterations']:,} iterations. Raise --max-iterations.")
-    if not facts["held_out"] > facts["held_out_one_topic"]:
-        cautions.append(
-            f"These {facts['n_topics']} topics predict held-out words no better than plain word frequencies, so they "
-            "may be noise. Try fewer topics, or longer or more texts."
-        )
-    if facts["starts"] > 1 and len(lone := topics["topic"][topics["starts_found"] < 2]):
-        cautions.append(
-            f"The {facts['starts']} starts disagree: no two of them found topic {', '.join(map(str, lone))}. "
-            "Other topics fit about as well. Try more --starts, or fewer topics."
-        )
-    if len(tiny := topics["topic"][topics["proportion"] * facts["n_tokens"] < _TINY_TOPIC]):
-        cautions.append(f"Topic {', '.join(map(str, tiny))}: under {_TINY_TOPIC} words in all. Try fewer topics.")
-    return cautions

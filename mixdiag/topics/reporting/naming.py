@@ -42,3 +42,8 @@ def with_names(table: pd.DataFrame, names: Sequence[str]) -> pd.DataFrame:
     if not any(names) or "topic" not in table or not pd.api.types.is_integer_dtype(table["topic"]):
         return table
     return table.assign(topic_name=np.array(names)[table["topic"] - 1])
+
+
+def topic_title(number: int, names: Sequence[str]) -> str:
+    """`Topic 2`, or `Topic 2, Copying`."""
+    return ", ".join(filter(None, [f"Topic {number}", names[number - 1]]))

@@ -18,14 +18,19 @@ _LEAST_EXPECTED = 0.01
 _CHUNK_CELLS = 2**16
 
 
-def semantic_coherence(topic_words: np.ndarray, counts: sparse.csr_array) -> np.ndarray:
+def presence(counts: sparse.csr_array) -> np.ndarray:
+    """(words, documents / 8): which documents have each word, as bits."""
+    entries = counts.tocoo()
+    bits = np.zeros((counts.shape[1], counts.shape[0] // 8 + 1), np.uint8)
+    np.bitwise_or.at(bits, (entries.col, entries.row // 8), (1 << entries.row % 8).astype(np.uint8))
+    return bits
+
+
+def semantic_coherence(topic_words: np.ndarray, present: np.ndarray) -> np.ndarray:
     """Mimno et al.'s measure for each topic: how often its top words share a document with those ranked above them."""
-    top = top_columns(topic_words, _TOP_WORDS)
-    columns, places = np.unique(top, return_inverse=True)
-    present = (counts[:, columns] > 0).astype(np.float64).tocsc()
     coherence = []
-    for topic in places.reshape(top.shape):
-        together = (present[:, topic].T @ present[:, topic]).toarray() + _COHERENCE_SMOOTHING
+    for bits in present[top_columns(topic_words, _TOP_WORDS)]:
+        together = np.bitwise_count(bits[:, None] & bits).sum(axis=2) + _COHERENCE_SMOOTHING
         coherence.append(np.tril(np.log(together / together.diagonal()), -1).sum())
     return np.array(coherence)
 
@@ -56,21 +61,28 @@ def with_entries(counts: sparse.csr_array, values: np.ndarray) -> sparse.csr_arr
     return sparse.csr_array((values, counts.indices.copy(), counts.indptr.copy()), shape=counts.shape)
 
 
-def residual_dispersion(counts: sparse.csr_array, proportions: np.ndarray, topic_words: np.ndarray) -> float:
+def residual_dispersion(
+    counts: sparse.csr_array, proportions: np.ndarray, topic_words: np.ndarray, rows: np.ndarray
+) -> float:
     """Pearson's statistic over its degrees of freedom: about 1 if the model holds, and more if it misses structure.
 
-    Cells whose expected count is tiny are left out, because their squared residuals are nearly always 0.
+    It is summed over the documents `rows`. Cells whose expected count is tiny are left out, because their squared
+    residuals are nearly always 0.
     """
-    (n_documents, n_words), n_topics, lengths = counts.shape, len(topic_words), counts.sum(axis=1)
-    statistic, n_cells, step = 0.0, 0, 4 * _CHUNK_CELLS // n_words + 1
-    for first in range(0, n_documents, step):
-        rows = slice(first, first + step)
-        expected = (lengths[rows, None] * proportions[rows]) @ topic_words
+    n_topics, n_words = topic_words.shape
+    statistic = 0.0
+    n_cells = 0
+    for some in np.array_split(rows, len(rows) * n_words // (8 * _CHUNK_CELLS) + 1):
+        entries = counts[some].tocoo()
+        tokens = np.bincount(entries.row, entries.data, len(some))[:, None] * proportions[some]
+        expected = tokens.astype(np.float32) @ topic_words.astype(np.float32)
         counted = expected > _LEAST_EXPECTED
-        statistic += ((counts[rows].toarray()[counted] - expected[counted]) ** 2 / expected[counted]).sum()
-        n_cells += int(counted.sum())
-    freedom = n_cells - n_documents * n_topics - n_topics * (n_words - 1)
-    return statistic / freedom if freedom > 0 else np.nan
+        means = expected[entries.row, entries.col]
+        seen = (entries.data * (entries.data - 2 * means) / means)[means > _LEAST_EXPECTED]
+        statistic += seen.sum() + (expected * counted).sum()
+        n_cells += np.count_nonzero(counted)
+    freedom = n_cells - len(rows) * n_topics * (1 + (n_words - 1) / counts.shape[0])
+    return float(statistic / freedom) if freedom > 0 else np.nan
 
 
 @dataclass(frozen=True)

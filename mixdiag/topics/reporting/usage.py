@@ -4,6 +4,7 @@ import numpy as np
 import pandas as pd
 
 from mixdiag.core.errors import InputError
+from mixdiag.core.privacy import FEWEST_STUDENTS, pool_small_groups
 from mixdiag.topics.parameters import Scores
 
 _MOST_SCORES = 12
@@ -12,39 +13,56 @@ _WHISKER = 1.5  # interquartile ranges
 
 
 def score_groups(scores: pd.Series) -> pd.Series:
-    """The scores as ordered labels. Numbers with many values are cut into bands of about equal size."""
+    """The scores, by student, as ordered labels. Many values are cut into bands, and rare ones join a neighbour."""
     if scores.isna().all():
         raise InputError(f'The score column "{scores.name}" is blank for every text. Name another, or none.')
-    if pd.api.types.is_numeric_dtype(scores):
-        numbers = scores.astype(float)
-        if numbers.nunique() <= _MOST_SCORES:
-            return numbers.astype("category").cat.rename_categories("{:.10g}".format)
-        bands = ((numbers.rank(method="min") - 1) * _SCORE_BANDS // numbers.count()).astype("category")
-        spans = numbers.groupby(bands.array).agg(["min", "max"]).to_numpy()
-        return bands.cat.rename_categories([f"{low:.10g} to {high:.10g}" for low, high in spans])
-    if scores.nunique() > _MOST_SCORES:
-        raise InputError(
-            f'The score column "{scores.name}" holds {scores.nunique():,} different values that are not all numbers. '
-            f"Give numbers, or up to {_MOST_SCORES} grades."
-        )
-    return scores.astype("category")
+    if not pd.api.types.is_numeric_dtype(scores):
+        if scores.nunique() > _MOST_SCORES:
+            raise InputError(
+                f'The score column "{scores.name}" holds {scores.nunique():,} different values that are not all '
+                f"numbers. Give numbers, or up to {_MOST_SCORES} grades."
+            )
+        return pool_small_groups(scores, scores.index.to_series()).astype("category")
+    numbers = scores.astype(float)
+    bands = numbers
+    if numbers.nunique() > _MOST_SCORES:
+        bands = (numbers.rank(method="min") - 1) * _SCORE_BANDS // numbers.count()
+    students = pd.Series(pd.factorize(scores.index)[0])
+    while len(sizes := students.groupby(bands.to_numpy()).nunique()) > 1 and sizes.min() < FEWEST_STUDENTS:
+        place = int(sizes.argmin())
+        neighbours = sizes.iloc[[each for each in (place - 1, place + 1) if 0 <= each < len(sizes)]]
+        bands = bands.replace(sizes.index[place], neighbours.idxmin())
+    spans = numbers.groupby(bands.to_numpy()).agg(["min", "max"]).to_numpy()
+    labels = [_band(low, high, place == 0, place == len(spans) - 1) for place, (low, high) in enumerate(spans)]
+    return bands.astype("category").cat.rename_categories(labels)
+
+
+def _band(low: float, high: float, is_first: bool, is_last: bool) -> str:
+    """The outer ends are left open, since they may be one student's score."""
+    if low == high:
+        return f"{low:.10g}"
+    if is_first:
+        return "any" if is_last else f"up to {high:.10g}"
+    return f"{low:.10g} or more" if is_last else f"{low:.10g} to {high:.10g}"
 
 
 def topic_use(proportions: np.ndarray) -> pd.DataFrame:
-    """The figures of a box plot of each topic's proportions."""
-    low, first, median, third, high = np.quantile(proportions, [0.05, 0.25, 0.5, 0.75, 0.95], axis=0)
+    """The figures of a box plot of each topic's proportions. None lies beyond the mean of the ten most extreme."""
+    ranked = np.sort(proportions, axis=0)
+    lowest = ranked[:FEWEST_STUDENTS].mean(axis=0)
+    highest = ranked[-FEWEST_STUDENTS:].mean(axis=0)
+    low, first, median, third, high = np.quantile(ranked, [0.05, 0.25, 0.5, 0.75, 0.95], axis=0).clip(lowest, highest)
     reach = _WHISKER * (third - first)
-    inside = (proportions >= first - reach) & (proportions <= third + reach)
     columns = {
         "topic": np.arange(proportions.shape[1]) + 1,
         "n": len(proportions),
         "mean": proportions.mean(axis=0),
         "p05": low,
-        "lower_whisker": proportions.min(axis=0, where=inside, initial=1),
+        "lower_whisker": np.maximum(first - reach, lowest),
         "q1": first,
         "median": median,
         "q3": third,
-        "upper_whisker": proportions.max(axis=0, where=inside, initial=0),
+        "upper_whisker": np.minimum(third + reach, highest),
         "p95": high,
     }
     return pd.DataFrame(columns)
@@ -52,7 +70,8 @@ def topic_use(proportions: np.ndarray) -> pd.DataFrame:
 
 def topic_use_by_score(proportions: np.ndarray, groups: pd.Series) -> pd.DataFrame:
     """`topic_use` within each of the `score_groups`, from the lowest score up."""
-    codes, labels = groups.cat.codes.to_numpy(), groups.cat.categories
+    codes = groups.cat.codes.to_numpy()
+    labels = groups.cat.categories
     parts = {str(labels[code]): topic_use(proportions[codes == code]) for code in np.unique(codes[codes >= 0])}
     table = pd.concat(parts, names=["score"]).reset_index("score").sort_values("topic", kind="stable")
     return table[["topic", *table.columns.drop("topic")]].reset_index(drop=True)
@@ -67,14 +86,33 @@ def topic_correlations(proportions: np.ndarray) -> pd.DataFrame:
 
 def typical_essays(scores: Scores, top_words: dict[int, list[str]], n_essays: int) -> pd.DataFrame:
     """For each topic number in `top_words`, the documents that use it most, with those words marked in their text."""
-    corpus, rows = scores.corpus, []
+    corpus = scores.corpus
+    answers = scores.answers
+    rows = []
     for topic, words in top_words.items():
         shares = scores.proportions[:, topic - 1]
         for rank, row in enumerate(np.argsort(-shares, kind="stable")[:n_essays], start=1):
             marks = {} if corpus.texts is None else marked(corpus.vocabulary.mark(corpus.texts.iloc[row], words))
-            rows.append({"topic": topic, "rank": rank, "proportion": shares[row], **marks, "row": row})
+            answer = {name: values[row] for name, values in answers.items()}
+            rows.append({**answer, "topic": topic, "rank": rank, "proportion": shares[row], **marks, "row": row})
     table = pd.DataFrame(rows)
     return table.set_axis(corpus.ids[table.pop("row")])
+
+
+def essays(scores: Scores, top_columns: np.ndarray) -> pd.DataFrame:
+    """Every text with its main `topic`, and the `spans` of that topic's `top_columns` (topics, words) in it."""
+    corpus = scores.corpus
+    assert corpus.texts is not None
+    main = scores.proportions.argmax(axis=1)
+    is_top = np.zeros((len(top_columns), len(corpus.words)), bool)
+    np.put_along_axis(is_top, top_columns, True, axis=1)
+    found = corpus.word_spans()
+    found = found[is_top[main[found["document"]], found["column"]]]
+    spans: list[list[str]] = [[] for _ in main]
+    for document, start, end in found[["document", "start", "end"]].to_numpy().tolist():
+        spans[document].append(f"{start}:{end}")
+    columns = {**scores.answers, "text": corpus.texts.array, "topic": main + 1, "spans": list(map(" ".join, spans))}
+    return pd.DataFrame(columns, index=corpus.ids).reset_index(allow_duplicates=True)
 
 
 def marked(pieces: list[tuple[str, bool]]) -> dict[str, str]:

@@ -15,8 +15,7 @@ def _run(condition: str, rng: np.random.Generator) -> pd.DataFrame:
     n_topics = int(condition.partition("-")[0])
     log_weights = np.linspace(_UNEVEN_SPREAD * condition.endswith("uneven"), 0, n_topics)
     counts = simulate_counts(rng, means=np.tile(log_weights[:-1], (_ESSAYS, 1))).counts
-    # Stability is reported by a search but takes no part in its rule, so the resamples are saved.
-    search = search_topics(counts, CANDIDATES, rng, resamples=0)
+    search = search_topics(counts, CANDIDATES, rng)
     return pd.DataFrame({"true": [n_topics], "recommended": [search.recommended]})
 
 

@@ -6,9 +6,11 @@ from functools import cache
 
 import numpy as np
 import pandas as pd
+from scipy.special import expit
 
 from mixdiag.core.errors import MixdiagWarning
 from mixdiag.diagnosis import LCDM
+from mixdiag.diagnosis.parameters import draw_responses
 from mixdiag.features import Corpus
 from mixdiag.features.design.matrices import Design
 from mixdiag.topics import STM
@@ -92,8 +94,8 @@ def draw_test(students: pd.DataFrame, n_items: int, rng: np.random.Generator) ->
     errors = rng.uniform(0.15, 0.3, (2, n_items))
     lowest, highest = np.log(errors / (1 - errors)) * [[1], [-1]]
     progress = (students[_SKILLS].to_numpy() @ qmatrix.T / qmatrix.sum(axis=1)) ** 1.5
-    right = rng.logistic(size=progress.shape) < lowest + (highest - lowest) * progress
-    return pd.DataFrame(right.astype(int), columns=names), pd.DataFrame(qmatrix, index=names, columns=_SKILLS)
+    right = draw_responses(expit(lowest + (highest - lowest) * progress), rng)
+    return pd.DataFrame(right, columns=names), pd.DataFrame(qmatrix, index=names, columns=_SKILLS)
 
 
 @cache
@@ -118,8 +120,10 @@ def run(name: str, rng: np.random.Generator) -> pd.DataFrame:
     corpus = Corpus.from_counts(essays.counts[:, used], [f"word{v}" for v in used], ids=writers)
     with warnings.catch_warnings(action="ignore", category=MixdiagWarning):
         covariates = [LCDM(qmatrix).fit(responses), students[["background", "school"]]]
-        cluster = "school" if condition.clustered else None
-        topics = STM(n_topics=_N_TOPICS).fit(corpus, covariates, prevalence=condition.formula, cluster=cluster)
+        cluster = "school" if condition.clustered else "none"
+        topics = STM(n_topics=_N_TOPICS, resamples=0).fit(
+            corpus, covariates, prevalence=condition.formula, cluster=cluster
+        )
         effects = topics.effects().query("term != 'intercept'")
     true_topic = np.argsort(match_topics(essays.topic_words[:, used], topics.model.topic_words))[effects["topic"] - 1]
     truth = true_effects(condition)

@@ -30,7 +30,9 @@ def sample():
 def topics(sample):
     students, responses, qmatrix, corpus = sample
     covariates = [md.LCDM(qmatrix).fit(responses), students[["background"]]]
-    return md.STM(n_topics=4).fit(corpus.take(students["integration"].to_numpy() + np.arange(900) % 3 > 0), covariates)
+    return md.STM(n_topics=4, resamples=0).fit(
+        corpus.take(students["integration"].to_numpy() + np.arange(900) % 3 > 0), covariates
+    )
 
 
 def corrected(result):
@@ -109,7 +111,7 @@ def test_a_saved_model_keeps_its_effects(topics, tmp_path):
 def test_a_design_that_is_not_identified_gets_no_number(sample):
     _, responses, qmatrix, corpus = sample
     mastery = md.LCDM(qmatrix.iloc[[0, 1, 2, 7]]).fit(responses.iloc[:, [0, 1, 2, 7]])
-    effects = md.STM(n_topics=4).fit(corpus, mastery).effects()
+    effects = md.STM(n_topics=4, resamples=0).fit(corpus, mastery).effects()
     assert effects[["estimate", "se", "p_value"]].isna().all(axis=None)
     assert effects["note"].str.contains("not identified").all()
 
@@ -117,14 +119,16 @@ def test_a_design_that_is_not_identified_gets_no_number(sample):
 def test_an_attribute_measured_too_weakly_gets_no_number(sample):
     students, _, _, corpus = sample
     weak = 0.5 + 0.02 * (students["idea"] - 0.5) + np.random.default_rng(0).normal(0, 0.06, len(students))
-    effects = corrected(md.STM(n_topics=4).fit(corpus, pd.DataFrame({"p_idea": weak, "idea": weak.round()})))
+    effects = corrected(
+        md.STM(n_topics=4, resamples=0).fit(corpus, pd.DataFrame({"p_idea": weak, "idea": weak.round()}))
+    )
     assert effects.loc["idea", "estimate"].isna().all()
     assert effects.loc["idea", "note"].str.contains("too weakly").all()
 
 
 def test_profiles_of_0_and_1_are_observed_covariates(sample):
     students, _, _, corpus = sample
-    result = md.STM(n_topics=4).fit(corpus, students[["integration"]])
+    result = md.STM(n_topics=4, resamples=0).fit(corpus, students[["integration"]])
     assert result.facts()["effects"]["mastery"] is None
     assert corrected(result).loc["integration", "p_adjusted"].min() < 1e-6
 
@@ -135,22 +139,23 @@ def test_clusters_widen_the_errors_of_a_school_level_covariate():
     counts = simulate_counts(rng, means=means, length=50, n_words=120).counts
     corpus = md.Corpus.from_counts(counts, [f"w{v}" for v in range(120)], ids=students.index)
     table = students[["school"]].assign(urban=students["school"] % 2)
-    plain, robust = (md.STM(n_topics=4).fit(corpus, table, prevalence="urban", cluster=c) for c in (None, "school"))
+    plain, robust = (md.STM(4, resamples=0).fit(corpus, table, cluster=c, prevalence="urban") for c in ("none", None))
+    assert robust.facts()["effects"]["cluster"] == "school"
     assert (corrected(robust).loc["urban", "se"] / corrected(plain).loc["urban", "se"]).mean() > 1.6
 
 
 def test_weights_give_the_populations_mean(sample):
     students, _, _, corpus = sample
     table = students[["integration"]].assign(weight=1 + 1e6 * students["integration"])
-    by_group = md.STM(n_topics=4).fit(corpus, table, prevalence="integration").expected({"integration": 1})
-    weighted = md.STM(n_topics=4).fit(corpus, table, prevalence="1", weights="weight")
+    by_group = md.STM(n_topics=4, resamples=0).fit(corpus, table, prevalence="integration").expected({"integration": 1})
+    weighted = md.STM(n_topics=4, resamples=0).fit(corpus, table, prevalence="1", weights="weight")
     assert np.allclose(corrected(weighted).loc["intercept", "estimate"], by_group["estimate"], atol=1e-4)
 
 
 def test_profiles_that_a_hierarchy_rules_out_get_no_topic_use(sample):
     _, responses, qmatrix, corpus = sample
     mastery = md.LCDM(qmatrix, hierarchy="idea>structure").fit(responses)
-    table = md.STM(n_topics=4).fit(corpus, mastery, prevalence="structure + idea").by_profile()
+    table = md.STM(n_topics=4, resamples=0).fit(corpus, mastery, prevalence="structure + idea").by_profile()
     assert set(table["setting"]) == {"structure=0, idea=0", "structure=0, idea=1", "structure=1, idea=1"}
 
 
@@ -161,7 +166,7 @@ def test_the_order_of_essays_and_words_changes_no_effect_or_permutation_test(sam
         rows, columns = rng.permutation(150), rng.permutation(len(words))
         shuffled = md.Corpus.from_counts(counts[rows][:, columns], words[columns], ids=corpus.ids[rows])
         table = students[["idea"]].assign(room=np.arange(900) % 25)
-        result = md.STM(n_topics=4).fit(shuffled, table, cluster="room")
+        result = md.STM(n_topics=4, resamples=0).fit(shuffled, table, cluster="room")
         found.append(np.r_[corrected(result)["estimate"], result.permutation_test(39)["p_value"]])
     assert found[0] == pytest.approx(found[1], abs=1e-8)
 
@@ -171,7 +176,7 @@ def test_a_weight_of_zero_leaves_the_essay_out_and_a_negative_one_is_refused(sam
     table = students[["integration"]].assign(weight=np.arange(len(students)) % 3)
     fit = md.STM(n_topics=2, starts=1).fit(corpus, table, weights="weight")
     assert fit.corpus.excluded["reason"].value_counts().to_dict() == {'zero in "weight"': 300}
-    with pytest.raises(md.InputError, match="not negative"):
+    with pytest.raises(md.InputError, match="zero or more"):
         md.STM(n_topics=2).fit(corpus, table.assign(weight=table["weight"] - 1), weights="weight")
 
 

@@ -1,0 +1,169 @@
+"""Eight quick runs of a simpler topic model, side by side, each on its own part of the corpus.
+
+The simpler model gives each document a point estimate of its proportions (smoothed probabilistic latent semantic
+analysis), so that a pass of all eight costs less than one iteration of the structural model. Every word is held out of
+one run, and every document out of two runs' topics.
+
+EM cannot move a topic from where two are wasted to where one is missing. So a run begins with spare topics, which find
+the missing ones, and merges the closest. Merging on gives every smaller number of topics for a few passes each.
+"""
+
+from math import ceil
+
+import numpy as np
+from scipy import sparse
+
+from mixdiag.numerics.document_vectors import LANES, get, lane_array, put
+from mixdiag.numerics.kernels import kernel
+from mixdiag.topics.estimation.priors import normalized
+from mixdiag.topics.estimation.spectral import WordMap, corner_topics
+
+RUNS = LANES
+
+_RUNS_WITHOUT_DOCUMENT = 2
+_PRIOR_WORDS = 4.0  # imagined words of each document, shared among the topics by their size
+_SMOOTHING = 1.0  # imagined uses of each word
+_COMMON_SHARE = 0.3  # of the corpus's word frequencies, added before topics are compared: it mutes rare words
+_TINY = 1e-6  # tokens; keeps single precision away from zero
+
+
+def with_spares(n_topics: int) -> int:
+    """The number of topics that a run for `n_topics` begins with: 7 for 4, 16 for 10, 27 for 20."""
+    return n_topics + ceil(min(0.6 * n_topics, 5 + 0.1 * n_topics))
+
+
+@kernel
+def _em_pass(
+    starts: np.ndarray,
+    words: np.ndarray,
+    counts: np.ndarray,
+    word_topics: np.ndarray,
+    prior: np.ndarray,
+    weights: np.ndarray,
+    proportions: np.ndarray,
+    word_sums: np.ndarray,
+    probabilities: np.ndarray,
+    ratios: np.ndarray,
+) -> None:
+    """Update `proportions`, and add to `word_sums`, which times `word_topics` gives the expected counts.
+
+    The first three arguments are a CSR matrix, and the last axis of all but the first two is the run. `probabilities`
+    receives each entry's probability before the update; `ratios` is work space for one document.
+    """
+    n_topics = len(prior)
+    for document in range(len(proportions)):
+        first = starts[document]
+        end = starts[document + 1]
+        length = 0.0 * get(weights, document) + _PRIOR_WORDS
+        for entry in range(first, end):
+            probability = 0.0 * length
+            for k in range(n_topics):
+                probability = probability + get(proportions, (document, k)) * get(word_topics, (words[entry], k))
+            put(probabilities, entry, probability)
+            put(ratios, entry - first, get(counts, entry) / probability)
+            length = length + get(counts, entry)
+        for k in range(n_topics):
+            share = get(proportions, (document, k))
+            weighted = share * get(weights, document)
+            total = 0.0 * share
+            for entry in range(first, end):
+                cell = (words[entry], k)
+                ratio = get(ratios, entry - first)
+                total = total + ratio * get(word_topics, cell)
+                put(word_sums, cell, get(word_sums, cell) + ratio * weighted)
+            put(proportions, (document, k), (share * total + get(prior, k)) / length)
+
+
+class Runs:
+    """The state of `RUNS` runs, which `advance` and `merge` change."""
+
+    def __init__(self, counts: sparse.csr_array, words: WordMap, n_topics: int, rng: np.random.Generator) -> None:
+        n_documents = counts.shape[0]
+        entries = np.repeat(np.arange(counts.nnz), counts.data.astype(np.int64))
+        folds = np.bincount(entries * RUNS + rng.integers(RUNS, size=len(entries)), minlength=counts.nnz * RUNS)
+        self._held_out = _vectors(folds.reshape(-1, RUNS))
+        self._counts = _vectors(counts.data.astype(np.float32)[:, None] - self._held_out)
+        self._starts = counts.indptr.astype(np.uint64)
+        self._words = counts.indices.astype(np.uint64)
+        self._weights = _vectors(
+            (rng.permutation(n_documents)[:, None] + np.arange(RUNS)) % RUNS >= _RUNS_WITHOUT_DOCUMENT
+        )
+        self._lengths = counts.sum(axis=1).astype(np.float32)
+        self._frequencies = normalized(words.totals + _TINY).astype(np.float32)
+        self._probabilities = lane_array(counts.nnz, dtype=np.float32)
+        self._ratios = lane_array(np.diff(counts.indptr).max(), dtype=np.float32)
+        self._word_topics = _vectors(corner_topics(words, n_topics, RUNS, rng).T)
+        self._proportions = _vectors(np.full((n_documents, n_topics, RUNS), 1 / n_topics, np.float32))
+        self._shares = np.full((n_topics, RUNS), 1 / n_topics, np.float32)
+
+    @property
+    def topic_words(self) -> np.ndarray:
+        """(runs, K, words)"""
+        return np.ascontiguousarray(self._word_topics.T)
+
+    @property
+    def proportions(self) -> np.ndarray:
+        """(runs, K, documents)"""
+        return np.ascontiguousarray(self._proportions.T)
+
+    def held_out(self) -> float:
+        """The mean log probability of a word under the run that did not see it, at the last pass."""
+        return float((self._held_out * np.log(self._probabilities)).sum(dtype=float) / self._lengths.sum(dtype=float))
+
+    def advance(self, passes: int) -> None:
+        """Make this many passes of EM."""
+        tokens = lane_array(*self._word_topics.shape[:-1], dtype=np.float32)
+        ones = np.ones(len(tokens), np.float32)
+        for _ in range(passes):
+            tokens[:] = 0
+            model = self._word_topics, _PRIOR_WORDS * self._shares, self._weights, self._proportions
+            _em_pass(self._starts, self._words, self._counts, *model, tokens, self._probabilities, self._ratios)
+            tokens *= self._word_topics
+            sizes = (ones @ tokens.reshape(len(tokens), -1)).reshape(-1, RUNS) + _TINY
+            self._shares = sizes / sizes.sum(axis=0)
+            imagined = _SMOOTHING * self._shares + _TINY
+            tokens += imagined
+            np.divide(tokens, sizes + len(tokens) * imagined, out=self._word_topics)
+
+    def merge(self, n_topics: int) -> None:
+        """In each run, merge the closest topics until `n_topics` are left."""
+        proportions = self.proportions
+        topic_words = self.topic_words
+        sizes = proportions @ self._lengths
+        roots = np.sqrt(topic_words + _COMMON_SHARE * self._frequencies)
+        members = _merged(sizes, (proportions * self._lengths) @ proportions.mT, roots @ roots.mT, n_topics)
+        members = members.astype(np.float32)
+        self._word_topics = _vectors((normalized(members * sizes[:, None]) @ topic_words).T)
+        self._proportions = _vectors((members @ proportions).T)
+        self._shares = np.ascontiguousarray(normalized((members * sizes[:, None]).sum(axis=2)).T)
+
+
+def _merged(sizes: np.ndarray, products: np.ndarray, overlaps: np.ndarray, n_topics: int) -> np.ndarray:
+    """Which of the old topics each merged one holds: (runs, `n_topics`, old topics).
+
+    Merging costs little if the two have the same words (`overlaps`), or if documents use them in a fixed ratio (the
+    cross `products` of their proportions).
+    """
+    runs = np.arange(RUNS)
+    members = np.tile(np.eye(sizes.shape[1]), (RUNS, 1, 1))
+    while (current := members.shape[1]) > n_topics:
+        parts = members * sizes[:, None]
+        size = parts.sum(axis=2, keepdims=True)
+        share = size / (size + size.mT)
+        product = members @ products @ members.mT
+        overlap = (parts / size) @ overlaps @ (parts / size).mT
+        unevenness = share.mT**2 * product.diagonal(0, 1, 2)[..., None] - share * share.mT * product
+        distance = overlap.diagonal(0, 1, 2)[..., None] - overlap
+        loss = (unevenness + unevenness.mT) * (distance + distance.mT)
+        loss[:, np.tri(current, dtype=bool)] = np.inf
+        kept, dropped = np.divmod(loss.reshape(RUNS, -1).argmin(axis=1), current)
+        members[runs, kept] += members[runs, dropped]
+        members[runs, dropped] = members[:, -1]
+        members = members[:, :-1]
+    return members
+
+
+def _vectors(values: np.ndarray) -> np.ndarray:
+    array = lane_array(*values.shape[:-1], dtype=np.float32)
+    array[:] = values
+    return array
