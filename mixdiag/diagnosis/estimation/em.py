@@ -20,7 +20,9 @@ _LARGE = 2**18  # patterns x classes, above which threads pay
 _MANY_CLASSES = 256
 _VANISHING = 1e-3  # expected students, below which a shrinking class is emptied
 _DEAD = 1e-12  # expected students, below which a class is passed over
-_REVIVED = 0.01  # expected students in a class that is tried again
+_REVIVED = 0.2  # expected students in a class that is tried again
+_REVIVALS = (3.0, 0.03)  # the gains at which a sparse climb looks for classes that it emptied too soon
+_GROWING = 1.001  # the factor by which EM must raise what is almost 0, to revive it
 _PATIENCE = 3  # rises over which the gain is measured
 _STRUCTURE_STEPS = 5  # that bring a structure near to given class counts
 _LIFTED = 1e-3  # a probability of success or failure
@@ -134,8 +136,8 @@ class Problem:
             return None
         successes, failures, classes, _ = self.counts(self.items.cell_probabilities(of_items), proportions)
         following = self.items.maximize(successes, failures, of_items)
-        is_empty &= classes > 1.01 * expected
-        is_extreme &= np.minimum(following, 1 - following) > 1.01 * margins
+        is_empty &= classes > _GROWING * expected
+        is_extreme &= np.minimum(following, 1 - following) > _GROWING * margins
         if is_empty.any():
             of_structure = self.structure.maximize(np.where(is_empty, _REVIVED, expected), of_structure)
         elif not is_extreme.any():
@@ -246,6 +248,7 @@ class Climb:
         self.problem = problem
         self.max_iterations = max_iterations
         self.iterations = 0
+        self._revivals = list(_REVIVALS) if problem.is_sparse else []
         self._begin(start)
 
     def _begin(self, start: np.ndarray) -> None:
@@ -256,6 +259,12 @@ class Climb:
 
     def rise(self, tolerance: float) -> bool:
         """Go on until the last few rises together gain less than `tolerance`; False if the iterations run out."""
+        while self._revivals and self._revivals[0] >= tolerance and self._rise(self._revivals.pop(0)):
+            if (revived := self.problem.revived(self.point.parameters)) is not None:
+                self._begin(revived)
+        return self._rise(tolerance)
+
+    def _rise(self, tolerance: float) -> bool:
         while not self._heights[-1] - self._heights[0] < tolerance:
             if self.iterations >= self.max_iterations:
                 return False

@@ -131,6 +131,10 @@ class Regression:
         return m_step.LOG if self.link == "log" else m_step.LOGIT, self.design, constraints
 
 
+def _inside(probabilities: np.ndarray) -> np.ndarray:
+    return np.minimum(np.maximum(probabilities, EDGE), 1 - EDGE)
+
+
 class Block(NamedTuple):
     steps: list[int]
     regression: Regression
@@ -195,14 +199,19 @@ class ItemBlocks:
         # The entries of all designs, in the working parameters.
         entries = [np.argwhere(r.working[1]) + np.array([cells.start, own.start]) for _, r, cells, own in self.blocks]
         self._entry_cells, self._entry_parameters = np.vstack([np.empty((0, 2), int), *entries]).T.copy()
-        self._has_log_link = np.repeat(self._table[:, 0] == m_step.LOG, self._table[:, 2])[self._entry_cells]
+        self._links = np.repeat(self._table[:, 0], self._table[:, 2])  # by free cell
+        self._has_log_link = self._links[self._entry_cells] == m_step.LOG
 
     def cell_probabilities(self, values: np.ndarray) -> np.ndarray:
         """The probability of success in each cell."""
-        probabilities = np.empty(self.n_cells)
-        probabilities[self.n_free_cells :] = self._fixed
-        m_step.predict_blocks(self._table, self._pool, values, EDGE, probabilities)
-        return probabilities
+        if self._has_terms:
+            sums = np.bincount(self._entry_cells, values[self._entry_parameters], self.n_free_cells)
+            odds = np.exp(np.minimum(np.maximum(sums, -m_step.FARTHEST), m_step.FARTHEST))
+            linear = np.where(self._links == m_step.LOG, np.minimum(odds, 1 - EDGE), _inside(sums))
+            free = np.where(self._links == m_step.LOGIT, odds / (1 + odds), linear)
+        else:
+            free = _inside(values)
+        return np.append(free, self._fixed) if len(self._fixed) else free
 
     def maximize(self, successes: np.ndarray, failures: np.ndarray, values: np.ndarray) -> np.ndarray:
         """The M-step, from the expected counts of each cell."""

@@ -188,20 +188,3 @@ def maximize_blocks(
                 values[first + i] += share * (work[point, i] - work[current, i])
             if longest < 0.03:
                 break
-
-
-@kernel
-def predict_blocks(blocks: np.ndarray, pool: np.ndarray, values: np.ndarray, edge: float, cells: np.ndarray) -> None:
-    """Fill `cells` with their probabilities of success, kept inside the unit interval."""
-    for b in range(len(blocks)):
-        link, size = blocks[b, 0], blocks[b, 4]
-        for cell in range(blocks[b, 2]):
-            p = 0.0
-            for k in range(size):
-                p += pool[blocks[b, 5] + cell * size + k] * values[blocks[b, 3] + k]
-            if link == LOGIT:
-                p = 1 / (1 + math.exp(-p if -FARTHEST < p < FARTHEST else math.copysign(FARTHEST, -p)))
-            else:
-                p = math.exp(p) if link == LOG else (p if p > edge else edge)
-                p = p if p < 1 - edge else 1 - edge
-            cells[blocks[b, 1] + cell] = p
