@@ -88,7 +88,9 @@ def _mastery(attributes: pd.DataFrame) -> Iterator[Chart]:
         text += " An undetermined rate has no dot; a line alone spans its bounds, before sampling error."
     drawn = [*marks.bars([rates["mastery_rate"]], [PALE]), *marks.intervals([rates[_RATE]], reference=None)]
     panel = Panel(drawn, values=[rate_in_words(*row) for row in rates[_RATE].to_numpy()])
-    picture = Picture(panels=[panel], rows=list(rates["attribute"]), x=_MASTERS, row_height=28)
+    picture = Picture(
+        panels=[panel], rows=list(rates["attribute"]), x=_MASTERS, row_height=40 if len(rates) <= 4 else 28
+    )
     yield Chart("mastery", "Mastery rates", text, picture)
 
 

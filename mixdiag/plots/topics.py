@@ -9,7 +9,7 @@ import pandas as pd
 
 from mixdiag.plots.diagnosis import LIMITS, difference_in_words
 from mixdiag.plots.drawing import Axis, Chart, Facts, Panel, Picture, Tables, marks
-from mixdiag.plots.drawing.marks import BLUE, COLOURS, GREY, ORANGE, Style
+from mixdiag.plots.drawing.marks import BLUE, COLOURS, GREY, ORANGE, PALE, Style
 from mixdiag.plots.wording import percent, when
 
 LEVEL = 0.05
@@ -201,10 +201,11 @@ def _main_effects(effects: pd.DataFrame, labels: dict[int, str], facts: Facts) -
     rows = rows[rows["term"].isin(attributes)].drop_duplicates("term") if attributes else rows[rows["is_clear"]]
     if (rows := rows.head(_MAIN_EFFECTS).reset_index(drop=True)).empty:
         return
+    ways = np.select([~rows["is_clear"], rows["estimate"] > 0], ["unclear, for", "more"], "less")
     has_length = _AT_EQUAL_LENGTH[0] in rows
     at = np.arange(len(rows)) - 0.2 * has_length
     key = {"clear": Style(), "not clear": Style(GREY, hollow=True)}
-    drawn = [marks.rule(x=0)]
+    drawn = [*marks.bars([100 * rows["estimate"].where(rows["is_clear"])], [PALE]), marks.rule(x=0)]
     for style, some in zip(key.values(), (rows["is_clear"], ~rows["is_clear"]), strict=True):
         drawn += marks.interval(100 * rows.loc[some, LIMITS], at[some], style)
     key = {"in all": Style()} if rows["is_clear"].all() else key
@@ -213,10 +214,10 @@ def _main_effects(effects: pd.DataFrame, labels: dict[int, str], facts: Facts) -
         drawn += marks.interval(100 * rows[_AT_EQUAL_LENGTH].astype(float), at + 0.4, key["at equal length"])
     picture = Picture(
         panels=[Panel(drawn, values=[difference_in_words(*limits) for limits in rows[LIMITS].to_numpy()])],
-        rows=[f"{row.term} → “{labels[row.topic]}”" for row in rows.itertuples()],
+        rows=[f"{row.term}: {way} “{labels[row.topic]}”" for row, way in zip(rows.itertuples(), ways, strict=True)],
         row_height=28,
         least_width=260,
-        x=Axis(label="Percentage points of a text"),
+        x=Axis(label="Difference in the topic’s share, in points"),
         key=key if len(key) > 1 else {},
     )
     text = (

@@ -11,7 +11,9 @@ from mixdiag.plots.wording import percent, quoted, significant
 from pipelines.report.results import Results
 
 WEAK_ITEM = 0.2  # masters' chance of success less non-masters'
-HIGH = {"guess": 0.4, "slip": 0.25}
+
+_LOW_QUALITY = 0.25
+_HIGH = {"guess": 0.35, "slip": 0.25}
 
 _LEAST_EFFECT = 0.2  # logits
 _MARKS_OF_ITEMS = frozenset({"slip", "difficulty"})  # columns of a table of items
@@ -30,8 +32,8 @@ class Cause(NamedTuple):
         write = percent if self.feature.endswith("_share") and is_measured(self.feature) else _amount
         name = plain_name(self.feature) if is_measured(self.feature) else f"value of {quoted(self.feature)}"
         return (
-            f"Its {name} is {write(self.value)}, against an average of {write(self.average)}; in this test, "
-            f"{'higher' if self.value > self.average else 'lower'} values go with more {ACTS[self.parameter]}."
+            f"Its {name} is {'high' if self.value > self.average else 'low'} ({write(self.value)}, against "
+            f"{write(self.average)} on average), and in this test that goes with more {ACTS[self.parameter]}."
         )
 
 
@@ -45,9 +47,14 @@ def fault_in_words(parameter: str, value: float) -> str:
     return f"{percent(value)} of students with its skills get it wrong."
 
 
+def is_worth_revising(qualities: pd.Series) -> pd.Series:
+    """The items of low quality, and the test's weakest fifth. Elsewhere, being easy or hard is no fault."""
+    return (qualities < _LOW_QUALITY) | (qualities <= qualities.quantile(0.2))
+
+
 def high_parameters(guess: float, slip: float) -> Iterator[tuple[str, float]]:
     """Guessing, slipping, both or neither."""
-    return ((name, value) for name, value in (("guess", guess), ("slip", slip)) if value >= HIGH[name])
+    return ((name, value) for name, value in (("guess", guess), ("slip", slip)) if value >= _HIGH[name])
 
 
 def causes(explanation: Results | None) -> dict[tuple[str, str], Cause]:

@@ -47,14 +47,14 @@ class Part:
             found.append(Point(headline.answer, Weight.MINOR if self.is_side_issue else Weight.DECISIVE))
         found += self.chapter.findings
         found += [Point(text, Weight.MINOR if self.is_side_issue else Weight.MAJOR) for text in self._losses()]
-        return self._ranked(found, Weight.MINOR)
+        return self._weighed(found, Weight.MINOR)
 
     @cached_property
     def cautions(self) -> list[Point]:
         given = () if self.number else self.results.facts.get("cautions", ())
         said = {point.text for point in self.findings}
         found = [Point(text, Weight.DECISIVE) if self._is_grave(text) else text for text in given]
-        ranked = self._ranked([*found, *self.chapter.cautions], Weight.MINOR if self.is_side_issue else Weight.MAJOR)
+        ranked = self._weighed([*found, *self.chapter.cautions], Weight.MINOR if self.is_side_issue else Weight.MAJOR)
         return [point for point in ranked if point.text not in said]
 
     @cached_property
@@ -81,12 +81,12 @@ class Part:
     def _is_grave(self, caution: str) -> bool:
         return _gravity(caution) <= (1 if self.is_side_issue else _GRAVEST.groups)
 
-    def _ranked(self, points: Iterable[str | Point], usual: Weight) -> list[Point]:
+    def _weighed(self, points: Iterable[str | Point], usual: Weight) -> list[Point]:
         weights: dict[str, Weight] = {}
         for text, weight in (point if isinstance(point, Point) else Point(point, usual) for point in points):
             if text:
                 weights.setdefault(self.results.without_folders(text), weight)
-        return sorted((Point(*pair) for pair in weights.items()), key=lambda point: -point.weight)
+        return [Point(*pair) for pair in weights.items()]
 
 
 def _distinct(pairs: Iterable[tuple[Part, Point]]) -> list[tuple[Part, Point]]:

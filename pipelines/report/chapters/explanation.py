@@ -7,9 +7,9 @@ import pandas as pd
 from mixdiag.plots.drawing import Facts
 from mixdiag.plots.explanation import ACTS
 from mixdiag.plots.features import is_measured, plain_name
-from mixdiag.plots.wording import counted, joined, number, percent, quoted, sentences, span, when
+from mixdiag.plots.wording import capitalised, counted, joined, number, percent, quoted, sentences, span, when
 from pipelines.report.blocks import Block, Chapter, Heading, Headline, Paragraph, Point, Weight, table
-from pipelines.report.item_faults import causes, fault_in_words, high_parameters
+from pipelines.report.item_faults import causes, fault_in_words, high_parameters, is_worth_revising
 from pipelines.report.results import Results
 
 _TO_REVISE, _NAMED = 8, 3
@@ -58,13 +58,20 @@ def _features(results: Results) -> Point:
         return Point(text, Weight.MINOR)
     clear = clear.sort_values("estimate_per_sd", key=abs, ascending=False, kind="stable")
     claims = [
-        f"{'more' if raises else 'less'} {ACTS[parameter]} with a higher {joined(map(_called, rows['term']), 4)}"
-        for (parameter, raises), rows in clear.groupby(["parameter", clear["estimate"] > 0], sort=False)
+        f"{capitalised(ACTS[str(parameter)])} "
+        + joined(
+            f"{'rises' if rises else 'falls'} with {joined(map(_with_article, some['term']), 4)}"
+            for rises, some in rows.groupby(rows["estimate"] > 0, sort=False)
+        )
+        + "."
+        for parameter, rows in clear.groupby("parameter", sort=False)
     ]
-    return Point(
-        f"Other features being equal, items have {'; '.join(claims)}. These are the {len(clear)} of {len(effects)} "
-        "effects whose 95% interval excludes zero, with no adjustment for their number."
-    )
+    limit = f"({len(clear)} of {len(effects)} effects of the items’ features are clear, unadjusted for their number.)"
+    return Point(sentences(*claims, limit))
+
+
+def _with_article(feature: str) -> str:
+    return when(is_measured(feature), "the ") + _called(feature)
 
 
 def _prediction(cold_start: pd.DataFrame) -> str:
@@ -91,7 +98,9 @@ def _to_revise(results: Results, items: pd.DataFrame) -> pd.DataFrame:
         return sentences(*(sentences(fault, cause and cause.text) for fault, cause in told))
 
     items = items.assign(why=list(map(why, items["item"], items["guess"], items["slip"])))
-    return items[items["why"] != ""].head(0 if _lacks_residual(results.facts) else _TO_REVISE)
+    return items[is_worth_revising(items["quality"]) & (items["why"] != "")].head(
+        0 if _lacks_residual(results.facts) else _TO_REVISE
+    )
 
 
 def _plainly(rows: pd.DataFrame) -> pd.DataFrame:
@@ -117,11 +126,11 @@ def _blocks(results: Results, items: pd.DataFrame) -> Iterator[Block]:
 
     yield Heading("What the features explain", "coefficients, and the prediction of new items")
     yield from results.figures("feature_effects")
-    terms = {"parameter": "On", "term": "Feature", "estimate": "Estimate|g"}
+    terms = {"parameter": "On", "term": "Feature", "estimate": "Per unit|g"}
+    columns = terms | {"sd": "SD|g"} | _INTERVAL | {"estimate_per_sd": "Per SD, as in the figure|2"}
     note = "In log-odds, per unit of the feature as given."
-    yield from table(
-        "Coefficients of the features", _plainly(tables["coefficients"]), terms | {"sd": "SD|g"} | _INTERVAL, note=note
-    )
+    per_sd = " The figure and the last column give the same effects per standard deviation of the feature."
+    yield from table("Coefficients of the features", _plainly(tables["coefficients"]), columns, note=note + per_sd)
     columns = terms | {"se": "SE|g"} | _INTERVAL | {"p_value": "p|p"}
     yield from table(
         "The two-step procedure",

@@ -9,7 +9,15 @@ import pandas as pd
 
 from mixdiag.plots.diagnosis import is_undetermined, of_the_key
 from mixdiag.plots.wording import counted, joined, names, number, percent, quoted, sentences, when
-from pipelines.report.item_faults import WEAK_ITEM, Cause, causes, fault_in_words, high_parameters, item_step
+from pipelines.report.item_faults import (
+    WEAK_ITEM,
+    Cause,
+    causes,
+    fault_in_words,
+    high_parameters,
+    is_worth_revising,
+    item_step,
+)
 from pipelines.report.pages.essays import Pieces
 from pipelines.report.pages.rendering import render
 from pipelines.report.pages.site import Site
@@ -102,7 +110,9 @@ class _Items:
         self.step: Results = step
         items = step.tables["items"]
         arbitrary = items.columns.intersection(["guess", "slip"])
-        self.rows = items.assign(**items[arbitrary].mask(is_undetermined(items), axis=0)).to_dict("records")
+        items = items.assign(**items[arbitrary].mask(is_undetermined(items), axis=0))
+        quality = 1 - items.reindex(columns=["guess", "slip"]).astype(float).sum(axis=1, skipna=False)
+        self.rows = items.assign(quality=quality, is_weak=is_worth_revising(quality)).to_dict("records")
         tested = next((each for each in report.steps if "dif" in each.tables), step)
         self._dif, self._dif_items = _by_item(tested.tables.get("dif")), tested.facts.get("dif_items", ())
         self._irt = _by_item(irt.tables["items"] if (irt := report.step("irt")) else None)
@@ -119,7 +129,7 @@ class _Items:
 
     def view(self, row: Row) -> ItemView:
         name = str(row["item"])
-        quality = 1 - row.get("guess", float("nan")) - row.get("slip", float("nan"))
+        quality = row["quality"]
         faults = [
             *self._option_faults(name),
             *self._unfairness(name),
@@ -174,7 +184,7 @@ class _Items:
     def _weakness(self, row: Row, quality: float) -> Iterator[Fault]:
         if row.get("status") == "set aside":
             yield Fault("Set aside", "Everyone has the same score, so the item tells nothing of skills.", True)
-        if pd.isna(quality) or any(row.get(f"{name}_se", 0) > _ROUGH for name in _TITLES):
+        if not row["is_weak"] or any(row.get(f"{name}_se", 0) > _ROUGH for name in _TITLES):
             return
         if quality < WEAK_ITEM:
             text = f"{percent(1 - row['slip'])} get it right with its skills, and {percent(row['guess'])} without."

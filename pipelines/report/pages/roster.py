@@ -29,7 +29,7 @@ _SOURCES = {
     "abilities": ("No ability", "number"),
 }
 
-Kind = Literal["class", "group", "skill", "occasion", "growth", "writing", "number", "note"]
+Kind = Literal["class", "group", "skill", "evidence", "occasion", "growth", "writing", "number", "note"]
 
 
 @dataclass(frozen=True)
@@ -119,6 +119,7 @@ class Roster:
         columns = list(self._groups())
         if self.diagnosis and self.diagnosis is not self.growth:
             columns += self._skills(self._analysed["profiles"])
+            columns += self._writing_used(self._analysed["profiles"])
         if self.growth:
             columns += self._paths(self.growth, has_verdicts=self.diagnosis is not self.growth)
         if "proportions" in self._sources:
@@ -147,6 +148,12 @@ class Roster:
             if (is_open := states == NOT_DETERMINED).any():
                 states[is_open & self._is_untested(skill)[rows]] = NOT_TESTED
             yield Column("skill", skill, STATES, self.spread(states, rows), self.spread(percents, rows))
+
+    def _writing_used(self, profiles: pd.DataFrame) -> Iterator[Column]:
+        if "used_writing" in profiles:
+            codes = 1 + profiles["used_writing"].eq(True).to_numpy(dtype=int)
+            levels = ("items alone", "items and writing")
+            yield Column("evidence", "Verdicts rest on", levels, self.spread(codes, self.rows_of(profiles)))
 
     def _is_untested(self, skill: str) -> np.ndarray:
         if not self.items:

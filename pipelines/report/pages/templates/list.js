@@ -120,7 +120,16 @@ function overviewOf(column, whole, isAll) {
   const counts = inState.map((rows) => rows.length);
   const nJudged = counts.reduce((sum, count) => sum + count);
   const named = (label, rows) => {
-    const links = rows.length <= MOST_NAMED ? rows.flatMap((row, at) => [at ? ", " : ": ", linkTo(row)]) : [];
+    const choose = () => {
+      const select = filters.get(column);
+      select.value = [...select.options].find((option) => option.text === label).value;
+      update();
+      select.focus();
+    };
+    const canChoose = filters.has(column) && !filters.get(column).value;
+    const links = rows.length <= MOST_NAMED
+      ? rows.flatMap((row, at) => [at ? ", " : ": ", linkTo(row)])
+      : canChoose && [" ", make("button", { type: "button", onclick: choose }, "List them")];
     return rows.length > 0 && make("p", { className: "named" }, make("strong", {}, `${label} (${rows.length.toLocaleString("en")})`), links);
   };
   return make(

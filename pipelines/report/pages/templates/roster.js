@@ -27,7 +27,7 @@ const notesOf = (row) => columnsOf("note").filter((note) => note.codes[row]).map
 // An element. Its children are elements or strings, and a string is always text.
 function make(tag, properties, ...children) {
   const element = Object.assign(document.createElement(tag), properties);
-  element.append(...children.flat().filter((child) => child || child === 0));
+  element.append(...children.flat().filter(Boolean));
   return element;
 }
 

@@ -100,6 +100,7 @@ function sheetOf(row, most = Infinity) {
     notesOf(row).map((note) => make("p", {}, note)),
     skills.length > 0 && make("h3", {}, "Skills"),
     skills.map((column) => skillOf(column, row)),
+    columnsOf("evidence").map((column) => column.codes[row] > 0 && make("p", { className: "soft" }, `These verdicts rest on this student’s ${levelOf(column, row)}.`)),
     ability && make("p", {}, `Ability: ${levelOf(ability, row)}, on a scale where 0 is about average.`),
     writingOf(row, most),
     make("p", { className: "soft foot" }, `Confidential. ${byId("source").textContent}`),
