@@ -1,25 +1,26 @@
 """Students' scores (gradients of their log-likelihoods), and the information matrices made from them."""
 
-from functools import cached_property
+from functools import cached_property, reduce
 
 import numpy as np
 
 from mixdiag.core.parallel import map_blocks
 from mixdiag.diagnosis.estimation.structures import Parametric, fisher_information, mean_derivative, second_moment
 from mixdiag.diagnosis.uncertainty.derivatives import Derivatives
+from mixdiag.diagnosis.uncertainty.residuals import MANY_STUDENTS, NEGLIGIBLE, products_by_class, products_by_tables
 from mixdiag.latent.likelihood import log_likelihoods, posterior, row_blocks
 from mixdiag.numerics.inverse import ScaledSpectrum
 from mixdiag.stats.survey import Part, SurveyDesign
 
 MAX_CELLS = 4096  # in all items together; information matrices are square in them
-_NEGLIGIBLE = 1e-9  # a posterior probability
+_TILE_CELLS = 2**21  # in the arrays for some of the classes
 
 
 class Information:
     def __init__(self, derivatives: Derivatives) -> None:
         self.at, self.problem, self.patterns = derivatives, derivatives.problem, derivatives.problem.patterns
         self.design, self.cells = self.problem.structure.design, self.problem.items.cells
-        self.marginal = np.empty(len(self.patterns.weights))  # filled by `_score_parts`
+        self.marginal = np.empty(len(self.patterns.weights))  # filled by `_scores`
 
     def _blocks(self) -> list[slice]:
         widest = max(len(self.at.cells), self.cells.shape[1] * self.design.shape[1])
@@ -32,55 +33,68 @@ class Information:
         membership[np.arange(self.cells.shape[1]), self.cells] = 1
         return membership
 
-    def _score_parts(self, rows: slice) -> np.ndarray:
-        """By pattern: its score in the cells' logits, its score in the structure, and the prior mean of the latter."""
+    def _scores(self, rows: slice, factors: np.ndarray | float = 1.0) -> tuple[np.ndarray, np.ndarray]:
+        """By pattern, times `factors`: its score in the cells' logits, then in the structure's parameters.
+
+        The latter is a posterior mean less a prior mean. The prior mean is returned too, for each row of the design.
+        """
         at, steps, groups = self.at, self.patterns.steps[rows], self.patterns.groups[rows]
-        priors, design = at.proportions[groups], self.design[groups]
+        present = slice(groups[0], groups[-1] + 1)
+        priors = at.proportions[groups] if present.stop - present.start > 1 else at.proportions[groups[0]]
         classes, self.marginal[rows] = posterior(log_likelihoods(steps, at.success), priors)
+        means = mean_derivative(self.design[present], at.proportions[present], at.of_class_logits)
+        classes *= factors
         outcomes = steps.take(self.problem.items.step_of_cell, axis=1)
-        in_cells = classes @ self._membership
-        in_cells *= outcomes - at.cells
-        in_cells *= outcomes >= 0
-        present, inverse = np.unique(groups, return_inverse=True)
-        means = mean_derivative(self.design[present], at.proportions[present], at.of_class_logits)[inverse]
-        return np.hstack([in_cells, mean_derivative(design, classes, at.of_class_logits) - means, means])
-
-    def _to_free(self, *, centred: bool = True) -> np.ndarray:
-        """The matrix that takes `_score_parts` to scores in the free parameters, or to posterior mean derivatives."""
-        structure = self.at.padded(structure=np.eye(self.at.of_class_logits.shape[2]))
-        return np.vstack([self.at.padded(items=self.at.of_cell_logits), structure, structure * (not centred)])
-
-    def _gram(self, weights: np.ndarray) -> np.ndarray:
-        def gram(rows: slice) -> np.ndarray:
-            parts = self._score_parts(rows)
-            parts *= np.sqrt(weights[rows, None])
-            return parts.T @ parts
-
-        return sum(map_blocks(gram, self._blocks()), np.zeros(()))
+        residuals = outcomes - at.cells
+        if steps.min() < 0:
+            residuals *= outcomes >= 0
+        scores = np.empty((len(steps), len(at.cells) + means.shape[1]))
+        np.multiply(classes @ self._membership, residuals, out=scores[:, : len(at.cells)])
+        posterior_means = mean_derivative(self.design[groups], classes, at.of_class_logits)
+        np.subtract(posterior_means, means[groups - groups[0]] * factors, out=scores[:, len(at.cells) :])
+        return scores, means
 
     @cached_property
-    def _weighted_gram(self) -> np.ndarray:
-        return self._gram(self.patterns.weights)
+    def _to_free(self) -> np.ndarray:
+        """The matrix that takes `_scores` to scores in the free parameters."""
+        structure = self.at.padded(structure=np.eye(self.at.of_class_logits.shape[2]))
+        return np.vstack([self.at.padded(items=self.at.of_cell_logits), structure])
+
+    @cached_property
+    def _sums(self) -> list[np.ndarray]:
+        """Weighted sums of outer products: of `_scores` with themselves, with the prior means, and of those."""
+
+        def sums(rows: slice) -> list[np.ndarray]:
+            groups, weights = self.patterns.groups[rows], self.patterns.weights[rows]
+            roots = np.sqrt(weights)[:, None]
+            scores, means = self._scores(rows, roots)
+            if len(means) == 1:
+                return [scores.T @ scores, scores.T @ roots @ means, weights.sum() * means.T @ means]
+            means = means[groups - groups[0]] * roots
+            return [scores.T @ scores, scores.T @ means, means.T @ means]
+
+        parts = map_blocks(sums, self._blocks())
+        return reduce(lambda totals, more: list(map(np.add, totals, more)), parts)
 
     @cached_property
     def outer_product(self) -> np.ndarray:
         """The weighted sum of the scores' outer products."""
-        return self._to_free().T @ self._weighted_gram @ self._to_free()
+        return self._to_free.T @ self._sums[0] @ self._to_free
 
     def score_variance(self, weights: np.ndarray, survey: SurveyDesign) -> np.ndarray:
         """The variance of the weighted sum of scores under the design: the sandwich's meat."""
-        totals, to_free = survey.totals(weights, self.patterns.index), self._to_free()
-        parts = map_blocks(lambda rows: totals.part(self._score_parts(rows) @ to_free, rows), self._blocks())
-        return totals.variance(parts)
+        totals = survey.totals(weights, self.patterns.index)
+        parts = map_blocks(lambda rows: totals.part(self._scores(rows)[0], rows), self._blocks())
+        return self._to_free.T @ totals.variance(parts) @ self._to_free
 
     def influence_variances(
         self, directions: np.ndarray, by_row: np.ndarray, weights: np.ndarray, survey: SurveyDesign
     ) -> np.ndarray:
         """The variances of totals to which a student adds `score @ directions`, and their design row of `by_row`."""
-        totals, to_values = survey.totals(weights, self.patterns.index, diagonal=True), self._to_free() @ directions
+        totals, to_values = survey.totals(weights, self.patterns.index, diagonal=True), self._to_free @ directions
 
         def part(rows: slice) -> Part:
-            return totals.part(self._score_parts(rows) @ to_values + by_row[self.patterns.groups[rows]], rows)
+            return totals.part(self._scores(rows)[0] @ to_values + by_row[self.patterns.groups[rows]], rows)
 
         return totals.variance(map_blocks(part, self._blocks()))
 
@@ -102,8 +116,11 @@ class Information:
     @cached_property
     def observed(self) -> np.ndarray:
         """Minus the Hessian, by Louis (1982): the information were the classes seen, less the posterior variance."""
-        means = self._to_free(centred=False)
-        return self._complete() + means.T @ self._weighted_gram @ means - self._complete_score_squares()
+        at, (_, with_means, of_means) = self.at, self._sums
+        crossed = at.padded(structure=self._to_free.T @ with_means)
+        of_means = at.padded(structure=at.padded(structure=of_means).T)
+        posterior_mean_squares = self.outer_product + crossed + crossed.T + of_means
+        return self._complete() + posterior_mean_squares - self._complete_score_squares()
 
     def _complete(self) -> np.ndarray:
         at, structure, n_items = self.at, self.problem.structure, self.at.n_item_parameters
@@ -121,30 +138,34 @@ class Information:
     def _complete_score_squares(self) -> np.ndarray:
         """The posterior mean of u u', summed over students, where u is the score of a student whose class is seen."""
         at, logits = self.at, self.at.of_cell_logits
-        blocks = row_blocks(len(self.marginal), 2**18, at_least=4096)
+        blocks = row_blocks(len(self.marginal), 2**18, at_least=2 * MANY_STUDENTS)
         products = sum(map_blocks(self._residual_products, blocks), np.zeros(()))
         crossed = logits.T @ products[:, len(logits) :]
         structure = second_moment(self.design, at.classes - self.problem.imaginary, at.of_class_logits)
         return np.block([[logits.T @ products[:, : len(logits)] @ logits, crossed], [crossed.T, structure]])
 
     def _residual_products(self, rows: slice) -> np.ndarray:
-        """Cells x (cells, then the structure's parameters). Class by class, over those who may be in it."""
+        """Cells x (cells, then the structure's parameters)."""
         at, steps, groups = self.at, self.patterns.steps[rows], self.patterns.groups[rows]
-        weights, design, n_cells = self.patterns.weights[rows], self.design[groups], len(self.at.cells)
+        n_cells, design = len(at.cells), self.design[groups]
         products, crossed = np.zeros(n_cells**2), np.zeros((n_cells, at.of_class_logits.shape[2]))
-        has_blanks = steps.min() < 0
-        possible = np.flatnonzero(at.classes.sum(axis=0) > _NEGLIGIBLE)
-        for tile in np.array_split(possible, -(-len(possible) // 256)):
-            likelihoods = np.exp(log_likelihoods(steps, at.success[:, tile]) - self.marginal[rows, None])
-            priors = at.proportions[groups[0] : groups[-1] + 1, tile][groups - groups[0]]
-            for c, shares in zip(tile, np.ascontiguousarray((likelihoods * priors).T), strict=True):
-                if len(members := np.flatnonzero(shares > _NEGLIGIBLE)):
-                    outcomes, roots = steps[members], np.sqrt(shares[members] * weights[members])[:, None]
-                    residuals = outcomes - at.success[:, c]
-                    residuals *= roots * (outcomes >= 0) if has_blanks else roots
-                    cells = self.cells[:, c]
-                    products[(cells[:, None] * n_cells + cells).ravel()] += (residuals.T @ residuals).ravel()
-                    crossed[cells] += residuals.T @ (design[members] * roots) @ at.of_class_logits[:, c]
+        products_of = products_by_tables if len(steps) >= MANY_STUDENTS else products_by_class
+        passed, failed = (steps == 1).astype(float), (steps == 0).astype(float)
+        possible = np.flatnonzero(at.classes.sum(axis=0) > NEGLIGIBLE)
+        largest = max(len(steps), steps.shape[1] ** 2)
+        for tile in np.array_split(possible, min(-(-len(possible) * largest // _TILE_CELLS), len(possible))):
+            success, cells = at.success[:, tile], self.cells[:, tile].T
+            shares = np.exp(log_likelihoods(steps, success) - self.marginal[rows, None])
+            shares *= at.proportions[groups[0] : groups[-1] + 1, tile][groups - groups[0]]
+            shares *= self.patterns.weights[rows, None]
+            pairs = cells[:, :, None] * n_cells + cells[:, None]
+            np.add.at(products, pairs.ravel(), products_of(steps, success, shares).ravel())
+            for column, of_logits in zip(design.T, at.of_class_logits[:, tile], strict=True):
+                weighted = shares * column[:, None]
+                residuals = (1 - success) * (passed.T @ weighted) - success * (failed.T @ weighted)
+                by_cell = np.zeros((n_cells, len(tile)))
+                np.add.at(by_cell, (cells.T, np.arange(len(tile))), residuals)
+                crossed += by_cell @ of_logits
         return np.hstack([products.reshape(n_cells, n_cells), crossed])
 
     @cached_property
