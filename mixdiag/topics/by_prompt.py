@@ -98,6 +98,8 @@ def stacked(parts: Mapping[str, Mapping[str, pd.DataFrame]], place: int = 0) -> 
         }
         table = pd.concat(pieces.values(), ignore_index=True)
         table.insert(place, "prompt", np.repeat(list(pieces), [len(piece) for piece in pieces.values()]))
+        if "topic_name" in table:
+            table["topic_name"] = table["topic_name"].fillna("")
         for column in table.filter(regex="^p_adjusted"):
             table[column] = (table[column] * len(pieces)).clip(upper=1)
         tables[name] = table
@@ -192,7 +194,12 @@ class PromptResults(Result):
         return answers, known
 
     def transform(
-        self, texts: TableSource | Corpus, covariates: CovariateSources = None, *, layout: Layout | None = None
+        self,
+        texts: TableSource | Corpus,
+        covariates: CovariateSources = None,
+        *,
+        use_background: bool = False,
+        layout: Layout | None = None,
     ) -> pd.DataFrame:
         """The proportions of new texts in their own prompt's topics, by prompt and id.
 
@@ -200,14 +207,18 @@ class PromptResults(Result):
         ----------
         texts : path, table or Corpus
             With the column of prompts.
-        covariates : diagnosis, table or list of them, optional
-            Only if given do they enter the proportions.
+        covariates, use_background
+            As in `STMResult.transform`.
         layout : Layout, optional
             How to read the file.
         """
         answers, known = self.sort(texts, layout)
         return pd.concat(
-            {prompt: self[prompt].transform(answers.to(prompt), covariates) for prompt in known}, names=["prompt"]
+            {
+                prompt: self[prompt].transform(answers.to(prompt), covariates, use_background=use_background)
+                for prompt in known
+            },
+            names=["prompt"],
         )
 
     def summary(self) -> str:

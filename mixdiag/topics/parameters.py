@@ -108,14 +108,15 @@ class TopicModel:
         """The posterior of documents of which nothing is known but their words."""
         return infer(corpus.counts, self.topic_words, self.marginal_mean, self.marginal_sigma)
 
-    def score(self, corpus: Corpus, sources: Sequence[Source] = ()) -> Scores:
-        """Score a corpus that is counted in this vocabulary: by its texts alone, unless `sources` are given."""
+    def score(self, corpus: Corpus, sources: Sequence[Source] = (), *, use_background: bool = False) -> Scores:
+        """Score a corpus that is counted in this vocabulary: by its texts alone, unless `use_background`."""
         corpus = with_ids(corpus, sources)
         design = np.full((len(corpus), len(self.gamma)), np.nan)
         cells = np.full(len(corpus), -1)
-        if sources and self.prevalence.variables:
+        known_names = set(known_columns(corpus, sources)) if use_background else set()
+        if use_background and self.prevalence.variables:
             design = self.prevalence.matrix_for(corpus, sources)
-        if sources and self.content and self.content.groups.variable in known_columns(corpus, sources):
+        if self.content and self.content.groups.variable in known_names:
             cells = self.content.groups.cells(column_of(corpus, sources, self.content.groups.variable))
         known = ~np.isnan(design).any(axis=1)
         proportions = np.empty((len(corpus), len(self.topic_words)))

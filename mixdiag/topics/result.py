@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING, ClassVar
 import numpy as np
 import pandas as pd
 
-from mixdiag.core.arguments import check_whole_number
+from mixdiag.core.arguments import as_list, check_whole_number
 from mixdiag.core.errors import InputError, listing, option, warn
 from mixdiag.core.inputs import TableSource
 from mixdiag.core.parallel import single_threaded_blas
@@ -167,41 +167,55 @@ class STMResult(Result):
         return "\n\n".join(usage.marked(corpus.vocabulary.mark(text, words))["marked"] for text in texts)
 
     def score(
-        self, texts: TableSource | Texts | Corpus, covariates: CovariateSources = None, *, layout: Layout | None = None
+        self,
+        texts: TableSource | Texts | Corpus,
+        covariates: CovariateSources = None,
+        *,
+        use_background: bool = False,
+        layout: Layout | None = None,
     ) -> Scores:
         """As `transform`, but with the corpus too: who was left out, and the shares of unknown words.
 
         Parameters
         ----------
-        texts, covariates, layout
+        texts, covariates, use_background, layout
             As in `transform`.
         """
         corpus = self.model.vocabulary.count(texts, layout)
-        scores = self.model.score(corpus, as_sources(covariates))
+        scores = self.model.score(corpus, as_sources(covariates), use_background=use_background)
         warn(*corpus.cautions)
         if n_drawn := int(scores.used_covariates.sum()):
             note(
-                f"As asked with {option('covariates')}, the proportions of {n_drawn:,} of {len(corpus):,} texts are "
+                f"As asked, the proportions of {n_drawn:,} of {len(corpus):,} texts are "
                 f"drawn toward what {listing(self.model.variables)} predicts."
             )
+        elif as_list(covariates) and self.model.variables and not use_background:
+            note(f"Proportions come from the texts alone. Covariates enter only with {option('use_background', True)}.")
         return scores
 
     def transform(
-        self, texts: TableSource | Texts | Corpus, covariates: CovariateSources = None, *, layout: Layout | None = None
+        self,
+        texts: TableSource | Texts | Corpus,
+        covariates: CovariateSources = None,
+        *,
+        use_background: bool = False,
+        layout: Layout | None = None,
     ) -> pd.DataFrame:
         """The topic proportions of new texts, by id.
 
         Parameters
         ----------
         texts : path, table or Corpus
-            Columns beside them are not used.
+            The new essays.
         covariates : diagnosis, table or list of them, optional
-            Giving them asks for proportions that are drawn toward what the model's covariates predict. Such
-            proportions must not be set against those covariates.
+            What is known of their writers, for `use_background`.
+        use_background : bool, default False
+            Draw the proportions toward what the covariates, or columns beside the texts, predict. Such proportions
+            must not be set against those covariates.
         layout : Layout, optional
             How to read the file.
         """
-        scores = self.score(texts, covariates, layout=layout)
+        scores = self.score(texts, covariates, use_background=use_background, layout=layout)
         if len(left_out := scores.corpus.excluded):
             warn(f"Texts with no word that the model knows have no row: {listing(left_out.iloc[:, 0])}.")
         return scores.table()

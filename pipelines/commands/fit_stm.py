@@ -11,8 +11,12 @@ from pipelines.commands.options.sections import Command, section
 from pipelines.commands.options.text_options import text_options
 from pipelines.commands.workflow import seed_option, workflow
 
+sources_option = click.option(
+    "--sources", multiple=True, type=FILE, metavar="FILE...", help="Passages and prompts, as .txt: measure borrowing."
+)
 
-class _ManySources(Command):
+
+class ManySources(Command):
     """Reads `--sources a.txt b.txt`, as a shell's `*.txt` gives it. Click's options take a fixed number of values."""
 
     def parse_args(self, ctx: click.Context, args: list[str]) -> list[str]:
@@ -24,7 +28,7 @@ class _ManySources(Command):
         return super().parse_args(ctx, spread)
 
 
-@click.command("fit-stm", cls=_ManySources)
+@click.command("fit-stm", cls=ManySources)
 @click.argument("texts", type=FILE, default="texts.csv")
 @click.option("--covariates", multiple=True, type=FILE, help="profiles.csv, or a table by student. May be repeated.")
 @click.option("--topics", "n_topics", metavar="K|2-20", help="The number of topics, or numbers to search among. [2-20]")
@@ -32,9 +36,7 @@ class _ManySources(Command):
 @click.option(
     "--prompt", metavar="COLUMN", help="Give each prompt its own topics. [such a column is found, and held fixed]"
 )
-@click.option(
-    "--sources", multiple=True, type=FILE, metavar="FILE...", help="Passages and prompts, as .txt: measure borrowing."
-)
+@sources_option
 @section("Effects")
 @click.option("--mastery", type=FOLDER, help="The folder that fit-lcdm wrote. [the lcdm beside profiles.csv]")
 @survey_options

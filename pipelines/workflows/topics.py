@@ -20,7 +20,7 @@ from mixdiag.features import Analyzer, Corpus, measure_borrowing
 from mixdiag.features.borrowing.sources import Sources
 from mixdiag.features.text.tokens import students_using
 from mixdiag.topics import STM, PromptResults, STMResult
-from mixdiag.topics.by_prompt import Tables, sources_by_prompt, stacked
+from mixdiag.topics.by_prompt import Answers, Tables, sources_by_prompt, stacked
 from mixdiag.topics.covariates.sources import CovariateSource, CovariateSources
 from mixdiag.topics.effects.results import Setting
 from mixdiag.topics.parameters import Scores
@@ -185,6 +185,7 @@ def score(
     *,
     covariates: Sequence[CovariateSource] = (),
     sources: Sources = (),
+    use_background: bool = False,
     layout: Layout | None = None,
 ) -> Step:
     """The topic proportions of new essays, or of LDA-C counts that have their `vocab.txt` beside them."""
@@ -192,9 +193,11 @@ def score(
     texts = new_data if vocab is None else _read_ldac(str(new_data), vocab)
     known = read_covariates(covariates, None, layout)
     if isinstance(model, STMResult):
-        step = _scored(model, model.score(texts, known, layout=layout), sources)
+        step = _scored(model, model.score(texts, known, use_background=use_background, layout=layout), sources)
     else:
-        step = _scored_by_prompt(model, texts, known, sources, layout)
+        answers, prompts = model.sort(texts, layout)
+        scores = {each: model[each].score(answers.to(each), known, use_background=use_background) for each in prompts}
+        step = _scored_by_prompt(model, answers, scores, sources)
     warn(*(caution for caution in step.facts["cautions"] if caution in model.facts()["cautions"]))
     return replace(step, inputs=[vocab, _paths(sources)])
 
@@ -237,13 +240,9 @@ def _scored(model: STMResult, scores: Scores, sources: Sources) -> Step:
     return Step(folder="scores", text="\n".join(lines), facts=facts, tables=tables, student_tables=student_tables)
 
 
-def _scored_by_prompt(
-    model: PromptResults, texts: TableSource | Corpus, known: CovariateSources, sources: Sources, layout: Layout | None
-) -> Step:
-    answers, prompts = model.sort(texts, layout)
-    scores = {prompt: model[prompt].score(answers.to(prompt), known) for prompt in prompts}
+def _scored_by_prompt(model: PromptResults, answers: Answers, scores: Mapping[str, Scores], sources: Sources) -> Step:
     passages = sources_by_prompt({prompt: each.corpus for prompt, each in scores.items()}, sources)
-    steps = {prompt: _scored(model[prompt], scores[prompt], passages[prompt]) for prompt in prompts}
+    steps = {prompt: _scored(model[prompt], scores[prompt], passages[prompt]) for prompt in scores}
     student_tables = answers.student_tables({prompt: dict(step.student_tables) for prompt, step in steps.items()})
     facts = {
         "prompt_column": model.column,
@@ -284,7 +283,9 @@ def _renamed(table: pd.DataFrame, result: STMResult | PromptResults) -> pd.DataF
         return with_names(table, result.names)
     if "topic" not in table or table.empty:
         return table
-    return pd.concat(with_names(rows, result[prompt].names) for prompt, rows in table.groupby("prompt", sort=False))
+    parts = {str(prompt): rows for prompt, rows in table.groupby("prompt", sort=False)}
+    renamed = pd.concat(with_names(rows, result[prompt].names) for prompt, rows in parts.items())
+    return renamed.fillna({"topic_name": ""})
 
 
 def _paths(sources: Sources) -> object:

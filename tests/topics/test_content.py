@@ -82,9 +82,13 @@ def test_a_saved_model_scores_with_groups_and_without(fitted, tmp_path):
     result.save(tmp_path)
     loaded = md.load(tmp_path)
     assert loaded.transform(result.corpus).to_numpy() == pytest.approx(result.proportions.to_numpy(), abs=1e-9)
-    assert 1e-4 < np.abs(loaded.transform(result.corpus, table) - result.proportions).to_numpy().mean() < 0.02
+    assert (
+        1e-4
+        < np.abs(loaded.transform(result.corpus, table, use_background=True) - result.proportions).to_numpy().mean()
+        < 0.02
+    )
     with pytest.raises(md.InputError, match='"c"'):
-        loaded.transform(result.corpus, table.assign(group="c"))
+        loaded.transform(result.corpus, table.assign(group="c"), use_background=True)
 
 
 def test_a_measurement_is_refused_as_groups(fitted):

@@ -48,7 +48,7 @@ def test_covariates_do_not_shape_the_topics_unless_the_fit_is_joint(study, resul
 
 
 def test_scoring_the_training_essays_gives_the_fit_and_one_essay_scores_as_in_a_batch(study, result):
-    again = result.transform(study.texts)
+    again = result.transform(study.texts, study.truth.profiles)
     pd.testing.assert_frame_equal(again, result.proportions, atol=1e-9)
     one = result.corpus.texts.iloc[[5]]
     pd.testing.assert_frame_equal(result.transform(one), again.loc[one.index], atol=1e-12)
@@ -57,7 +57,7 @@ def test_scoring_the_training_essays_gives_the_fit_and_one_essay_scores_as_in_a_
 def test_new_essays_need_no_covariates_and_report_unknown_words(study, result):
     texts = result.corpus.texts.iloc[:20].copy()
     texts.iloc[0] += " Zygote quasar."
-    some = result.score(texts, study.truth.profiles.loc[texts.index[:10]])
+    some = result.score(texts, study.truth.profiles.loc[texts.index[:10]], use_background=True)
     assert some.used_covariates.tolist() == [True] * 10 + [False] * 10
     assert some.proportions[10:] == pytest.approx(result.transform(texts).to_numpy()[10:])
     assert some.proportions == pytest.approx(result.proportions.to_numpy()[:20], abs=0.1)

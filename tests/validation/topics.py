@@ -1,4 +1,4 @@
-"""The topic model's validation figures: python -m tests.validation.topics [reference] [scale] [content]"""
+"""The topic model's validation figures: python -m tests.validation.topics [reference] [scale] [content] [stability]"""
 
 import json
 import sys
@@ -9,10 +9,12 @@ import pandas as pd
 
 import mixdiag as md
 from corpora import simulated_study
-from mixdiag.topics.estimation.matching import match_topics
+from mixdiag.topics.estimation.matching import SAME_USE, correlations, match_topics
 from mixdiag.topics.estimation.starts import fit_topics
 from mixdiag.topics.simulation import simulate_counts
 from tests.benchmarks.harness import DATA
+
+ESSAYS = ["asap/set3.csv", "asap/set4.csv", "classe_egypt/texts.csv", "classe_jungle/texts.csv"]
 
 
 def ready_counts(name):
@@ -59,7 +61,29 @@ def content(runs=10):
         print(f"{name}, random groups: {np.mean(false_words):.1f} words a fit")
 
 
+def stability(seeds=5):
+    """The default fit under several seeds: of all essays, and of a random 90% for each seed."""
+    for name in ESSAYS:
+        texts = pd.read_csv(DATA / name, index_col=0)["text"]
+        for share in (1.0, 0.9):
+            fits = [md.STM(seed=seed).fit(texts.sample(frac=share, random_state=seed)) for seed in range(seeds)]
+            stable = np.concatenate([fit.stable.to_numpy(bool) for fit in fits])
+            matched = np.hstack([[_matched(fit, other) for other in fits if other is not fit] for fit in fits])
+            print(
+                f"{name}, {share:.0%}: K {[fit.n_topics for fit in fits]}; {stable.mean():.0%} stable (at least "
+                f"{min(fit.stable.mean() for fit in fits):.0%}); matched in every other fit: "
+                f"{matched.all(axis=0)[stable].mean():.0%} of stable topics, {matched.all(axis=0).mean():.0%} of all",
+                flush=True,
+            )
+
+
+def _matched(fit, other):
+    own, others = fit.proportions.align(other.proportions, join="inner", axis="index")
+    return correlations(own.to_numpy().T, others.to_numpy().T).max(axis=1) >= SAME_USE
+
+
 if __name__ == "__main__":
     warnings.simplefilter("ignore", md.MixdiagWarning)
-    for part in sys.argv[1:] or ["reference", "scale", "content"]:
-        {"reference": reference, "scale": scale, "content": content}[part]()
+    parts = {part.__name__: part for part in (reference, scale, content, stability)}
+    for name in sys.argv[1:] or parts:
+        parts[name]()

@@ -74,8 +74,7 @@ def test_ready_counts_line_up_with_their_covariates_and_can_be_scored(run):
     run("fit-stm", "counts.ldac", "--vocab", "vocab.txt", "--covariates", "odd.csv", "--topics", 2)
     run("score", "stm", "counts.ldac", "--covariates", "odd.csv")
     scored, fitted = (pd.read_csv(f"{folder}/proportions.csv", index_col=0) for folder in ("scores", "stm"))
-    pd.testing.assert_frame_equal(scored, fitted, atol=0.25)
-    assert facts("scores")["n_with_covariates"] == 40
+    pd.testing.assert_frame_equal(scored, fitted, atol=1e-9)
     assert abs(pd.read_csv("stm/effects.csv").query("term == 'odd'")["estimate"].iloc[0]) > 0.8
 
 
