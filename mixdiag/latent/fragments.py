@@ -124,25 +124,32 @@ def count_block(
     scratch: np.ndarray,
     counts: np.ndarray,
     likelihoods: np.ndarray,
+    posteriors: np.ndarray,
 ) -> None:
     """Fill each pattern's likelihood, and `counts`: each group, then failure and success of each step, by class.
+
+    If `posteriors` is not empty, the weighted class probabilities are added to it in place of counting. It is flat,
+    by pattern and then class, with the classes padded to a multiple of eight.
 
     Classes are taken eight at a time, so that the work stays in cache however many there are.
     """
     n_steps, n_classes = success.shape
-    n_patterns, n_groups = len(weights), len(proportions)
+    n_patterns = len(weights)
+    n_groups = len(proportions)
     work = scratch[-(np.int64(scratch.ctypes.data) // 8) % WIDTH :]  # aligned with the cache lines
-    priors, outcomes = 0, n_groups  # the first row of each part of `work`
+    priors = 0  # this and the next four are the first row of each part of `work`
+    outcomes = n_groups
     fragments = outcomes + 2 * n_steps
     patterns = fragments + len(fragment_starts) - 1
     kept = patterns + n_patterns
     n_kept = _KEPT_JOINT // n_patterns
     scales = WIDTH * (kept + n_kept * n_patterns)
+    n_tiles = (n_classes + WIDTH - 1) // WIDTH
     for i in range(n_patterns):
         likelihoods[i] = 0.0
 
     for counting in range(2):
-        for tile in range((n_classes + WIDTH - 1) // WIDTH):
+        for tile in range(n_tiles):
             first = tile * WIDTH
             n_places = WIDTH if first + WIDTH <= n_classes else n_classes - first
             joint = kept + tile * n_patterns if tile < n_kept else patterns
@@ -165,6 +172,11 @@ def count_block(
             if not counting:
                 continue
 
+            if len(posteriors):
+                for i in range(n_patterns):
+                    posterior = multiply(load(work, joint + i), repeat(work[np.uint64(scales + i)]))
+                    store(posteriors, i * n_tiles + tile, add(load(posteriors, i * n_tiles + tile), posterior))
+                continue
             for group in range(n_groups):
                 store(work, priors + group, repeat(0.0))
             for i in range(n_patterns):

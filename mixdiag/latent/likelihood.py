@@ -3,6 +3,7 @@
 Throughout, `steps` is int8 (students x steps) with -1 for a blank, and `success` is (steps x classes).
 """
 
+from collections.abc import Iterable
 from dataclasses import dataclass, replace
 from itertools import pairwise
 from typing import NamedTuple
@@ -11,9 +12,11 @@ import numpy as np
 
 from mixdiag.core.parallel import map_blocks
 from mixdiag.latent.fragments import SMALLEST_LIKELIHOOD, Lists, count_block, cut, encode, gathered, scratch_size
+from mixdiag.numerics.class_vectors import WIDTH
 
 SAME_MAXIMUM = 0.01  # starts that end this near in log-likelihood have found the same solution
 _TINY = 1e-300
+_NO_POSTERIORS = np.empty(0)
 _BLOCK_CELLS = 2**18  # students x classes in one block of work
 
 
@@ -99,14 +102,30 @@ def expected_counts(patterns: ResponsePatterns, success: np.ndarray, proportions
     return ExpectedCounts(outcomes[1::2], outcomes[::2], classes.reshape(proportions.shape), log_likelihood)
 
 
+def _run_kernel(
+    patterns: ResponsePatterns,
+    rows: slice,
+    groups: np.ndarray,
+    success: np.ndarray,
+    proportions: np.ndarray,
+    posteriors: np.ndarray = _NO_POSTERIORS,
+) -> tuple[np.ndarray, np.ndarray]:
+    """The counts and likelihoods of `count_block`, for some of the patterns."""
+    weights = patterns.weights[rows]
+    counts = np.empty((len(proportions) + 2 * len(success), success.shape[1]))
+    likelihoods = np.empty(len(weights))
+    scratch = np.empty(scratch_size(len(weights), len(patterns.by_fragment.starts), len(success), len(proportions)))
+    lists = patterns.by_pattern.starts[rows.start : rows.stop + 1], patterns.by_pattern.members, *patterns.by_fragment
+    count_block(*lists, weights, groups, success, proportions, scratch, counts, likelihoods, posteriors)
+    return counts, likelihoods
+
+
 def _count(
     patterns: ResponsePatterns, start: int, stop: int, groups: np.ndarray, success: np.ndarray, proportions: np.ndarray
 ) -> tuple[np.ndarray, float]:
-    weights, n_groups = patterns.weights[start:stop], len(proportions)
-    counts, likelihoods = np.empty((n_groups + 2 * len(success), success.shape[1])), np.empty(stop - start)
-    scratch = np.empty(scratch_size(stop - start, len(patterns.by_fragment.starts), len(success), n_groups))
-    by_pattern = patterns.by_pattern.starts[start : stop + 1], patterns.by_pattern.members
-    count_block(*by_pattern, *patterns.by_fragment, weights, groups, success, proportions, scratch, counts, likelihoods)
+    weights = patterns.weights[start:stop]
+    n_groups = len(proportions)
+    counts, likelihoods = _run_kernel(patterns, slice(start, stop), groups, success, proportions)
     if likelihoods.min() >= SMALLEST_LIKELIHOOD:
         return counts, float(weights @ np.log(likelihoods))
 
@@ -119,6 +138,33 @@ def _count(
     counts[n_groups::2] += (steps == 0).T @ expected
     counts[n_groups + 1 :: 2] += (steps == 1).T @ expected
     return counts, float(weights @ logarithms)
+
+
+def mean_posterior(steps: np.ndarray, models: Iterable[tuple[np.ndarray, np.ndarray]]) -> np.ndarray:
+    """Class probabilities (students x classes), averaged over `models`. No exponential is taken.
+
+    A model is its `success`, and its class proportions: (classes,), or (students x classes).
+    """
+    distinct: ResponsePatterns | None = None
+    n_models = 0
+    for success, proportions in models:
+        n_classes = success.shape[1]
+        if distinct is None:
+            found = ResponsePatterns.from_steps(steps, groups=np.arange(len(steps)) if proportions.ndim == 2 else None)
+            distinct = replace(found, weights=np.ones(len(found.weights)))
+            rows = slice(0, len(distinct.weights))
+            totals = np.zeros((rows.stop, n_classes + -n_classes % WIDTH))
+        success = np.ascontiguousarray(success)
+        by_group = np.ascontiguousarray(proportions).reshape(-1, n_classes)
+        likelihoods = _run_kernel(distinct, rows, distinct.groups, success, by_group, totals.ravel())[1]
+        if (unlikely := ~(likelihoods >= SMALLEST_LIKELIHOOD)).any():
+            logarithms = log_likelihoods(distinct.steps[unlikely], success)
+            totals[unlikely, :n_classes] += posterior(logarithms, by_group[distinct.groups[unlikely]])[0]
+        n_models += 1
+    if distinct is None:
+        raise ValueError("There is no model to average over.")
+    totals /= n_models
+    return totals[distinct.index, :n_classes]
 
 
 def row_blocks(n_rows: int, n_columns: int, *, at_least: int = 16) -> list[slice]:

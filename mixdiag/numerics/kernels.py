@@ -11,6 +11,9 @@ from typing import Any, TypeVar, cast
 
 import numba
 from numba.core import config, event
+from numba.core.base import BaseContext
+from numba.core.caching import FunctionCache
+from numba.core.runtime import rtsys
 from numba.extending import intrinsic, is_jitted
 
 from mixdiag.core.progress import note
@@ -34,12 +37,9 @@ def kernel(function: Function) -> Function:
         return function
     compiled = numba.njit(**_OPTIONS)(function)
     try:
-        compiled.enable_caching()
+        compiled._cache = _Cache(function)
     except RuntimeError:
         _say("No folder can be written to keep compiled code in, so every run compiles it. Set NUMBA_CACHE_DIR.")
-    else:
-        # By itself numba looks only at the kernel's own file.
-        compiled._cache._cache_file._source_stamp = _fingerprint(sys.modules[function.__module__])
     return cast(Function, compiled)
 
 
@@ -51,6 +51,20 @@ def subroutine(function: Function) -> Function:
 def instruction(generator: Callable[..., object]) -> Callable[[Function], Function]:
     """Decorate a function whose compiled form is the numba intrinsic `generator`. Its body serves uncompiled runs."""
     return lambda function: cast(Function, intrinsic(generator)) if IS_COMPILED else function
+
+
+class _Cache(FunctionCache):
+    """numba's store of compiled code. By itself it watches only a kernel's own file, and is slow to open."""
+
+    def __init__(self, function: Callable[..., object]) -> None:
+        super().__init__(function)
+        self._cache_file._source_stamp = _fingerprint(sys.modules[function.__module__])
+
+    def load_overload(self, signature: object, context: BaseContext) -> object:
+        rtsys.initialize(context)  # all that compiled code needs; numba would first import the whole compiler
+        with self._guard_against_spurious_io_errors():
+            return self._load_overload(signature, context)
+        return None
 
 
 @cache

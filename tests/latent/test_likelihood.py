@@ -3,7 +3,7 @@ import pytest
 from scipy.special import logsumexp
 
 from mixdiag.core.parallel import parallel
-from mixdiag.latent.likelihood import ResponsePatterns, expected_counts
+from mixdiag.latent.likelihood import ResponsePatterns, expected_counts, mean_posterior
 
 
 def problem(n_students, n_steps, n_classes, n_groups, blank):
@@ -32,6 +32,12 @@ def test_expected_counts_equal_the_definition(shape):
     np.testing.assert_allclose(counts.successes, (steps == 1).T @ expected, atol=1e-9)
     np.testing.assert_allclose(counts.failures, (steps == 0).T @ expected, atol=1e-9)
     np.testing.assert_allclose(counts.classes, np.eye(len(proportions))[groups].T @ expected, atol=1e-9)
+
+    uninformative = np.full_like(success, 0.5), proportions[groups]
+    mean = mean_posterior(steps, [(success, proportions[groups]), uninformative])
+    np.testing.assert_allclose(mean, (expected / weights[:, None] + proportions[groups]) / 2, atol=1e-9)
+    if len(proportions) == 1:
+        np.testing.assert_allclose(mean_posterior(steps, [(success, proportions[0])]), expected / weights[:, None])
 
 
 def test_neither_cores_nor_the_order_of_students_change_a_bit():
