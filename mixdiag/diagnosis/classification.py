@@ -74,7 +74,7 @@ class Classification:
     use_background: bool = False
     cautions: tuple[str, ...] = ()
 
-    def priors(self, rows: slice = slice(None)) -> np.ndarray:
+    def priors(self, rows: slice | np.ndarray = slice(None)) -> np.ndarray:
         """The proportions of the classes among students with these groups or covariates; one row if there are none."""
         if self.sample.rows is None:
             return self.model.common_prior[None]
@@ -92,10 +92,12 @@ class Classification:
 
     @cached_property
     def _posterior_of(self) -> ClassPosterior:
-        return ClassPosterior(self.model, self.find_draws() if self.find_draws else None)
+        return ClassPosterior(
+            self.model, self.find_draws() if self.find_draws else None, use_background=self.use_background
+        )
 
-    def by_block(self, read: Callable[[slice, np.ndarray], Value]) -> Iterator[Value]:
-        """Yield `read(rows, posterior)` for blocks of students, so that no students x classes matrix need exist."""
+    def _by_block(self, read: Callable[[slice, np.ndarray], Value]) -> Iterator[Value]:
+        """Yield `read(rows, posterior)` by block of students, over the classes that are not empty."""
         sample, posterior_of = self.sample, self._posterior_of
 
         def read_block(rows: slice) -> Value:
@@ -110,8 +112,9 @@ class Classification:
         """Students x classes."""
         if isinstance(kept := self._tally.posterior, np.ndarray):
             return kept
-        result = np.empty((len(self.sample.ids), len(self.model.patterns)))
-        list(self.by_block(result.__setitem__))
+        result = np.zeros((len(self.sample.ids), len(self.model.patterns)))
+        classes = self._posterior_of.classes
+        list(self._by_block(lambda rows, posterior: result.__setitem__((rows, classes), posterior)))
         return result
 
     def likelihoods_and_prior(self) -> tuple[np.ndarray, np.ndarray]:
@@ -137,7 +140,8 @@ class Classification:
 
     @cached_property
     def _tally(self) -> _Tally:
-        reader, evidence, weights = self.reader, self.evidence, self.sample.student_weights()
+        classes = self._posterior_of.classes
+        reader, evidence, weights = self.reader.among(classes), self.evidence, self.sample.student_weights()
         n_students, (n_classes, n_attributes) = len(weights), self.model.patterns.shape
         n_sets = reader.twins.max() + 1 if n_classes <= _MOST_CONFUSED else 0
         is_wide = n_classes > max(min(_WIDEST_POSTERIOR, 2**27 // n_students), 2 * _LISTED_CLASSES)
@@ -150,12 +154,13 @@ class Classification:
                 whole[rows] = posterior
             called = np.hstack([verdicts == 0, verdicts == 1]) * weights[rows, None]
             given = (reader.twins[readings[:, :1].astype(int)] == np.arange(n_sets)) * weights[rows, None]
-            kept = _likeliest(posterior, rows.start) if is_wide else whole
+            kept = _likeliest(posterior, rows.start, classes) if is_wide else whole
+            readings[:, 0] = classes[readings[:, 0].astype(int)]
             return _Tally(readings, verdicts.astype(np.float16), kept, called.T @ posterior, given.T @ posterior)
 
         by_student = []
-        called, profiles = np.zeros((2 * n_attributes, n_classes)), np.zeros((n_sets, n_classes))
-        for block in self.by_block(tally):
+        called, profiles = np.zeros((2 * n_attributes, len(classes))), np.zeros((n_sets, len(classes)))
+        for block in self._by_block(tally):
             by_student.append(block[:3])
             called += block.called
             profiles += block.profiles
@@ -234,12 +239,12 @@ class Classification:
                 )
 
 
-def _likeliest(posterior: np.ndarray, first_student: int) -> _Listing:
-    students, classes = np.divmod(np.flatnonzero(posterior >= _LEAST_LISTED), posterior.shape[1])
-    probabilities = posterior[students, classes]
+def _likeliest(posterior: np.ndarray, first_student: int, classes: np.ndarray) -> _Listing:
+    students, columns = np.divmod(np.flatnonzero(posterior >= _LEAST_LISTED), posterior.shape[1])
+    probabilities = posterior[students, columns]
     order = np.lexsort([-probabilities, students])
     kept = order[np.arange(len(order)) - np.searchsorted(students, students) < _LISTED_CLASSES]
-    return _Listing(first_student + students[kept], classes[kept], probabilities[kept])
+    return _Listing(first_student + students[kept], classes[columns[kept]], probabilities[kept])
 
 
 def new_students(

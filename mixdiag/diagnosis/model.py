@@ -204,7 +204,7 @@ class LCDM(Specification):
         qmatrix, n_students = cast(QMatrix, resolved.qmatrix), len(sample.ids)
         problem = assemble(resolved, steps, sample, population)
         n_parameters = problem.items.n_parameters + problem.structure.n_parameters
-        averaged = averaged_share(self.method, n_students, n_parameters, len(problem.structure.patterns))
+        averaged = averaged_share(self.method, n_students, n_parameters)
         method = estimation_method(self, population, n_students, averaged)
 
         found = search(

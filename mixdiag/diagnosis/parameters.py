@@ -1,7 +1,7 @@
 """A diagnostic model with known parameters: what classifies new students, and what data is drawn from."""
 
 from collections.abc import Mapping
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 
 import numpy as np
 import pandas as pd
@@ -128,6 +128,9 @@ class Draws:
         As the model's, if it has groups or covariates.
     share : float
         The weight of the average. The rest goes to the probabilities under the model's own estimates.
+    batch : int
+        How many successive draws are merged into their mean before students are classified. It is above 1 only where
+        students times classes run into millions, and the chances of success then hardly vary.
     """
 
     cells: np.ndarray
@@ -135,6 +138,18 @@ class Draws:
     proportions: np.ndarray
     logits: np.ndarray | None
     share: float = 1.0
+    batch: int = 1
+
+    def in_batches(self) -> "Draws":
+        """With each `batch` of draws replaced by its mean."""
+        if self.batch == 1:
+            return self
+
+        def means(draws: np.ndarray) -> np.ndarray:
+            return np.array([part.mean(axis=0) for part in np.array_split(draws, max(len(draws) // self.batch, 1))])
+
+        logits = None if self.logits is None else means(self.logits)
+        return replace(self, success=means(self.success), proportions=means(self.proportions), logits=logits, batch=1)
 
 
 def draw_responses(success: np.ndarray, rng: np.random.Generator) -> np.ndarray:

@@ -11,21 +11,33 @@ from mixdiag.latent.likelihood import ResponsePatterns, expected_counts
 from mixdiag.latent.sample import Sample
 
 _COLUMNS_AT_ONCE = 1024  # classes x draws
+_EMPTY = 1e-12  # a class's proportion
 _POOLING_STEPS = 200
 _TINY = 1e-300
 _NEGLIGIBLE = -300.0  # a log probability; below it, exponentials are slow
 
 
 class ClassPosterior:
-    """Bayes's rule under a model's estimates, or its average over `draws` of them."""
+    """Bayes's rule under a model's estimates, or its average over `draws` of them.
 
-    def __init__(self, model: ClassModel, draws: Draws | None) -> None:
+    Of very many classes, maximum likelihood leaves most empty. Probabilities are then given for `classes` alone.
+    """
+
+    def __init__(self, model: ClassModel, draws: Draws | None, *, use_background: bool) -> None:
         self.model = model
-        self.draws = draws
+        self.draws = draws and draws.in_batches()
         n_classes = len(model.patterns)
+        self.classes = np.arange(n_classes)
+        if draws is None and n_classes > _COLUMNS_AT_ONCE and not use_background:
+            self.classes = np.flatnonzero(model.common_prior > _EMPTY)
         self._at_once = 1 if draws is None else max(_COLUMNS_AT_ONCE // n_classes, 1)
-        self.width = n_classes * self._at_once  # of the widest array, for each student
-        self._of_estimates = _log_chances(model.success[:, :, None])
+        if draws is not None:
+            self._columns = np.hstack([draws.cells.T, draws.cells.T + draws.success.shape[1]])  # in `_log_chances`
+        self.width = len(self.classes) * self._at_once  # of the widest array, for each student
+
+    @cached_property
+    def _of_estimates(self) -> np.ndarray:
+        return _log_chances(self.model.success[:, self.classes].T)
 
     @cached_property
     def prior(self) -> np.ndarray:
@@ -35,27 +47,29 @@ class ClassPosterior:
     def __call__(self, steps: np.ndarray, design: np.ndarray | None) -> np.ndarray:
         """Students x classes, from their outcomes on the steps and, if it is to be used, their rows of the design."""
         model, draws = self.model, self.draws
-        outcomes = np.hstack([steps == 0, steps == 1]).astype(float)
+        outcomes = np.hstack([steps == 0, steps == 1]).astype(float).T
         share = 0.0 if draws is None else draws.share
         if share < 1:
-            log_prior = _log(model.common_prior) if design is None else design @ model.logits
-            posterior = _normalised(outcomes, self._of_estimates, log_prior[..., None])[:, :, 0]
+            log_prior = _log(model.common_prior[self.classes, None]) if design is None else (design @ model.logits).T
+            posterior = _normalised(self._of_estimates @ outcomes, log_prior).T
         if draws is None:
             return posterior
         averaged = shared_evenly(self._averaged(draws, outcomes, design), model.twins)
         return averaged if share == 1 else share * averaged + (1 - share) * posterior
 
     def _averaged(self, draws: Draws, outcomes: np.ndarray, design: np.ndarray | None) -> np.ndarray:
-        total = np.zeros((len(outcomes), len(self.model.patterns)))
-        cells = np.vstack([draws.cells, draws.cells + draws.success.shape[1]])
-        for start in range(0, len(draws.success), self._at_once):
+        n_draws, n_classes = draws.proportions.shape
+        total = np.zeros((n_classes, outcomes.shape[1]))
+        for start in range(0, n_draws, self._at_once):
             some = slice(start, start + self._at_once)
             if design is None or draws.logits is None:
-                log_prior = _log(draws.proportions[some].T)
+                log_prior = _log(draws.proportions[some, :, None])
             else:
-                log_prior = np.einsum("sm,dmc->scd", design, draws.logits[some])
-            total += _normalised(outcomes, _log_chances(draws.success[some].T)[cells], log_prior).sum(axis=2)
-        return total / len(draws.success)
+                log_prior = draws.logits[some].mT @ design.T
+            log_chances = _log_chances(draws.success[some]).take(self._columns, axis=1)
+            joint = log_chances.reshape(-1, len(outcomes)) @ outcomes
+            total += _normalised(joint.reshape(-1, *total.shape), log_prior).sum(axis=0)
+        return total.T / n_draws
 
 
 def pooled_proportions(model: ClassModel, sample: Sample) -> np.ndarray | None:
@@ -81,15 +95,14 @@ def _log(probabilities: np.ndarray) -> np.ndarray:
 
 
 def _log_chances(success: np.ndarray) -> np.ndarray:
-    """Those of failure, and below them those of success."""
-    return _log(np.concatenate([1 - success, success]))
+    """Those of failure, and beside them those of success."""
+    return _log(np.hstack([1 - success, success]))
 
 
-def _normalised(outcomes: np.ndarray, log_chances: np.ndarray, log_prior: np.ndarray) -> np.ndarray:
-    """Students x classes x draws, from `log_chances` as outcomes x classes x draws."""
-    joint = (outcomes @ log_chances.reshape(len(log_chances), -1)).reshape(len(outcomes), *log_chances.shape[1:])
+def _normalised(joint: np.ndarray, log_prior: np.ndarray) -> np.ndarray:
+    """Turn log-likelihoods (..., classes, students) into probabilities, in place. This order is the quickest to sum."""
     joint += log_prior
-    joint -= joint.max(axis=1, keepdims=True)
+    joint -= joint.max(axis=-2, keepdims=True)
     np.exp(np.maximum(joint, _NEGLIGIBLE, out=joint), out=joint)
-    joint /= joint.sum(axis=1, keepdims=True)
+    joint *= 1 / joint.sum(axis=-2, keepdims=True)
     return joint

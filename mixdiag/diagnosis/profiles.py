@@ -1,6 +1,7 @@
 """Mastery profiles: the classes of a diagnosis, and the table that reports them for each student."""
 
 from collections.abc import Sequence
+from copy import copy
 
 import numpy as np
 import pandas as pd
@@ -20,10 +21,13 @@ def class_numbers(patterns: np.ndarray) -> np.ndarray:
 
 def profile_labels(patterns: np.ndarray, is_open: np.ndarray | None = None) -> np.ndarray:
     """Labels such as `[011]`, with `?` where `is_open`. The brackets keep a spreadsheet from reading a number."""
-    symbols = np.where(patterns, "1", "0")
+    symbols = np.empty((len(patterns), patterns.shape[1] + 2), "U1")
+    symbols[:, 0] = "["
+    symbols[:, 1:-1] = np.where(patterns, "1", "0")
+    symbols[:, -1] = "]"
     if is_open is not None:
-        symbols[is_open] = "?"
-    return np.array([f"[{''.join(row)}]" for row in symbols.tolist()], dtype=object)
+        symbols[:, 1:-1][is_open] = "?"
+    return symbols.view(f"U{symbols.shape[1]}")[:, 0].astype(object)
 
 
 def shared_evenly(shares: np.ndarray, twins: np.ndarray) -> np.ndarray:
@@ -59,6 +63,13 @@ class ProfileReader:
         self._has_bounds = bool(self.is_open.any())
         bounds = [patterns & ~self.is_open, patterns | self.is_open] if self._has_bounds else []
         self._masters = np.hstack([patterns, *bounds]).astype(float)
+
+    def among(self, classes: np.ndarray) -> "ProfileReader":
+        """The reader of probabilities that are given for these `classes` alone, which are whole sets of twins."""
+        reader = copy(self)
+        for name in ("patterns", "twins", "sizes", "is_open", "_masters"):
+            setattr(reader, name, getattr(self, name)[classes])
+        return reader
 
     def read(self, posterior: np.ndarray, evidence: np.ndarray | None = None) -> np.ndarray:
         """Per student: the most likely class, its profile's probability, then mastery, and its bounds if any is open.

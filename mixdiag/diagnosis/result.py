@@ -23,7 +23,7 @@ from mixdiag.diagnosis.profiles import profile_labels
 from mixdiag.diagnosis.reporting import class_tables, item_tables, student_tables
 from mixdiag.diagnosis.reporting.cautions import fit_cautions, lasting_cautions, quality_cautions
 from mixdiag.diagnosis.reporting.facts import Diagnostics, LCDMFacts, diagnostics, model_facts
-from mixdiag.diagnosis.reporting.summary import summary_lines
+from mixdiag.diagnosis.reporting.summary import group_lines, summary_lines
 from mixdiag.latent.checks import Checks, run_checks
 from mixdiag.latent.checks.dif import dif, student_groups
 from mixdiag.latent.nominal import credit
@@ -201,8 +201,10 @@ class LCDMResult(LCDMFit, Result):
 
     @cached_property
     def parameters(self) -> pd.DataFrame:
-        """Each term of each item, with its standard error and Wald test."""
-        return item_tables.parameter_table(self.model, self.inference, self.specification.fixed)
+        """Each term of each item, with its standard error and, under maximum likelihood, its Wald test."""
+        table = item_tables.parameter_table(self.model, self.inference, self.specification.fixed)
+        # A posterior mean is drawn towards the other items, so its distance from zero tests nothing.
+        return table.assign(p_value=np.nan) if self.method == "bayes" else table
 
     @cached_property
     def items(self) -> pd.DataFrame:
@@ -222,7 +224,7 @@ class LCDMResult(LCDMFit, Result):
     @cached_property
     def attributes(self) -> pd.DataFrame:
         """Each attribute's mastery rate, accuracy, consistency and reliability."""
-        return class_tables.attribute_table(self.students, self.inference, self.undetermined)
+        return class_tables.attribute_table(self.students, self.inference)
 
     @cached_property
     def correlations(self) -> pd.DataFrame:
@@ -232,7 +234,10 @@ class LCDMResult(LCDMFit, Result):
     @cached_property
     def structure_tables(self) -> dict[str, pd.DataFrame]:
         """Those of `structure`, `covariate_effects`, `groups`, `group_classes` and `group_differences` that apply."""
-        return population_tables(class_tables.shares_of(self.students, self.inference))
+        tables = population_tables(class_tables.shares_of(self.students, self.inference))
+        if "groups" in tables:
+            tables["groups"] = class_tables.without_arbitrary_rates(tables["groups"])
+        return tables
 
     def tables(self) -> dict[str, pd.DataFrame]:
         names = ("parameters", "items", "probabilities", "classes", "attributes", "correlations")
@@ -345,7 +350,8 @@ class LCDMResult(LCDMFit, Result):
     def summary(self) -> str:
         models = self.item_models.values()
         lines = summary_lines(self.facts(), models, self.attributes, self.classes, self.checks.summary())
-        return "\n".join([*lines, *population_summary(self.structure_tables)]).rstrip()
+        lines += [*group_lines(self.structure_tables.get("groups")), *population_summary(self.structure_tables)]
+        return "\n".join(lines).rstrip()
 
     def __repr__(self) -> str:
         return f"<LCDMResult: {self.n_students:,} students, log-likelihood {self.log_likelihood:,.2f}>"

@@ -83,7 +83,7 @@ def _attributes(model: LCDMResult, students: Classification) -> pd.DataFrame:
     qmatrix = model.model.qmatrix
     given = np.intersect1d(np.flatnonzero(students.sample.scores.max(axis=0) >= 0), model.model.steps.items)
     table = students.attribute_quality[["n_no_verdict", "classified_masters", "accuracy"]].copy()
-    table.loc[[name in model.undetermined for name in qmatrix.attributes], "classified_masters":] = np.nan
+    table.loc[model.attributes["accuracy"].isna(), "classified_masters":] = np.nan
     table.insert(0, "attribute", qmatrix.attributes)
     table.insert(1, "n_items", qmatrix.matrix[given].sum(axis=0))
     return table

@@ -1,6 +1,7 @@
 """The accuracy that a diagnosis of a small sample claims, beside its real one: python -m tests.validation.accuracy
 
-With the folder of the outside data as an argument, it predicts held-out answers of real classes instead.
+With the argument `models` it tries the other models, and new students. With the folder of the outside data, it predicts
+held-out answers of real classes.
 """
 
 import sys
@@ -18,7 +19,7 @@ QMATRIX = pd.DataFrame(ROWS, [f"q{j:02}" for j in range(len(ROWS))], ["a", "b", 
 PATTERNS = np.array([[c >> 2 & 1, c >> 1 & 1, c & 1] for c in range(8)])
 PROPORTIONS = [np.full(8, 1 / 8), np.array([3, 1, 1, 1, 1, 1, 1, 3]) / 12]  # unrelated, and correlated .5
 
-# The ranges of guess and of slip. The prior is centred on .24 for both.
+# The ranges of guess and of slip. The prior is centred on .32 for both.
 ITEMS = {
     "strong": ((0.1, 0.3), (0.1, 0.3)),
     "weak": ((0.2, 0.4), (0.2, 0.4)),
@@ -27,7 +28,17 @@ ITEMS = {
     "hard": ((0.02, 0.1), (0.4, 0.6)),
     "uneven": ((0.02, 0.5), (0.02, 0.5)),
 }
-RUNS = {20: 80, 30: 60, 100: 16, 300: 6}
+RUNS = {20: 60, 30: 50, 100: 14, 300: 6}
+MODELS = {
+    **{name: {"model": name} for name in ("lcdm", "dina", "dino", "crum", "rrum", "nida")},
+    **{name: {"structure": name} for name in ("independent", "higher-order")},
+    "hierarchy": {"hierarchy": "a > b > c"},
+    "not monotone": {"monotone": False},
+    "partial credit": {},
+    "blanks": {},
+    "groups": {},
+    "covariates": {},
+}
 
 
 def one_class(n_students, items, truth, run, **options):
@@ -64,6 +75,41 @@ def condition(n_students, items, truth, runs, **options):
     return {**means[:"sure"], "wrong if sure": wrong, "gap": gap.mean(), "se": gap.sem()}
 
 
+def other_model(name, run, n_students=30):
+    """Claimed less real accuracy in a class and in new students, and whether the rates' intervals cover."""
+    rng = np.random.default_rng(run)
+    background = rng.integers(2, size=n_students + 200)
+    level = (rng.normal(size=len(background)) + background - 0.5) * (name != "independent")
+    mastery = level[:, None] + rng.normal(size=(len(level), 3)) > -0.6 * (name == "hierarchy")
+    mastery = mastery.cumprod(axis=1) if name == "hierarchy" else mastery
+    required = QMATRIX.to_numpy()
+    share = mastery @ required.T / required.sum(axis=1)
+    guess, slip = rng.uniform(0.1, 0.35, (2, len(ROWS)))
+    chances = guess + (1 - slip - guess) * {"dina": share == 1, "dino": share > 0}.get(name, share)
+    if name == "nida":
+        chances = np.where(required, np.where(mastery, 1 - slip[:3], guess[:3])[:, None], 1).prod(axis=2)
+    steps = rng.random((1 + (name == "partial credit"), *chances.shape)) < chances
+    scores = pd.DataFrame(steps.cumprod(axis=0).sum(axis=0), columns=QMATRIX.index)
+    scores = scores.mask(rng.random(scores.shape) < 0.3 * (name == "blanks"))
+    own = pd.Series(background, name="x")[:n_students]
+    given = {name: own if name == "groups" else own.to_frame()} if name in ("groups", "covariates") else {}
+    if name == "groups" and np.bincount(own).min() < 10:
+        given = {}
+    with warnings.catch_warnings(action="ignore", category=md.MixdiagWarning):
+        fit = md.LCDM(QMATRIX, starts=1, **MODELS[name]).fit(scores[:n_students], seed=run, **given)
+        both = {
+            "class": fit.profiles,
+            "new students": fit.classify(scores[n_students:].clip(upper=scores[:n_students].max(), axis=1)),
+        }
+    found = {}
+    for label, profiles in both.items():
+        chances = profiles[["p_a", "p_b", "p_c"]].to_numpy()
+        is_right = (chances > 0.5) == mastery[profiles.index.astype(int)]
+        found[label] = np.maximum(chances, 1 - chances).mean() - is_right.mean()
+    rates = mastery.mean(axis=0)
+    return found | {"covered": ((fit.attributes["lower"] < rates) & (rates < fit.attributes["upper"])).mean()}
+
+
 def held_out_loss(responses, qmatrix, run, **options):
     """The log loss and Brier score on a fifth of the answers of 30 random students, from a fit to the rest."""
     rng = np.random.default_rng(run)
@@ -85,7 +131,9 @@ def real_classes(folder, **options):
 
 
 if __name__ == "__main__":
-    if sys.argv[1:]:
+    if sys.argv[1:] == ["models"]:
+        rows = {name: pd.DataFrame(other_model(name, run) for run in range(30)).mean() for name in MODELS}
+    elif sys.argv[1:]:
         cases = [(name, method) for name in ("ecpe", "probability") for method in ("ml", "auto")]
         rows = {(name, method): real_classes(Path(sys.argv[1], name), method=method).mean() for name, method in cases}
     else:

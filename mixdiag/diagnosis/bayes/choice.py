@@ -11,16 +11,15 @@ MOST_FOR_POSTERIOR_MEANS = 500  # students
 _AMPLE_STUDENTS = 1_000
 _AMPLE_PER_PARAMETER = 20
 _MOST_STUDENTS = 10_000
-_MOST_CELLS = 2**22  # students x classes
 _FADE = 1 / 3  # of that number of students
 
 
-def averaged_share(method: str, n_students: int, n_parameters: int, n_classes: int) -> float:
+def averaged_share(method: str, n_students: int, n_parameters: int) -> float:
     """The weight of the posterior average in students' probabilities. It falls gradually, so that no verdict jumps."""
     if method != "auto":
         return float(method == "bayes")
     ample = max(_AMPLE_STUDENTS, _AMPLE_PER_PARAMETER * n_parameters)
-    end = min(ample, _MOST_STUDENTS, _MOST_CELLS / n_classes)
+    end = min(ample, _MOST_STUDENTS)
     return float(np.clip((1 - n_students / end) / _FADE, 0, 1))
 
 

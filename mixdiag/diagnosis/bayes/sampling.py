@@ -23,14 +23,14 @@ from mixdiag.latent.sample import Sample
 
 _CHAINS = 2
 _DRAWS = (32, 200)  # the fewest and the most, of all chains together
-_DRAWN_CELLS = 2**26  # draws x students x classes
+_DRAWN_CELLS = 2**25  # draws x students x classes
 _SWEEPS = (400, 1000)  # kept, in each chain
-_SWEPT_ANSWERS = 2 * 10**8  # sweeps x answers x moves of a student, in each chain
+_SWEPT_ANSWERS = 6 * 10**7  # sweeps x the answers that a sweep reads, in each chain
 _WARM_UP = 0.3  # of the length that is kept
 _SWEEPS_AT_ONCE = 10  # between updates of a Dirichlet prior, whose urn adapts by itself
 _PARAMETRIC_SWEEPS = 3
 _ITEM_ADAPTATION, _CLASS_ADAPTATION = 0.1, 0.2
-_THREADS_PAY = 20_000  # answers
+_THREADS_PAY = 30_000  # answers that a sweep reads
 
 
 class _Schedule(NamedTuple):
@@ -122,7 +122,7 @@ def sample_posterior(
         schedule=_schedule(students, is_saturated=isinstance(problem.structure, Saturated)),
         seed=seed,
     )
-    with nullcontext() if len(students.answers) > _THREADS_PAY else parallel(1):
+    with nullcontext() if len(students.steps) > _THREADS_PAY else parallel(1):
         chains = list(map_tasks(sampler.run, range(_CHAINS), label="LCDM chains"))
     success, logits = map(np.concatenate, zip(*chains, strict=True))
     logits = logits[:, :, classes.argsort()]
@@ -134,6 +134,7 @@ def sample_posterior(
         proportions=np.array([shares @ softmax(problem.structure.design @ draw) for draw in logits]),
         logits=None if sample.rows is None else scaling(sample, model.population) @ logits,
         share=share,
+        batch=max(len(success) * len(sample.ids) * len(patterns) // _DRAWN_CELLS, 1),
     )
 
 
@@ -142,27 +143,32 @@ def _students(answers: np.ndarray, sample: Sample, cells: np.ndarray, patterns: 
     rows = np.zeros(len(weights), int) if sample.rows is None else sample.rows
     order = np.lexsort([weights, rows, *answers.T])
     answers = answers[order]
-    students, steps = np.nonzero(answers >= 0)
 
     numbers = class_numbers(patterns)
     n_numbers = 2 ** patterns.shape[1]
     places = np.full(n_numbers, -1)
     places[numbers] = np.arange(len(numbers))
     neighbours = places[numbers[:, None] ^ np.append(2 ** np.arange(patterns.shape[1]), n_numbers - 1)]
+    neighbours = np.where(neighbours < 0, np.arange(len(numbers))[:, None], neighbours)
+    changes = np.array([(cells.take(others, axis=1) != cells).any(axis=1) for others in neighbours.T])
+    changes[-1] = True
+    is_listed = ((answers >= 0)[:, None] & changes).reshape(-1, len(cells))  # a row for each student and move
+    moves, steps = np.nonzero(is_listed)
     return Students(
-        starts=np.searchsorted(students, np.arange(len(answers) + 1)).astype(np.uint32),
-        answers=(2 * steps + answers[students, steps]).astype(np.uint32),
+        starts=np.append(0, is_listed.sum(axis=1).cumsum()).astype(np.uint64),
+        steps=steps.astype(np.uint32),
+        outcomes=answers[moves // len(changes), steps].astype(np.uint8),
         weights=weights[order].astype(float),
         rows=rows[order].astype(np.int64),
-        outcomes=np.ascontiguousarray((2 * cells.T[:, :, None] + [0, 1]).reshape(len(patterns), -1), np.uint32),
-        neighbours=np.where(neighbours < 0, np.arange(len(numbers))[:, None], neighbours).astype(np.int64),
+        cells=np.ascontiguousarray(2 * cells.T, np.uint32),
+        neighbours=neighbours.astype(np.int64),
     )
 
 
 def _schedule(students: Students, *, is_saturated: bool) -> _Schedule:
     """Of one chain. Larger problems get fewer draws and sweeps: their posterior is narrower, and each costs more."""
-    n_classes, n_moves = students.neighbours.shape
+    n_classes = len(students.neighbours)
     n_draws = int(np.clip(_DRAWN_CELLS // (len(students.weights) * n_classes), *_DRAWS)) // _CHAINS
-    between = np.clip(_SWEPT_ANSWERS // (len(students.answers) * n_moves), *_SWEEPS) / n_draws
+    between = np.clip(_SWEPT_ANSWERS // len(students.steps), *_SWEEPS) / n_draws
     n_updates = max(round(between / (_SWEEPS_AT_ONCE if is_saturated else _PARAMETRIC_SWEEPS)), 1)
     return _Schedule(n_draws, n_updates, max(round(between / n_updates), 1))

@@ -13,7 +13,8 @@ from mixdiag.numerics.kernels import kernel, subroutine
 MEAN_LEVEL, LEVEL_SPREAD, MEAN_GAIN, GAIN_SPREAD, BEND, FIRST_CURVE = range(6)
 LOGIT, BENT_LOGIT, LOG = range(3)  # how a cell's probability follows from its curves
 
-_EDGE = 1e-6  # how near a chance may come to 0 or 1
+_FARTHEST = 14.0  # a logit, or the logarithm of a chance
+_EDGE = 1e-6  # how near a chance may come to 1
 _BEST_ACCEPTANCE = 0.44
 
 
@@ -34,12 +35,13 @@ class Items(NamedTuple):
 class Students(NamedTuple):
     """The answers, and the classes between which a student can move."""
 
-    starts: np.ndarray  # (students + 1,) into `answers`
-    answers: np.ndarray  # 2 * step + outcome, for each step attempted
+    starts: np.ndarray  # (students * moves + 1,) where the answers start whose chances a student's move can change
+    steps: np.ndarray  # of each of those answers. The last move lists them all
+    outcomes: np.ndarray  # likewise: 1 for a success
     weights: np.ndarray  # (students,)
     rows: np.ndarray  # (students,) the row of class proportions that applies
-    outcomes: np.ndarray  # (classes, 2 * steps) 2 * cell + outcome
-    neighbours: np.ndarray  # (classes, attributes + 1) with one attribute or all reversed; itself if ruled out
+    cells: np.ndarray  # (classes, steps) twice the cell: the place of its failures in `logs` and `counts`
+    neighbours: np.ndarray  # (classes, moves) with one attribute, or last all, reversed; itself if ruled out
 
 
 class Chain(NamedTuple):
@@ -75,45 +77,45 @@ def sweep(
     _fill_logs(chain.state, items, 0, len(items.links), chain.logs)
     for turn in range(len(uniforms)):
         _draw_classes(chain, students, class_prior, urn, uniforms[turn])
-        _move_items(chain, items, adaptation, normals[turn], exponentials[turn])
+        _move_items(chain, items, turn, adaptation, normals[turn], exponentials[turn])
 
 
 @subroutine
 def _draw_classes(chain: Chain, students: Students, class_prior: np.ndarray, urn: float, uniforms: np.ndarray) -> None:
     """Gibbs steps between each student's class and its neighbours, and the counts that result."""
     logs, members, counts = chain.logs, chain.members, chain.counts
-    answers, outcomes = students.answers, students.outcomes
+    starts, steps, outcomes, cells = students.starts, students.steps, students.outcomes, students.cells
+    n_moves = students.neighbours.shape[1]
     for outcome in range(len(counts)):
         counts[outcome] = 0.0
     for student in range(len(chain.classes)):
-        start, stop = students.starts[student], students.starts[student + 1]
         current, row, weight = chain.classes[student], students.rows[student], students.weights[student]
         members[row, current] -= weight
-        likelihood = 0.0
-        for answer in range(start, stop):
-            likelihood += logs[outcomes[current, answers[answer]]]
-        for move in range(students.neighbours.shape[1]):
+        for move in range(n_moves):
             other = students.neighbours[current, move]
-            rival = 0.0
-            for answer in range(start, stop):
-                rival += logs[outcomes[other, answers[answer]]]
-            staying = (class_prior[row, current] + urn * members[row, current]) * np.exp(likelihood - rival)
+            log_ratio = 0.0
+            for k in range(starts[student * n_moves + move], starts[student * n_moves + move + 1]):
+                log_ratio += logs[cells[current, steps[k]] + outcomes[k]] - logs[cells[other, steps[k]] + outcomes[k]]
+            staying = (class_prior[row, current] + urn * members[row, current]) * np.exp(log_ratio)
             leaving = class_prior[row, other] + urn * members[row, other]
             if uniforms[student, move] * (staying + leaving) < leaving:
                 current = other
-                likelihood = rival
         chain.classes[student] = current
         members[row, current] += weight
-        for answer in range(start, stop):
-            counts[outcomes[current, answers[answer]]] += weight
+        for k in range(starts[(student + 1) * n_moves - 1], starts[(student + 1) * n_moves]):
+            counts[cells[current, steps[k]] + outcomes[k]] += weight
 
 
 @subroutine
-def _move_items(chain: Chain, items: Items, adaptation: float, normals: np.ndarray, exponentials: np.ndarray) -> None:
-    """One random-walk Metropolis step along each direction."""
+def _move_items(
+    chain: Chain, items: Items, turn: int, adaptation: float, normals: np.ndarray, exponentials: np.ndarray
+) -> None:
+    """One random-walk Metropolis step along each direction. What all items share costs most, and so takes turns."""
     state, trial, logs, trial_logs = chain.state, chain.trial_state, chain.logs, chain.trial_logs
     moves, prior, orderings = items.moves, items.prior, items.orderings
     for move in range(len(moves)):
+        if move < FIRST_CURVE and move % 2 != turn % 2:
+            continue
         start, stop = moves[move, 0], moves[move, 1]
         first_cell, last_cell = moves[move, 2], moves[move, 3]
         log_ratio = 0.0
@@ -148,22 +150,24 @@ def _fill_logs(state: np.ndarray, items: Items, first_cell: int, last_cell: int,
     """The logarithms of these cells' chances of failure and of success."""
     links, part_starts, curves = items.links, items.part_starts, items.curves
     for cell in range(first_cell, last_cell):
-        log_success = 0.0
-        logit = 0.0
+        predictor = 0.0
         for part in range(part_starts[cell], part_starts[cell + 1]):
             level = state[MEAN_LEVEL] + state[LEVEL_SPREAD] * state[curves[part]]
             gain = state[MEAN_GAIN] * (1.0 + state[GAIN_SPREAD] * state[curves[part] + 1])
             if items.is_monotone:
                 gain = abs(gain)
             position = state[items.first_position + part]
+            if links[cell] == BENT_LOGIT:
+                position /= position + (1.0 - position) * np.exp(state[BEND])
             if links[cell] == LOG:
-                log_success -= (1.0 - position) * np.log(1.0 + np.exp(0.5 * gain - level))
-                log_success -= position * np.log(1.0 + np.exp(-0.5 * gain - level))
-            elif links[cell] == BENT_LOGIT:
-                logit = level + gain * (position / (position + (1.0 - position) * np.exp(state[BEND])) - 0.5)
+                predictor -= (1.0 - position) * np.log(1.0 + np.exp(0.5 * gain - level))
+                predictor -= position * np.log(1.0 + np.exp(-0.5 * gain - level))
             else:
-                logit = level + gain * (position - 0.5)
-        success = np.exp(log_success) if links[cell] == LOG else 1.0 / (1.0 + np.exp(-logit))
-        success = _EDGE if success < _EDGE else 1.0 - _EDGE if success > 1.0 - _EDGE else success
-        logs[2 * cell] = np.log(1.0 - success)
-        logs[2 * cell + 1] = np.log(success)
+                predictor = level + gain * (position - 0.5)
+        if links[cell] == LOG:
+            logs[2 * cell + 1] = min(max(predictor, -_FARTHEST), -_EDGE)
+            logs[2 * cell] = np.log(1.0 - np.exp(logs[2 * cell + 1]))
+        else:
+            predictor = min(max(predictor, -_FARTHEST), _FARTHEST)
+            logs[2 * cell] = -np.log(1.0 + np.exp(predictor))
+            logs[2 * cell + 1] = logs[2 * cell] + predictor

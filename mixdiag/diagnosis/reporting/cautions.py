@@ -64,7 +64,7 @@ def has_few_students(fit: LCDMFit) -> bool:
     """Whether the probabilities of mastery rest on estimates that are too uncertain to be taken as known."""
     if fit.averaged >= 0.5:
         return False
-    by_default = averaged_share("auto", fit.n_students, fit.n_parameters, len(fit.model.patterns))
+    by_default = averaged_share("auto", fit.n_students, fit.n_parameters)
     return by_default == 1 or fit.students_per_parameter < _STUDENTS_PER_PARAMETER
 
 

@@ -11,6 +11,7 @@ from mixdiag.stats.tetrachoric import tetrachoric
 
 
 def shares_of(students: Classification, inference: Inference) -> Shares:
+    """The population's shares under the students' model."""
     return Shares(students.model, inference, students.reader.is_open)
 
 
@@ -19,13 +20,13 @@ def class_table(students: Classification, inference: Inference) -> pd.DataFrame:
     return shares_of(students, inference).classes().assign(**students.profile_counts())
 
 
-def attribute_table(students: Classification, inference: Inference, undetermined: dict[str, str]) -> pd.DataFrame:
+def attribute_table(students: Classification, inference: Inference) -> pd.DataFrame:
     """A row for each attribute: its mastery rate, and the quality of its classification."""
     model, at = students.model, inference.derivatives
-    table = shares_of(students, inference).rates()
+    table = without_arbitrary_rates(shares_of(students, inference).rates())
     table.insert(1, "n_items", model.qmatrix.matrix[np.unique(model.steps.items)].sum(axis=0))
     quality = students.attribute_quality.copy()
-    quality.loc[table["attribute"].isin(undetermined), "classified_masters":] = np.nan
+    quality.loc[_in_doubt(students, inference, with_rates=model.pooled is None), "classified_masters":] = np.nan
     table = table.join(quality)
     for block in [block for block in at.problem.items.blocks if block.regression.is_shared][:1]:
         guess, hit = np.exp(at.terms[block.parameters].reshape(-1, 2).cumsum(axis=1)).T
@@ -34,12 +35,28 @@ def attribute_table(students: Classification, inference: Inference, undetermined
     return table
 
 
+def without_arbitrary_rates(table: pd.DataFrame) -> pd.DataFrame:
+    """A table of mastery rates, blank where the data determine neither the rate nor bounds on it."""
+    is_arbitrary = table["status"] == "undetermined"
+    if "rate_lower" in table:
+        is_arbitrary &= table["rate_upper"] - table["rate_lower"] <= OPEN
+    return table.assign(mastery_rate=table["mastery_rate"].mask(is_arbitrary))
+
+
+def _in_doubt(students: Classification, inference: Inference, *, with_rates: bool) -> np.ndarray:
+    """By attribute, whether the design leaves open its items or its name, or `with_rates` its mastery rate."""
+    model = students.model
+    in_doubt = model.qmatrix.matrix[undetermined_items(model, inference)].any(axis=0)
+    in_doubt[list(inference.identification.exchangeable)] = True
+    if with_rates:
+        in_doubt |= ~inference.is_identified(lambda d: d.padded(structure=model.patterns.T @ d.of_proportions()))
+    return in_doubt | (model.proportions @ students.reader.is_open > OPEN)
+
+
 def undetermined_attributes(students: Classification, inference: Inference) -> dict[str, str]:
     """A sentence for each attribute whose mastery rate or items the design does not determine."""
     model, found = students.model, {}
-    has_rate = inference.is_identified(lambda d: d.padded(structure=model.patterns.T @ d.of_proportions()))
-    in_doubt = model.qmatrix.matrix[undetermined_items(model, inference)].any(axis=0) | ~has_rate
-    in_doubt[list(inference.identification.exchangeable)] = True
+    in_doubt = _in_doubt(students, inference, with_rates=True)
     open_shares = model.proportions @ students.reader.is_open
     for name, doubted, share in zip(model.qmatrix.attributes, in_doubt, open_shares, strict=True):
         if share > OPEN:

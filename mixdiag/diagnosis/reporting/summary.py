@@ -8,6 +8,7 @@ import pandas as pd
 from mixdiag.diagnosis.estimation.item_models import ITEM_MODELS
 from mixdiag.diagnosis.reporting.facts import LCDMFacts
 
+_MOST_GROUPS = 8
 _HEADINGS = {
     "attribute": "attribute",
     "n_items": "items",
@@ -32,6 +33,16 @@ def attribute_lines(attributes: pd.DataFrame) -> str:
     if "n_no_verdict" in shown and not shown["n_no_verdict"].any():
         shown = shown.drop(columns="n_no_verdict")
     return shown.rename(columns=_HEADINGS).to_string(index=False, float_format="{:.3f}".format, na_rep="-")
+
+
+def group_lines(groups: pd.DataFrame | None) -> list[str]:
+    """The mastery rates by group that the data determine, unless the groups are many."""
+    if groups is None or groups["group"].nunique() > _MOST_GROUPS:
+        return []
+    rates = groups.assign(mastery_rate=groups["mastery_rate"].mask(groups["status"] == "undetermined"))
+    table = rates.pivot(index="attribute", columns="group", values="mastery_rate")
+    table = table.loc[groups["attribute"].unique(), groups["group"].unique()].rename_axis(index=None, columns=None)
+    return ["", "Mastery rates by group", table.to_string(float_format="{:.3f}".format, na_rep="-"), ""]
 
 
 def _method(facts: LCDMFacts) -> str:
