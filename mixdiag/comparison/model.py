@@ -83,7 +83,7 @@ def compare_models(
             return IRT(name).fit(common, weights=population.weights, cluster=clusters)
         # Only the first diagnosis gives verdicts, so the others need no posterior draws.
         method = "auto" if name == next(other for other in names if other in ITEM_MODELS) else "ml"
-        model = replace(diagnostic, model=name, method=method, starts=starts or (start and 1))
+        model = replace(diagnostic, model=name, method=method, starts=starts or (1 if start else None))
         return model.fit(common, weights=population.weights, cluster=clusters, start=start, seed=seed)
 
     started = time.perf_counter()

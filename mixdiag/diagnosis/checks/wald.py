@@ -61,7 +61,7 @@ def _restrictions(
     """For each step, the contrasts that `model` makes zero, and their Jacobian in the success probabilities."""
     link = ITEM_MODELS[model].link
     for _, success, patterns, needs in steps:
-        if not (required := required_by(needs, attributes)):
+        if not (required := required_by(needs.tolist(), attributes)):
             continue
         classes = class_numbers(patterns)
         design = np.array([term.applies(classes) for term in ITEM_MODELS[model].terms(required, 1)])

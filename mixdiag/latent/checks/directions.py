@@ -5,8 +5,8 @@ from scipy.special import chdtrc
 
 from mixdiag.latent.checks.fitted import Block, ClassFit
 
-_MOST_CELLS = 2**24  # students x classes x items x directions, for the variances
-_FEWEST_SAMPLED = 500
+_MOST_CELLS = 2**21  # classes x items x directions
+_SAMPLED_PER_ITEM = 4_000  # students, who are enough to measure a variance
 _LEAST_VARIANCE = 2.0  # for a test's total to be near normal, with directions of unit spread
 
 
@@ -15,16 +15,19 @@ def direction_p_values(fit: ClassFit, counts: np.ndarray, design_effects: np.nda
 
     `counts` has the expected students by category and class.
     """
-    directions = _unexplained(fit)  # (items, directions, classes)
-    n_items, n_directions, n_classes = directions.shape
+    given = fit.traits if fit.directions is None else fit.directions
+    n_items = len(fit.items)
+    n_classes, n_directions = given.shape
+    if n_items * given.size > _MOST_CELLS:
+        return np.full(n_items, np.nan)
+    directions = _unexplained(fit, given)  # (items, directions, classes)
     residuals = np.add.reduceat(
         counts * (fit.category_score[:, None] - fit.means[fit.category_item]), fit.first_category
     )
     totals = np.vecdot(directions, residuals[:, None])
 
-    # Evenly spaced students are enough to measure a variance.
-    n_sampled = max(_MOST_CELLS // directions.size, _FEWEST_SAMPLED)
-    rows = np.arange(0, len(fit.scores), max(len(fit.scores) // n_sampled, 1))
+    sampled_share = _SAMPLED_PER_ITEM * n_items / counts.sum()
+    rows = np.flatnonzero(np.random.default_rng(0).random(len(fit.scores)) < sampled_share)
     slopes = directions.reshape(-1, n_classes).T
     intercepts = (directions * fit.means[:, None]).reshape(-1, n_classes).T
 
@@ -42,9 +45,8 @@ def direction_p_values(fit: ClassFit, counts: np.ndarray, design_effects: np.nda
     return np.where(is_tested.any(axis=1), p_values, np.nan)
 
 
-def _unexplained(fit: ClassFit) -> np.ndarray:
-    """The directions, less what each item's level and its own parameters can already do, and with unit spread."""
-    given = fit.traits if fit.directions is None else fit.directions
+def _unexplained(fit: ClassFit, given: np.ndarray) -> np.ndarray:
+    """The `given` directions, less what each item's level and own parameters can already do, with unit spread."""
     found = np.zeros((len(fit.items), *given.T.shape))
     for item, gradient in enumerate(fit.own_gradients):
         variances = np.maximum(fit.variances[item], 1e-9)

@@ -77,7 +77,9 @@ def test_a_small_group_on_an_easy_test_is_not_flagged_for_one_students_answer():
     tables = []
     for seed in range(20):
         scores, _ = irt_scores(np.random.default_rng(seed), 400, tops=[1] * 18, mean=2.3)
-        tables.append(md.LCDM(qmatrix(18), starts=1).fit(scores).dif(pd.Series(np.arange(400) < 60, scores.index)))
+        tables.append(
+            md.LCDM(qmatrix(18), method="ml", starts=1).fit(scores).dif(pd.Series(np.arange(400) < 60, scores.index))
+        )
     assert pd.concat(tables)["df"].max() == 1
     assert sum(table["p_adjusted"].min() < 0.05 for table in tables) <= 3  # 1 is expected
 

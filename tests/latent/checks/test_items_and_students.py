@@ -12,7 +12,7 @@ pytestmark = pytest.mark.filterwarnings("ignore::mixdiag.MixdiagWarning")
 def test_predictions_are_those_of_the_posterior_without_the_item():
     q = qmatrix(9)
     scores = diagnostic_scores(np.random.default_rng(0), 300, q, top=2)
-    result = md.LCDM(q, starts=1, prior=1).fit(scores)
+    result = md.LCDM(q, method="ml", starts=1, prior=1).fit(scores)
     fit = diagnostic.as_classes(result)
     mean, variance = RestPredictor(fit)(fit.block(slice(None)))
     others = fit.scores.copy()

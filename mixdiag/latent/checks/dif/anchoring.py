@@ -74,7 +74,7 @@ def purified(
     """
     n_items = len(clusters.factor)
     following = np.ones(n_items, bool)
-    tried = set()
+    tried: set[bytes] = set()
     while following.tobytes() not in tried and len(tried) < _MOST_ROUNDS:
         anchors = following
         tried.add(anchors.tobytes())
@@ -92,7 +92,7 @@ def _test_items(groups: Sequence[Matched], anchors: np.ndarray, clusters: Cluste
     enters = (n_students >= FEWEST_STUDENTS) & (information >= _LEAST_INFORMATION)
     enters &= (enters.sum(axis=1, keepdims=True) > 1) & (clusters.df >= 1)[:, None]
     regressions = {
-        item: ItemRegression([groups[group].cells[item] for group in np.flatnonzero(enters[item])])
+        item: ItemRegression([groups[group].cells[item] for group in np.flatnonzero(enters[item]).tolist()])
         for item in np.flatnonzero(enters.any(axis=1))
     }
 
@@ -111,7 +111,8 @@ def _test_items(groups: Sequence[Matched], anchors: np.ndarray, clusters: Cluste
     log_odds, difference, se, slope_gap = np.full((4, *enters.shape), np.nan)
     statistics = np.full((len(anchors), 2), np.nan)
     for item, regression in regressions.items():
-        first, *later = np.flatnonzero(enters[item])
+        entering = np.flatnonzero(enters[item])
+        first, later = entering[0], entering[1:]
         expected = common[later] - common[first]
         added = matching_variance[item, later] + matching_variance[item, first] + common_variance[later]
         inflation = clusters.factor[item] + (0.0 if anchors[item] else np.mean(added / regression.shift_variances))

@@ -155,7 +155,7 @@ def _as_calibrated(cells: Cells, bands: pd.DataFrame | None, top: int) -> Cells:
 
 def _drift_table(fit: ClassFit, matched: Matched, tests: ItemTests) -> pd.DataFrame:
     tops = fit.n_categories - 1
-    observed = tops * [cells.trials @ cells.share / max(cells.trials.sum(), 1e-300) for cells in matched.cells]
+    observed = tops * [cells.trials @ cells.share / (cells.trials.sum() + 1e-300) for cells in matched.cells]
     difference, se, log_odds = tests.difference[:, 0] * tops, tests.se[:, 0] * tops, tests.log_odds[:, 0]
     p_adjusted = adjusted(tests.p_value, "holm")
     # Each kind is judged at the level that the item's adjusted p-value was held to.
@@ -185,7 +185,7 @@ def _drift_table(fit: ClassFit, matched: Matched, tests: ItemTests) -> pd.DataFr
 
 def _trend(cells: Cells) -> float:
     """The z of the test that scores rise with their prediction (Cochran and Armitage)."""
-    total = max(cells.trials.sum(), 1e-300)
+    total = max(float(cells.trials.sum()), 1e-300)
     mean = cells.trials @ cells.share / total
     centred = cells.prediction - cells.trials @ cells.prediction / total
     return cells.trials @ (centred * cells.share) / np.sqrt(max(mean * (1 - mean) * cells.trials @ centred**2, 1e-12))

@@ -26,14 +26,15 @@ class DIFFindings:
         facts = self.facts()
         found = []
         if flagged := facts["dif_items"]:
+            verb = "function" if len(flagged) > 1 else "functions"
             found.append(
-                f"{listing(flagged, 12)} function differently between {self._groups}. Read dif.csv before comparing "
+                f"{listing(flagged, 12)} {verb} differently between {self._groups}. Read dif.csv before comparing "
                 "the groups."
             )
         if others := [item for item in facts["dif_items_by_total_score"] if item not in flagged]:
             found.append(
-                f"{listing(others, 12)} show large DIF (ETS class C) among students with the same total score. The "
-                "model cannot tell that from a real difference in what these items measure. Review them too."
+                f"Among students with the same total score, DIF is large (ETS class C) in {listing(others, 12)}. The "
+                "model cannot tell that from a real difference in what these items measure. Review them."
             )
         return tuple(found)
 
