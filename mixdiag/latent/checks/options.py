@@ -41,17 +41,17 @@ class OptionFindings:
 
     @property
     def cautions(self) -> tuple[str, ...]:
-        """A sentence on likely wrong keys, and one on distractors that attract masters."""
+        """On likely wrong keys, and distractors that attract masters. They are passed on, and so name no option."""
         found = []
         if likely := self._named(LIKELY_KEY):
             found.append(
-                f"The key is probably wrong for {likely}: students who do well on the other items choose that option, "
-                "and not the key. Check the key, and fit again."
+                f"The key is probably wrong for {likely}: students who do well on the other items prefer another "
+                "option, which options.csv names. Check the key, and fit again."
             )
         if attractive := self._named(ATTRACTS_MASTERS):
             found.append(
                 f"A distractor attracts the stronger students in {attractive}. It may be a second right answer, or the "
-                "item may mislead."
+                "item may mislead. See options.csv."
             )
         return tuple(found)
 
@@ -65,17 +65,19 @@ class OptionFindings:
         return {"options": self.table}
 
     def summary(self) -> str:
-        """The findings in one line."""
+        """The findings, with each option that should be a key."""
         counts = self.table["flag"].value_counts()
-        return (
+        likely = [f"  {item}: the key should probably be {key}" for item, key in self.facts()["likely_keys"].items()]
+        first = (
             f"Options of {self.table['item'].nunique()} items. Likely wrong keys: {counts.get(LIKELY_KEY, 0)}; "
             f"distractors that attract masters: {counts.get(ATTRACTS_MASTERS, 0)}; "
             f"rarely chosen: {counts.get(RARE, 0)}."
         )
+        return "\n".join([first, *likely])
 
     def _named(self, flag: str) -> str:
         rows = self.table[self.table["flag"] == flag].sort_values("p_value", kind="stable")
-        return listing(f"{row.item} (option {row.option})" for row in rows.itertuples())
+        return listing(rows["item"].unique())
 
 
 class _Options(NamedTuple):

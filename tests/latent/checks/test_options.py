@@ -1,3 +1,5 @@
+import re
+
 import numpy as np
 import pandas as pd
 import pytest
@@ -49,7 +51,9 @@ def test_planted_faults_are_flagged_and_nothing_else(model):
         ("item_4", "B"): "doubtful key",
     }
     assert OptionFindings(table).facts() == {"likely_keys": {"item_1": "A", "item_4": "A"}}
-    assert '"item_1 (option A)"' in OptionFindings(table).cautions[0]
+    assert "item_1: the key should probably be A" in OptionFindings(table).summary()
+    assert '"item_1"' in OptionFindings(table).cautions[0]
+    assert not re.search(r"\w \(?[A-D]\b", " ".join(OptionFindings(table).cautions))  # which are passed on
 
 
 def test_the_keys_share_among_masters_is_one_less_the_slip():

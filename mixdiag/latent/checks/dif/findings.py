@@ -28,7 +28,7 @@ class DIFFindings:
         if flagged := facts["dif_items"]:
             verb = "function" if len(flagged) > 1 else "functions"
             found.append(
-                f"{listing(flagged, 12)} {verb} differently between {self._groups}. Read dif.csv before comparing "
+                f"{listing(flagged, 12)} {verb} differently between {self._groups}. Review such items before comparing "
                 "the groups."
             )
         if others := [item for item in facts["dif_items_by_total_score"] if item not in flagged]:
