@@ -159,7 +159,7 @@ def _drift_table(fit: ClassFit, matched: Matched, tests: ItemTests) -> pd.DataFr
     difference, se, log_odds = tests.difference[:, 0] * tops, tests.se[:, 0] * tops, tests.log_odds[:, 0]
     p_adjusted = adjusted(tests.p_value, "holm")
     # Each kind is judged at the level that the item's adjusted p-value was held to.
-    is_shifted, is_sloped = (tests.p_values < 0.05 / max(np.count_nonzero(tests.df), 1)).T
+    is_shifted, is_sloped = (tests.p_values < 0.05 / max(int(np.count_nonzero(tests.df)), 1)).T
     is_shifted = (is_shifted | tests.is_uniform) & (np.abs(log_odds) >= _LARGE_SHIFT)
     is_sloped = (is_sloped | ~tests.is_uniform) & (tests.slope_gap[:, 0] >= _LARGE_GAP)
     is_falling = np.array([_trend(cells) < -2 for cells in matched.cells])
