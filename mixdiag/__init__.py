@@ -20,6 +20,7 @@ _HOMES = {
     "LCDM": "diagnosis",
     "likelihood_ratio": "diagnosis",
     "STM": "topics",
+    "STMTransformer": "topics.transformer",
     "IEHODINA": "explanation",
     "IRT": "irt",
     "charts": "plots",

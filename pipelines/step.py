@@ -1,6 +1,6 @@
 """The outcome of one workflow, and the folder that it becomes."""
 
-from collections.abc import Mapping
+from collections.abc import Callable, Iterable, Mapping
 from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
@@ -14,6 +14,7 @@ from pipelines.stages import STAGES
 from pipelines.study_pages import StudyPages
 
 if TYPE_CHECKING:
+    from mixdiag.plots.drawing import Chart, Facts, Tables
     from pipelines.report import Results
 
 
@@ -37,10 +38,13 @@ class Step(FolderContents):
         See `pipelines.folders.FolderContents`.
     has_report : bool
         Whether there are pages to write.
+    charts : callable or None
+        Gives the figures, from tables and facts, of a step that `mixdiag.plots` does not know.
     """
 
     text: str
     has_report: bool = True
+    charts: "Callable[[Tables, Facts], Iterable[Chart]] | None" = None
 
     @classmethod
     def of(cls, result: Result, **more: Any) -> "Step":
@@ -77,6 +81,7 @@ class Step(FolderContents):
         return Results(
             folder=self.folder,
             facts=describe(self),
+            own_charts=self.charts,
             tables={name: table for name, table in self.tables.items() if name not in SECURE_TABLES},
             student_tables={**self.beside, **self.student_tables},
             secure_tables={name: table for name, table in self.tables.items() if name in SECURE_TABLES},

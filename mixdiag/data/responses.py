@@ -53,6 +53,8 @@ class Responses:
         The options chosen, where there is a key.
     times : Categorical or None
         Each row's occasion, with the occasions in order, where a column of them was named.
+    absent : DataFrame or None
+        The `extras` of the students who answered no item, if there are any.
     """
 
     ids: pd.Index
@@ -64,6 +66,7 @@ class Responses:
     half_points: tuple[str, ...] = ()
     choices: Choices | None = None
     times: pd.Categorical | None = None
+    absent: pd.DataFrame | None = None
 
     def take(self, rows: np.ndarray) -> "Responses":
         """The students at `rows`, which are positions or a mask."""
@@ -293,7 +296,8 @@ def _without_absent_students(responses: Responses) -> Responses:
             f"{responses.source}: every score is blank. Check the file, and the codes given to {option('missing')}."
         )
     absent = exclusions(responses.ids[~answered].difference(responses.ids[answered], sort=False), _ABSENT)
-    return replace(responses.take(answered), excluded=pd.concat([responses.excluded, absent], ignore_index=True))
+    excluded = pd.concat([responses.excluded, absent], ignore_index=True)
+    return replace(responses.take(answered), excluded=excluded, absent=responses.extras[~answered])
 
 
 def _describe(responses: Responses, highest: np.ndarray) -> str:

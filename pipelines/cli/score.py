@@ -3,17 +3,18 @@ from typing import Any
 import click
 
 import pipelines
+from pipelines.commands.fit_stm import ManySources, sources_option
 from pipelines.commands.options.kinds import FILE
 from pipelines.commands.options.layout import layout_options
-from pipelines.commands.options.sections import Command
 from pipelines.commands.options.students import background_option, classes_option
 from pipelines.commands.workflow import workflow
 
 
-@click.command("score", cls=Command)
+@click.command("score", cls=ManySources)
 @click.argument("model_folder")
 @click.argument("new_data")
 @click.option("--covariates", type=FILE, multiple=True, help="Covariates of the new students; may be repeated.")
+@sources_option
 @classes_option
 @background_option
 @layout_options

@@ -12,6 +12,7 @@ import pandas as pd
 from mixdiag.core.errors import InputError, listing
 from mixdiag.core.results import DEFAULT_SEED
 from pipelines.replication.checkpoints import resumable
+from pipelines.replication.figures import CHARTS
 from pipelines.step import Step
 
 STUDIES = ("topic-effects", "item-features", "dina-rasch", "topic-count")
@@ -71,6 +72,7 @@ def replicate(
         facts={"study": name, "cautions": []},
         tables={**tables, "runs": rows},
         settings=settings,
+        charts=CHARTS.get(name),
         seed=seed,
     )
 

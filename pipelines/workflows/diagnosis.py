@@ -19,7 +19,9 @@ from mixdiag.diagnosis.estimation.item_models import ITEM_MODELS
 from pipelines.folders import read_folder
 from pipelines.step import Step, requested
 from pipelines.workflows.checks import with_dif, with_likelihood_ratio, with_options, with_qmatrix_validation
-from pipelines.workflows.roster import with_roster
+from pipelines.workflows.roster import with_left_out, with_roster
+
+_MOST_GROUPS = 20  # a covariate with more values is no filter for the list of students
 
 
 def fit_lcdm(
@@ -114,7 +116,12 @@ def fit_lcdm(
         | requested(dif=dif, validate_q=validate_q, against=against),
         seed=seed,
     )
-    step = with_roster(step, students_needed(result.sample, "students").extras, classes=classes, groups=[groups, dif])
+    columns = students_needed(result.sample, "students").extras
+    population = result.model.population
+    factors = [name for name in population.covariates if columns[name].nunique() <= _MOST_GROUPS]
+    if classes is not None:
+        columns = with_left_out(columns, read, [*as_list(students), *as_list(covariates)], layout)
+    step = with_roster(step, columns, classes=classes, groups=[groups, dif, population.cluster, *factors])
     step = step if read.choices is None else with_options(step, diagnostic.options(result, read))
     step = step if dif is None else with_dif(step, result.dif(dif, layout=layout))
     step = step if earlier is None else with_likelihood_ratio(step, likelihood_ratio(result, earlier, seed=seed))

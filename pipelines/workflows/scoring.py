@@ -1,9 +1,11 @@
 """Scoring new students, essays or items with a saved model."""
 
 import os
+from collections.abc import Sequence
 from dataclasses import replace
 from importlib import import_module
 from inspect import signature
+from pathlib import Path
 
 from mixdiag.core.arguments import as_list
 from mixdiag.core.errors import InputError, listing, option
@@ -22,6 +24,7 @@ def score(
     *,
     covariates: TableSources = (),
     classes: str | None = None,
+    sources: Sequence[str | Path] = (),
     use_background: bool = False,
     layout: Layout | None = None,
 ) -> Step:
@@ -37,6 +40,8 @@ def score(
         What is known of the new students.
     classes : str, optional
         The column of school classes, each of which gets a page of its own.
+    sources : files, optional
+        Passages and questions, for what new essays borrow from them.
     use_background : bool, default False
         Let groups and covariates enter each student's own result.
     layout : Layout, optional
@@ -52,12 +57,12 @@ def score(
     if kind not in _WORKFLOWS:
         raise InputError(f"{called} is no model that scores new data. Those that do are {listing(_WORKFLOWS)}.")
     apply = import_module(f"pipelines.workflows.{_WORKFLOWS[kind]}").score
-    options = {"classes": classes, "use_background": use_background}
+    options = {"classes": classes, "sources": sources or None, "use_background": use_background}
     asked = {name: value for name, value in options.items() if value is not None and value is not False}
     for name in asked.keys() - signature(apply).parameters.keys():
         raise InputError(f"{called} is a model of the kind {kind}, which has no use for {option(name)}. Leave it out.")
-    sources = tuple(source for source in as_list(covariates) if source is not None)
+    tables = tuple(source for source in as_list(covariates) if source is not None)
     layout = layout or Layout()
-    step = apply(result, new_data, covariates=sources, layout=layout, **asked)
-    inputs = (model, new_data, *sources, layout.key, *step.inputs)
+    step = apply(result, new_data, covariates=tables, layout=layout, **asked)
+    inputs = (model, new_data, *tables, layout.key, *step.inputs)
     return replace(step, facts={"model_kind": kind, **step.facts}, inputs=inputs, supersedes=False)

@@ -69,7 +69,7 @@ def share(folder: FilePath = ".", *, with_items: bool = False) -> ReaderFiles:
     audiences = ("shareable", "secure") if with_items else ("shareable",)
     record = PlainFiles.of(study)
     _refuse_strangers(study, record)
-    steps, withheld = _shareable_steps(study)
+    steps, withheld = _shareable_steps(study, with_items)
     names = [name for step in steps for name, readers in _audiences(step) if readers in audiences]
     skipped = (StudyPages.recorded_in(study) or StudyPages()).skipped
     if not any(stage.folder in withheld and stage.command not in skipped for stage in STAGES):
@@ -106,7 +106,7 @@ def export(folder: FilePath = ".") -> ReaderFiles:
     return ReaderFiles(study=study, folder="paper", files=pages, text=f"Made {n_files} files for a paper.")
 
 
-def _shareable_steps(study: Path) -> tuple[list[ResultsFolder], dict[str, str]]:
+def _shareable_steps(study: Path, with_items: bool) -> tuple[list[ResultsFolder], dict[str, str]]:
     """The results folders that may be passed on, and the reason against each of the others."""
     steps = []
     withheld = {}
@@ -122,9 +122,15 @@ def _shareable_steps(study: Path) -> tuple[list[ResultsFolder], dict[str, str]]:
             withheld[name] = f"{name} describes fewer than {FEWEST_STUDENTS} students"
         elif (summary["settings"].get("min_students") or FEWEST_AUTHORS) < FEWEST_AUTHORS:
             withheld[name] = f"{name} holds words that fewer than {FEWEST_AUTHORS} students wrote"
+        elif not with_items and _is_by_option(read_folder(path.parent)):
+            withheld[name] = f"{name} has a Q-matrix by option, which gives the key away"
         else:
             steps.append(read_folder(path.parent))
     return steps, withheld
+
+
+def _is_by_option(step: ResultsFolder) -> bool:
+    return "qmatrix" in step.tables and "option" in step.tables["qmatrix"]
 
 
 def _audiences(step: ResultsFolder) -> Iterator[tuple[str, str]]:

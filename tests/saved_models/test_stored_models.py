@@ -40,7 +40,9 @@ def test_a_stored_model_opens_and_scores_as_it_did(folder):
     assert folder.name.startswith(model.kind)
     assert model.summary() and model.facts() and model.tables()
     if model.kind in NEW_DATA:
-        asked = {"use_background": True} if model.kind == "lcdm" and model.use_background else {}
+        asked = (
+            {"use_background": True} if model.kind == "stm" or (model.kind == "lcdm" and model.use_background) else {}
+        )
         students = list(folder.glob("students.csv"))
         step = pipelines.score(folder, folder / NEW_DATA[model.kind], covariates=students, **asked)
         files = list(folder.glob("expected_*.csv"))
