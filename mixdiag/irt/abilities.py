@@ -26,7 +26,9 @@ def estimate_abilities(curves: Curves, means: np.ndarray, sds: np.ndarray, score
     item, level = np.nonzero(curves.in_range)
     log_table = curves.at(nodes).log_probabilities[item, level]
     on_grid = curves.at(_to_ability(_GRID))
-    gradient, information, skew = on_grid.ability_gradient()[item, level], on_grid.information(), _warm_term(on_grid)
+    gradient = on_grid.ability_gradient()[item, level]
+    information = on_grid.information()
+    skew = _warm_term(on_grid)
 
     def estimate(rows: slice) -> np.ndarray:
         chosen = (scores[rows][:, item] == level.astype(scores.dtype)).astype(float)
@@ -66,7 +68,8 @@ def draw_abilities(
 
 def _warm_term(at: CurveValues) -> np.ndarray:
     """Warm's J, the sum over scores of P' P'' / P: (items, abilities)."""
-    deviations, slopes = at.deviations, at.curves.slopes[:, None]
+    deviations = at.deviations
+    slopes = at.curves.slopes[:, None]
     variance = (at.unguessed * deviations**2).sum(axis=1, keepdims=True)
     return slopes**3 * (at.probabilities * at.known**2 * deviations * (deviations**2 - variance)).sum(axis=1)
 
@@ -80,7 +83,8 @@ def _root(equation: np.ndarray, information: np.ndarray) -> tuple[np.ndarray, np
     cell = np.clip(last_rise, 1, len(_GRID) - 3)
     around = np.arange(len(equation))[:, None], cell[:, None] + np.arange(-1, 3)
     to_cubic = np.linalg.inv(np.vander(np.arange(-1.0, 3.0), increasing=True))
-    cubic, log_information = to_cubic @ equation[around].T, to_cubic @ np.log(information[around]).T
+    cubic = to_cubic @ equation[around].T
+    log_information = to_cubic @ np.log(information[around]).T
     offset = np.full(len(cell), 0.5)
     for _ in range(4):
         slope = np.minimum(cubic[1] + offset * (2 * cubic[2] + 3 * offset * cubic[3]), -1e-300)

@@ -30,7 +30,7 @@ class Anchors:
                 "Give common items the same names."
             )
         anchors = cls(held, Curves(curves.values[positions[held]], curves.top[positions[held]]))
-        for item, possible in zip(np.flatnonzero(held), anchors.curves.possible, strict=True):
+        for item, possible in zip(np.flatnonzero(held).tolist(), anchors.curves.possible, strict=True):
             if len(unknown := np.setdiff1d(scores[:, item], [-1, *np.flatnonzero(possible)])):
                 raise InputError(
                     f'Item "{items[item]}" has the score {unknown[0]}, for which its fixed parameters have no '
@@ -46,7 +46,8 @@ class Anchors:
 
     def placed_in(self, curves: Curves) -> Curves:
         """`curves` of all items, with these in place of the held ones."""
-        values, n_scores = curves.values.copy(), min(len(self.curves.levels), len(curves.levels))
+        values = curves.values.copy()
+        n_scores = min(len(self.curves.levels), len(curves.levels))
         values[self.held, : 1 + n_scores] = self.curves.values[:, : 1 + n_scores]
         values[self.held, GUESSING] = self.curves.values[:, GUESSING]
         return Curves(values, curves.top)

@@ -45,7 +45,8 @@ class AsClasses:
 
     def fit(self) -> ClassFit:
         """The model as the checks see it."""
-        parameters, abilities = self.parameters, self.abilities
+        parameters = self.parameters
+        abilities = self.abilities
         at = self.curves.at(self.nodes)
         gradients = at.parameter_gradient() * at.probabilities[:, None]
         sizes = self.curves.top + 1

@@ -39,7 +39,8 @@ def design_of(sample: Sample, population: Population, forms: Forms | None) -> tu
         return rows, for_means, for_sds
     n_forms = int(forms.populations.max()) + 1
     pairs, rows = np.unique(rows * n_forms + forms.population_of(sample.scores), return_inverse=True)
-    own, of_forms = pairs // n_forms, np.eye(n_forms)[pairs % n_forms]
+    own = pairs // n_forms
+    of_forms = np.eye(n_forms)[pairs % n_forms]
     return rows, np.hstack([for_means[own], of_forms]), np.hstack([for_sds[own], of_forms])
 
 
@@ -159,7 +160,8 @@ class AbilityModel:
         total = sizes.sum(axis=1)
         gradient = np.append(first @ of_means, (second - total) @ of_sds)
         if expected:
-            first, second = 0 * first, total
+            first = 0 * first
+            second = total
         crossed = 2 * of_means.T * first @ of_sds
         return gradient, np.block(
             [[of_means.T * total @ of_means, crossed], [crossed.T, 2 * of_sds.T * second @ of_sds]]
@@ -175,7 +177,8 @@ class AbilityModel:
     ) -> tuple[np.ndarray, np.ndarray, np.ndarray, np.ndarray]:
         """The columns of `rows`, the means' over the standard deviation; and the sums of z and z^2 over `sizes`."""
         of_means, of_sds = self.split(values)
-        means, sds = self.for_means[rows] @ of_means, np.exp(self.for_sds[rows] @ of_sds)
+        means = self.for_means[rows] @ of_means
+        sds = np.exp(self.for_sds[rows] @ of_sds)
         total, first, second = (sizes @ np.vander(nodes, 3, increasing=True)).T
         squares = (second - 2 * means * first + means**2 * total) / sds**2
         return self.for_means[rows] / sds[:, None], self.for_sds[rows], (first - means * total) / sds, squares

@@ -79,7 +79,8 @@ def _nearest(given: np.ndarray, items: np.ndarray) -> np.ndarray:
 
 def _candidates(given: np.ndarray) -> list[np.ndarray]:
     """The usual items of each set of students, split again and again until their blanks are independent."""
-    waiting, found = [given], []
+    waiting = [given]
+    found = []
     while waiting:
         members = waiting.pop()
         side = _halves(members) if len(members) >= FEWEST_TAKERS else None

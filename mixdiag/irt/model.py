@@ -174,7 +174,8 @@ class IRT:
                 f"vary, and there are {modelled.sum()}. Add items or students."
             )
         names = np.array(responses.items, object)
-        items, set_aside = names[modelled], tuple(names[~modelled])
+        items = names[modelled]
+        set_aside = tuple(names[~modelled])
         if set_aside:
             sample = replace(sample, scores=sample.scores[:, np.argsort(~modelled, kind="stable")])
         sample = sample.answering(len(items))

@@ -7,7 +7,9 @@ import numpy as np
 from mixdiag.core.saving import saved
 
 IMPOSSIBLE = -500.0  # the intercept of a score that nobody obtains, and the logit of no guessing
-SLOPE, INTERCEPTS, GUESSING = 0, slice(1, -1), -1
+SLOPE = 0
+INTERCEPTS = slice(1, -1)
+GUESSING = -1
 
 
 @saved("irt.curves")
@@ -48,7 +50,8 @@ class Curves:
     @property
     def difficulties(self) -> np.ndarray:
         """The ability at which an item's lowest and highest scores are equally likely, guessing apart."""
-        items, lowest = np.arange(len(self.top)), self.possible.argmax(axis=1)
+        items = np.arange(len(self.top))
+        lowest = self.possible.argmax(axis=1)
         return (self.intercepts[items, lowest] - self.intercepts[items, self.top]) / (self.slopes * (self.top - lowest))
 
     def draw(self, abilities: np.ndarray, rng: np.random.Generator) -> np.ndarray:
@@ -129,7 +132,8 @@ def nodes_for(curves: Curves, means: np.ndarray, sds: np.ndarray, longest_form: 
 
     They are close enough for the narrowest posterior and the steepest curve: a fixed number fails on long tests.
     """
-    low, high = (means - 6 * sds).min(), (means + 6 * sds).max()
+    low = (means - 6 * sds).min()
+    high = (means + 6 * sds).max()
     probes = np.linspace((means - 4 * sds).min(), (means + 4 * sds).max(), 33)
     information = np.sort(curves.at(probes).information(), axis=0)[-longest_form:].sum(axis=0)
     steepest = max(np.abs(curves.slopes).max(), 1e-9)

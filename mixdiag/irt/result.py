@@ -148,10 +148,12 @@ class IRTResult(IRTFit, Result):
         population = self.population
         if not population.predictors and self.forms is None:
             return {}
-        at, sample = self._classes, self._sample
+        at = self._classes
+        sample = self._sample
         replicates = [each.values for each in self._replicates]
         covariance = np.zeros(0) if replicates else self._covariance[-len(at.values) :, -len(at.values) :]
-        estimates, tables = PopulationTables(at.abilities, at.values, covariance, replicates, sample), {}
+        estimates = PopulationTables(at.abilities, at.values, covariance, replicates, sample)
+        tables = {}
         if population.groups is not None:
             tables = estimates.groups(population.groups, population.group_names, np.asarray(sample.rows))
         elif self.forms is not None:
@@ -192,7 +194,9 @@ class IRTResult(IRTFit, Result):
         """
         check_whole_number("plausible_values", count)
         check_limit(count, MAX_PLAUSIBLE_VALUES, "plausible values", "Five to twenty are usual.")
-        at, free, draws = self._classes, self._parameters.free, {}
+        at = self._classes
+        free = self._parameters.free
+        draws = {}
         with single_threaded_blas():
             variances, directions = np.linalg.eigh(np.nan_to_num(self._covariance))
             root = directions * np.sqrt(variances.clip(0)) @ directions.T
@@ -202,14 +206,16 @@ class IRTResult(IRTFit, Result):
                 values = self.curves.values.copy()
                 values[free] += change[self._parameters.numbers[free]]
                 means, sds = at.abilities.moments(at.values + change[-len(at.values) :])
-                curves, rows = Curves(values, self.curves.top), at.abilities.rows
+                curves = Curves(values, self.curves.top)
+                rows = at.abilities.rows
                 draws[f"pv_{number}"] = draw_abilities(curves, means[rows], sds[rows], at.scores, rng)
         return pd.DataFrame(draws, self._sample.ids)
 
     @cached_property
     def reliability(self) -> Reliability:
         """The share of the variance of each estimate that is not error, in this sample."""
-        abilities, weights = self._estimates, self._sample.student_weights()
+        abilities = self._estimates
+        weights = self._sample.student_weights()
 
         def variances(estimate: str, error: str) -> tuple[float, float]:
             known = abilities[estimate].notna().to_numpy()
@@ -339,7 +345,9 @@ class IRTResult(IRTFit, Result):
 
     def _estimates_of(self, sample: Sample, use_background: bool) -> pd.DataFrame:
         modelled = self._modelled(sample)
-        scores, means, sds = modelled.scores, np.array([self.mean]), np.array([self.sd])
+        scores = modelled.scores
+        means = np.array([self.mean])
+        sds = np.array([self.sd])
         examples: np.ndarray | slice = slice(None)
         kinds = examples
         if use_background and self.distribution is not None:
@@ -442,7 +450,8 @@ class IRTResult(IRTFit, Result):
         """The tables that name no student, by file name."""
         abilities = self.mean + max(self.sd, 1.0) * np.linspace(-4, 4, 41)
         at = self.curves.at(abilities)
-        expected, information = self.curves.levels @ at.probabilities, at.information()
+        expected = self.curves.levels @ at.probabilities
+        information = at.information()
         by_item = {
             "item": np.repeat(self.item_names, len(abilities)),
             "ability": np.tile(abilities, len(self.item_names)),
@@ -468,7 +477,8 @@ class IRTResult(IRTFit, Result):
 
     def summary(self) -> str:
         """The findings, short enough for a terminal."""
-        facts, difficulty = self.facts(), self.parameters["difficulty"]
+        facts = self.facts()
+        difficulty = self.parameters["difficulty"]
         left_out = f" ({self.n_excluded:,} left out)" if self.n_excluded else ""
         criteria = f"; AIC {facts['aic']:,.1f}, BIC {facts['bic']:,.1f}" if self.method == "marginal" else ""
         fixed = f" ({len(self.fixed_items):,} fixed)" if self.fixed_items else ""

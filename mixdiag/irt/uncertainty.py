@@ -25,7 +25,10 @@ def parameter_covariance(model: AsClasses, *, sandwich: bool) -> np.ndarray:
 
     `model` is on the reported scale, so its equal slopes are no parameter.
     """
-    parameters, abilities, values, nodes = model.parameters, model.abilities, model.values, model.nodes
+    parameters = model.parameters
+    abilities = model.abilities
+    values = model.values
+    nodes = model.nodes
     if parameters.equal_slopes and not sandwich:
         examples, kinds = equivalent_students(model.scores, abilities.rows)
         abilities = replace(abilities, rows=abilities.rows[examples])
@@ -83,7 +86,8 @@ def _polynomials(block: Block, nodes: np.ndarray, degree: int) -> Iterator[np.nd
     A gradient is smooth in ability, so its posterior covariance (Louis's missing information) is the sum of its squared
     projections on a few of them. That costs `degree` products, not one per node.
     """
-    posterior, roots = block.posterior, np.sqrt(block.weights)[:, None]
+    posterior = block.posterior
+    roots = np.sqrt(block.weights)[:, None]
     previous = np.zeros_like(posterior)
     polynomial = np.ones_like(posterior)
     norm = np.zeros((len(posterior), 1))

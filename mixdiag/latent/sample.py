@@ -230,6 +230,14 @@ class Sample:
                 f"weights it leaves {len(self.ids):,} students, and standard errors far too large. "
                 f"Use {option('counts', population.weights)}.",
             ]
+        if population.groups is not None and self.clusters is not None:
+            alone = pd.Series(self.clusters).groupby(self.rows).nunique().to_numpy() == 1
+            if alone.any():
+                found.append(
+                    f"The students of {listing(np.array(population.group_names)[alone])} are in one cluster each, so "
+                    "what sets the group apart cannot be told from what sets the cluster apart, and there is no "
+                    f"standard error. For errors about these clusters alone, pass {option('cluster', NO_CLUSTER)}."
+                )
         return [*found, *design_cautions(population, self.survey, self.weights)]
 
     def _are_counts(self, column: pd.Series) -> bool:

@@ -15,7 +15,8 @@ class StudentTables:
     """Finds variables by name, in the further columns of the responses and in other tables, which it joins by id."""
 
     def __init__(self, responses: Responses, layout: Layout | None) -> None:
-        self.responses, self.layout = responses, layout
+        self.responses = responses
+        self.layout = layout
         self.columns: dict[str, pd.Series] = dict(responses.extras.items())
         self.unmatched: list[pd.DataFrame] = []
 
@@ -24,7 +25,8 @@ class StudentTables:
         names: list[str] = []
         for source in as_list(sources):
             table = as_covariates(source, self.layout)
-            ids, name = self.responses.ids, table.attrs.get("source", "the table of students")
+            ids = self.responses.ids
+            name = table.attrs.get("source", "the table of students")
             absent = self.responses.excluded.iloc[:, 0]
             join = join_students(
                 ids, table.index, left_source=self.responses.source, right_source=name, set_aside=absent

@@ -95,25 +95,32 @@ class Survey:
         """With the schools or else the classes in `table` as clusters, unless the design is given; and say so.
 
         Columns that are `compared`, as groups or covariates, are no clusters: their differences are what is estimated.
+        A handful of clusters counts only if whole clusters are compared, as when each class had one treatment.
         """
         if self.cluster or self.replicate_weights:
             return self
-        names = [name for name in cluster_candidates(table) if name not in {*compared, self.strata, self.weights}]
-        schools = [name for name in names if _SCHOOL.fullmatch(_key(name))]
+        compared = [name for name in compared if name in table]
+        names = [name for name in cluster_candidates(table) if name not in (*compared, self.strata, self.weights)]
+        school = next((name for name in names if _SCHOOL.fullmatch(_key(name))), None)
+        sizes: dict[Self, int] = {}
+        whole = []
         for name in names:
-            within = None if name in schools else next(iter(schools), None)
+            within = school if _CLASS.fullmatch(_key(name)) else None
             found = replace(self, cluster=name, cluster_within=within, cluster_is_default=True)
-            columns = [column for column in (self.strata, within, name) if column]
-            if FEWEST_DEFAULT_CLUSTERS <= (n_clusters := table.groupby(columns).ngroups) < table[name].count():
-                note(
-                    f'Standard errors allow for the {n_clusters:,} clusters in "{name}". '
-                    f"{option('cluster', NO_CLUSTER)} treats students as independent."
-                )
-                return found
-        for name in [name for name in names if 1 < table[name].nunique() < FEWEST_DEFAULT_CLUSTERS][-1:]:
+            clusters = table.groupby([column for column in (self.strata, within, name) if column])
+            if 1 < clusters.ngroups < table[name].count():
+                sizes[found] = clusters.ngroups
+                whole += [found] * any(clusters[column].nunique().max() == 1 for column in compared)
+        for found in [*(each for each in sizes if sizes[each] >= FEWEST_DEFAULT_CLUSTERS), *reversed(whole)]:
             note(
-                f'"{name}" has too few values to estimate how such clusters vary: standard errors are about these '
-                f"{table[name].nunique()}, and not about others like them."
+                f'Standard errors allow for the {sizes[found]:,} clusters in "{found.cluster}". '
+                f"{option('cluster', NO_CLUSTER)} treats students as independent."
+            )
+            return found
+        for found in list(sizes)[-1:]:
+            note(
+                f'"{found.cluster}" has too few values to estimate how such clusters vary: standard errors are about '
+                f"these {sizes[found]}, and not about others like them."
             )
         return self
 

@@ -91,7 +91,8 @@ class SurveyDesign:
         `loadings` is what one unit of each row's outcome adds to the contrast. A group in 3 of 40 schools has about two
         degrees of freedom, not 39. The factor is NaN where a single cluster decides, so that no error can be had.
         """
-        squares, freedom = loadings**2 / (loadings @ loadings), self.degrees_of_freedom
+        squares = loadings**2 / (loadings @ loadings)
+        freedom = self.degrees_of_freedom
         if self.replicates is not None:
             return np.nan if (squares @ (self.replicates.factors == 0)).max() > 0.9 else 1.0, freedom
         if self.clusters is None:
@@ -185,7 +186,7 @@ class Totals:
     def variance(self, parts: Iterable[Part]) -> np.ndarray:
         """The covariance of the totals (or its diagonal), from the parts of all rows."""
         squares: np.ndarray | float = 0.0
-        totals = np.empty(0)
+        totals: np.ndarray = np.empty(0)
         for part in parts:
             if not totals.size:
                 totals = np.zeros((self._members.shape[0], part.totals.shape[1]))

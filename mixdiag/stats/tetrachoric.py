@@ -18,5 +18,6 @@ def tetrachoric(first: np.ndarray, second: np.ndarray, both: np.ndarray) -> np.n
         excess = np.exp((2 * h * k * sines - h**2 - k**2) / (2 - 2 * sines**2)) @ weights * angle / (4 * np.pi)
         angle += np.where(excess < both - first * second, step, -step)
     # With an empty cell the integral is flat near its end, which is where the correlation lies.
-    at_most, at_least = np.minimum(first, second) - both < 1e-9, both - np.maximum(first + second - 1, 0) < 1e-9
+    at_most = np.minimum(first, second) - both < 1e-9
+    at_least = both - np.maximum(first + second - 1, 0) < 1e-9
     return np.select([~varies, at_most, at_least], [np.nan, 1, -1], np.sin(angle))

@@ -12,6 +12,7 @@ import pandas as pd
 
 import mixdiag as md
 from mixdiag.data import as_responses
+from mixdiag.diagnosis.reporting.class_tables import shares_of
 from tests.benchmarks.harness import DATA, Case, in_r, timed
 
 
@@ -60,7 +61,12 @@ def our_replicates(model):
     table[items] = (table[items] == table[items].max()).astype(int)
     specification = md.LCDM(DATA / "pisa2000" / "qmatrix.csv", model=model, starts=1)
     design = {"weights": "W_FSTUWT", "replicate_weights": "W_FSTR*", "replicate_method": "fay"}
-    return timed(lambda: specification.fit(table, **design).attributes, lambda rates: rates["se"].mean())
+
+    def mastery_rates():
+        fit = specification.fit(table, **design)
+        return shares_of(fit.students, fit.inference).rates()
+
+    return timed(mastery_rates, lambda rates: rates["se"].mean())
 
 
 def cdm_replicates(model):

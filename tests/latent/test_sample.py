@@ -103,3 +103,11 @@ def test_counts_must_be_whole_and_not_too_many():
         gathered(STUDENTS, counts="weight")
     with pytest.raises(md.InputError, match="limit"):
         gathered(only(n=1e300), counts="n")
+
+
+def test_a_few_classes_are_clusters_only_where_whole_classes_are_compared():
+    classes = STUDENTS["school"] % 4
+    assert gathered(only(classroom=classes, g=STUDENTS["group"]), groups="g")[0].clusters is None
+    sample, population = gathered(only(classroom=classes, g=np.where(classes == 0, "new", "old")), groups="g")
+    assert sample.survey.n_units == 4
+    assert any('"new" are in one cluster' in caution for caution in sample.cautions(population))

@@ -17,7 +17,9 @@ DESIGNS = {  # schools, their size, the share of the variance that lies with the
     "independent students": {"n_schools": 40, "size": 20, "share": 0.0},
     "40 schools": {"n_schools": 40, "size": 20},
     "16 schools, groups by school": {"n_schools": 16, "size": 50, "by_school": True},
+    "12 classes of 25": {"n_schools": 12, "size": 25},
 }
+HALVES = np.array([[-0.5], [0.5]])
 
 
 def covered(table, truth):
@@ -32,7 +34,9 @@ def one_run(design, rng):
     answers = diagnostic_answers(rng, students, slope=SLOPE)
     rates, differences, _ = true_mastery(slope=SLOPE)
     fit = model.fit(answers, groups="group", students=known)
-    found["mastery rates"] = covered(fit.attributes, rates)
+    found["mastery rates of groups"] = covered(
+        fit.structure_tables["groups"], np.append(*(rates + HALVES * differences))
+    )
     found["group differences"] = covered(fit.structure_tables["group_differences"], differences)
     for name, own in {"marginal effects": 0.8, "marginal effects, nearly equal attributes": 0.05}.items():
         answers = diagnostic_answers(rng, students, slope=SLOPE, own=own)
@@ -45,7 +49,7 @@ def one_run(design, rng):
     return found
 
 
-def coverage(runs=200):
+def coverage(runs=150):
     for number, (name, design) in enumerate(DESIGNS.items()):
         found = pd.DataFrame([one_run(design, np.random.default_rng([number, run])) for run in range(int(runs))])
         print(f"\n{name}\n{found.mean().round(3).to_string()}", flush=True)

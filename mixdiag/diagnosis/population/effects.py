@@ -38,7 +38,8 @@ def _changes(regression: "Design", table: pd.DataFrame, shares: np.ndarray) -> I
         if factor.kind == "levels":
             reference, *levels = factor.levels
             for level in levels:
-                before, after = table.assign(**{name: reference}), table.assign(**{name: level})
+                before = table.assign(**{name: reference})
+                after = table.assign(**{name: level})
                 yield _Change(name, f"{name}[{level}]", reference, before, after)
             continue
         values = table[name].to_numpy(float)
@@ -55,10 +56,13 @@ def covariate_effects(model: ClassModel, inference: Inference) -> pd.DataFrame |
 
     Unlike a coefficient, such an effect does not hold the other attributes fixed, and is finite under separation.
     """
-    regression, sample, at = model.population.regression, inference.sample, inference.derivatives
+    regression = model.population.regression
+    sample = inference.sample
+    at = inference.derivatives
     if regression is None:
         return None
-    structure, to_scaled = at.problem.structure, scaling(sample, model.population)
+    structure = at.problem.structure
+    to_scaled = scaling(sample, model.population)
     logits = structure.logits(at.structure_values)
     covariates = regression.values(sample.extras[regression.variables])
     # Students in one row of the design differ at most in a covariate that an interaction multiplies by zero.
@@ -109,7 +113,9 @@ def covariate_effects(model: ClassModel, inference: Inference) -> pd.DataFrame |
 
 def structure_table(model: ClassModel, inference: Inference) -> pd.DataFrame | None:
     """The slopes and intercepts of a higher-order structure, or the coefficients of covariates per unit as given."""
-    at, population, attributes = inference.derivatives, model.population, model.qmatrix.attributes
+    at = inference.derivatives
+    population = model.population
+    attributes = model.qmatrix.attributes
     structure = at.problem.structure
     if isinstance(structure, HigherOrder):
         levels = {"group": population.group_names or [""], "term": ["slope", "intercept"], "attribute": attributes}

@@ -42,7 +42,8 @@ class Shares:
 
     def rates(self, group: int | None = None) -> pd.DataFrame:
         """A row for each attribute."""
-        patterns, is_open = self.model.patterns, self.is_open
+        patterns = self.model.patterns
+        is_open = self.is_open
         shares = self._shares(patterns.T.__matmul__, group, np.eye(patterns.shape[1], dtype=bool))
         table = pd.DataFrame({"attribute": self.model.qmatrix.attributes} | shares)
         if is_open.any():
@@ -74,7 +75,9 @@ class Shares:
 
     def _differences(self, group: int, rates: list[pd.DataFrame]) -> pd.DataFrame:
         """The mastery rates of `group` less those of the first group."""
-        patterns, own, reference = self.model.patterns, rates[group], rates[0]
+        patterns = self.model.patterns
+        own = rates[group]
+        reference = rates[0]
         contrast = np.zeros(len(rates))
         contrast[[0, group]] = -1, 1
         errors, status = self.inference.standard_errors(
@@ -101,7 +104,8 @@ class Shares:
         return pd.DataFrame(columns)
 
     def _shares(self, sums: Sums, group: int | None, about: np.ndarray) -> dict[str, np.ndarray]:
-        inference, at = self.inference, self.inference.derivatives
+        inference = self.inference
+        at = self.inference.derivatives
         structure = at.problem.structure
         sizes = at.problem.sizes if group is None else at.problem.sizes * (np.arange(len(at.proportions)) == group)
         mixture = sizes / sizes.sum()

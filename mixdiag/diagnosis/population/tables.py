@@ -10,7 +10,8 @@ _MOST_LISTED = 8
 
 def population_tables(shares: Shares) -> dict[str, pd.DataFrame]:
     """Those of `structure`, `covariate_effects`, `groups`, `group_classes` and `group_differences` that apply."""
-    model, inference = shares.model, shares.inference
+    model = shares.model
+    inference = shares.inference
     found = {"structure": structure_table(model, inference), "covariate_effects": covariate_effects(model, inference)}
     tables = {name: table for name, table in found.items() if table is not None}
     return tables | shares.group_tables() if model.population.group_names else tables

@@ -36,7 +36,8 @@ def _split_space(rows: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
 
 def _directions(regression: Regression, terms: np.ndarray, is_inside: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     """The free directions of a block (terms x directions), and which terms are on a boundary."""
-    rises, logarithms = regression.monotonicity(), regression.log_probabilities()
+    rises = regression.monotonicity()
+    logarithms = regression.log_probabilities()
     flat = rises[rises @ terms < _TIGHT]
     certain = logarithms[(logarithms @ terms > -_TIGHT) & (not regression.is_saturated)]
     on_boundary = np.zeros(len(terms), bool)
@@ -51,17 +52,20 @@ def _directions(regression: Regression, terms: np.ndarray, is_inside: np.ndarray
 
 
 class Derivatives:
-    """With `hold`, parameters on a boundary are held. `twins` numbers the sets of classes that move as one."""
+    """With `hold`, parameters on a boundary are held. `equivalents` numbers the sets of classes that move as one."""
 
-    def __init__(self, problem: Problem, parameters: np.ndarray, twins: np.ndarray, *, hold: bool = True) -> None:
-        self.problem, self.twins, self.hold = problem, twins, hold
+    def __init__(self, problem: Problem, parameters: np.ndarray, equivalents: np.ndarray, *, hold: bool = True) -> None:
+        self.problem = problem
+        self.equivalents = equivalents
+        self.hold = hold
         self.item_values, self.structure_values = problem.split(parameters)
         self.cells = problem.items.cell_probabilities(self.item_values)
         self.success = self.cells[problem.items.cells]
         self.proportions = problem.structure.proportions(self.structure_values)  # (rows, classes)
         successes, failures, classes, _ = problem.counts(self.cells, self.proportions)
         self.attempts = successes + failures
-        self.successes, self.failures = successes + problem.prior / 2, failures + problem.prior / 2
+        self.successes = successes + problem.prior / 2
+        self.failures = failures + problem.prior / 2
         self.classes = classes + problem.imaginary
 
         self.terms = np.zeros(problem.items.n_parameters)
@@ -85,19 +89,22 @@ class Derivatives:
         if isinstance(structure, Parametric):
             free = np.abs(self.structure_values) < structure.bounds
             return structure.linearize(self.structure_values)[1][:, :, free], free
-        of_sets = np.array([np.bincount(self.twins, row) for row in self.classes])
+        of_sets = np.array([np.bincount(self.equivalents, row) for row in self.classes])
         free = (of_sets > EMPTY) | (not self.hold)
         free[np.arange(len(free)), of_sets.argmax(axis=1)] = False  # the reference
         groups, sets = np.nonzero(free)
         if len(sets) > MAX_FREE_CLASSES or len(sets) * self.classes.size > 2**24:
-            self.holds_proportions, groups, sets = True, groups[:0], sets[:0]
+            self.holds_proportions = True
+            groups = groups[:0]
+            sets = sets[:0]
         in_group = np.arange(len(free))[:, None, None] == groups
-        return (in_group & (self.twins[:, None] == sets)).astype(float), free
+        return (in_group & (self.equivalents[:, None] == sets)).astype(float), free
 
     @cached_property
     def of_terms(self) -> np.ndarray:
         """Terms x the items' free parameters."""
-        jacobian, column = np.zeros((len(self.terms), self.n_item_parameters)), 0
+        jacobian = np.zeros((len(self.terms), self.n_item_parameters))
+        column = 0
         for block, directions in zip(self.problem.items.blocks, self._directions, strict=True):
             jacobian[block.parameters, column : (column := column + directions.shape[1])] = directions
         return jacobian
@@ -128,7 +135,8 @@ class Derivatives:
     def of_proportions(self, shares: np.ndarray | None = None) -> np.ndarray:
         """Classes x the structure's free parameters, for a mixture of the design's rows: by default, the sample."""
         shares = self.problem.sizes / self.problem.sizes.sum() if shares is None else shares
-        design, jacobian = self.problem.structure.design, np.zeros(self.of_class_logits.shape[1:])
+        design = self.problem.structure.design
+        jacobian = np.zeros(self.of_class_logits.shape[1:])
         for rows in row_blocks(len(design), self.classes.shape[1] * design.shape[1]):
             mass = shares[rows, None] * self.proportions[rows]
             jacobian += np.einsum("mc,mcp->cp", design[rows].T @ mass, self.of_class_logits)
@@ -139,7 +147,8 @@ class Derivatives:
         """Attributes x the structure's free parameters, for a mixture of any rows of covariates, seen or not."""
         structure = self.problem.structure
         proportions = softmax(design @ structure.logits(self.structure_values))
-        rates, weighted = proportions @ structure.patterns, design.T * shares
+        rates = proportions @ structure.patterns
+        weighted = design.T * shares
         in_logits = [
             (weighted @ proportions * mastered - weighted * rate @ proportions).ravel()
             for mastered, rate in zip(structure.patterns.T, rates.T, strict=True)

@@ -14,7 +14,7 @@ import numpy as np
 
 from mixdiag.core.errors import listing
 from mixdiag.core.parallel import single_threaded_blas
-from mixdiag.diagnosis.estimation.em import Problem, twin_sets
+from mixdiag.diagnosis.estimation.em import Problem, equivalence_sets
 from mixdiag.diagnosis.estimation.item_blocks import Form
 from mixdiag.diagnosis.estimation.structures import Saturated
 from mixdiag.diagnosis.uncertainty.derivatives import MAX_FREE_CLASSES, Derivatives
@@ -24,7 +24,9 @@ from mixdiag.latent.likelihood import ResponsePatterns
 from mixdiag.latent.sample import Sample
 from mixdiag.latent.steps import Steps
 
-IDENTIFIED, NOT_IDENTIFIED, UNDETERMINED = "identified", "not identified", "undetermined"
+IDENTIFIED = "identified"
+NOT_IDENTIFIED = "not identified"
+UNDETERMINED = "undetermined"
 _MOST_BOOKLETS = 200
 
 
@@ -80,7 +82,8 @@ class Identification:
 
     def _identifies(self, together: np.ndarray) -> bool:
         """Whether these steps, given together, meet a sufficient condition."""
-        forms, required = [self.problem.items.forms[s] for s in together], self.required[together]
+        forms = [self.problem.items.forms[s] for s in together]
+        required = self.required[together]
         models = {form.model if isinstance(form, Form) else "fixed" for form in forms}
         if models in ({"dina"}, {"dino"}) and _meets_dina_conditions(required):
             return True
@@ -90,7 +93,7 @@ class Identification:
         if (used := _matching(offers, required.shape[1], 2)) is None or len(used) == len(together):
             return False
         rest = self.problem.items.cells[np.delete(together, sorted(used))]
-        return twin_sets(rest).max() + 1 == rest.shape[1]
+        return equivalence_sets(rest).max() + 1 == rest.shape[1]
 
     def _booklets(self, firsts: np.ndarray) -> list[tuple[int, np.ndarray]]:
         """Sets of items that were given together, by first step, with the group that took them. Longest first."""
@@ -113,7 +116,8 @@ class Identification:
         Only first steps count, because a later step is seen only after a pass on the one before.
         """
         firsts = np.flatnonzero(np.diff(self.steps.items, prepend=-1))
-        waiting, known = self._booklets(firsts), self.problem.items.cells[:, 0] >= self.problem.items.n_free_cells
+        waiting = self._booklets(firsts)
+        known = self.problem.items.cells[:, 0] >= self.problem.items.n_free_cells
         groups = {group for group, _ in waiting}
         for attempt in range(len(waiting)):
             unsettled = []
@@ -134,8 +138,11 @@ class Identification:
     @cached_property
     def _swaps(self) -> list[tuple[int, int]]:
         """The pairs of attributes that could swap names and leave the model as it is."""
-        forms, patterns, last = self.problem.items.forms, self.problem.structure.patterns, self.required.shape[1] - 1
-        columns, found = [column.tobytes() for column in self.required.T], []
+        forms = self.problem.items.forms
+        patterns = self.problem.structure.patterns
+        last = self.required.shape[1] - 1
+        columns = [column.tobytes() for column in self.required.T]
+        found = []
         for one, other in combinations(range(last + 1), 2):
             if columns[one] != columns[other] or patterns[:, one].sum() != patterns[:, other].sum():
                 continue  # an item or the hierarchy tells them apart
@@ -162,8 +169,9 @@ class Identification:
     def verdict(self) -> tuple[str, str]:
         """The verdict, and its reason in a sentence."""
         problem = self.problem
-        if problem.has_twins and isinstance(problem.structure, Saturated):
-            n_sets, n_classes = problem.twins.max() + 1, len(problem.twins)
+        if problem.has_equivalents and isinstance(problem.structure, Saturated):
+            n_sets = problem.equivalents.max() + 1
+            n_classes = len(problem.equivalents)
             return NOT_IDENTIFIED, f"The items tell only {n_sets:,} of the {n_classes:,} profiles apart."
         if self.exchangeable:
             names = listing(self.attributes[k] for k in self.exchangeable)
@@ -187,8 +195,12 @@ class Identification:
     @cached_property
     def generic(self) -> Information | None:
         """The scores of simulated students who took the same booklets, at random parameters; None if too large."""
-        items, structure, rng = self.problem.items, self.problem.structure, np.random.default_rng(0)
-        n_free_classes = len(structure.design) * self.problem.twins.max() if isinstance(structure, Saturated) else 0
+        items = self.problem.items
+        structure = self.problem.structure
+        rng = np.random.default_rng(0)
+        n_free_classes = (
+            len(structure.design) * self.problem.equivalents.max() if isinstance(structure, Saturated) else 0
+        )
         if items.n_cells > MAX_CELLS or n_free_classes > MAX_FREE_CLASSES:
             return None
         low = rng.uniform(0.1, 0.25, (2, len(self.steps)))
@@ -203,9 +215,11 @@ class Identification:
         scores = self.steps.draw(items.cell_probabilities(of_items)[items.cells], classes, rng)
         scores[self.sample.scores[chosen] < 0] = -1
         simulated = Problem(ResponsePatterns.from_steps(self.steps.expand(scores), groups=rows), items, structure)
-        twins = self.problem.twins if isinstance(structure, Saturated) else np.arange(len(structure.patterns))
+        equivalents = (
+            self.problem.equivalents if isinstance(structure, Saturated) else np.arange(len(structure.patterns))
+        )
         with single_threaded_blas():
-            at = Derivatives(simulated, np.append(of_items, of_structure), twins, hold=False)
+            at = Derivatives(simulated, np.append(of_items, of_structure), equivalents, hold=False)
             return None if at.holds_proportions else Information(at)
 
     def _takers(self, size: int, rng: np.random.Generator) -> np.ndarray:

@@ -56,7 +56,8 @@ class Inference:
         """Of the free parameters of `derivatives`; None if the model is too large."""
         if self.information is None:
             return None
-        bread, sample = self._bread[0], self.identification.sample
+        bread = self._bread[0]
+        sample = self.identification.sample
         if self.errors != "robust":
             return bread
         with single_threaded_blas():
@@ -82,7 +83,8 @@ class Inference:
         `by_row` (rows of the design x quantities) is for means over the students' groups or covariates, which are
         sampled too: each row's value less the mean.
         """
-        errors, determined = np.full(len(on_boundary), np.nan), self.is_identified(gradients)
+        errors = np.full(len(on_boundary), np.nan)
+        determined = self.is_identified(gradients)
         if about is not None:
             determined = determined & ~self.identification.is_swapped(about)
         with single_threaded_blas():
@@ -97,7 +99,8 @@ class Inference:
         return np.where((status == "estimated") & (errors > 0), errors, np.nan), status
 
     def _replicate_variances(self, changes: np.ndarray, by_row: np.ndarray | None) -> np.ndarray:
-        sample, replicates = self.sample, self.sample.replicates
+        sample = self.sample
+        replicates = self.sample.replicates
         assert replicates is not None
         if by_row is not None:
             weights = replicates.factors.T * sample.student_weights()
@@ -106,7 +109,8 @@ class Inference:
         return replicates.scale * (changes**2).sum(axis=1)
 
     def _linearized_variances(self, rows: np.ndarray, by_row: np.ndarray | None) -> np.ndarray:
-        sample, shares = self.sample, self.sample.student_weights() / len(self.sample.ids)
+        sample = self.sample
+        shares = self.sample.student_weights() / len(self.sample.ids)
         if by_row is not None and self.errors == "robust" and self.information is not None:
             # A school's mix of covariates may go with its residuals, so the two parts are not independent.
             directions = self._bread[0] @ rows.T * len(sample.ids)
@@ -155,7 +159,8 @@ class Inference:
 
     def item_influence(self, sensitivity: np.ndarray) -> np.ndarray:
         """Each student's influence on `sum(sensitivity * log_likelihoods)` through the estimated item parameters."""
-        at, sample = self.derivatives, self.identification.sample
+        at = self.derivatives
+        sample = self.identification.sample
         if self.information is None or not at.n_item_parameters:
             return np.zeros(len(sample.ids))
         with single_threaded_blas():

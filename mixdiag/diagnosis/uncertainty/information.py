@@ -18,8 +18,11 @@ _TILE_CELLS = 2**21  # in the arrays for some of the classes
 
 class Information:
     def __init__(self, derivatives: Derivatives) -> None:
-        self.at, self.problem, self.patterns = derivatives, derivatives.problem, derivatives.problem.patterns
-        self.design, self.cells = self.problem.structure.design, self.problem.items.cells
+        self.at = derivatives
+        self.problem = derivatives.problem
+        self.patterns = derivatives.problem.patterns
+        self.design = self.problem.structure.design
+        self.cells = self.problem.items.cells
         self.marginal = np.empty(len(self.patterns.weights))  # filled by `_scores`
 
     def _blocks(self) -> list[slice]:
@@ -38,7 +41,9 @@ class Information:
 
         The latter is a posterior mean less a prior mean. The prior mean is returned too, for each row of the design.
         """
-        at, steps, groups = self.at, self.patterns.steps[rows], self.patterns.groups[rows]
+        at = self.at
+        steps = self.patterns.steps[rows]
+        groups = self.patterns.groups[rows]
         present = slice(groups[0], groups[-1] + 1)
         priors = at.proportions[groups] if present.stop - present.start > 1 else at.proportions[groups[0]]
         classes, self.marginal[rows] = posterior(log_likelihoods(steps, at.success), priors)
@@ -65,7 +70,8 @@ class Information:
         """Weighted sums of outer products: of `_scores` with themselves, with the prior means, and of those."""
 
         def sums(rows: slice) -> list[np.ndarray]:
-            groups, weights = self.patterns.groups[rows], self.patterns.weights[rows]
+            groups = self.patterns.groups[rows]
+            weights = self.patterns.weights[rows]
             roots = np.sqrt(weights)[:, None]
             scores, means = self._scores(rows, roots)
             if len(means) == 1:
@@ -91,7 +97,8 @@ class Information:
         self, directions: np.ndarray, by_row: np.ndarray, weights: np.ndarray, survey: SurveyDesign
     ) -> np.ndarray:
         """The variances of totals to which a student adds `score @ directions`, and their design row of `by_row`."""
-        totals, to_values = survey.totals(weights, self.patterns.index, diagonal=True), self._to_free @ directions
+        totals = survey.totals(weights, self.patterns.index, diagonal=True)
+        to_values = self._to_free @ directions
 
         def part(rows: slice) -> Part:
             return totals.part(self._scores(rows)[0] @ to_values + by_row[self.patterns.groups[rows]], rows)
@@ -100,12 +107,14 @@ class Information:
 
     def scores_along(self, direction: np.ndarray) -> np.ndarray:
         """Each pattern's score times `direction`."""
-        at, n_items = self.at, self.at.n_item_parameters
+        at = self.at
+        n_items = self.at.n_item_parameters
         in_logits = (at.of_cell_logits @ direction[:n_items])[self.cells]
         in_classes = at.of_class_logits @ direction[n_items:]
 
         def along(rows: slice) -> np.ndarray:
-            steps, groups = self.patterns.steps[rows], self.patterns.groups[rows]
+            steps = self.patterns.steps[rows]
+            groups = self.patterns.groups[rows]
             priors = at.proportions[groups]
             classes = posterior(log_likelihoods(steps, at.success), priors)[0]
             of_items = (steps == 1) @ in_logits - (steps >= 0) @ (in_logits * at.success)
@@ -116,14 +125,17 @@ class Information:
     @cached_property
     def observed(self) -> np.ndarray:
         """Minus the Hessian, by Louis (1982): the information were the classes seen, less the posterior variance."""
-        at, (_, with_means, of_means) = self.at, self._sums
+        at = self.at
+        (_, with_means, of_means) = self._sums
         crossed = at.padded(structure=self._to_free.T @ with_means)
         of_means = at.padded(structure=at.padded(structure=of_means).T)
         posterior_mean_squares = self.outer_product + crossed + crossed.T + of_means
         return self._complete() + posterior_mean_squares - self._complete_score_squares()
 
     def _complete(self) -> np.ndarray:
-        at, structure, n_items = self.at, self.problem.structure, self.at.n_item_parameters
+        at = self.at
+        structure = self.problem.structure
+        n_items = self.at.n_item_parameters
         weights = np.where(at.has_log_link, at.failures, (at.successes + at.failures) * (1 - at.cells)) * at.cells
         complete = np.zeros((at.n_parameters, at.n_parameters))
         complete[:n_items, :n_items] = at.of_cell_logits.T * weights @ at.of_cell_logits
@@ -137,7 +149,8 @@ class Information:
 
     def _complete_score_squares(self) -> np.ndarray:
         """The posterior mean of u u', summed over students, where u is the score of a student whose class is seen."""
-        at, logits = self.at, self.at.of_cell_logits
+        at = self.at
+        logits = self.at.of_cell_logits
         blocks = row_blocks(len(self.marginal), 2**18, at_least=2 * MANY_STUDENTS)
         products = sum(map_blocks(self._residual_products, blocks), np.zeros(()))
         crossed = logits.T @ products[:, len(logits) :]
@@ -146,15 +159,21 @@ class Information:
 
     def _residual_products(self, rows: slice) -> np.ndarray:
         """Cells x (cells, then the structure's parameters)."""
-        at, steps, groups = self.at, self.patterns.steps[rows], self.patterns.groups[rows]
-        n_cells, design = len(at.cells), self.design[groups]
-        products, crossed = np.zeros(n_cells**2), np.zeros((n_cells, at.of_class_logits.shape[2]))
+        at = self.at
+        steps = self.patterns.steps[rows]
+        groups = self.patterns.groups[rows]
+        n_cells = len(at.cells)
+        design = self.design[groups]
+        products = np.zeros(n_cells**2)
+        crossed = np.zeros((n_cells, at.of_class_logits.shape[2]))
         products_of = products_by_tables if len(steps) >= MANY_STUDENTS else products_by_class
-        passed, failed = (steps == 1).astype(float), (steps == 0).astype(float)
+        passed = (steps == 1).astype(float)
+        failed = (steps == 0).astype(float)
         possible = np.flatnonzero(at.classes.sum(axis=0) > NEGLIGIBLE)
         largest = max(len(steps), steps.shape[1] ** 2)
         for tile in np.array_split(possible, min(-(-len(possible) * largest // _TILE_CELLS), len(possible))):
-            success, cells = at.success[:, tile], self.cells[:, tile].T
+            success = at.success[:, tile]
+            cells = self.cells[:, tile].T
             shares = np.exp(log_likelihoods(steps, success) - self.marginal[rows, None])
             shares *= at.proportions[groups[0] : groups[-1] + 1, tile][groups - groups[0]]
             shares *= self.patterns.weights[rows, None]

@@ -44,7 +44,8 @@ class ReplicateChanges(Derivatives):
 
     @cached_property
     def of_terms(self) -> np.ndarray:
-        terms, cells = np.empty(self._items.shape), self.cells[:, None] + self.of_cells
+        terms = np.empty(self._items.shape)
+        cells = self.cells[:, None] + self.of_cells
         for block in self.problem.items.blocks:
             terms[block.parameters] = term_values(block.regression, self._items[block.parameters], cells[block.cells])
         return terms - self.terms[:, None]

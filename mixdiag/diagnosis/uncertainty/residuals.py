@@ -15,7 +15,8 @@ def products_by_class(steps: np.ndarray, success: np.ndarray, shares: np.ndarray
     has_blanks = steps.min() < 0
     for c, own in enumerate(np.ascontiguousarray(shares.T)):
         members = np.flatnonzero(own > NEGLIGIBLE)
-        outcomes, roots = steps[members], np.sqrt(own[members])[:, None]
+        outcomes = steps[members]
+        roots = np.sqrt(own[members])[:, None]
         residuals = outcomes - success[:, c]
         residuals *= roots * (outcomes >= 0) if has_blanks else roots
         products[c] = residuals.T @ residuals
@@ -30,15 +31,18 @@ def products_by_tables(steps: np.ndarray, success: np.ndarray, shares: np.ndarra
     from scipy.sparse import csc_array
 
     lowest, base, width = (-1, 3, 3) if steps.min() < 0 else (0, 2, 5)
-    powers, n_codes = base ** np.arange(width), base**width
+    powers = base ** np.arange(width)
+    n_codes = base**width
     outcomes = np.arange(n_codes)[:, None] // powers % base + lowest  # (codes, steps of a fragment)
     fragments = [slice(start, min(start + width, len(success))) for start in range(0, len(success), width)]
-    codes, residuals = [], []
+    codes = []
+    residuals = []
     for fragment in fragments:
         size = fragment.stop - fragment.start
         codes.append(((steps[:, fragment] - lowest) @ powers[:size].astype(np.int8)).astype(np.int32))
         residuals.append((outcomes[:, :size] - success[fragment].T[:, None]) * (outcomes[:, :size] >= 0))
-    ones, starts = np.ones(len(steps)), np.arange(len(steps) + 1, dtype=np.int32)
+    ones = np.ones(len(steps))
+    starts = np.arange(len(steps) + 1, dtype=np.int32)
     products = np.empty((success.shape[1], len(success), len(success)))
     for one, rows in enumerate(fragments):
         for other, columns in enumerate(fragments[: one + 1]):

@@ -4,7 +4,7 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from mixdiag.core.errors import InputError
+from mixdiag.core.errors import InputError, option
 from mixdiag.irt.estimation.marginal import Estimate, Evidence, climb, score_totals
 from mixdiag.irt.parameters import INTERCEPTS, Curves
 from mixdiag.latent.checks.forms import distinct_forms
@@ -30,7 +30,7 @@ class _Forms:
         if work > _MAX_WORK:
             raise InputError(
                 f"Conditional likelihood is too costly for {len(given):,} different sets of up to "
-                f"{evidence.longest_form:,} answered items. Use the marginal method."
+                f"{evidence.longest_form:,} answered items. Use {option('method', 'marginal')}."
             )
         order = np.argsort(~given, axis=1, kind="stable")[:, : evidence.longest_form]
         students = np.zeros((len(given), n_totals))
@@ -44,7 +44,8 @@ class _Forms:
         The distribution of the total score is built item by item (Lord and Wingersky), with probabilities in place of
         symmetric functions so that nothing overflows; the gradient comes from running the recursion backwards.
         """
-        n_scores, n_totals = intercepts.shape[1], self.students.shape[1]
+        n_scores = intercepts.shape[1]
+        n_totals = self.students.shape[1]
         logs = intercepts - np.logaddexp.reduce(intercepts, axis=1, keepdims=True)
         by_position = np.vstack([np.exp(logs), np.eye(1, n_scores)])[self.items.T]  # (positions, forms, scores)
         forward = np.zeros((len(by_position) + 1, *self.students.shape))
@@ -53,9 +54,11 @@ class _Forms:
             for score in range(n_scores):
                 forward[position + 1, :, score:] += shares[:, score, None] * forward[position, :, : n_totals - score]
         final = np.maximum(forward[-1], 1e-300)
-        backward, expected = self.students / final, np.zeros_like(by_position)
+        backward = self.students / final
+        expected = np.zeros_like(by_position)
         for position in reversed(range(len(by_position))):
-            later, backward = backward, np.zeros_like(backward)
+            later = backward
+            backward = np.zeros_like(backward)
             for score in range(n_scores):
                 part = by_position[position, :, score, None] * later[:, score:]
                 backward[:, : n_totals - score] += part
@@ -65,7 +68,8 @@ class _Forms:
         return float(np.sum(self.totals * logs) - np.sum(self.students * np.log(final))), self.totals - counts[:-1]
 
     def information(self, intercepts: np.ndarray, free: np.ndarray) -> np.ndarray:
-        gradient, rows = self.evaluate(intercepts)[1], []
+        gradient = self.evaluate(intercepts)[1]
+        rows = []
         for entry in zip(*np.nonzero(free), strict=True):
             nudged = intercepts.copy()
             nudged[entry] += _NUDGE
@@ -80,9 +84,11 @@ def fit_conditional(
 
     Also returns the covariance of the free intercepts. The distribution of ability is estimated last, items fixed.
     """
-    forms, free = _Forms.of(scores, evidence), evidence.parameters.free[:, INTERCEPTS]
+    forms = _Forms.of(scores, evidence)
+    free = evidence.parameters.free[:, INTERCEPTS]
     intercepts = start.curves.intercepts.copy()
-    lowest, top = start.curves.possible.argmax(axis=1), start.curves.top
+    lowest = start.curves.possible.argmax(axis=1)
+    top = start.curves.top
     shift = (start.curves.levels - lowest[:, None])[free].astype(float)  # the direction that no data determine
     centre = ((start.curves.levels == top[:, None]) / (top - lowest)[:, None])[free] / len(top)  # -mean difficulty
     centring = np.eye(len(shift)) - np.outer(shift, centre)
@@ -93,15 +99,18 @@ def fit_conditional(
         if values[0] < 1e-3:
             raise InputError(
                 "The conditional estimates do not exist: some items are linked to the rest by no student, or by none "
-                "who did better on one set and none who did better on the other. Use the marginal method."
+                f"who did better on one set and none who did better on the other. Use {option('method', 'marginal')}."
             )
         return centring @ (vectors / values) @ vectors.T @ centring.T
 
-    inverse, converged, iterations = covariance(), False, 0
+    inverse = covariance()
+    converged = False
+    iterations = 0
     while not converged and iterations < 100:
         step = inverse @ forms.evaluate(intercepts)[1][free]
         intercepts[free] += step / max(np.abs(step).max(), 1.0)
-        converged, iterations = bool(np.abs(step).max() < 1e-7), iterations + 1
+        converged = bool(np.abs(step).max() < 1e-7)
+        iterations = iterations + 1
         if converged or iterations % 10 == 0:
             inverse = covariance()
 

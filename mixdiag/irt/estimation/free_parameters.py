@@ -77,9 +77,11 @@ class Parameters:
     @cached_property
     def prior(self) -> tuple[np.ndarray, np.ndarray]:
         """The means and precisions of independent normal priors, shaped like `Curves.values`."""
-        means, precisions = np.zeros(self.free.shape), np.zeros(self.free.shape)
+        means = np.zeros(self.free.shape)
+        precisions = np.zeros(self.free.shape)
         for column, (mean, deviation) in ((SLOPE, _SLOPE_PRIOR), (GUESSING, _GUESSING_PRIOR)):
-            means[:, column], precisions[:, column] = mean, self.free[:, GUESSING] / deviation**2
+            means[:, column] = mean
+            precisions[:, column] = self.free[:, GUESSING] / deviation**2
         return means, precisions
 
     def start(self, totals: np.ndarray) -> Curves:

@@ -106,7 +106,8 @@ def fit_marginal(evidence: Evidence, start: Curves, *, tolerance: float, max_ite
 
 def _principal_slopes(evidence: Evidence) -> np.ndarray:
     """Slopes in proportion to each of the first principal components of the scores: (starts, items)."""
-    patterns, top = evidence.patterns, evidence.parameters.top
+    patterns = evidence.patterns
+    top = evidence.parameters.top
     first_steps = np.cumsum(top) - top
     means = evidence.totals @ np.arange(evidence.totals.shape[1]) / evidence.totals.sum(axis=1)
     products = np.zeros((len(top), len(top)))
@@ -128,10 +129,12 @@ def climb(
 
     Unless items are fixed, EM works on the scale on which the reference has mean 0 and standard deviation 1.
     """
-    parameters, abilities = evidence.parameters, evidence.abilities
+    parameters = evidence.parameters
+    abilities = evidence.abilities
     if abilities.reference is not None:
         curves, values = _standardized(abilities, curves, values)
-    nodes, iterations = np.zeros(0), 0
+    nodes = np.zeros(0)
+    iterations = 0
     for _ in range(_MOST_GRIDS):
         needed = nodes_for(curves, *abilities.moments(values), evidence.longest_form)
         if len(nodes) and _covers(nodes, needed):
@@ -190,7 +193,8 @@ def _with(curves: Curves, parameters: Parameters, free_values: np.ndarray) -> Cu
 
 def _unpacked(evidence: Evidence, template: Curves, point: np.ndarray) -> tuple[Curves, np.ndarray]:
     """The curves and the ability's values in `point`, brought within bounds."""
-    abilities, values = evidence.abilities, point[-evidence.abilities.n_values :]
+    abilities = evidence.abilities
+    values = point[-evidence.abilities.n_values :]
     log_sds = abilities.for_sds @ abilities.split(values)[1]
     if np.abs(log_sds).max() > -np.log(NARROWEST):
         bounded = np.exp(log_sds.clip(np.log(NARROWEST), -np.log(NARROWEST)))
@@ -224,7 +228,8 @@ def _em_step_with_population(
     evidence: Evidence, template: Curves, nodes: np.ndarray, point: np.ndarray
 ) -> tuple[np.ndarray, float]:
     """`_em_step` where the distribution of ability is estimated too. Its values follow the items' in `point`."""
-    parameters, abilities = evidence.parameters, evidence.abilities
+    parameters = evidence.parameters
+    abilities = evidence.abilities
     curves, values = _unpacked(evidence, template, point)
     at = curves.at(nodes)
     counts, sizes, log_likelihood = evidence.expect(at, abilities.node_weights(values, nodes))
@@ -255,7 +260,8 @@ def _moments(nodes: np.ndarray, sizes: np.ndarray) -> tuple[float, float]:
 
 def _scoring_step(evidence: Evidence, at: CurveValues, counts: np.ndarray) -> np.ndarray:
     """The M-step: one step of Fisher scoring for all items at once, shaped like `Curves.values`."""
-    parameters, curves = evidence.parameters, at.curves
+    parameters = evidence.parameters
+    curves = at.curves
     n_items, width = curves.values.shape
     log_gradient = at.parameter_gradient().reshape(n_items, width, -1)
     expected = (at.probabilities * counts.sum(axis=1, keepdims=True)).reshape(n_items, 1, -1)

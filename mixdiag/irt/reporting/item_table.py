@@ -12,7 +12,9 @@ def item_table(curves: Curves, parameters: Parameters, covariance: np.ndarray | 
 
     A threshold is the ability at which a score and the one below are equally likely; the difficulty is their mean.
     """
-    varies, numbers, items = parameters.free, parameters.numbers, np.arange(len(curves.top))
+    varies = parameters.free
+    numbers = parameters.numbers
+    items = np.arange(len(curves.top))
     blocks = np.full((*varies.shape, varies.shape[1]), np.nan)
     if covariance is not None:
         blocks = np.where(varies[:, :, None] & varies[:, None], covariance[numbers[:, :, None], numbers[:, None]], 0.0)
@@ -23,7 +25,8 @@ def item_table(curves: Curves, parameters: Parameters, covariance: np.ndarray | 
         value = (curves.intercepts[items, lower] - curves.intercepts[items, upper]) / scale
         gradient = np.zeros(curves.values.shape)
         gradient[:, SLOPE] = -value / curves.slopes
-        gradient[items, 1 + lower], gradient[items, 1 + upper] = 1 / scale, -1 / scale
+        gradient[items, 1 + lower] = 1 / scale
+        gradient[items, 1 + upper] = -1 / scale
         defined = curves.possible[items, lower] & curves.possible[items, upper]
         variance = np.einsum("jp,jpq,jq->j", gradient, blocks, gradient)
         return np.where(defined, value, np.nan), np.where(defined, np.sqrt(np.abs(variance)), np.nan)

@@ -5,7 +5,7 @@ Each estimate describes all of the students that it names, whichever forms they 
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
-from functools import cached_property
+from functools import cached_property, partial
 from typing import NamedTuple
 
 import numpy as np
@@ -23,9 +23,10 @@ class _Quantities(NamedTuple):
     residuals: np.ndarray  # (rows,): each row's mean, less what the terms predict
 
 
-def _regression(abilities: AbilityModel, values: np.ndarray, terms: np.ndarray, contrasts: np.ndarray) -> _Quantities:
+def _regression(terms: np.ndarray, contrasts: np.ndarray, abilities: AbilityModel, values: np.ndarray) -> _Quantities:
     """`contrasts` of the coefficients with which `terms` (rows, terms) predict the mean ability."""
-    means, shares = abilities.moments(values)[0], abilities.shares
+    means = abilities.moments(values)[0]
+    shares = abilities.shares
     orthonormal, triangle = np.linalg.qr(terms * np.sqrt(shares)[:, None])
     to_coefficients = np.linalg.solve(triangle, orthonormal.T / np.sqrt(shares))
     loadings = contrasts @ to_coefficients
@@ -35,7 +36,7 @@ def _regression(abilities: AbilityModel, values: np.ndarray, terms: np.ndarray, 
     )
 
 
-def _spreads(abilities: AbilityModel, values: np.ndarray, members: np.ndarray) -> _Quantities:
+def _spreads(members: np.ndarray, abilities: AbilityModel, values: np.ndarray) -> _Quantities:
     """The standard deviation of each group; `members` is (rows, groups)."""
     means, sds = abilities.moments(values)
     shares = members.T * abilities.shares / (abilities.shares @ members)[:, None]
@@ -61,15 +62,15 @@ class PopulationTables:
         members = each[codes[self._examples]]
         reference = self.abilities.reference
         is_origin = reference is not None and np.array_equal(reference, members[:, 0] == 1)
-        means = self._table(lambda *at: _regression(*at, members, each - each[0] * is_origin))
-        spreads = self._table(lambda *at: _spreads(*at, members))
+        means = self._table(partial(_regression, members, each - each[0] * is_origin))
+        spreads = self._table(partial(_spreads, members))
         described = {"variable": variable, "group": names, "n_students": np.bincount(codes)}
         groups = pd.DataFrame(described).assign(
             mean=means["estimate"], **means[["se", "lower", "upper"]], sd=spreads["estimate"], sd_se=spreads["se"]
         )
         if len(names) == 1:
             return {"groups": groups}
-        differences = self._table(lambda *at: _regression(*at, members, each[1:] - each[0]))
+        differences = self._table(partial(_regression, members, each[1:] - each[0]))
         differences = differences.rename(columns={"estimate": "difference"})
         compared = pd.DataFrame({"variable": variable, "group": names[1:], "reference": names[0]})
         differences = compared.join(differences).assign(p_adjusted=adjusted(differences["p_value"]))
@@ -78,7 +79,7 @@ class PopulationTables:
     def covariate_effects(self, terms: Sequence[str]) -> pd.DataFrame:
         """The regression of ability on the design, whose columns are `terms`; the intercept is left out."""
         design = self.sample.design[np.asarray(self.sample.rows)[self._examples]]
-        table = self._table(lambda *at: _regression(*at, design, np.eye(len(terms))[1:]))
+        table = self._table(partial(_regression, design, np.eye(len(terms))[1:]))
         table.insert(0, "term", terms[1:])
         return table.assign(p_adjusted=adjusted(table["p_value"]))
 
@@ -88,7 +89,9 @@ class PopulationTables:
         return np.unique(self.abilities.rows, return_index=True)[1]
 
     def _table(self, quantities: Callable[[AbilityModel, np.ndarray], _Quantities]) -> pd.DataFrame:
-        rows, survey, weights = self.abilities.rows, self.sample.survey, self.sample.student_weights()
+        rows = self.abilities.rows
+        survey = self.sample.survey
+        weights = self.sample.student_weights()
         estimates, gradients, loadings, residuals = quantities(self.abilities, self.values)
         if survey.replicates is not None:
             models = (self.abilities.reweighted(weights * factors + 1e-9) for factors in survey.replicates.factors.T)

@@ -19,7 +19,7 @@ class GradientSums:
     n_units: int  # students, or clusters
 
 
-def gradient_sums(fit: ClassFit, gradients: Callable[[Block], np.ndarray], survey: object = None) -> GradientSums:
+def gradient_sums(fit: ClassFit, gradients: Callable[[Block], np.ndarray]) -> GradientSums:
     """Sum `gradients(block)`, which is (students, parameters), over all students."""
     design = fit.design
     totals = None if design.is_independent and not np.ptp(fit.weights) else design.totals(fit.weights)
