@@ -1,0 +1,1 @@
+"""The hidden Markov likelihood, its maximum, and the uncertainty of what follows from it."""

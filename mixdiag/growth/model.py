@@ -1,0 +1,302 @@
+"""The specification of a transition model, and its fit."""
+
+import time as clock
+from collections.abc import Mapping, Sequence
+from dataclasses import KW_ONLY, dataclass
+
+import numpy as np
+import pandas as pd
+
+from mixdiag.core.arguments import as_list, check_choice, check_number, check_whole_number
+from mixdiag.core.errors import InputError, listing, option, warn
+from mixdiag.core.inputs import ColumnSource, TableSource, TableSources
+from mixdiag.core.parallel import single_threaded_blas
+from mixdiag.core.privacy import FEWEST_STUDENTS
+from mixdiag.core.results import DEFAULT_SEED
+from mixdiag.data import Layout, QMatrix, Responses, as_test, check_limit, match_names
+from mixdiag.diagnosis.estimation.item_models import ITEM_MODELS, model_name
+from mixdiag.diagnosis.estimation.specification import item_models
+from mixdiag.diagnosis.reporting.facts import exclusion_facts
+from mixdiag.growth.design import Design
+from mixdiag.growth.estimation.fitting import MAX_ATTRIBUTES, Estimator, Fit
+from mixdiag.growth.estimation.transitions import STRUCTURES
+from mixdiag.growth.panel import Panel, by_student, ordered_times
+from mixdiag.growth.parameters import StudentPaths, TransitionModel
+from mixdiag.growth.reporting.summary import GrowthFacts, cautions
+from mixdiag.growth.reporting.tables import Shares, by_group, invariance, item_probabilities
+from mixdiag.growth.result import TDCMResult
+from mixdiag.latent.nominal import right_or_wrong
+from mixdiag.latent.sample import Population, gather_students
+from mixdiag.stats.criteria import information_criteria
+
+MAX_GROUPS = 20
+MAX_CELLS = 2 * 10**8  # students x occasions x (2 x items + 8 x attributes)
+
+_LOGIT_MODELS = [name for name, model in ITEM_MODELS.items() if model.link == "logit"]
+_MOST_AVERAGED = 1000  # students
+_DRAWS = 100
+
+
+@dataclass(frozen=True, eq=False)
+class TDCM:
+    """The transition diagnostic classification model: mastery on two or more occasions, under the same item models.
+
+    Parameters
+    ----------
+    qmatrix : path, table or QMatrix
+        Which attributes each item requires, with the items of all forms.
+    model : str or mapping, default "lcdm"
+        One of lcdm, dina, dino and crum; or these by item, with `"*"` for the other items.
+    order : int, optional
+        The most attributes in one interaction of the LCDM. By default there is no limit.
+    structure : {"auto", "saturated", "pairwise"}, default "auto"
+        `"saturated"` gives every move between profiles its own probability, by maximum likelihood. `"pairwise"` has
+        terms for attributes and their pairs only, and weak priors. `"auto"` is saturated where students are ample.
+    free : str or sequence of str, optional
+        Items that have parameters of their own on each occasion.
+    starts : int, optional
+        How many starts to try. By default as many as it takes to find the best maximum repeatedly.
+    tolerance : float, default 1e-4
+        The gain in log-likelihood below which iteration stops.
+    max_iterations : int, default 5000
+        The most EM steps.
+
+    Examples
+    --------
+    >>> import numpy as np, pandas as pd
+    >>> qmatrix = pd.DataFrame({"add": [1] * 8}, index=[f"q{j}" for j in range(8)])
+    >>> mastery = np.r_[np.arange(200) < 60, np.arange(200) < 140]
+    >>> scores = np.random.default_rng(0).binomial(1, np.where(mastery, 0.9, 0.1), (8, 400)).T
+    >>> responses = pd.DataFrame(scores, columns=qmatrix.index)
+    >>> responses = responses.assign(student=[f"s{i}" for i in range(200)] * 2, time=np.repeat(["pre", "post"], 200))
+    >>> TDCM(qmatrix).fit(responses, time="time").mastery["mastery_rate"].round(1).tolist()
+    [0.3, 0.7]
+    """
+
+    qmatrix: TableSource | QMatrix
+    _: KW_ONLY
+    model: str | Mapping[str, str] = "lcdm"
+    order: int | None = None
+    structure: str = "auto"
+    free: str | Sequence[str] = ()
+    starts: int | None = None
+    tolerance: float = 1e-4
+    max_iterations: int = 5000
+
+    def __post_init__(self) -> None:
+        for name in self.model.values() if isinstance(self.model, Mapping) else [self.model]:
+            check_choice("model", model_name(name), _LOGIT_MODELS)
+        check_choice("structure", self.structure, ("auto", *STRUCTURES))
+        for name in ("order", "starts"):
+            if getattr(self, name) is not None:
+                check_whole_number(name, getattr(self, name))
+        check_whole_number("max_iterations", self.max_iterations)
+        check_number("tolerance", self.tolerance, least=1e-10)
+
+    def fit(
+        self,
+        responses: TableSource | Responses,
+        *,
+        time: str = "time",
+        times: str | Sequence[str] | None = None,
+        groups: ColumnSource | None = None,
+        use_background: bool = False,
+        weights: ColumnSource | None = None,
+        cluster: ColumnSource | None = None,
+        strata: ColumnSource | None = None,
+        replicate_weights: str | Sequence[str] | None = None,
+        replicate_method: str | None = None,
+        fay: float = 0.5,
+        students: TableSources | None = None,
+        layout: Layout | None = None,
+        seed: int = DEFAULT_SEED,
+    ) -> TDCMResult:
+        """Estimate the model.
+
+        Parameters
+        ----------
+        responses : path, table or Responses
+            Scores, with a row for each student and occasion. A blank means not given, and rows may be absent.
+        time : str, default "time"
+            The column of occasions.
+        times : str or sequence of str, optional
+            The occasions in order. By default numbers and dates are sorted, and words keep the order of the file.
+        groups : str or Series, optional
+            Groups whose growth is compared with that of the first, such as control and treatment.
+        use_background : bool, default False
+            Whether the groups enter each student's own path.
+        weights, cluster, strata, replicate_weights, replicate_method, fay
+            The sampling design, as for `LCDM.fit`. A student who changes school or class counts in the first.
+        students : path, table or sequence of them, optional
+            Further tables, with a row for each student, in which to find named columns.
+        layout : Layout, optional
+            How to read the files.
+        seed : int, default 0
+            The seed of the random starts and of the posterior draws.
+
+        Returns
+        -------
+        TDCMResult
+        """
+        beside = [weights, cluster, strata, groups, *as_list(replicate_weights)]
+        responses, qmatrix = as_test(responses, self.qmatrix, layout, beside=beside, time=time)
+        qmatrix = right_or_wrong(qmatrix)
+        order = ordered_times(responses, times)
+        sample, population = gather_students(
+            by_student(responses, order, constant=[groups, weights]),
+            weights=weights,
+            cluster=cluster,
+            strata=strata,
+            replicate_weights=replicate_weights,
+            replicate_method=replicate_method,
+            fay=fay,
+            groups=groups,
+            students=students,
+            layout=layout,
+        )
+        if use_background and groups is None:
+            raise InputError(f"{option('use_background', True)} needs {option('groups')}.")
+        population = population.learn(sample.extras, None)
+        _check_sizes(qmatrix, len(sample.ids), len(order), population)
+        panel = Panel.of(responses, order, sample.placed(population))
+        design = Design.found_in(panel.scores, qmatrix, time, order, self._free_items(qmatrix))
+        with single_threaded_blas():
+            result = self._estimate(design, panel, population, use_background, seed)
+        warn(*result.facts()["cautions"])
+        return result
+
+    def _free_items(self, qmatrix: QMatrix) -> list[str]:
+        given = [self.free] if isinstance(self.free, str) else list(self.free)
+        names = [part.strip() for name in given for part in ([name] if name in qmatrix.items else name.split(","))]
+        found = match_names(names, qmatrix.items)
+        if unknown := [name for name, at in zip(names, found, strict=True) if at is None]:
+            raise InputError(f"The Q-matrix has no item {listing(unknown)} to set free.")
+        return [qmatrix.items[at] for at in found if at is not None]
+
+    def _estimate(
+        self, design: Design, panel: Panel, population: Population, use_background: bool, seed: int
+    ) -> TDCMResult:
+        started = clock.perf_counter()
+        qmatrix, sample = design.qmatrix, panel.sample
+        estimator = Estimator(
+            models=item_models(self.model, qmatrix),
+            order=self.order,
+            structure=self.structure,
+            starts=self.starts,
+            tolerance=self.tolerance,
+            max_iterations=self.max_iterations,
+            seed=seed,
+        )
+        fullest = pooled = estimator.fit(design, panel)
+        tables = _tables(pooled)
+        changed = tables["invariance"]["item"][tables["invariance"]["changed"]].tolist()
+        if changed:
+            freed = Design.found_in(
+                panel.scores, qmatrix, design.time, design.times, changed + self._free_items(qmatrix)
+            )
+            changes = _shares(estimator.fit(freed, panel)).changes()
+            tables["changes"].insert(len(changes.columns) - 1, "change_if_freed", changes["change"])
+        if len(population.group_names) > 1:
+            fullest = estimator.fit(design, panel, by_group=True, earlier=pooled)
+            tables |= _group_tables(fullest, population.group_names)
+        model = _model(fullest, population.without_design(), seed) if use_background else _model(pooled, None, seed)
+        paths = StudentPaths(model, panel)
+
+        problem, point = fullest.inference.problem, fullest.inference.point
+        converged = pooled.converged and fullest.converged
+        exclusions, models = exclusion_facts(sample), set(estimator.models.values())
+        criteria = information_criteria(point.log_likelihood, problem.n_parameters, len(sample.ids))
+        n_complete = int(paths.evidence.any(axis=1).all(axis=0).sum())
+        p_values = tables["invariance"]["p_adjusted"].dropna()
+        found = [*sample.cautions(population), *paths.unused_answers(), *cautions(tables, len(sample.ids))]
+        if not converged:
+            found.insert(0, f"The fit did not converge. Raise {option('max_iterations')}.")
+        if n_complete < len(sample.ids) / 2:
+            found.append(
+                "Under half of the students were tested on every occasion. If that surprises you, check that each "
+                "student has the same id throughout."
+            )
+        facts: GrowthFacts = {
+            "model": models.pop() if len(models) == 1 else "mixed",
+            "attributes": list(qmatrix.attributes),
+            "time": design.time,
+            "times": list(design.times),
+            "n_students": len(sample.ids),
+            "n_items": len(qmatrix.items),
+            "n_complete": n_complete if n_complete >= FEWEST_STUDENTS else None,
+            "structure": problem.transitions.name,
+            "log_likelihood": point.log_likelihood,
+            "n_parameters": problem.n_parameters,
+            "aic": criteria["aic"],
+            "bic": criteria["bic"],
+            "converged": converged,
+            "iterations": fullest.iterations,
+            "averaged": len(model.success) > 1,
+            "free_items": self._free_items(qmatrix),
+            "changed_items": changed,
+            "equal_items_p_value": float(p_values.min()) if len(p_values) else None,
+            "groups": population.groups,
+            "use_background": use_background,
+            "weights": population.weights,
+            "cluster": population.cluster,
+            "n_clusters": sample.survey.n_units if population.cluster else None,
+            **exclusions,
+            "fit_seconds": clock.perf_counter() - started,
+            "cautions": found,
+        }
+        return TDCMResult(model=model, found_tables=tables, found_facts=facts, students=paths)
+
+
+def _check_sizes(qmatrix: QMatrix, n_students: int, n_times: int, population: Population) -> None:
+    attributes = qmatrix.attributes
+    if taken := [name for name in attributes if name == "time" or name in [f"p_{other}" for other in attributes]]:
+        raise InputError(f"The results use the name {listing(taken)} for something else. Rename it in the Q-matrix.")
+    check_limit(len(attributes), MAX_ATTRIBUTES, "attributes to follow over time", "Fit parts of the test apart.")
+    check_limit(len(population.group_names), MAX_GROUPS, "groups", f"For schools, use {option('cluster')}.")
+    n_cells = n_students * n_times * (2 * len(qmatrix.items) + 8 * len(attributes))
+    check_limit(n_cells, MAX_CELLS, "numbers about students", "Fit a sample of the students, and score the rest.")
+
+
+def _shares(fit: Fit) -> Shares:
+    design = fit.inference.design
+    is_given = (fit.outcomes >= 0).sum(axis=1) >= FEWEST_STUDENTS
+    is_common = is_given[:, None, :, None] & is_given[:, :, None] & design.needs  # (times, times, versions, attributes)
+    items = design.steps.items[design.version_steps]
+    return Shares(fit.inference, ((np.unique(items)[:, None] == items) @ is_common).sum(axis=2))
+
+
+def _tables(fit: Fit) -> dict[str, pd.DataFrame]:
+    shares = _shares(fit)
+    tables = {"mastery": shares.mastery(), "changes": shares.changes(), "transitions": shares.transitions()}
+    if len(retested := shares.retested()):
+        tables["retested"] = retested
+    tables["invariance"] = invariance(fit.inference, fit.outcomes)
+    tables["item_probabilities"] = item_probabilities(fit.inference, (fit.outcomes >= 0).sum(axis=1))
+    return tables | {"qmatrix": fit.inference.design.qmatrix.to_table()}
+
+
+def _group_tables(fit: Fit, names: tuple[str, ...]) -> dict[str, pd.DataFrame]:
+    shares, groups = _shares(fit), range(len(names))
+    return {
+        "group_mastery": by_group(names, [shares.mastery(group) for group in groups]),
+        "group_changes": by_group(names, [shares.changes(group) for group in groups]),
+        "group_transitions": by_group(names, [shares.transitions(group) for group in groups]),
+        "group_differences": shares.differences(names),
+    }
+
+
+def _model(fit: Fit, population: Population | None, seed: int) -> TransitionModel:
+    """The estimates; or in a small sample, draws from their posterior."""
+    inference = fit.inference
+    at, problem = inference.linearization, inference.problem
+    success, transitions = at.cells[None], at.of_groups[None]
+    if problem.transitions.precision.any() and len(inference.sample.ids) <= _MOST_AVERAGED:
+        success, transitions = at.draws(_DRAWS, np.random.default_rng(seed))
+    return TransitionModel(
+        design=inference.design,
+        structure=problem.transitions.name,
+        cells=problem.items.cells,
+        success=success,
+        transitions=transitions,
+        population=population or Population(),
+    )

@@ -1,0 +1,1 @@
+"""The tables, facts and summary of a transition model."""

@@ -1,0 +1,119 @@
+"""The facts of a transition model, its cautions, and its summary for a terminal."""
+
+from collections.abc import Iterator, Mapping
+from typing import TypedDict
+
+import pandas as pd
+
+from mixdiag.core.errors import listing, option
+from mixdiag.growth.reporting.tables import FEW_TESTED, UNDETERMINED, UNLINKED
+
+_MOST_LISTED = 12
+
+
+class GrowthFacts(TypedDict):
+    """The entries of `summary.json`. With groups, `structure` to `bic` are those of the model that has them."""
+
+    model: str
+    attributes: list[str]
+    time: str
+    times: list[str]
+    n_students: int
+    n_items: int
+    n_complete: int | None
+    structure: str
+    log_likelihood: float
+    n_parameters: int
+    aic: float
+    bic: float
+    converged: bool
+    iterations: int
+    averaged: bool
+    free_items: list[str]
+    changed_items: list[str]
+    equal_items_p_value: float | None
+    groups: str | None
+    use_background: bool
+    weights: str | None
+    cluster: str | None
+    n_clusters: int | None
+    n_excluded: int
+    excluded_by_reason: dict[str, int]
+    losses: list[str]
+    fit_seconds: float
+    cautions: list[str]
+
+
+def cautions(tables: Mapping[str, pd.DataFrame], n_students: int) -> Iterator[str]:
+    """What the tables say should not be trusted."""
+    mastery, changes, invariance = tables["mastery"], tables["changes"], tables["invariance"]
+    if changes.empty:
+        yield "No attribute was tested on two occasions, so there is no change to estimate."
+    if len(changed := invariance["item"][invariance["changed"]]):
+        moved = (changes["change_if_freed"] - changes["change"]).abs().max()
+        yield (
+            f"{listing(changed)} did not work alike on all occasions, so change may be misjudged: by up to "
+            f"{100 * moved:.1f} points, if the other items stayed the same. Look for exposure, teaching to the item or "
+            f"a changed key, and set such items free with {option('free', ','.join(changed[:3]))}."
+        )
+    if len(unlinked := changes["attribute"][changes["status"] == UNLINKED].unique()):
+        yield (
+            f"No common items link the occasions for {listing(unlinked)}. Their change assumes that mastery means the "
+            "same on both forms: an easier form can pass for growth, and nothing here can check that."
+        )
+    for row in mastery[mastery["status"] == FEW_TESTED].head(3).itertuples():
+        yield (
+            f'Only {row.n_tested:,} of {n_students:,} students were tested on "{row.attribute}" at "{row.time}". The '
+            "rate for all of them is inferred from the others' remaining answers; retested.csv describes the tested."
+        )
+    if len(open_ := mastery[mastery["status"] == UNDETERMINED]):
+        yield (
+            f"The answers do not determine the mastery of {listing(open_['attribute'] + ' at ' + open_['time'])}, so "
+            "it has no rate. That takes more students, or more items that require it alone."
+        )
+    for name in ("group_changes", "group_differences"):
+        if name in tables and (tables[name]["se"].isna() & (tables[name]["status"] != UNDETERMINED)).any():
+            yield "A group lies within one cluster, so its growth cannot be told from that cluster's, and has no error."
+            break
+
+
+def summary(tables: Mapping[str, pd.DataFrame], facts: GrowthFacts) -> str:
+    """The findings as text."""
+    mastery = tables["mastery"]
+    rates = mastery.assign(rate=[f"{rate:.0%}" if rate == rate else "-" for rate in mastery["mastery_rate"]])
+    grid = rates.pivot(index="attribute", columns="time", values="rate").loc[facts["attributes"], facts["times"]]
+    lines = [
+        f"Transition model ({facts['model'].upper()} items, {facts['structure']} transitions): "
+        f"{facts['n_students']:,} students, {len(facts['times'])} occasions, {facts['n_items']} items",
+        f"Log-likelihood {facts['log_likelihood']:,.2f} with {facts['n_parameters']:,} parameters",
+        "",
+        "Share who master",
+        grid.rename_axis(index=None, columns=None).to_string(),
+        *_listed("Change, in points (95% interval)", whole_spans(tables["changes"]), "change"),
+        *_listed("Among those who were tested both times", tables.get("retested"), "change"),
+    ]
+    if (differences := tables.get("group_differences")) is not None:
+        lines += _listed(f'Differences in growth by "{facts["groups"]}"', whole_spans(differences), "difference")
+    if (p_value := facts["equal_items_p_value"]) is not None:
+        verdict = f"{listing(facts['changed_items'])} changed" if facts["changed_items"] else "no item clearly changed"
+        lines += ["", f"Equal items over time: {verdict} (p = {p_value:.2g})"]
+    return "\n".join(lines)
+
+
+def whole_spans(table: pd.DataFrame) -> pd.DataFrame:
+    """The rows of a table of changes that run from an attribute's first test to its last."""
+    return table.drop_duplicates([name for name in ("group", "attribute") if name in table], keep="last")
+
+
+def _listed(heading: str, table: pd.DataFrame | None, column: str) -> list[str]:
+    if table is None or table.empty:
+        return []
+    lines = ["", heading]
+    for row in table.head(_MOST_LISTED).to_dict("records"):
+        name = f"{row['attribute']}, {row['from_time']} to {row['to_time']}"
+        name += f", {row['group']} against {row['reference']}" if "group" in row else ""
+        name += f", {row['n_students']:,} students" if "n_students" in row else ""
+        size = "" if pd.isna(row[column]) else f" {100 * row[column]:+.1f}"
+        size += "" if pd.isna(row["se"]) else f" ({100 * row['lower']:+.1f} to {100 * row['upper']:+.1f})"
+        lines.append(f"  {name}:{size}" + ("" if row["status"] == "estimated" else f" [{row['status']}]"))
+    return lines + [f"  and {len(table) - _MOST_LISTED} more"] * (len(table) > _MOST_LISTED)

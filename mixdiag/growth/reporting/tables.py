@@ -1,0 +1,234 @@
+"""The tables about the population and the items."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+
+import numpy as np
+import pandas as pd
+from scipy.special import stdtrit
+
+from mixdiag.core.privacy import FEWEST_STUDENTS
+from mixdiag.diagnosis.profiles import profile_labels
+from mixdiag.growth.estimation.inference import BEFORE, BOTH, EVERYONE, NOW, RETESTED, Estimate, Inference
+from mixdiag.stats.significance import adjusted, interval, t_test
+
+LEVEL = 0.05
+
+ESTIMATED = "estimated"
+NOT_TESTED = "not tested"
+FEW_TESTED = "under half tested"
+UNLINKED = "no common items"
+UNDETERMINED = "undetermined"
+
+_ERRORS = ["se", "lower", "upper"]
+_SPAN = ["attribute", "from_time", "to_time"]
+
+Row = dict[str, object]
+
+
+@dataclass(frozen=True, eq=False)
+class Shares:
+    """The tables of mastery and its change, for each group of an `inference`.
+
+    `links` is occasions x occasions x attributes: how many of the attribute's items are the same on both occasions.
+    """
+
+    inference: Inference
+    links: np.ndarray
+
+    def mastery(self, group: int = 0) -> pd.DataFrame:
+        """A row for each attribute and occasion."""
+        design, rows = self.inference.design, []
+        for k, attribute in enumerate(design.qmatrix.attributes):
+            for time, name in enumerate(design.times):
+                row: Row = {"attribute": attribute, "time": name, "status": NOT_TESTED}
+                if n_tested := self._n_tested(group, k, time):
+                    rate = self.inference.combination({(group, EVERYONE, NOW, time, k): 1})
+                    row |= {"n_tested": n_tested, "status": self._status(rate, [group], k, time)}
+                    row |= _share("mastery_rate", rate, self._worth(group, k, time))
+                rows.append(row)
+        columns = ["attribute", "time", "mastery_rate", *_ERRORS, "n_tested", "status"]
+        return pd.DataFrame(rows, columns=columns).astype({"n_tested": "Int64"})
+
+    def changes(self, group: int = 0) -> pd.DataFrame:
+        """A row from each test of an attribute to its next, and from its first to its last."""
+        rows = []
+        for k, earlier, later in self._spans([group]):
+            ends = (group, EVERYONE, NOW, earlier, k), (group, EVERYONE, NOW, later, k)
+            change = self.inference.combination({ends[0]: -1, ends[1]: 1})
+            row = self._named(k, earlier, later) | _difference("change", change)
+            row |= {"n_common_items": self.links[earlier, later, k]}
+            rows.append(row | {"status": self._status(change, [group], k, earlier, later)})
+        return _tests(rows, [*_SPAN, "change"], ["n_common_items", "status"])
+
+    def differences(self, names: tuple[str, ...]) -> pd.DataFrame:
+        """The change in each group, less that in the first."""
+        rows, shares = [], self.inference.shares[:, EVERYONE, NOW]
+        for group in range(1, len(names)):
+            for k, earlier, later in self._spans([0, group]):
+                signs = {(group, later): 1.0, (group, earlier): -1.0, (0, later): -1.0, (0, earlier): 1.0}
+                gap = self.inference.combination({(g, EVERYONE, NOW, t, k): sign for (g, t), sign in signs.items()})
+                own = shares[:, later, k] - shares[:, earlier, k] if gap.is_determined else np.full(len(names), np.nan)
+                row = self._named(k, earlier, later) | {"group": names[group], "reference": names[0]}
+                row |= {"change": own[group], "reference_change": own[0]} | _difference("difference", gap, most=2)
+                rows.append(row | {"status": self._status(gap, [0, group], k, earlier, later)})
+        return _tests(rows, [*_SPAN, "group", "reference", "change", "reference_change", "difference"], ["status"])
+
+    def transitions(self, group: int = 0) -> pd.DataFrame:
+        """Four rows from each test of an attribute to its next: the chance of each state, given the earlier one."""
+        rows = [
+            self._named(k, earlier, later) | row
+            for k, earlier, later in self.inference.design.intervals
+            if self._n_tested(group, k, earlier) and self._n_tested(group, k, later)
+            for row in self._moves(group, k, earlier, later)
+        ]
+        return pd.DataFrame(rows, columns=[*_SPAN, "from", "to", "probability", *_ERRORS, "share", "status"])
+
+    def retested(self) -> pd.DataFrame:
+        """Where under half of the students were tested both times: the change among those who were."""
+        inference, rows = self.inference, []
+        for k, earlier, later in inference.design.intervals:
+            n_students = int(inference.members[RETESTED, later, k].sum())
+            if FEWEST_STUDENTS <= n_students < len(inference.sample.ids) / 2:
+                now, before = (0, RETESTED, NOW, later, k), (0, RETESTED, BEFORE, later, k)
+                change = inference.combination({now: 1, before: -1})
+                row = self._named(k, earlier, later) | {"n_students": n_students} | _difference("change", change)
+                if change.is_determined:
+                    row |= {"from_rate": inference.shares[before], "to_rate": inference.shares[now]}
+                status = ESTIMATED if self.links[earlier, later, k] else UNLINKED
+                rows.append(row | {"status": status if change.is_determined else UNDETERMINED})
+        return _tests(rows, [*_SPAN, "n_students", "from_rate", "to_rate", "change"], ["status"])
+
+    def _moves(self, group: int, k: int, earlier: int, later: int) -> Iterator[Row]:
+        inference = self.inference
+        now, before, both = ((group, EVERYONE, kind, later, k) for kind in (NOW, BEFORE, BOTH))
+        shares = inference.shares
+        is_retested = inference.groups[group] & inference.members[RETESTED, later, k]
+        worth = is_retested.sum() * self._reliability(group, k, earlier) * self._reliability(group, k, later)
+        for state, size in enumerate(np.clip([1 - shares[before], shares[before]], 1e-12, 1)):
+            chance = float(np.clip((shares[both] if state else shares[now] - shares[both]) / size, 0, 1))
+            slopes = {both: 1.0, before: -chance} if state else {now: 1.0, both: -1.0, before: chance}
+            mastering = inference.estimate(chance, {index: slope / size for index, slope in slopes.items()})
+            status = self._status(mastering, [group], k, earlier, later)
+            if not is_retested.any():
+                mastering, status = mastering._replace(is_determined=False), UNDETERMINED
+            for following, estimate in enumerate([mastering._replace(value=1 - chance), mastering]):
+                row: Row = {"from": state, "to": following, "status": status}
+                row |= {"share": size * estimate.value} if estimate.is_determined else {}
+                yield row | _share("probability", estimate, worth * size)
+
+    def _spans(self, groups: list[int]) -> Iterator[tuple[int, int, int]]:
+        n_times, n_attributes = self.inference.design.tested.shape
+        for k in range(n_attributes):
+            times = [time for time in range(n_times) if all(self._n_tested(group, k, time) for group in groups)]
+            yield from ((k, times[at - 1], times[at]) for at in range(1, len(times)))
+            if len(times) > 2:
+                yield k, times[0], times[-1]
+
+    def _named(self, k: int, earlier: int, later: int) -> Row:
+        design = self.inference.design
+        return dict(zip(_SPAN, [design.qmatrix.attributes[k], design.times[earlier], design.times[later]], strict=True))
+
+    def _n_tested(self, group: int, k: int, time: int) -> int:
+        """Or 0, if they are too few to be described."""
+        count = int(np.count_nonzero(self.inference.evidence[time, k] & self.inference.groups[group]))
+        return count if count >= FEWEST_STUDENTS else 0
+
+    def _reliability(self, group: int, k: int, time: int) -> float:
+        """The share of the variance of mastery that the answers of those who were tested reveal."""
+        inference = self.inference
+        chances = inference.mastery[NOW, time, k, inference.evidence[time, k] & inference.groups[group]]
+        return float(chances.var() / max(chances.mean() * (1 - chances.mean()), 1e-12))
+
+    def _worth(self, group: int, k: int, time: int) -> float:
+        """The most students of known mastery that a rate can be worth."""
+        return np.count_nonzero(self.inference.groups[group])
+
+    def _status(self, estimate: Estimate, groups: list[int], k: int, *times: int) -> str:
+        if not estimate.is_determined:
+            return UNDETERMINED
+        if len(times) == 2 and not _is_linked(self.links[:, :, k], *times):
+            return UNLINKED
+        sizes = self.inference.groups.sum(axis=1)
+        is_few = any(self._n_tested(group, k, time) < sizes[group] / 2 for group in groups for time in times)
+        return FEW_TESTED if is_few else ESTIMATED
+
+
+def _is_linked(links: np.ndarray, earlier: int, later: int) -> bool:
+    """Whether a chain of common items leads from one occasion to the other."""
+    return bool(np.linalg.matrix_power((links > 0) + np.eye(len(links)), len(links))[earlier, later])
+
+
+def _share(name: str, estimate: Estimate, most_students: float) -> Row:
+    """A share, with Wilson's interval for as many students as its error implies: it has width also at 0 and 1."""
+    if not estimate.is_determined:
+        return {}
+    share, se, freedom, _ = estimate
+    n_students = np.minimum(share * (1 - share) / (se**2 + 1e-300), most_students) if 1e-4 < share < 1 - 1e-4 else None
+    spread = stdtrit(min(freedom, 1e9), 0.975) ** 2 / np.maximum(n_students or most_students, 1e-9)
+    centre = (share + spread / 2) / (1 + spread)
+    margin = np.sqrt(spread * share * (1 - share) + spread**2 / 4) / (1 + spread)
+    return {name: share, "se": se, "lower": np.maximum(centre - margin, 0), "upper": np.minimum(centre + margin, 1)}
+
+
+def _difference(name: str, estimate: Estimate, most: float = 1) -> Row:
+    if not estimate.is_determined:
+        return {}
+    value, se, freedom, _ = estimate
+    limits = {end: float(limit.clip(-most, most)) for end, limit in interval(value, se, freedom).items()}
+    p_value = t_test(np.array(value), np.maximum(se, 1e-9), freedom)["p_value"]
+    return {name: value, "se": se, **limits, "p_value": float(p_value)}
+
+
+def _tests(rows: list[Row], first: list[str], last: list[str]) -> pd.DataFrame:
+    table = pd.DataFrame(rows, columns=[*first, *_ERRORS, "p_value", "p_adjusted", *last])
+    return table.assign(p_adjusted=adjusted(table["p_value"]))
+
+
+def by_group(names: tuple[str, ...], tables: list[pd.DataFrame]) -> pd.DataFrame:
+    """One table, with the column `group` first. Its p-values are adjusted as one family."""
+    table = pd.concat(tables, keys=names, names=["group", None]).reset_index("group").reset_index(drop=True)
+    return table.assign(p_adjusted=adjusted(table["p_value"])) if "p_value" in table else table
+
+
+def item_probabilities(inference: Inference, n_answers: np.ndarray) -> pd.DataFrame:
+    """The chance of passing each step, by mastery of what it requires. `n_answers` is occasions x versions."""
+    design, problem = inference.design, inference.problem
+    errors, rows = inference.cell_errors(), []
+    for version in np.argsort(design.version_steps, kind="stable"):
+        if n_answers[:, version].sum() < FEWEST_STUDENTS:
+            continue
+        step, needs = design.version_steps[version], design.needs[version]
+        row = [design.qmatrix.items[design.steps.items[step]], design.steps.levels[step]]
+        is_free = np.count_nonzero(design.version_steps == step) > 1
+        row += [design.times[n_answers[:, version].argmax()] if is_free else "all"]
+        patterns, classes = np.unique(problem.transitions.patterns[:, needs], axis=0, return_index=True)
+        cells = problem.items.cells[version, classes]
+        for pattern, label, cell in zip(patterns, profile_labels(patterns), cells, strict=True):
+            mastered = ", ".join(np.array(design.qmatrix.attributes)[needs][pattern]) or "none"
+            rows.append([*row, label, mastered, inference.linearization.cells[cell], errors[cell]])
+    return pd.DataFrame(rows, columns=["item", "step", "time", "pattern", "mastered", "probability", "se"])
+
+
+def invariance(inference: Inference, outcomes: np.ndarray) -> pd.DataFrame:
+    """A row for each item that is held equal over occasions: the test that it is.
+
+    An item that changed makes the others seem to change the other way. So the clearest one is set free, and the rest
+    are tested again, until none is clear.
+    """
+    design = inference.design
+    is_given = (outcomes >= 0).sum(axis=1) >= FEWEST_STUDENTS
+    tests = inference.drift_tests(is_given & (is_given.cumsum(axis=0) > 1))
+    waiting: list[int] = np.unique(tests.items).tolist()
+    freed: list[int] = []
+    found: dict[int, tuple[float, int, float]] = {}
+    while waiting:
+        found |= {item: tests.test(item, freed) for item in waiting}
+        clearest = min(waiting, key=lambda item: (np.nan_to_num(found[item][2], nan=1), -found[item][0]))
+        if not found[clearest][2] * len(waiting) < LEVEL:
+            break
+        waiting.remove(clearest)
+        freed.append(clearest)
+    rows = [(design.qmatrix.items[item], *found[item]) for item in sorted(found)]
+    table = pd.DataFrame(rows, columns=["item", "statistic", "df", "p_value"])
+    return table.assign(p_adjusted=adjusted(table["p_value"]), changed=np.isin(sorted(found), freed))
