@@ -124,12 +124,14 @@ def polished(problem: Problem, solution: FixedPoint) -> tuple[np.ndarray, np.nda
     """The parameters, with classes that cannot be told apart given equal shares; those sets; the log-likelihood."""
     of_items, of_structure = problem.split(solution.parameters)
     cells, proportions = problem.items.cell_probabilities(of_items), problem.structure.proportions(of_structure)
-    twins = np.arange(proportions.shape[1])
+    equivalents = np.arange(proportions.shape[1])
     if isinstance(problem.structure, Saturated):
-        twins = alike_classes(cells[problem.items.cells])
-        of_structure = np.concatenate([(np.bincount(twins, row) / np.bincount(twins))[twins] for row in proportions])
-    log_likelihood = problem.counts(cells, proportions)[3] if problem.prior or problem.is_sparse else solution.objective
-    return np.append(of_items, of_structure), twins, float(log_likelihood)
+        equivalents = alike_classes(cells[problem.items.cells])
+        of_structure = np.concatenate(
+            [(np.bincount(equivalents, row) / np.bincount(equivalents))[equivalents] for row in proportions]
+        )
+    log_likelihood = problem.counts(cells, proportions)[3] if problem.prior else solution.objective
+    return np.append(of_items, of_structure), equivalents, float(log_likelihood)
 
 
 def class_model(
@@ -137,7 +139,7 @@ def class_model(
     steps: Steps,
     problem: Problem,
     estimates: np.ndarray,
-    twins: np.ndarray,
+    equivalents: np.ndarray,
     sample: Sample,
     population: Population,
 ) -> ClassModel:
@@ -149,6 +151,6 @@ def class_model(
         success=problem.items.cell_probabilities(of_items)[problem.items.cells],
         proportions=problem.sizes @ problem.structure.proportions(of_structure) / problem.sizes.sum(),
         logits=scaling(sample, population) @ problem.structure.logits(of_structure),
-        twins=twins,
+        twins=equivalents,
         population=population,
     )

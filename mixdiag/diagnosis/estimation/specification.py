@@ -181,13 +181,14 @@ def given_success(given: pd.DataFrame, qmatrix: QMatrix, classes: np.ndarray) ->
         if qmatrix.step_needs and level > len(qmatrix.step_needs[position]):
             raise InputError(f'The item parameters give item "{item}" a step {level}, which the Q-matrix lacks.')
         order = max(name.count(":") for name in rows["term"]) + 1
-        terms = {frozenset(_parts(term.name)): term for term in _terms(qmatrix, position, level, model_key, order)}
-        if unknown := [name for name in rows["term"] if frozenset(_parts(name)) not in terms]:
+        terms = _terms(qmatrix, position, level, model_key, order)
+        found = {name: term for name in rows["term"] if (term := _term_named(name, terms))}
+        if unknown := [name for name in rows["term"] if name not in found]:
             raise InputError(
                 f'The item parameters give item "{item}" the term {listing(unknown)}, but under this Q-matrix its '
-                f"{model.title} terms are {listing((term.name for term in terms.values()), 20)}."
+                f"{model.title} terms are {listing((term.name for term in terms), 20)}."
             )
-        applying = np.array([terms[frozenset(_parts(name))].applies(classes) for name in rows["term"]])
+        applying = np.array([found[name].applies(classes) for name in rows["term"]])
         predictor = rows["estimate"].to_numpy() @ applying
         if model.link == "log" and predictor.max() > 1e-9:
             raise InputError(f'The terms of item "{item}" are logarithms, and add up to a probability above 1.')
@@ -195,5 +196,11 @@ def given_success(given: pd.DataFrame, qmatrix: QMatrix, classes: np.ndarray) ->
     return success
 
 
-def _parts(name: str) -> list[str]:
-    return name.replace("|", ":").split(":")
+def _term_named(name: str, terms: Sequence[Term]) -> Term | None:
+    """The term with these attributes, in any order. `:` and `|` differ only in a model that has both."""
+    alike = [term for term in terms if _parts(term.name) == _parts(name)]
+    return max(alike, key=lambda term: ("|" in term.name) == ("|" in name), default=None)
+
+
+def _parts(name: str) -> set[str]:
+    return set(name.replace("|", ":").split(":"))

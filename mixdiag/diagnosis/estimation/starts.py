@@ -11,9 +11,9 @@ from typing import NamedTuple
 import numpy as np
 
 from mixdiag.data import QMatrix
-from mixdiag.diagnosis.estimation.em import Climb, Problem, best_of, climb, for_each_start
+from mixdiag.diagnosis.estimation.em import Climb, Problem, best_of, for_each_start
 from mixdiag.diagnosis.estimation.item_blocks import Form
-from mixdiag.latent.likelihood import SAME_MAXIMUM, log_likelihoods, posterior, row_blocks
+from mixdiag.latent.likelihood import SAME_MAXIMUM, ResponsePatterns, mean_posterior
 from mixdiag.latent.steps import Steps
 from mixdiag.numerics.acceleration import FixedPoint
 
@@ -31,8 +31,10 @@ _STUDENTS_PER_START = 10  # in a small sample, maxima are many and differ by noi
 _MANY_CELLS = 2 * 10**7  # response patterns x classes, above which only two starts are a must
 _MOST_WORK = 4 * 10**8  # iterations x (cells + overhead), after which no further start is tried
 _OVERHEAD = 40_000  # the cells that cost as much as the rest of an iteration
+_SUBSAMPLE = 20_000  # students
+_STUDENTS_PER_CLASS = 50  # the fewest with which a subsample stands for all
 _MOST_RIVALS = 5
-_COMPARED_CELLS = 2**22
+_COMPARED_CELLS = 2**23
 
 
 class Rival(NamedTuple):
@@ -65,15 +67,33 @@ def search(
 ) -> Search:
     """Climb from the `earlier` parameters, and from so many fresh `starts`: by default, as many as it takes."""
     names = [(qmatrix.items[item], level) for item, level in zip(steps.items, steps.levels, strict=True)]
-    fresh = partial(problem.starts, step_ranks=_ranks(names), attribute_ranks=_ranks(qmatrix.attributes), seed=seed)
-    ends = [climb(problem, start, tolerance=tolerance, max_iterations=max_iterations) for start in earlier]
+    fresh = partial(Problem.starts, step_ranks=_ranks(names), attribute_ranks=_ranks(qmatrix.attributes), seed=seed)
+    race = partial(_race, tolerance=tolerance, max_iterations=max_iterations)
+    trial = _subsample(problem)
+    ends = [race(trial, [], start) for start in earlier]
     n_tried = 0
-    while size := _next_round(problem, ends, n_tried, starts):
-        race = partial(_race, problem, _maxima(ends), tolerance, max_iterations)
-        ends += for_each_start(problem, race, fresh(n_tried + size, first=n_tried))
+    while size := _next_round(trial, ends, n_tried, starts):
+        ends += for_each_start(trial, partial(race, trial, _maxima(ends)), fresh(trial, n_tried + size, first=n_tried))
         n_tried += size
+    if trial is not problem:
+        on_all: dict[float, FixedPoint] = {}  # starts that joined a maximum share its objective
+        for end in sorted(ends, key=lambda end: -end.objective):
+            if end.objective not in on_all:
+                on_all[end.objective] = race(problem, _maxima(list(on_all.values())), end.parameters)
+        ends = [on_all[end.objective] for end in ends]
     best = best_of(ends)
     return Search(best, tuple(float(end.objective) for end in ends), _rivals(problem, best, ends))
+
+
+def _subsample(problem: Problem) -> Problem:
+    """Where students are very many, the same problem for a systematic sample of them, on which to race the starts."""
+    patterns = problem.patterns
+    if len(patterns.weights) < 3 * _SUBSAMPLE or len(problem.equivalents) * _STUDENTS_PER_CLASS > _SUBSAMPLE:
+        return problem
+    drawn = np.diff(np.floor(patterns.weights.cumsum() * _SUBSAMPLE / patterns.weights.sum()), prepend=0)
+    rows = np.flatnonzero(drawn)
+    sampled = ResponsePatterns.from_steps(patterns.steps[rows], weights=drawn[rows], groups=patterns.groups[rows])
+    return problem.with_patterns(sampled)
 
 
 def _ranks(names: Sequence[str] | Sequence[tuple[str, int]]) -> np.ndarray:
@@ -118,7 +138,7 @@ def _maxima(ends: list[FixedPoint]) -> list[FixedPoint]:
 
 
 def _race(
-    problem: Problem, known: list[FixedPoint], tolerance: float, max_iterations: int, start: np.ndarray
+    problem: Problem, known: list[FixedPoint], start: np.ndarray, *, tolerance: float, max_iterations: int
 ) -> FixedPoint:
     """Climb until the start joins a `known` maximum, falls hopelessly behind, or reaches a top of its own."""
     way = Climb(problem, start, max_iterations)
@@ -168,10 +188,6 @@ def _verdicts(problem: Problem, solution: FixedPoint, rows: np.ndarray) -> np.nd
     of_items, of_structure = problem.split(solution.parameters)
     success = problem.items.cell_probabilities(of_items)[problem.items.cells]
     proportions = problem.structure.proportions(of_structure)
-    patterns = problem.patterns
-    mastery = [
-        posterior(log_likelihoods(patterns.steps[rows[part]], success), proportions[patterns.groups[rows[part]]])[0]
-        @ problem.structure.patterns
-        for part in row_blocks(len(rows), success.shape[1])
-    ]
-    return np.vstack(mastery) > 0.5
+    groups = problem.patterns.groups[rows]
+    priors = proportions[0] if len(proportions) == 1 else proportions[groups]
+    return mean_posterior(problem.patterns.steps[rows], [(success, priors)]) @ problem.structure.patterns > 0.5
