@@ -1,6 +1,6 @@
 """Figures of the checks of items: differences between groups, drift in a new cohort, and chosen options."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping, Sequence
 
 import numpy as np
 import pandas as pd
@@ -11,7 +11,8 @@ from mixdiag.plots.wording import when
 
 _MOST_ITEMS = 48
 _MOST_ITEMS_WITH_OPTIONS = 12
-_FLAGGED = {True: Style(RED, "diamond"), False: Style(GREY, size=3)}
+_FLAGGED = (Style(RED, "diamond"), Style(ORANGE, "square", 3.4))
+_UNFLAGGED = Style(GREY, size=3)
 
 
 def charts(tables: Tables, facts: Facts) -> Iterator[Chart]:
@@ -19,7 +20,7 @@ def charts(tables: Tables, facts: Facts) -> Iterator[Chart]:
         yield _dif(dif, facts)
     if len(drift := tables.get("item_drift", pd.DataFrame(columns=["difference"])).dropna(subset="difference")):
         text = "Each item’s mean score less what the calibration expects of these students, with its 95% interval."
-        picture = _differences(drift, drift["item"], drift["item"].isin(facts["drifting_items"]), "drifts")
+        picture = _differences(drift, drift["item"], {"drifts": facts["drifting_items"]})
         yield Chart("item_drift", "Items against the calibration", text + _cut(drift), picture)
     if len(options := tables.get("options", ())):
         yield _options(options)
@@ -37,23 +38,29 @@ def _dif(dif: pd.DataFrame, facts: Facts) -> Chart:
         "standing, with the 95% interval. An item is flagged by its test, adjusted for the number of items."
     )
     labels = dif["item"] if is_pair else dif["item"].astype(str) + ", " + dif["group"].astype(str)
-    picture = _differences(dif, labels, dif["item"].isin(facts.get("dif_items", ())), "works differently")
+    flagged = {"works differently": facts.get("dif_items", ())}
+    flagged["differs at equal total score"] = facts.get("dif_items_by_total_score", ())
+    picture = _differences(dif, labels, flagged)
     return Chart("dif", "Items between groups", text + _cut(dif), picture)
 
 
-def _differences(table: pd.DataFrame, labels: pd.Series, is_flagged: pd.Series, flag: str) -> Picture:
-    rows = table.assign(label=labels.astype(str), is_flagged=is_flagged, size=table["difference"].abs())
-    rows = rows.sort_values(["is_flagged", "size"], ascending=False, kind="stable").head(_MOST_ITEMS)
+def _differences(table: pd.DataFrame, labels: pd.Series, flagged: Mapping[str, Sequence[str]]) -> Picture:
+    """`flagged` gives the items of each kind of flag, the graver kind first."""
+    key = {**dict(zip(flagged, _FLAGGED, strict=False)), "not flagged": _UNFLAGGED}
+    kinds = np.select([table["item"].isin(items) for items in flagged.values()], range(len(flagged)), len(flagged))
+    rows = table.assign(label=labels.astype(str), kind=kinds, size=-table["difference"].abs())
+    rows = rows.sort_values(["kind", "size"], kind="stable").head(_MOST_ITEMS)
     rows = rows.sort_values("difference", ascending=False, kind="stable").reset_index(drop=True)
     drawn = [marks.rule(x=0)]
-    for flagged, some in rows.groupby("is_flagged"):
-        drawn += marks.interval(some[["difference", "lower", "upper"]], some.index, _FLAGGED[bool(flagged)])
+    for kind, style in enumerate(key.values()):
+        some = rows[rows["kind"] == kind]
+        drawn += marks.interval(some[["difference", "lower", "upper"]], some.index, style)
     return Picture(
         panels=[Panel(drawn)],
         rows=list(rows["label"]),
         row_height=17,
         x=Axis(label="Difference in the item’s mean score"),
-        key={flag: _FLAGGED[True], "not flagged": _FLAGGED[False]},
+        key={name: style for kind, (name, style) in enumerate(key.items()) if kind in kinds},
     )
 
 

@@ -16,6 +16,7 @@ LEVEL = 0.05
 MOST_PROMPTS = 8  # that get figures
 
 _TERMS_ACROSS, _MOST_TERMS, _MAIN_EFFECTS = 3, 12, 4
+_MAIN_TOPICS = 5
 _MOST_SOURCES = 6
 _LABEL_WORDS = 3
 _AT_EQUAL_LENGTH = [f"{name}_equal_length" for name in LIMITS]
@@ -40,6 +41,7 @@ def charts(tables: Tables, facts: Facts) -> Iterator[Chart]:
     yield from _quality_charts(tables, facts)
     yield from _effect_charts(tables["effects"], labels, facts)
     yield from _main_effects(tables["effects"], topic_labels(tables, facts), facts)
+    yield _main_topics(tables["topic_summary"], labels)
     if "borrowing_by_topic" in tables:
         text = "Of the words that belong to each topic, the share that stands in runs taken from each source."
         yield Chart("borrowing", "Borrowing by topic", text, _borrowing(tables["borrowing_by_topic"], labels))
@@ -88,6 +90,12 @@ def corrected(effects: pd.DataFrame) -> pd.DataFrame:
 def largest_first(effects: pd.DataFrame) -> pd.DataFrame:
     """Of two topics, each gains what the other loses: rounding leaves the choice to their order, and not to noise."""
     return effects.sort_values("estimate", key=lambda estimates: -estimates.abs().round(9), kind="stable")
+
+
+def vanishes(effects: pd.DataFrame) -> pd.Series:
+    """The effects that are no longer clear, or change their sign, among texts of equal length."""
+    held = effects.reindex(columns=["estimate_equal_length", "p_adjusted_equal_length"]).astype(float)
+    return (held["p_adjusted_equal_length"] >= LEVEL) | (held["estimate_equal_length"] * effects["estimate"] < 0)
 
 
 def is_made_of(variable: str, terms: Iterable[str]) -> bool:
@@ -201,7 +209,6 @@ def _main_effects(effects: pd.DataFrame, labels: dict[int, str], facts: Facts) -
     rows = rows[rows["term"].isin(attributes)].drop_duplicates("term") if attributes else rows[rows["is_clear"]]
     if (rows := rows.head(_MAIN_EFFECTS).reset_index(drop=True)).empty:
         return
-    ways = np.select([~rows["is_clear"], rows["estimate"] > 0], ["unclear, for", "more"], "less")
     has_length = _AT_EQUAL_LENGTH[0] in rows
     at = np.arange(len(rows)) - 0.2 * has_length
     key = {"clear": Style(), "not clear": Style(GREY, hollow=True)}
@@ -214,8 +221,8 @@ def _main_effects(effects: pd.DataFrame, labels: dict[int, str], facts: Facts) -
         drawn += marks.interval(100 * rows[_AT_EQUAL_LENGTH].astype(float), at + 0.4, key["at equal length"])
     picture = Picture(
         panels=[Panel(drawn, values=[difference_in_words(*limits) for limits in rows[LIMITS].to_numpy()])],
-        rows=[f"{row.term}: {way} “{labels[row.topic]}”" for row, way in zip(rows.itertuples(), ways, strict=True)],
-        row_height=28,
+        rows=[_claim(row, labels) for _, row in rows.assign(vanishes=vanishes(rows)).iterrows()],
+        row_height=32 if has_length else 26,
         least_width=260,
         x=Axis(label="Difference in the topic’s share, in points"),
         key=key if len(key) > 1 else {},
@@ -226,6 +233,32 @@ def _main_effects(effects: pd.DataFrame, labels: dict[int, str], facts: Facts) -
         else "The largest differences in a topic’s share of a text, per unit of a variable or against its reference"
     )
     yield Chart("main_effects", "The largest effects on writing", f"{text}, with 95% intervals.", picture)
+
+
+def _claim(effect: pd.Series, labels: dict[int, str]) -> str:
+    topic = f"“{labels[effect['topic']]}”"
+    if not effect["is_clear"]:
+        return f"{effect['term']}: no clear difference, at most in {topic}"
+    way = "more" if effect["estimate"] > 0 else "less"
+    return f"{effect['term']}: {way} {topic}{when(effect['vanishes'], ', but not clearly at equal length')}"
+
+
+def _main_topics(topics: pd.DataFrame, labels: dict[int, str]) -> Chart:
+    ranked = topics.assign(stable=is_stable(topics)).sort_values(["stable", "proportion"], ascending=False)
+    shown = ranked.head(_MAIN_TOPICS)
+    drawn = marks.bars(
+        [shown["proportion"].where(shown["stable"] == stable) for stable in (True, False)], [BLUE, GREY], stacked=True
+    )
+    picture = Picture(
+        panels=[Panel(drawn, values=[percent(share) for share in shown["proportion"]])],
+        rows=[labels[topic] for topic in shown["topic"]],
+        row_height=22,
+        x=Axis(label="Mean share of a text", low=0, percent=True),
+    )
+    text = "Each topic’s mean share of a text." + when(
+        len(shown) < len(topics), f" {len(shown)} of {len(topics)} are shown."
+    )
+    return Chart("main_topics", "The main topics", text, picture)
 
 
 def _borrowing(borrowing: pd.DataFrame, labels: dict[int, str]) -> Picture:

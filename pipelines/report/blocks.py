@@ -113,7 +113,8 @@ class Chapter:
         A plain text has minor weight. The headline's answer is a finding too, and is not repeated here.
     blocks : sequence of Block
         Those before the first `Heading` are in view; keep them to one figure or table.
-    headline : Headline, optional
+    headline, second_headline : Headline, optional
+        The second comes after every chapter’s first, and its answer should be among the findings.
     analysed : str
         Such as "2,323 students, 30 items".
     cautions : sequence of str or Point
@@ -130,6 +131,7 @@ class Chapter:
     findings: Sequence[str | Point]
     blocks: Sequence[Block]
     headline: Headline | None = None
+    second_headline: Headline | None = None
     analysed: str = ""
     cautions: Sequence[str | Point] = ()
     methods: str = ""

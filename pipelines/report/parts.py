@@ -18,9 +18,11 @@ _LIBRARIES = {"python": "Python", "numpy": "NumPy", "scipy": "SciPy", "numba": "
 # The steps' cautions are plain sentences. Those that speak of these things come first, in this order.
 _GRAVEST = re.compile(
     r"(earlier diagnosis)|(not converge)|(not identif|cannot be identif)|(not determine|undetermined)"
-    r"|(answer key|wrong key|keyed|drift|reversed)",
+    r"|(key is probably wrong|drift|reversed)|(to judge single students)|(answer key)",
     re.IGNORECASE,
 )
+_SLIGHT = re.compile(r"answered no item that requires")
+_IN_QUOTES = re.compile(r'"([^"]*)"')
 
 
 @dataclass(frozen=True, kw_only=True, eq=False)
@@ -53,7 +55,7 @@ class Part:
     def cautions(self) -> list[Point]:
         given = () if self.number else self.results.facts.get("cautions", ())
         said = {point.text for point in self.findings}
-        found = [Point(text, Weight.DECISIVE) if self._is_grave(text) else text for text in given]
+        found = map(self._by_gravity, given)
         ranked = self._weighed([*found, *self.chapter.cautions], Weight.MINOR if self.is_side_issue else Weight.MAJOR)
         return [point for point in ranked if point.text not in said]
 
@@ -72,20 +74,19 @@ class Part:
         facts, students = self.results.facts, self.results.student_tables
         if self.number or "losses" in facts:
             return () if self.number else facts["losses"]
-        return (
-            losses(students["excluded"], facts["n_students"])
-            if "excluded" in students and "n_students" in facts
-            else ()
-        )
+        n_kept = facts.get("n_documents") or facts.get("n_students")
+        return losses(students["excluded"], n_kept) if n_kept and "excluded" in students else ()
 
-    def _is_grave(self, caution: str) -> bool:
-        return _gravity(caution) <= (1 if self.is_side_issue else _GRAVEST.groups)
+    def _by_gravity(self, caution: str) -> str | Point:
+        if _gravity(caution) <= (1 if self.is_side_issue else _GRAVEST.groups):
+            return Point(caution, Weight.DECISIVE)
+        return Point(caution, Weight.MINOR) if _SLIGHT.search(caution) else caution
 
     def _weighed(self, points: Iterable[str | Point], usual: Weight) -> list[Point]:
         weights: dict[str, Weight] = {}
         for text, weight in (point if isinstance(point, Point) else Point(point, usual) for point in points):
             if text:
-                weights.setdefault(self.results.without_folders(text), weight)
+                weights.setdefault(_IN_QUOTES.sub(r"“\1”", self.results.without_folders(text)), weight)
         return [Point(*pair) for pair in weights.items()]
 
 
@@ -95,6 +96,12 @@ def _distinct(pairs: Iterable[tuple[Part, Point]]) -> list[tuple[Part, Point]]:
     for part, point in pairs:
         firsts.setdefault(point.text, (part, point))
     return list(firsts.values())
+
+
+def _rank(part: Part, caution: Point) -> float:
+    """Among cautions of one weight. What a chapter calls decisive itself follows what makes every number doubtful."""
+    is_own = caution in part.chapter.cautions and caution.weight == Weight.DECISIVE
+    return min(_gravity(caution.text), 4.5) if is_own else _gravity(caution.text)
 
 
 def _gravity(caution: str) -> int:
@@ -136,7 +143,9 @@ class Report:
     @cached_property
     def headlines(self) -> list[tuple[Part, Headline]]:
         leading = [part for part in self.parts if not part.is_side_issue]
-        return [(part, part.chapter.headline) for part in leading if part.chapter.headline][:_MOST_HEADLINES]
+        firsts = [(part, part.chapter.headline) for part in leading if part.chapter.headline]
+        seconds = [(part, part.chapter.second_headline) for part in leading if part.chapter.second_headline]
+        return [*firsts, *seconds][:_MOST_HEADLINES]
 
     @cached_property
     def first_findings(self) -> list[tuple[Part, Point]]:
@@ -150,11 +159,17 @@ class Report:
     def cautions(self) -> list[tuple[Part, Point]]:
         """The weightiest first. One that several steps give is listed once."""
         every = [(part, point) for part in self.parts for point in part.cautions]
-        return _distinct(sorted(every, key=lambda pair: (-pair[1].weight, _gravity(pair[1].text))))
+        return _distinct(sorted(every, key=lambda pair: (-pair[1].weight, _rank(*pair))))
 
     @property
     def first_cautions(self) -> list[tuple[Part, Point]]:
-        return [pair for pair in self.cautions if pair[1].weight > Weight.MINOR][:_FIRST_CAUTIONS]
+        """The weightiest, but only one of each grave kind: that the model is not identified need be said once."""
+        firsts: dict[int | str, tuple[Part, Point]] = {}
+        for part, point in self.cautions:
+            if point.weight > Weight.MINOR:
+                gravity = _gravity(point.text)
+                firsts.setdefault(gravity if gravity <= _GRAVEST.groups else point.text, (part, point))
+        return list(firsts.values())[:_FIRST_CAUTIONS]
 
     @cached_property
     def figures(self) -> dict[Figure, int]:

@@ -116,7 +116,7 @@ def intervals(tables: Sequence[pd.DataFrame], *, reference: float | None = 0.0) 
     """In each row, each series' estimate, lower and upper limit: the three columns of its table."""
     marks = [] if reference is None else [rule(x=reference)]
     for number, table in enumerate(tables):
-        rows = np.arange(len(table)) + (number - (len(tables) - 1) / 2) * 0.8 / len(tables)
+        rows = np.arange(len(table)) + (number - (len(tables) - 1) / 2) * 0.7 / len(tables)
         marks += interval(table, rows, series(number))
     return marks
 

@@ -38,7 +38,9 @@ def dif_finding(results: Results) -> Point:
     variable = results.facts["settings"].get("dif")
     between = "between the groups" + when(variable and variable != "given", f" of {quoted(variable)}")
     if not flagged:
-        return Point(f"No item was found to work differently {between}.", Weight.MINOR)
+        return Point(
+            "" if results.facts.get("dif_items_by_total_score") else f"No item was found to work differently {between}."
+        )
     dif = results.table("dif").reindex(columns=["item", "ets_class"])
     large = dif.loc[(dif["ets_class"] == "C") & dif["item"].isin(flagged), "item"].unique()
     return Point(
@@ -46,7 +48,8 @@ def dif_finding(results: Results) -> Point:
             f"Among students of equal standing, {counted(len(flagged), 'item')} work{when(len(flagged) == 1, 's')} "
             f"differently {between}: {names(flagged)}.",
             len(large) and f"The difference is large (ETS class C) for {names(large)}.",
-        )
+        ),
+        Weight.MINOR if results.folder == "lcdm" else Weight.MAJOR,  # a diagnosis has a caution that says so
     )
 
 

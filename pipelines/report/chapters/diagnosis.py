@@ -51,6 +51,7 @@ def chapters(results: Results) -> Iterator[Chapter]:
         title="Skills and mastery",
         analysed=f"{counted(facts['n_students'], 'student')}, {counted(facts['n_items'], 'item')}",
         headline=_headline(results, skills),
+        second_headline=groups.mastery_headline(results),
         findings=[
             *groups.mastery_findings(results),
             _profiles(results),

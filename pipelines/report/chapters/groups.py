@@ -20,7 +20,7 @@ from mixdiag.plots.wording import (
     significant,
     when,
 )
-from pipelines.report.blocks import Block, Heading, Point, table
+from pipelines.report.blocks import Block, Heading, Headline, Point, table
 from pipelines.report.results import Results
 
 _LEVEL = 0.05
@@ -44,6 +44,15 @@ def mastery_findings(results: Results) -> Iterator[Point]:
         yield Point(_group_finding(differences))
     if len(effects := results.table("covariate_effects")):
         yield Point(_covariate_finding(effects))
+
+
+def mastery_headline(results: Results) -> Headline | None:
+    if (figure := next(results.figures("mastery_by_group"), None)) is None:
+        return None
+    differences = results.table("group_differences")
+    answer = _group_finding(differences) if len(differences) else ""
+    caption = sentences("Lines are 95% intervals.", answer)
+    return Headline(f"How does mastery differ by {results.facts['groups']}?", answer, figure, caption)
 
 
 def _group_finding(differences: pd.DataFrame) -> str:

@@ -115,6 +115,7 @@ class _Items:
         self.rows = items.assign(quality=quality, is_weak=is_worth_revising(quality)).to_dict("records")
         tested = next((each for each in report.steps if "dif" in each.tables), step)
         self._dif, self._dif_items = _by_item(tested.tables.get("dif")), tested.facts.get("dif_items", ())
+        self._dif_by_total = tested.facts.get("dif_items_by_total_score", ())
         self._irt = _by_item(irt.tables["items"] if (irt := report.step("irt")) else None)
         self._chances = _by_item(of_the_key(step.table("probabilities")))
         self._suggested = _by_item(step.tables.get("qmatrix_validation"))
@@ -179,7 +180,10 @@ class _Items:
                 f"{'misfits' if row.get('misfit') is True else 'no misfit found'} (RMSD {number(row['rmsd'], 3)})",
             )
         if any(pd.notna(each["p_value"]) for each in self._dif.get(name, [])):
-            yield "Between groups", "differs" if name in self._dif_items else "no difference found"
+            yield (
+                "Between groups",
+                "differs" if name in (*self._dif_items, *self._dif_by_total) else "no difference found",
+            )
 
     def _weakness(self, row: Row, quality: float) -> Iterator[Fault]:
         if row.get("status") == "set aside":
@@ -191,10 +195,19 @@ class _Items:
             yield Fault("Tells little", text, True)
         for name, value in high_parameters(row["guess"], row["slip"]):
             cause = self._causes.get((str(row["item"]), name))
-            yield Fault(_TITLES[name], sentences(fault_in_words(name, value), cause and cause.text), False, cause)
+            if cause or quality >= WEAK_ITEM:  # else it has just been said
+                yield Fault(_TITLES[name], sentences(fault_in_words(name, value), cause and cause.text), False, cause)
 
     def _unfairness(self, name: str) -> Iterator[Fault]:
         if name not in self._dif_items:
+            if name in self._dif_by_total:
+                dif = max(self._dif[name], key=lambda each: abs(each["mh_delta"]) if pd.notna(each["mh_delta"]) else 0)
+                ahead, behind = (dif["group"], dif["reference"])[:: 1 if dif["mh_delta"] > 0 else -1]
+                text = (
+                    f"Among students with the same total score, {quoted(ahead)} does much better on it than "
+                    f"{quoted(behind)} (ETS class C). That may be a real difference in the skill that it measures."
+                )
+                yield Fault("Differs at equal total score", text, True)
             return
         dif = max(
             (each for each in self._dif[name] if pd.notna(each["difference"])), key=lambda each: abs(each["difference"])
@@ -220,8 +233,11 @@ class _Items:
                 yield Fault("May need other skills", f"The answers fit better if it requires {each['suggested']}.")
 
     def _option_faults(self, name: str) -> Iterator[Fault]:
+        options = self._options.get(name, [])
+        has_likely_key = any(each["flag"] == "likely key" for each in options)
         for flag, (title, text, is_serious) in _OPTION_FAULTS.items():
-            if labels := [each["option"] for each in self._options.get(name, []) if each["flag"] == flag]:
+            labels = [each["option"] for each in options if each["flag"] == flag]
+            if labels and not (has_likely_key and flag == "doubtful key"):
                 yield Fault(title, text.format(joined(labels, conjunction="or")), is_serious)
 
 

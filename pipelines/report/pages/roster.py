@@ -118,7 +118,7 @@ class Roster:
     def columns(self) -> list[Column]:
         columns = list(self._groups())
         if self.diagnosis and self.diagnosis is not self.growth:
-            columns += self._skills(self._analysed["profiles"])
+            columns += self._skills(self.diagnosis, self._analysed["profiles"])
             columns += self._writing_used(self._analysed["profiles"])
         if self.growth:
             columns += self._paths(self.growth, has_verdicts=self.diagnosis is not self.growth)
@@ -141,10 +141,12 @@ class Roster:
                 "class" if name == classes else "group", name, self._known[name], np.arange(len(self.ids))
             )
 
-    def _skills(self, profiles: pd.DataFrame) -> Iterator[Column]:
+    def _skills(self, step: Results, profiles: pd.DataFrame) -> Iterator[Column]:
         rows = self.rows_of(profiles)
         for skill in _skills_in(profiles):
             states, percents = _states(profiles, skill)
+            if skill in step.facts.get("undetermined", ()) and f"p_{skill}_lower" not in profiles:
+                states[:] = NOT_DETERMINED  # the chances are one set of many that fit equally well
             if (is_open := states == NOT_DETERMINED).any():
                 states[is_open & self._is_untested(skill)[rows]] = NOT_TESTED
             yield Column("skill", skill, STATES, self.spread(states, rows), self.spread(percents, rows))

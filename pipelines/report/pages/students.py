@@ -21,6 +21,7 @@ from pipelines.report.results import Results
 
 _CLASS_FOLDER = "confidential/classes"
 _MOST_WITH_DETAILS = 100_000  # students in the full list. Beyond that, answers and writing are in the class files alone
+_RELIABLE = 0.7
 _LONGEST_FILE_NAME = 60
 _RESERVED = re.compile(r"(con|prn|aux|nul|com\d|lpt\d)(\.|$)", re.IGNORECASE)  # on Windows
 
@@ -111,6 +112,9 @@ def _notes(roster: Roster) -> Iterator[str]:
         yield f"This test’s items cannot settle every skill, so use these verdicts only as hints.{which}"
     elif "accuracy" in step.table("attributes") and len(accuracy := step.tables["attributes"]["accuracy"].dropna()):
         yield f"A verdict on a skill is right for about {span(accuracy, percent)} of students."
+    skills = step.table("attributes").reindex(columns=["attribute", "reliability"])
+    if len(rough := skills["attribute"][skills["reliability"].astype(float) < _RELIABLE]):
+        yield f"The test measures {names(rough)} too roughly to judge a student by it alone."
     if step.facts.get("converged") is False:
         yield "The analysis did not finish properly, so all of this is provisional."
     if drifting := step.facts.get("drifting_items"):

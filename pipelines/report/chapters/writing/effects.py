@@ -5,7 +5,7 @@ from collections.abc import Iterator, Mapping, Sequence
 import pandas as pd
 
 from mixdiag.plots.drawing import Facts
-from mixdiag.plots.topics import LEVEL, corrected, is_made_of, is_stable, largest_first, stands_alone
+from mixdiag.plots.topics import LEVEL, corrected, is_made_of, is_stable, largest_first, stands_alone, vanishes
 from mixdiag.plots.wording import joined, names, points, points_range, profile_in_words, quoted, sentences, when
 from pipelines.report.blocks import Block, Heading, Paragraph, Point, Weight, table
 from pipelines.report.results import Results
@@ -22,7 +22,10 @@ def subject(term: str, facts: Facts) -> str:
         return ""
     if term in facts["effects"]["attributes"]:
         return f"Mastery of {quoted(term)}"
-    return f"{quoted(term)}, against its reference level," if "[" in term else f"One unit more of {quoted(term)}"
+    variable, _, level = term.removesuffix("]").partition("[")
+    if level:
+        return f"{quoted(variable)} being {quoted(level)}, against its reference level,"
+    return f"One unit more of {quoted(term)}"
 
 
 def direction(effect: pd.Series) -> str:
@@ -39,12 +42,6 @@ def size(effect: pd.Series) -> str:
 def scope(facts: Facts) -> str:
     held = when(len(facts["terms"]) > 2, ", other terms being equal")
     return held + when(facts["effects"]["among_essays_kept"], ", among the essays kept")
-
-
-def _vanishes(effects: pd.DataFrame) -> pd.Series:
-    """The effects that are no longer clear, or change their sign, among texts of equal length."""
-    held = effects.reindex(columns=["estimate_equal_length", "p_adjusted_equal_length"]).astype(float)
-    return (held["p_adjusted_equal_length"] >= LEVEL) | (held["estimate_equal_length"] * effects["estimate"] < 0)
 
 
 def findings(results: Results, called: Mapping[int, str]) -> Iterator[Point]:
@@ -83,17 +80,18 @@ def _of_term(term: str, clear: pd.DataFrame, facts: Facts, called: Mapping[int, 
             f"The term {quoted(term)} has a clear effect on topic {joined(sorted(clear['topic']))}. It cannot be read "
             "alone, as its variables are in other terms too: ask for a contrast."
         )
-    largest, others, vanishes = clear.iloc[0], clear[1:].sort_values("topic"), _vanishes(clear)
+    largest = clear.iloc[0]
+    others = clear[1:].sort_values("topic")
     rest = [
         f"{way} of {_topics(topics)}"
         for way, sign in (("more", 1), ("less", -1))
         if len(topics := others.loc[sign * others["estimate"] > 0, "topic"])
     ]
-    gone = sorted(clear.loc[vanishes, "topic"])
+    gone = sorted(clear.loc[vanishes(clear), "topic"])
     return sentences(
         f"{compared} goes with {direction(largest)} of {called[largest['topic']]}, {size(largest)}{scope(facts)}.",
         rest and f"It also goes with {', and '.join(rest)}.",
-        gone and f"Among texts of equal length, this vanishes{when(not vanishes.all(), f' for {_topics(gone)}')}.",
+        gone and f"Among texts of equal length, this vanishes{when(len(gone) < len(clear), f' for {_topics(gone)}')}.",
     )
 
 

@@ -45,11 +45,13 @@ def _chapter(results: Results, prompt: str = "") -> Chapter:
     called = {topic: f"topic {topic} ({quoted(label)})" for topic, label in labels.items()}
     found = list(effects.findings(results, called))
     described = _topics(results, labels)
-    headline = _headline(results, described, found)
+    headlines = _headlines(results, described, found)
+    headlines = [each._replace(question=each.question + when(prompt, f" ({prompt})")) for each in headlines]
     return Chapter(
         title="Writing",
         analysed=_analysed(results.facts),
-        headline=headline._replace(question=f"{headline.question} ({prompt})") if prompt else headline,
+        headline=headlines[0],
+        second_headline=headlines[1] if headlines[1:] and not prompt else None,
         findings=[
             *found,
             described,
@@ -87,17 +89,17 @@ def _overview(results: Results, prompts: Mapping[str, Results], written: Mapping
     )
 
 
-def _headline(results: Results, described: str, found: list[Point]) -> Headline:
+def _headlines(results: Results, described: str, found: list[Point]) -> list[Headline]:
+    """What goes with topic use, if there is a figure of that; and the topics, unless mastery is the question."""
+    figure = next(results.figures("main_topics"), None)
+    caption = sentences(figure and figure.chart.description, _stability(results))
+    topics = Headline("What do students write about?", described, figure, caption)
     if (figure := next(results.figures("main_effects"), None)) is None:
-        caption = sentences("Each topic’s share of a text. The dot and the figure are its mean.", _stability(results))
-        return Headline("What do students write about?", described, next(results.figures("topic_use"), None), caption)
-    question = (
-        "How do masters write differently?"
-        if results.facts["effects"]["attributes"]
-        else "What goes with what students write?"
-    )
-    caption = sentences(figure.chart.description, "These are associations, not causes.")
-    return Headline(question, found[0].text, figure, caption)
+        return [topics]
+    caption = sentences(figure.chart.description, "These are associations.")
+    if results.facts["effects"]["attributes"]:
+        return [Headline("How do masters write differently?", found[0].text, figure, caption)]
+    return [topics, Headline("What goes with what they write?", found[0].text, figure, caption)]
 
 
 def _stability(results: Results) -> str:
@@ -105,9 +107,13 @@ def _stability(results: Results) -> str:
     if "stable" not in topics or topics["stable"].isna().all():
         return ""
     if (n_stable := int(is_stable(topics).sum())) == len(topics):
-        return "All of them recur when students are left out."
-    recur = f"{n_stable or 'None'} of them {'recurs' if n_stable < 2 else 'recur'} when students are left out"
-    return f"{recur}; findings are drawn only from topics that do."
+        return "Every topic recurs when some students are left out."
+    if not n_stable:
+        return "No topic recurs when some students are left out, so no finding is drawn from them."
+    recur = (
+        f"Only {n_stable} of the {len(topics)} {'recurs' if n_stable == 1 else 'recur'} when some students are left out"
+    )
+    return f"{recur}; findings are drawn from {'it' if n_stable == 1 else 'these'} alone."
 
 
 def _topics(results: Results, labels: Mapping[int, str]) -> str:
@@ -122,7 +128,7 @@ def _topics(results: Results, labels: Mapping[int, str]) -> str:
         if results.facts["search"]
         else "as asked"
     )
-    which = "Their mean shares of a text are" if len(shown) == len(stable) else "The largest shares are"
+    which = "Mean shares of a text" if len(shown) == len(stable) else "The largest shares"
     return sentences(
         f"The writing is described by {len(topics)} topics, {how}.",
         _stability(results),
