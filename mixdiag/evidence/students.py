@@ -58,9 +58,9 @@ class WithWriting(Classification):
         """Students x attributes: what writing adds."""
         return self.readings.evidence(self.odds)
 
-    def by_block(self, read: Callable[[slice, np.ndarray], Value]) -> Iterator[Value]:
-        log_odds, patterns = self.log_odds, self.model.patterns
-        return self.by_items.by_block(lambda rows, known: read(rows, with_evidence(known, log_odds[rows], patterns)))
+    def _by_block(self, read: Callable[[slice, np.ndarray], Value]) -> Iterator[Value]:
+        log_odds, patterns = self.log_odds, self.model.patterns[self._posterior_of.classes]
+        return super()._by_block(lambda rows, known: read(rows, with_evidence(known, log_odds[rows], patterns)))
 
     @cached_property
     def profiles(self) -> pd.DataFrame:
