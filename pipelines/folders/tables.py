@@ -6,7 +6,6 @@ from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from functools import cache
 from itertools import groupby
-from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -16,6 +15,7 @@ from mixdiag.data.reading.formulas import protect
 _CHUNK_BYTES = 1 << 21
 _FIVE_DIGITS = 100_000
 _NEEDS_QUOTES = re.compile(r'[,;\t"\r\n]')  # a spreadsheet may split at any of these, and find a formula after it
+_MAY_BE_FORMULA = re.compile("\0['=@+-]")
 
 
 @dataclass(frozen=True)
@@ -57,11 +57,23 @@ def text_columns(table: pd.DataFrame) -> list[str]:
     return [name for name, kind in kinds.items() if kind not in numeric]
 
 
-def _field(value: Any) -> str:
+def _field(value: object) -> str:
     if isinstance(value, float | int | np.number):
         return str(value)
     text = protect(str(value))
     return '"' + text.replace('"', '""') + '"' if _NEEDS_QUOTES.search(text) else text
+
+
+def _encoded(values: pd.Series | pd.Index) -> list[bytes]:
+    """The fields of `values`. Numbers, and text that needs no quote or apostrophe, are done in one piece."""
+    items = values.tolist()
+    is_number = values.dtype.kind in "iuf"
+    if items and (is_number or values.dtype == "str"):
+        whole = "\0".join(map(repr, items) if is_number else items)
+        is_plain = is_number or not (_NEEDS_QUOTES.search(whole) or _MAY_BE_FORMULA.search(f"\0{whole}"))
+        if is_plain and whole.count("\0") == len(items) - 1:
+            return whole.encode(errors="replace").split(b"\0")
+    return [_field(item).encode(errors="replace") for item in items]
 
 
 def _fields(column: pd.Series) -> _Block:
@@ -70,8 +82,7 @@ def _fields(column: pd.Series) -> _Block:
         codes, values = np.where(column.isna(), -1, np.arange(len(column))), column
     else:
         codes, values = pd.factorize(column)
-    formatted = map(repr if column.dtype.kind in "iuf" else _field, values.tolist())
-    fields = [field.encode(errors="replace") for field in formatted] + [b""]
+    fields = [*_encoded(values), b""]
     width = max(map(len, fields)) + 1
     levels = np.array(fields, dtype=f"S{width}" if width < 64 else object)
 

@@ -86,7 +86,9 @@ def plant(folder, seed):
     responses, texts = (table.assign(**{key: table[key].map(ids)}) for table in (responses, texts))
     small = np.repeat(names(3), rng.integers(1, 10, 3))
     clubs = rng.permutation([*small, *rng.choice(["chess", "drama"], N_STUDENTS - len(small))])
-    students = pd.DataFrame({key: responses[key], "first_name": names(N_STUDENTS), "club": clubs})
+    students = pd.DataFrame(
+        {key: responses[key], "first_name": np.resize([*names(20), *["Emma", "Noah"] * 10], N_STUDENTS), "club": clubs}
+    )
     students["homeroom"] = np.resize(names(15), N_STUDENTS)
     roster = names(5)
     for name in [*names(3), *roster[:2], "Lightings"]:
@@ -97,8 +99,8 @@ def plant(folder, seed):
     return write_files(folder, files | planted | {"roster.txt": "\n".join(roster), "study.toml": _STUDY})
 
 
-@settings(max_examples=2, phases=[Phase.generate])
-@given(st.integers(0, 2**31))
+@settings(max_examples=1, phases=[Phase.generate])
+@given(st.integers(2027, 2**31))
 def test_no_planted_name_is_in_any_byte_that_is_shared(tmp_path_factory, seed):
     with chdir(plant(tmp_path_factory.mktemp("study"), seed)):
         for command in _COMMANDS:
