@@ -3,7 +3,7 @@
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass, replace
 from functools import cached_property
-from typing import NamedTuple, TypeVar
+from typing import NamedTuple, Protocol, TypeVar
 
 import numpy as np
 import pandas as pd
@@ -30,6 +30,18 @@ _WIDEST_POSTERIOR = 256  # classes; above this the table lists each student's li
 _LISTED_CLASSES = 32
 _LEAST_LISTED = 1e-4  # a probability
 _MOST_CONFUSED = 1024  # classes, above which too few students share a profile to estimate its consistency
+
+
+class Calibration(Protocol):
+    """What a fit knows of its own uncertainty. It is asked only once a student's result is needed."""
+
+    @property
+    def draws(self) -> Draws | None:
+        """The posterior draws to average over."""
+
+    @property
+    def arbitrary(self) -> tuple[str, ...]:
+        """The attributes on which the design permits no verdict."""
 
 
 class _Listing(NamedTuple):
@@ -60,8 +72,8 @@ class Classification:
         The estimates.
     sample : Sample
         The students.
-    find_draws : callable, optional
-        Gives the posterior draws to average over, or None. It is called only once a student's result is needed.
+    calibration : Calibration, optional
+        The fit that gave the estimates. Without it they are taken as known.
     use_background : bool, default False
         Whether the students' groups or covariates enter their results.
     cautions : tuple of str
@@ -70,7 +82,7 @@ class Classification:
 
     model: ClassModel
     sample: Sample
-    find_draws: Callable[[], Draws | None] | None = None
+    calibration: Calibration | None = None
     use_background: bool = False
     cautions: tuple[str, ...] = ()
 
@@ -81,19 +93,26 @@ class Classification:
         return softmax(self.sample.design[self.sample.rows[rows]] @ self.model.logits)
 
     @cached_property
-    def evidence(self) -> np.ndarray:
+    def _answered(self) -> np.ndarray:
         """Students x attributes: whether the student attempted a modelled step that requires the attribute."""
         steps = self.model.steps
         return has_evidence(steps.expand(self.sample.scores) >= 0, steps.needs(self.model.qmatrix))
 
     @cached_property
+    def evidence(self) -> np.ndarray:
+        """Students x attributes: whether the student's answers can show mastery of the attribute."""
+        arbitrary = self.calibration.arbitrary if self.calibration else ()
+        return self._answered & ~np.isin(self.model.qmatrix.attributes, arbitrary)
+
+    @cached_property
     def reader(self) -> ProfileReader:
+        """Turns class probabilities into the columns of `profiles`."""
         return ProfileReader(self.model.patterns, self.model.qmatrix.attributes, self.model.twins)
 
     @cached_property
     def _posterior_of(self) -> ClassPosterior:
         return ClassPosterior(
-            self.model, self.find_draws() if self.find_draws else None, use_background=self.use_background
+            self.model, self.calibration.draws if self.calibration else None, use_background=self.use_background
         )
 
     def _by_block(self, read: Callable[[slice, np.ndarray], Value]) -> Iterator[Value]:
@@ -105,7 +124,7 @@ class Classification:
             return read(rows, posterior_of(self.model.steps.expand(sample.scores[rows]), design))
 
         with single_threaded_blas():
-            widest = max(posterior_of.width, len(self.model.steps))
+            widest = max(len(posterior_of.classes), len(self.model.steps))
             yield from map_blocks(read_block, row_blocks(len(sample.ids), widest, at_least=128))
 
     def posterior(self) -> np.ndarray:
@@ -125,8 +144,8 @@ class Classification:
         steps, posterior_of = self.model.steps.expand(self.sample.scores), self._posterior_of
         if posterior_of.draws is None:
             return log_likelihoods(steps, self.model.success), self.model.proportions
-        alike = Classification(self.model, self.sample, self.find_draws) if self.use_background else self
-        prior = posterior_of.prior
+        alike = Classification(self.model, self.sample, self.calibration) if self.use_background else self
+        prior = posterior_of(np.full_like(steps[:1], -1))[0]  # of a student who answered nothing
         return np.log(np.maximum(alike.posterior() / np.maximum(prior, 1e-300), 1e-300)), prior
 
     def posterior_table(self) -> pd.DataFrame:
@@ -228,8 +247,10 @@ class Classification:
         return accuracy, float((tally.profiles**2 / by_class).sum() / by_class.sum())
 
     def evidence_cautions(self) -> Iterator[str]:
-        """A caution for each attribute on which some students answered no item."""
-        for name, column in zip(self.model.qmatrix.attributes, self.evidence.T, strict=True):
+        """A caution for each attribute on which some students have no verdict for want of evidence."""
+        if self.calibration and (arbitrary := self.calibration.arbitrary):
+            yield f"Nobody has a verdict on {listing(arbitrary)}: the test does not determine who has mastered what."
+        for name, column in zip(self.model.qmatrix.attributes, self._answered.T, strict=True):
             if not column.any():
                 yield f'No item that requires "{name}" was answered, so nobody has a verdict on it.'
             elif count := np.count_nonzero(~column):

@@ -17,7 +17,7 @@ from mixdiag.diagnosis.estimation.em import Problem
 from mixdiag.diagnosis.parameters import ClassModel, Draws
 from mixdiag.diagnosis.specification import Specification
 from mixdiag.diagnosis.uncertainty.derivatives import Derivatives
-from mixdiag.diagnosis.uncertainty.identifiability import Identification
+from mixdiag.diagnosis.uncertainty.identifiability import NOT_IDENTIFIED, Identification
 from mixdiag.diagnosis.uncertainty.inference import Inference
 from mixdiag.latent.likelihood import SAME_MAXIMUM
 from mixdiag.latent.sample import Sample
@@ -48,7 +48,7 @@ class LCDMFit:
     def students(self) -> Classification:
         """The students under the model."""
         sample = students_needed(self.sample, "students' profiles or responses")
-        return Classification(self.model, sample, self.find_draws, self.use_background)
+        return Classification(self.model, sample, self, self.use_background)
 
     @cached_property
     def draws(self) -> Draws | None:
@@ -65,9 +65,25 @@ class LCDMFit:
                 share=self.averaged,
             )
 
-    def find_draws(self) -> Draws | None:
-        """`draws`, for those who may never need them."""
-        return self.draws
+    @cached_property
+    def arbitrary(self) -> tuple[str, ...]:
+        """The attributes on which other parameters that fit equally well would give other verdicts.
+
+        Those on which profiles respond alike are not among them for that, since their probabilities have bounds.
+        """
+        if self.identification.verdict[0] != NOT_IDENTIFIED:
+            return ()
+        model, inference = self.model, self.inference
+        is_known = np.broadcast_to(
+            inference.is_identified(lambda d: d.padded(items=d.of_cells)), self.problem.items.n_cells
+        )
+        known_steps = is_known[self.problem.items.cells].all(axis=1)
+        is_arbitrary = ~model.steps.needs(model.qmatrix)[known_steps].any(axis=0)
+        is_arbitrary[list(self.identification.exchangeable)] = True
+        if model.pooled is None:
+            has_rate = inference.is_identified(lambda d: d.padded(structure=model.patterns.T @ d.of_proportions()))
+            is_arbitrary |= ~has_rate & ~self.students.reader.is_open.any(axis=0)
+        return tuple(name for name, chosen in zip(model.qmatrix.attributes, is_arbitrary, strict=True) if chosen)
 
     @cached_property
     def problem(self) -> Problem:

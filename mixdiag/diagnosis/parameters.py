@@ -11,7 +11,7 @@ from mixdiag.core.errors import InputError, listing
 from mixdiag.core.inputs import TableSource
 from mixdiag.core.saving import saved
 from mixdiag.data import QMatrix, as_qmatrix
-from mixdiag.diagnosis.estimation.em import twin_sets
+from mixdiag.diagnosis.estimation.em import equivalence_sets
 from mixdiag.diagnosis.estimation.specification import given_parameters, given_success, item_models
 from mixdiag.diagnosis.profiles import class_patterns
 from mixdiag.latent.sample import Population
@@ -169,4 +169,4 @@ def draw_responses(success: np.ndarray, rng: np.random.Generator) -> np.ndarray:
 
 def alike_classes(success: np.ndarray) -> np.ndarray:
     """Number the sets of classes that have the same chance on every step."""
-    return twin_sets(np.rint(success * 1e6))
+    return equivalence_sets(np.rint(success * 1e6))

@@ -100,6 +100,7 @@ class LCDMResult(LCDMFit, Result):
         "diagnostics",
         "checks",
         "draws",
+        "arbitrary",
     )
 
     def with_students(self, table: pd.DataFrame) -> "LCDMResult":
@@ -163,7 +164,7 @@ class LCDMResult(LCDMFit, Result):
         sample, cautions = new_students(
             self.model, responses, students=students, use_background=use_background, layout=layout
         )
-        return Classification(self.model, sample, self.find_draws, use_background, cautions)
+        return Classification(self.model, sample, self, use_background, cautions)
 
     def classify(
         self,
@@ -362,6 +363,7 @@ def _without_draws(fields: Fields) -> Fields:
     """Release 0.1.0 averaged nothing, and let groups and covariates into every student's result."""
     return fields | {
         "draws": None,
+        "arbitrary": tuple(name for name, reason in fields["undetermined"].items() if "does not determine" in reason),
         "use_background": bool(fields["model"].population.predictors),
         "diagnostics": {"losses": [], **fields["diagnostics"]},
     }

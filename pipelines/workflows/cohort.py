@@ -8,7 +8,7 @@ import pandas as pd
 from mixdiag.core.errors import warn
 from mixdiag.core.inputs import TableSource
 from mixdiag.core.privacy import FEWEST_STUDENTS
-from mixdiag.data import Layout
+from mixdiag.data import Layout, as_responses
 from mixdiag.diagnosis import LCDMResult
 from mixdiag.diagnosis.checks.diagnostic import check_new_students
 from mixdiag.diagnosis.classification import Classification
@@ -17,7 +17,7 @@ from mixdiag.diagnosis.reporting.student_tables import score_table
 from mixdiag.diagnosis.reporting.summary import attribute_lines
 from pipelines.step import Step
 from pipelines.workflows.checks import with_cohort_checks
-from pipelines.workflows.roster import with_roster
+from pipelines.workflows.roster import with_left_out, with_roster
 
 
 def score(
@@ -30,7 +30,8 @@ def score(
     layout: Layout | None = None,
 ) -> Step:
     """Classify new students with a fitted model, into `scores/`. The parameters are those of `pipelines.score`."""
-    students = model.classification(new_data, students=covariates, use_background=use_background, layout=layout)
+    responses = as_responses(new_data, layout, items=model.model.qmatrix, allow_absent=True, beside=[classes])
+    students = model.classification(responses, students=covariates, use_background=use_background, layout=layout)
     sample, calibration, exclusions = students.sample, model.facts(), exclusion_facts(students.sample)
     attributes = _attributes(model, students)
     cautions = [
@@ -75,7 +76,8 @@ def score(
         settings={"layout": layout, "use_background": use_background},
     )
     step = with_cohort_checks(step, check_new_students(model.model, sample, model.checks))
-    return with_roster(step, sample.extras, classes=classes, groups=[model.model.population.groups])
+    known = sample.extras if classes is None else with_left_out(sample.extras, responses, covariates, layout)
+    return with_roster(step, known, classes=classes, groups=[model.model.population.groups])
 
 
 def _attributes(model: LCDMResult, students: Classification) -> pd.DataFrame:

@@ -90,6 +90,7 @@ def model_facts(fit: LCDMFit) -> ModelFacts:
     model, specification, population = fit.model, fit.specification, fit.model.population
     models = set(fit.item_models.values())
     criteria = information_criteria(fit.log_likelihood, fit.n_parameters, fit.n_students)
+    is_posterior = fit.method == "bayes" and specification.errors != "robust"
     return {
         "model": models.pop() if len(models) == 1 else "mixed",
         "method": fit.method,
@@ -98,7 +99,7 @@ def model_facts(fit: LCDMFit) -> ModelFacts:
         "hierarchy": [" > ".join(pair) for pair in specification.hierarchy],
         "monotone": specification.monotone,
         "prior": specification.prior,
-        "standard_errors": specification.errors,
+        "standard_errors": "posterior" if is_posterior else specification.errors,
         "weights": population.weights,
         "cluster": population.cluster,
         "strata": population.strata,

@@ -1,0 +1,79 @@
+import numpy as np
+import pandas as pd
+import pytest
+from scipy.special import expit
+
+import mixdiag as md
+from mixdiag.diagnosis.bayes import class_prior, item_prior, sampling
+from tests.diagnosis.simulated import QMATRIX, responses, success
+
+pytestmark = pytest.mark.filterwarnings("ignore::mixdiag.MixdiagWarning")
+
+CHANCES = ["p_a", "p_b", "p_c"]
+
+
+@pytest.mark.parametrize("structure", ["saturated", "independent"])
+def test_the_posterior_is_the_prior_weighted_by_the_likelihood(structure, monkeypatch):
+    rng, n = np.random.default_rng(0), 400_000
+    scores = np.array([[1, 1, 1]] * 4 + [[0, 0, 0]] * 2 + [[1, 0, 1], [1, 0, 0], [0, 1, 0], [1, 1, 0]])
+    level, level_spread, gain, gain_spread, _ = (c + s * rng.standard_t(df, (n, 1)) for c, s, df in item_prior._SHARED)
+    levels = level + level_spread * rng.standard_t(4, (n, 3))
+    gains = np.abs(gain * (1 + gain_spread * rng.standard_t(4, (n, 3))))
+    if structure == "saturated":
+        mean = expit(rng.normal(0, np.hypot(class_prior._ATTRIBUTE_SD, 0.1), n))
+        rate = rng.beta(2 * mean, 2 * (1 - mean))
+    else:
+        rate = expit(rng.normal(0, class_prior._RATE_SD, n))
+    low, high = expit(levels - gains / 2).clip(1e-9, 1 - 1e-9), expit(levels + gains / 2).clip(1e-9, 1 - 1e-9)
+    others, masters = (
+        share[:, None] * np.exp(np.log(p) @ scores.T + np.log1p(-p) @ (1 - scores.T))
+        for share, p in [(1 - rate, low), (rate, high)]
+    )
+    weights = (others + masters).prod(axis=1)
+    weights /= weights.sum()
+
+    monkeypatch.setattr(sampling, "_SWEEPS", (20_000, 20_000))
+    monkeypatch.setattr(sampling, "_DRAWS", (2_000, 2_000))
+    qmatrix = pd.DataFrame({"a": 1}, ["x", "y", "z"])
+    fit = md.LCDM(qmatrix, structure=structure).fit(pd.DataFrame(scores, columns=qmatrix.index))
+    np.testing.assert_allclose(fit.profiles["p_a"], weights @ (masters / (others + masters)), atol=0.025)
+    np.testing.assert_allclose(fit.items["guess"], weights @ low, atol=0.02)
+    np.testing.assert_allclose(fit.items["guess_se"], np.sqrt(weights @ (low - weights @ low) ** 2), atol=0.015)
+    assert fit.attributes["se"][0] == pytest.approx(np.sqrt(weights @ (rate - weights @ rate) ** 2), abs=0.015)
+
+
+@pytest.mark.parametrize(
+    ("truth", "options"),
+    [
+        ("lcdm", {}),
+        ("lcdm", {"monotone": False}),
+        ("dino", {"model": "dino", "structure": "higher-order"}),
+        ("crum", {"model": "crum"}),
+        ("rrum", {"model": "rrum"}),
+        ("dina", {"model": "nida"}),
+    ],
+)
+def test_with_many_students_the_posterior_sits_at_the_maximum(truth, options):
+    scores = responses(1500, truth)
+    bayes, ml = (md.LCDM(QMATRIX, method=method, starts=1, **options).fit(scores) for method in ("bayes", "ml"))
+    assert np.abs(bayes.model.success - ml.model.success).mean() < 0.015
+    assert np.abs(bayes.profiles[CHANCES] - ml.profiles[CHANCES]).mean(axis=None) < 0.01
+    assert bayes.log_likelihood == ml.log_likelihood
+    assert (bayes.attributes["se"] / ml.attributes["se"]).between(0.7, 1.3).all()
+
+
+def test_the_order_of_students_items_and_attributes_changes_no_draw():
+    scores = responses(30)
+    models = {"*": "lcdm", "q12": "crum", "q9": "nida", "q10": "nida", "q11": "rrum"}
+    usual = md.LCDM(QMATRIX, model=models).fit(scores)
+    other = md.LCDM(QMATRIX.iloc[::-1, ::-1], model=models).fit(scores.iloc[::-1, ::-1])
+    np.testing.assert_allclose(other.profiles[CHANCES].iloc[::-1], usual.profiles[CHANCES], atol=1e-9)
+
+
+def test_fixed_items_stay_as_they_are_given():
+    calibration = md.LCDM(QMATRIX, starts=1).fit(responses(1500))
+    fit = md.LCDM(QMATRIX, fixed=calibration).fit(responses(25, seed=1))
+    assert fit.method == "bayes"
+    np.testing.assert_allclose(fit.draws.success[-1][fit.draws.cells], calibration.model.success, atol=1e-6)
+    assert np.abs(fit.model.success - success()).mean() < 0.04
+    assert fit.attributes["se"].between(0.05, 0.13).all()
