@@ -17,6 +17,7 @@ from mixdiag.diagnosis.reporting.student_tables import score_table
 from mixdiag.diagnosis.reporting.summary import attribute_lines
 from pipelines.step import Step
 from pipelines.workflows.checks import with_cohort_checks
+from pipelines.workflows.evidence import with_new_writing, with_writing_findings
 from pipelines.workflows.roster import with_left_out, with_roster
 
 
@@ -26,12 +27,14 @@ def score(
     *,
     covariates: Sequence[TableSource] = (),
     classes: str | None = None,
+    writing: TableSource | None = None,
     use_background: bool = False,
     layout: Layout | None = None,
 ) -> Step:
     """Classify new students with a fitted model, into `scores/`. The parameters are those of `pipelines.score`."""
     responses = as_responses(new_data, layout, items=model.model.qmatrix, allow_absent=True, beside=[classes])
     students = model.classification(responses, students=covariates, use_background=use_background, layout=layout)
+    students = with_new_writing(model, students, writing, layout)
     sample, calibration, exclusions = students.sample, model.facts(), exclusion_facts(students.sample)
     attributes = _attributes(model, students)
     cautions = [
@@ -75,6 +78,7 @@ def score(
         inputs=[new_data, *covariates, layout and layout.key],
         settings={"layout": layout, "use_background": use_background},
     )
+    step = with_writing_findings(step, students, writing)
     step = with_cohort_checks(step, check_new_students(model.model, sample, model.checks))
     known = sample.extras if classes is None else with_left_out(sample.extras, responses, covariates, layout)
     return with_roster(step, known, classes=classes, groups=[model.model.population.groups])
