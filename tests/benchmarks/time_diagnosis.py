@@ -1,9 +1,12 @@
-"""The LCDM family against R's CDM and Python's mirt: the whole of `fit` from one start, on data already in memory.
+"""The LCDM family: the whole of `fit`, on data already in memory, and whole commands.
 
-R's GDINA is not packaged where CDM is. Where it was faster than CDM in earlier side-by-side runs, its time is
-estimated from CDM's here and that ratio.
+Cases named "defaults" run beside release 0.1.0, if MIXDIAG_BASELINE names a folder with its source. The others are from
+one start, beside R's CDM and Python's mirt. R's GDINA is not packaged where CDM is, so its time is estimated from that
+of 0.1.0 or of CDM here, and their ratio in earlier side-by-side runs.
 """
 
+import json
+import os
 import sys
 import warnings
 from dataclasses import replace
@@ -19,9 +22,26 @@ from scipy.special import expit
 import mixdiag as md
 from mixdiag.data import as_test
 from mixdiag.latent.likelihood import ResponsePatterns, expected_counts
-from tests.benchmarks.harness import DATA, Case, Run, in_r, timed
+from tests.benchmarks.harness import DATA, Case, NotInstalled, Run, in_r, timed
 
 GDINA_OVER_CDM = {"ecpe": 0.65 / 2.9, "dtmr": 0.32 / 1.0, "50,000 x 60 x 6": 5.7 / 23.7}
+NINE, HARD_NINE, FIFTEEN = "1,500 x 37 x 9", "1,500 x 37 x 9, hard", "5,000 x 60 x 15, conjunctive"
+GDINA_OVER_BASELINE = {"ecpe": 0.45 / 0.044, "spisa": 0.30 / 0.11, NINE: 18 / 11, HARD_NINE: 18 / 11}
+SOURCES = {"ours": Path(__file__).parents[2], "0.1.0": os.environ.get("MIXDIAG_BASELINE")}
+DEFAULT_FIT = """
+import statistics, sys, time, warnings
+import mixdiag as md
+from mixdiag.data import as_test
+warnings.simplefilter("ignore")
+responses, qmatrix = as_test(sys.argv[1] + "/responses.csv", sys.argv[1] + "/qmatrix.csv")
+md.LCDM(qmatrix, starts=1, max_iterations=5).fit(responses)  # loads the compiled code
+times = []
+while sum(times) < 0.5:
+    started = time.perf_counter()
+    fit = md.LCDM(qmatrix).fit(responses)
+    times.append(time.perf_counter() - started)
+print(statistics.median(times), fit.log_likelihood)
+"""
 LCDM_IN_R = 'gdina(x, q, linkfct="logit", progress=FALSE)'
 OTHER_MODELS = [  # data, name, our options, CDM's call, mirt's model
     ("fraction", "DINA", {"model": "dina"}, "din(x, q, progress=FALSE)", "DINA"),
@@ -42,12 +62,15 @@ OTHER_MODELS = [  # data, name, our options, CDM's call, mirt's model
 _scratch = TemporaryDirectory()
 
 
-def write_simulated(folder, n_students, n_items, n_attributes, *, conjunctive=False):
-    """Correlated attributes; items that require one to three, with guesses and slips of 0.1 to 0.3."""
+def write_simulated(folder, n_students, n_items, n_attributes, *, conjunctive=False, hard=False):
+    """Correlated attributes; items that require one to three, with guesses and slips of 0.1 to 0.3.
+
+    If `hard`, no item is kept to one attribute and some require four, which gives several maxima.
+    """
     rng = np.random.default_rng(0)
     required = np.tile(np.eye(n_attributes, dtype=int), (n_items // n_attributes + 1, 1))[:n_items]
-    for row in required[2 * n_attributes :]:
-        row[rng.choice(n_attributes, rng.integers(3), replace=False)] = 1
+    for row in required[0 if hard else 2 * n_attributes :]:
+        row[rng.choice(n_attributes, rng.integers(3 + hard), replace=False)] = 1
     mastered = rng.random((n_students, n_attributes)) < expit(1.5 * rng.normal(size=(n_students, 1)))
     scores = np.empty((n_students, n_items), np.int8)
     for item, (guess, slip) in enumerate(rng.uniform(0.1, 0.3, (n_items, 2))):
@@ -64,7 +87,9 @@ def write_simulated(folder, n_students, n_items, n_attributes, *, conjunctive=Fa
 def folder_of(name):
     if " x " not in name:
         return DATA / name
-    return write_simulated(Path(_scratch.name, name), *map(int, name.replace(",", "").split(" x ")))
+    size, _, kind = name.partition(", ")
+    shape = map(int, size.replace(",", "").split(" x "))
+    return write_simulated(Path(_scratch.name, name), *shape, conjunctive=bool(kind), hard=kind == "hard")
 
 
 @cache
@@ -74,8 +99,9 @@ def loaded(name):
 
 def ours(name, starts=1, **options):
     responses, qmatrix = loaded(name)
+    model = md.LCDM(qmatrix, method="ml", starts=starts, **options)
     with warnings.catch_warnings(action="ignore"):
-        return timed(lambda: md.LCDM(qmatrix, starts=starts, **options).fit(responses), lambda fit: fit.log_likelihood)
+        return timed(lambda: model.fit(responses), lambda fit: fit.log_likelihood)
 
 
 def on_cores(jobs, name, starts):
@@ -133,7 +159,54 @@ def r_command():
     return replace(timed(lambda: in_r("CDM", _reading("ecpe") + script)), fit=None)
 
 
+def python_of(version, *arguments):
+    """Run Python on one version's source, away from the working folder, which would come first on the path."""
+    if SOURCES[version] is None:
+        raise NotInstalled(version)
+    environment = os.environ | {"PYTHONPATH": str(Path(SOURCES[version]).resolve())}
+    command = [sys.executable, *arguments]
+    return run(command, cwd=_scratch.name, env=environment, check=True, capture_output=True, text=True).stdout
+
+
+def default_fit(version, name):
+    return Run(*map(float, python_of(version, "-c", DEFAULT_FIT, folder_of(name)).split()))
+
+
+def gdina_from_baseline(name):
+    return Run(default_fit("0.1.0", name).seconds * GDINA_OVER_BASELINE[name])
+
+
+def whole_command(version, name, command, *options):
+    inputs = [folder_of(name) / "responses.csv", "--qmatrix", folder_of(name) / "qmatrix.csv"]
+    with TemporaryDirectory() as out:
+
+        def log_likelihood(_):
+            return json.loads(next(Path(out).glob("*/summary.json")).read_text()).get("log_likelihood")
+
+        line = ["-m", "pipelines.cli", command, *inputs, *options, "--out", out, "--quiet"]
+        return timed(lambda: python_of(version, *line), log_likelihood)
+
+
+def cases_at_the_defaults():
+    for name in GDINA_OVER_BASELINE:
+        peers = {"0.1.0": partial(default_fit, "0.1.0", name), "GDINA (estimated)": partial(gdina_from_baseline, name)}
+        yield Case(f"defaults, estimation, {name}", partial(default_fit, "ours", name), peers)
+    for name, *line in [
+        ("ecpe", "fit-lcdm"),
+        ("ecpe", "fit-lcdm", "--no-report"),
+        (NINE, "fit-lcdm"),
+        (HARD_NINE, "fit-lcdm"),
+        (HARD_NINE, "compare-models"),
+        ("timss2011_aut", "compare-models"),
+        (FIFTEEN, "fit-lcdm", "--model", "dina", "--no-report"),
+        ("1,000,000 x 60 x 6", "fit-lcdm", "--no-report"),
+    ]:
+        now, before = (partial(whole_command, version, name, *line) for version in SOURCES)
+        yield Case(f"defaults, {' '.join(line)}, {name}", now, {"0.1.0": before})
+
+
 def cases():
+    yield from cases_at_the_defaults()
     for name in ("ecpe", "dtmr", "timss2011_aut", "50,000 x 60 x 6"):
         peers = {"CDM": partial(cdm, name, LCDM_IN_R), "mirt": partial(mirt, name, "GDINA")}
         if name in GDINA_OVER_CDM:

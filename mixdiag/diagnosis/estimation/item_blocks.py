@@ -197,8 +197,10 @@ class ItemBlocks:
         self.is_probability = np.repeat(self._table[:, 0] == m_step.IDENTITY, self._table[:, 4])  # by parameter
         self._has_terms = not self.is_probability.all()
         # The entries of all designs, in the working parameters.
-        entries = [np.argwhere(r.working[1]) + np.array([cells.start, own.start]) for _, r, cells, own in self.blocks]
-        self._entry_cells, self._entry_parameters = np.vstack([np.empty((0, 2), int), *entries]).T.copy()
+        of_regression = {regression: np.argwhere(regression.working[1]) for regression in regressions}
+        entries = [of_regression[block.regression] for block in self.blocks]
+        firsts = self._table[:, [1, 3]].repeat([len(each) for each in entries], axis=0)
+        self._entry_cells, self._entry_parameters = (firsts + np.concatenate([firsts[:0], *entries])).T.copy()
         self._links = np.repeat(self._table[:, 0], self._table[:, 2])  # by free cell
         self._has_log_link = self._links[self._entry_cells] == m_step.LOG
 

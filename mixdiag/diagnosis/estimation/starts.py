@@ -19,7 +19,7 @@ from mixdiag.numerics.acceleration import FixedPoint
 
 # All of these are in units of log-likelihood.
 _STAGES = (1.0, 0.3, 0.1, 0.03, 0.01, 3e-3, 1e-3, 3e-4)  # the recent gains at which a start is judged
-_HOPELESS = 100  # times its recent gain, behind the best
+_HOPELESS = 50  # times its recent gain, behind the best
 _NEAR = 2.0  # below a known maximum, from where a start may join it
 _DISTINCT = 0.25  # between maxima that call for more starts
 _RIVALLING = 10.0  # below the best
