@@ -244,6 +244,7 @@ class PromptResults(Result):
             "n_documents": n_documents,
             "n_students": self.n_students,
             "n_excluded": self.n_read - n_documents,
+            "losses": [f'Prompt "{prompt}": {loss}' for prompt, facts in each.items() for loss in facts["losses"]],
             "cautions": [*self.cautions, *(f"Prompt {listing(some, 4)}: {text}" for text, some in concerned.items())],
         }
 

@@ -53,11 +53,11 @@ class STM:
     ----------
     n_topics : int, str or iterable of int, optional
         A number, or the candidates to search among: `range(2, 9)` or `"2-8"`. By default 2 to 20.
-    starts : int, default 8
+    starts : int, default 16
         The quick starts from whose consensus the fit begins.
     tol : float, optional
         EM stops when an iteration gains less than this share of the bound. By default 1e-7, or where the starts
-        disagree 1e-5 to 5e-5.
+        disagree 2.5e-5 to 5e-5.
     max_iterations : int, default 2000
         A fit that gets this far has not converged.
     smoothing : float, optional

@@ -56,7 +56,7 @@ class ManySources(Command):
 @section("Estimation")
 @click.option("--vocab", type=FILE, help="The words, one a line, when TEXTS holds LDA-C counts.")
 @click.option(
-    "--starts", type=click.IntRange(min=1), metavar="N", help="Quick starts, from whose consensus the fit begins. [8]"
+    "--starts", type=click.IntRange(min=1), metavar="N", help="Quick starts, from whose consensus the fit begins. [16]"
 )
 @click.option(
     "--tol", type=float, metavar="X", help="Stop when an iteration gains less than this share. [1e-7 to 5e-5]"

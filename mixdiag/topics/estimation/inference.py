@@ -14,8 +14,11 @@ EXACT = 1e-12
 
 SMALLEST_PROBABILITY = 1e-40
 
-_BLOCK_WORK = 300_000  # in words times topics: about half a millisecond, which repays handing it to a thread
+BLOCK_WORK = 100_000
+"""In entries times topics: the least that repays handing a block of documents to a thread."""
+
 _MOST_BLOCKS = 32
+_FEW_BLOCKS = 2  # small blocks are only worth it to occupy a second core
 
 
 @dataclass(frozen=True)
@@ -82,7 +85,8 @@ class Documents:
         self.starts = counts.indptr.astype(np.int64)
         self.words = np.ascontiguousarray(counts.indices, dtype=np.int32)
         self.counts = np.ascontiguousarray(counts.data, dtype=np.float64)
-        self.n_words, self.widths = counts.shape[1], np.diff(self.starts)
+        self.n_words = counts.shape[1]
+        self.widths = np.diff(self.starts)
         self._blocks: dict[int, list[np.ndarray]] = {}
 
     def blocks(self, n_topics: int) -> list[np.ndarray]:
@@ -90,8 +94,9 @@ class Documents:
         if n_topics not in self._blocks:
             order = np.argsort(-self.widths, kind="stable")
             work = np.cumsum(np.r_[0, self.widths[order] + n_topics]) * n_topics
-            least = max(_BLOCK_WORK, 20 * self.n_words * n_topics)  # each block has its own sums for every word
+            least = max(BLOCK_WORK, 20 * self.n_words * n_topics)  # each block has its own sums for every word
             n_blocks = min(2 ** int(np.log2(max(work[-1] / least, 1))), _MOST_BLOCKS)
+            n_blocks = max(min(n_blocks, _FEW_BLOCKS), n_blocks // 2)
             self._blocks[n_topics] = np.split(
                 order, np.searchsorted(work, np.arange(1, n_blocks) * work[-1] / n_blocks)
             )
@@ -110,7 +115,10 @@ class Documents:
         covariances: bool = False,
     ) -> Expectations:
         """Solve every document, starting from `eta`; the flags say what to work out beside the modes."""
-        n_topics, n_words, n_documents, free = len(topic_words), self.n_words, len(self.widths), len(topic_words) - 1
+        n_topics = len(topic_words)
+        n_words = self.n_words
+        n_documents = len(self.widths)
+        free = n_topics - 1
         shapes = topic_words.shape, means.shape, eta.shape, sigma.shape
         if shapes != ((n_topics, n_words), (n_documents, free), (n_documents, free), (free, free)):
             # The kernel checks no index, and would read and write outside its arrays.
@@ -121,17 +129,17 @@ class Documents:
         np.maximum(topic_words.T, SMALLEST_PROBABILITY, out=flat[:, :n_topics])
         flat[:, n_topics:] = 0
         precision = np.ascontiguousarray(np.linalg.inv(sigma))
-        means, modes = np.require(means, np.float64, ["C", "W"]), np.array(eta, dtype=np.float64, order="C")
+        means = np.require(means, np.float64, ["C", "W"])
+        modes = np.array(eta, dtype=np.float64, order="C")
         each_bound = np.empty(n_documents * bounds)
         each_covariance = np.empty((n_documents * covariances, free, free))
 
         def solve(block: np.ndarray) -> tuple[np.ndarray, np.ndarray, int]:
-            word_sums, covariance_sum = lane_array(n_words * word_counts, groups), np.zeros((free, free, LANES))
+            word_sums = lane_array(n_words * word_counts, groups)
+            covariance_sum = np.zeros((free, free, LANES))
             word_sums[:] = 0
-            data, model = (
-                (block, self.starts, self.words, self.counts),
-                (word_topics, means, precision, float(tolerance)),
-            )
+            data = block, self.starts, self.words, self.counts
+            model = word_topics, means, precision, float(tolerance)
             outputs = modes, word_sums, covariance_sum, each_covariance, each_bound
             work = workspace(groups, int(self.widths[block[0]]) if len(block) else 0)
             return word_sums, covariance_sum, solve_documents(*data, *model, *outputs, *work)

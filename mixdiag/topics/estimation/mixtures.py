@@ -8,13 +8,16 @@ EM cannot move a topic from where two are wasted to where one is missing. So a r
 the missing ones, and merges the closest. Merging on gives every smaller number of topics for a few passes each.
 """
 
-from math import ceil
+import operator
+from functools import reduce
 
 import numpy as np
 from scipy import sparse
 
+from mixdiag.core.parallel import map_blocks
 from mixdiag.numerics.document_vectors import LANES, get, lane_array, put
 from mixdiag.numerics.kernels import kernel
+from mixdiag.topics.estimation.inference import BLOCK_WORK
 from mixdiag.topics.estimation.priors import normalized
 from mixdiag.topics.estimation.spectral import WordMap, corner_topics
 
@@ -25,11 +28,6 @@ _PRIOR_WORDS = 4.0  # imagined words of each document, shared among the topics b
 _SMOOTHING = 1.0  # imagined uses of each word
 _COMMON_SHARE = 0.3  # of the corpus's word frequencies, added before topics are compared: it mutes rare words
 _TINY = 1e-6  # tokens; keeps single precision away from zero
-
-
-def with_spares(n_topics: int) -> int:
-    """The number of topics that a run for `n_topics` begins with: 7 for 4, 16 for 10, 27 for 20."""
-    return n_topics + ceil(min(0.6 * n_topics, 5 + 0.1 * n_topics))
 
 
 @kernel
@@ -91,7 +89,7 @@ class Runs:
         self._lengths = counts.sum(axis=1).astype(np.float32)
         self._frequencies = normalized(words.totals + _TINY).astype(np.float32)
         self._probabilities = lane_array(counts.nnz, dtype=np.float32)
-        self._ratios = lane_array(np.diff(counts.indptr).max(), dtype=np.float32)
+        self._ratios = lane_array(2, np.diff(counts.indptr).max(), dtype=np.float32)
         self._word_topics = _vectors(corner_topics(words, n_topics, RUNS, rng).T)
         self._proportions = _vectors(np.full((n_documents, n_topics, RUNS), 1 / n_topics, np.float32))
         self._shares = np.full((n_topics, RUNS), 1 / n_topics, np.float32)
@@ -112,12 +110,24 @@ class Runs:
 
     def advance(self, passes: int) -> None:
         """Make this many passes of EM."""
-        tokens = lane_array(*self._word_topics.shape[:-1], dtype=np.float32)
-        ones = np.ones(len(tokens), np.float32)
+        n_words, n_topics, _ = self._word_topics.shape
+        n_blocks = 2 if len(self._words) * n_topics > 2 * BLOCK_WORK else 1
+        edges = np.linspace(0, len(self._proportions), n_blocks + 1).astype(int)
+        word_sums = lane_array(n_blocks, n_words, n_topics, dtype=np.float32)
+        ones = np.ones(n_words, np.float32)
+
+        def one_pass(block: int) -> np.ndarray:
+            first, end = edges[block : block + 2]
+            word_sums[block] = 0
+            data = self._starts[first : end + 1], self._words, self._counts
+            model = self._word_topics, _PRIOR_WORDS * self._shares, self._weights[first:end]
+            _em_pass(
+                *data, *model, self._proportions[first:end], word_sums[block], self._probabilities, self._ratios[block]
+            )
+            return word_sums[block]
+
         for _ in range(passes):
-            tokens[:] = 0
-            model = self._word_topics, _PRIOR_WORDS * self._shares, self._weights, self._proportions
-            _em_pass(self._starts, self._words, self._counts, *model, tokens, self._probabilities, self._ratios)
+            tokens = reduce(operator.iadd, map_blocks(one_pass, range(n_blocks)))
             tokens *= self._word_topics
             sizes = (ones @ tokens.reshape(len(tokens), -1)).reshape(-1, RUNS) + _TINY
             self._shares = sizes / sizes.sum(axis=0)

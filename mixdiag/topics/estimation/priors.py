@@ -6,7 +6,7 @@ from scipy import sparse
 from mixdiag.topics.estimation.inference import SMALLEST_PROBABILITY
 
 _PULL_OF_ONE_USE = 1 / 7  # this and the power of 2 were set by held-out likelihood and by simulation
-_MOST_SMOOTHING = 3.0
+_MOST_SMOOTHING = 2.0
 _COVARIANCE_PRIOR_DOCUMENTS = 1.0
 _PENALTY_PRIOR_RATE = 0.01
 _PENALTY_UPDATES = 6

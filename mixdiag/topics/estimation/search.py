@@ -3,6 +3,7 @@
 from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import partial
+from math import ceil
 
 import numpy as np
 import pandas as pd
@@ -13,13 +14,14 @@ from mixdiag.core.parallel import single_threaded_blas
 from mixdiag.core.saving import saved
 from mixdiag.topics.estimation.counts import most_topics
 from mixdiag.topics.estimation.matching import Consensus
-from mixdiag.topics.estimation.mixtures import Runs, with_spares
+from mixdiag.topics.estimation.mixtures import Runs
 from mixdiag.topics.estimation.spectral import WordMap, map_words
 from mixdiag.topics.estimation.starts import map_fits, sample_rows
 from mixdiag.topics.reporting import quality
 
 CANDIDATES = tuple(range(2, 21))
 
+_WITH_SPARES = 4 / 3  # times the highest candidate: where the starts begin
 _BLOCKS = 2  # of eight starts
 _FIRST_PASSES = 26  # stopping early avoids overfitting, and would flatter the first numbers on the way
 _PASSES_AFTER_MERGING = 3
@@ -63,7 +65,7 @@ def search_topics(counts: sparse.csr_array, candidates: Sequence[int], rng: np.r
             "give more texts."
         )
     highest = min(max(*bearable, *CANDIDATES), limit)
-    most = min(with_spares(highest), counts.shape[1])
+    most = min(ceil(_WITH_SPARES * highest), counts.shape[1])
     numbers = sorted({*range(1, min(highest, max(CANDIDATES)) + 1), *bearable, (highest + most) // 2}, reverse=True)
     with single_threaded_blas():
         descend = partial(_descend, counts, map_words(counts, most), most, numbers)

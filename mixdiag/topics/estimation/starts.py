@@ -13,17 +13,18 @@ from mixdiag.core.parallel import map_blocks, map_tasks, single_threaded_blas
 from mixdiag.topics.estimation.em import MAX_ITERATIONS, Fit, default_tolerance, fit_em
 from mixdiag.topics.estimation.inference import State, infer
 from mixdiag.topics.estimation.matching import Consensus, correlations
-from mixdiag.topics.estimation.mixtures import RUNS, Runs, with_spares
+from mixdiag.topics.estimation.mixtures import RUNS, Runs
 from mixdiag.topics.estimation.priors import neutral_covariance
 from mixdiag.topics.estimation.spectral import WordMap, map_words
 
 Item = TypeVar("Item")
 Value = TypeVar("Value")
 
-STARTS = RUNS
+STARTS = 2 * RUNS
 RESAMPLES = 5
-PASSES = 10  # of a start, before its spare topics are merged and again after
 
+_SPARE_TOPICS = 3
+_PASSES = 10  # of a start before its spare topics are merged, and the fewest after
 _SAMPLE_DOCUMENTS = 10_000
 _SAMPLE_DOCUMENTS_PER_TOPIC = 500
 _RESAMPLE_FOLDS = 5
@@ -129,7 +130,7 @@ def _recurrence(
 def _run_starts(counts: sparse.csr_array, n_topics: int, starts: int, rng: np.random.Generator) -> Starts:
     rows = sample_rows(counts.shape[0], n_topics)
     sample = counts[rows] if len(rows) < counts.shape[0] else counts
-    most = min(with_spares(n_topics), counts.shape[1])
+    most = min(n_topics + _SPARE_TOPICS, counts.shape[1])
     run = partial(_run_block, sample, map_words(sample, most), most, n_topics)
     blocks = map_fits(run, rng.spawn(ceil(starts / RUNS)), work=sample.nnz * most, label="Trying starts")
     topic_words, proportions, held_out = zip(*blocks, strict=True)
@@ -143,9 +144,9 @@ def _run_block(
     counts: sparse.csr_array, words: WordMap, most: int, n_topics: int, rng: np.random.Generator
 ) -> tuple[np.ndarray, np.ndarray, tuple[float, float]]:
     runs = Runs(counts, words, most, rng)
-    runs.advance(PASSES)
+    runs.advance(_PASSES)
     runs.merge(n_topics)
-    runs.advance(PASSES)
+    runs.advance(max(_PASSES, n_topics))
     topic_words = runs.topic_words
     proportions = runs.proportions
     held_out = runs.held_out()

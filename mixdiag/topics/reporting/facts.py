@@ -69,4 +69,5 @@ class PromptFacts(TypedDict):
     n_documents: int
     n_students: int
     n_excluded: int
+    losses: list[str]
     cautions: list[str]

@@ -11,7 +11,7 @@ from mixdiag.core.errors import option
 from mixdiag.core.privacy import FEWEST_STUDENTS
 from mixdiag.core.saving import saved
 from mixdiag.data import losses
-from mixdiag.topics.estimation.matching import SAME_USE
+from mixdiag.topics.estimation.matching import SAME_USE, correlations
 from mixdiag.topics.estimation.search import RULE
 from mixdiag.topics.fitting import Estimation
 from mixdiag.topics.reporting import quality, usage
@@ -39,7 +39,9 @@ def describe(estimation: Estimation, borrowing: "Borrowing | None") -> Findings:
     model = estimation.outcome.model
     proportions = estimation.scores.proportions
     corpus = estimation.covariates.corpus
-    stable = pd.array((estimation.stability >= SAME_USE) & (not estimation.is_noise), "boolean")
+    # Two halves of one topic come back in every resample, though how it is split does not.
+    is_distinct = (correlations(proportions.T, proportions.T) >= SAME_USE).sum(axis=1) == 1
+    stable = pd.array((estimation.stability >= SAME_USE) & is_distinct & (not estimation.is_noise), "boolean")
     stable[np.isnan(estimation.stability)] = pd.NA
     in_starts = estimation.topics.start_correlations()
     each_topic = {

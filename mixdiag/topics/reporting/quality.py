@@ -1,19 +1,15 @@
 """Measures of a set of topics."""
 
-from dataclasses import dataclass
-
 import numpy as np
 from scipy import sparse
 
 from mixdiag.topics.estimation.inference import SMALLEST_PROBABILITY
 from mixdiag.topics.estimation.matching import cosines
-from mixdiag.topics.estimation.priors import normalized
 from mixdiag.topics.reporting.labels import frex, top_columns
 
 _TOP_WORDS = 10
 _COHERENCE_SMOOTHING = 0.01
 _EXCLUSIVITY_WEIGHT = 0.7
-_HELD_OUT_SHARE = 0.2
 _LEAST_EXPECTED = 0.01
 _CHUNK_CELLS = 2**16
 
@@ -83,30 +79,3 @@ def residual_dispersion(
         n_cells += np.count_nonzero(counted)
     freedom = n_cells - len(rows) * n_topics * (1 + (n_words - 1) / counts.shape[0])
     return float(statistic / freedom) if freedom > 0 else np.nan
-
-
-@dataclass(frozen=True)
-class HeldOut:
-    """A corpus with a fifth of each document's words set aside. Documents and words with nothing left are dropped."""
-
-    training: sparse.csr_array
-    test: sparse.csr_array
-    rows: np.ndarray  # the documents that stay
-
-    @classmethod
-    def split(cls, counts: sparse.csr_array, rng: np.random.Generator) -> "HeldOut":
-        test = with_entries(counts, rng.binomial(counts.data.astype(np.int64), _HELD_OUT_SHARE))
-        training = counts - test
-        test.eliminate_zeros()
-        rows, columns = np.flatnonzero(training.sum(axis=1)), np.flatnonzero(training.sum(axis=0))
-        return cls(training[rows][:, columns], test[rows][:, columns], rows)
-
-    def score(self, proportions: np.ndarray, topic_words: np.ndarray) -> np.ndarray:
-        """Each document's part of the mean log probability of a held-out word, for a model of `training`."""
-        logs = np.log(word_probabilities(self.test, proportions, topic_words))
-        return with_entries(self.test, self.test.data * logs).sum(axis=1) / max(self.test.sum(), 1)
-
-    def score_one_topic(self, smoothing: float) -> np.ndarray:
-        """The same for plain word frequencies, smoothed as the topics were if that does better."""
-        ones, totals = np.ones((self.test.shape[0], 1)), self.training.sum(axis=0)[None]
-        return max((self.score(ones, normalized(totals + added)) for added in (0, smoothing)), key=np.sum)

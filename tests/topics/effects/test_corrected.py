@@ -87,3 +87,26 @@ def test_an_outcome_that_is_the_same_for_everyone_is_not_tested():
     table = corrected.estimate(0.3 + 1e-16 * (np.arange(40) % 2)[:, None])[0].combinations(np.eye(2))
     assert table["estimate"].tolist() == pytest.approx([0.3, 0])
     assert np.isnan(table["p_value"][1])
+
+
+def test_replicate_weights_and_strata_give_the_errors_of_refitting():
+    rng = np.random.default_rng(0)
+    school = np.arange(1200) // 20
+    table = pd.DataFrame({"x": rng.normal(size=1200), "w": rng.uniform(1, 3, 1200)})
+    outcome = (table["x"] * (school // 2 % 2 + rng.normal(0, 0.3, 60)[school]) + rng.normal(size=1200)).to_numpy()
+    factors = np.where(school[:, None] // 2 == np.arange(30), 2 * (school[:, None] % 2), 1)
+    replicates = pd.DataFrame(factors * table[["w"]].to_numpy()).add_prefix("rep")
+    slopes = np.array([np.polyfit(table["x"], outcome, 1, w=np.sqrt(w))[0] for w in (table["w"], *replicates.T.values)])
+    corpus = md.Corpus.from_counts(np.ones((1200, 2), int), ["a", "b"], ids=range(1200))
+
+    def error(table, **design):
+        estimates, _ = Corrected(gather_covariates(corpus, table, weights="w", **design)).estimate(outcome[:, None])
+        assert estimates.coefficients[1:, 0] == pytest.approx(slopes[:1])
+        return np.sqrt(estimates.covariances[0, 1, 1])
+
+    refitted = np.linalg.norm(slopes[1:] - slopes[0])
+    assert error(table.join(replicates), replicate_weights="rep*", replicate_method="jk2") == pytest.approx(
+        refitted, 0.02
+    )
+    assert error(table.assign(school=school, pair=school // 2), strata="pair") == pytest.approx(refitted, 0.04)
+    assert error(table.assign(school=school)) > 1.3 * refitted

@@ -59,8 +59,13 @@ def test_lift_and_score_on_a_case_worked_by_hand():
     assert word_scores(topic_words, totals, "score")[0] == pytest.approx([0.8 * np.log(2), -0.2 * np.log(2)])
 
 
-def test_held_out_words_are_not_among_the_training_words():
-    counts = simulated(3, concentration=5).counts
-    held_out = quality.HeldOut.split(counts, np.random.default_rng(0))
-    assert (held_out.training + held_out.test != counts).nnz == 0
-    assert held_out.test.sum() / counts.sum() == pytest.approx(0.2, abs=0.01)
+def test_held_out_words_do_not_reward_topics_in_noise():
+    table = search_topics(simulated(3, concentration=1e6).counts, range(2, 9), np.random.default_rng(0)).table
+    assert table["gain_share"].isna().all()
+    assert table["recommended"].idxmax() == 0
+
+
+def test_the_choice_does_not_depend_on_the_range_of_candidates():
+    counts = simulated(4).counts
+    few, many = (search_topics(counts, each, np.random.default_rng(0)).table for each in ([3, 4, 5], range(2, 21)))
+    assert few.equals(many[1:4].reset_index(drop=True))
