@@ -19,6 +19,8 @@ _HOMES = {
     "item_features": "features",
     "LCDM": "diagnosis",
     "likelihood_ratio": "diagnosis",
+    "WritingEvidence": "evidence",
+    "TDCM": "growth",
     "STM": "topics",
     "STMTransformer": "topics.transformer",
     "IEHODINA": "explanation",

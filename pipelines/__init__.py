@@ -5,6 +5,7 @@ from mixdiag.core.lazy import lazy_names
 # Workflows are imported on first use, so that the command line starts at once.
 _HOMES = {
     "fit_lcdm": "workflows.diagnosis",
+    "fit_growth": "workflows.growth",
     "fit_stm": "workflows.topics",
     "name_topics": "workflows.topics",
     "item_features": "workflows.stem_features",

@@ -23,7 +23,8 @@ class Stage:
 
 # The topics come last, so that a fault in another step's options shows before the longest wait.
 STAGES = (
-    Stage("fit-lcdm", "lcdm", ("responses", "qmatrix")),
+    Stage("fit-lcdm", "lcdm", ("responses", "qmatrix"), ("sources",)),
+    Stage("fit-growth", "growth", ("responses", "qmatrix", "time")),
     Stage("item-features", "item-features", ("items",)),
     Stage("explain-items", "item-explanations", ("responses", "qmatrix", "items")),
     Stage("fit-irt", "irt", ("responses",), ("qmatrix",)),
@@ -38,10 +39,14 @@ def check_commands(names: Collection[str], where: str) -> None:
         raise InputError(f"{where}: there is no step {listing(unknown)}. The steps are {listing(COMMANDS)}.")
 
 
-def why_skipped(stage: Stage, options: Mapping[str, object], skip: Collection[str]) -> str:
-    """Empty if the stage runs."""
+def why_skipped(
+    stage: Stage, options: Mapping[str, object], skip: Collection[str], *, has_occasions: bool = False
+) -> str:
+    """Empty if the stage runs. `has_occasions` says that its responses have a row for each student and occasion."""
     if stage.command in skip:
         return "as asked"
+    if has_occasions and "responses" in stage.needs and "time" not in stage.needs:
+        return "the responses have several occasions"
     absent = [name for name in stage.needs if name not in options]
     if stage.command == "explain-items" and options.get("explain") == "none":
         absent = [name for name in absent if name != "items"]

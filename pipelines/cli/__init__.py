@@ -17,6 +17,7 @@ _COMMANDS = (
     "init",
     "run",
     "fit-lcdm",
+    "fit-growth",
     "fit-stm",
     "name-topics",
     "item-features",

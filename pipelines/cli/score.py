@@ -4,6 +4,7 @@ import click
 
 import pipelines
 from pipelines.commands.fit_stm import ManySources, sources_option
+from pipelines.commands.options.evidence import writing_option
 from pipelines.commands.options.kinds import FILE
 from pipelines.commands.options.layout import layout_options
 from pipelines.commands.options.students import background_option, classes_option
@@ -16,6 +17,7 @@ from pipelines.commands.workflow import workflow
 @click.option("--covariates", type=FILE, multiple=True, help="Covariates of the new students; may be repeated.")
 @sources_option
 @classes_option
+@writing_option
 @background_option
 @layout_options
 @workflow()

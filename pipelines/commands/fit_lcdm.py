@@ -3,6 +3,8 @@ from typing import Any
 import click
 
 import pipelines
+from pipelines.commands.fit_stm import ManySources
+from pipelines.commands.options.evidence import reading_options, writing_option
 from pipelines.commands.options.kinds import FILE, FOLDER, WORDS_OR_FILE
 from pipelines.commands.options.layout import layout_options
 from pipelines.commands.options.model_options import (
@@ -12,7 +14,7 @@ from pipelines.commands.options.model_options import (
     structure_option,
     survey_options,
 )
-from pipelines.commands.options.sections import Command, section
+from pipelines.commands.options.sections import section
 from pipelines.commands.options.students import background_option, classes_option
 from pipelines.commands.workflow import seed_option, workflow
 
@@ -25,7 +27,7 @@ def _pairs(values: tuple[str, ...], option: str, example: str) -> list[tuple[str
     return [(item, choice) for item, _, choice in pairs]
 
 
-@click.command("fit-lcdm", cls=Command)
+@click.command("fit-lcdm", cls=ManySources)
 @click.argument("responses", type=FILE, default="responses.csv")
 @click.option("--qmatrix", type=FILE, default="qmatrix.csv", show_default=True, help="The attributes of each item.")
 @click.option(
@@ -37,6 +39,7 @@ def _pairs(values: tuple[str, ...], option: str, example: str) -> list[tuple[str
 )
 @click.option("--groups", metavar="COLUMN", help="Compare the mastery of these groups.")
 @classes_option
+@writing_option
 @section("The model")
 @click.option("--order", type=click.IntRange(min=1), help="The most attributes in one interaction. [all]")
 @click.option("--drop", multiple=True, metavar="ITEM=TERM", help="Leave out a term, such as item_4=idea:integration.")
@@ -54,6 +57,7 @@ def _pairs(values: tuple[str, ...], option: str, example: str) -> list[tuple[str
 @background_option
 @survey_options
 @counts_option
+@reading_options
 @section("Estimation")
 @click.option(
     "--fixed", type=FILE, metavar="FOLDER|FILE", help="Keep the item parameters of an earlier fit, or of a table."

@@ -12,7 +12,11 @@ from pipelines.study.runner import run
 from pipelines.study.study_file import STUDY_FILE
 from pipelines.study.template import recognised, study_toml
 
-_SETTINGS = {"fit-stm": {"topics": "2-8"}}
+_SETTINGS: dict[str, dict[str, object]] = {
+    # The raters' scores are set aside, to show what unscored essays add.
+    "fit-lcdm": {"students": "classes.csv", "classes": "class", "writing": "texts.csv", "score-column": "none"},
+    "fit-stm": {"topics": "2-8"},
+}
 
 
 @dataclass

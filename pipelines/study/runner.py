@@ -76,9 +76,11 @@ def mixed_format(
         keywords = stage.inputs_among(inputs) | {"layout": layout}
         keywords |= {"seed": seed} if stage.command != "item-features" else {}
         keywords |= {"n_topics": n_topics} if stage.command == "fit-stm" else {}
-        keywords |= {"classes": classes} if stage.command == "fit-lcdm" else {}
+        keywords |= {"classes": classes} if stage.command in ("fit-lcdm", "fit-growth") else {}
         keywords |= options.get(stage.command, {})
-        if reason := why_skipped(stage, keywords, skip):
+        growth = {"responses": responses, **options.get("fit-growth", {})}
+        has_occasions = "time" in growth and growth["responses"] is keywords.get("responses")
+        if reason := why_skipped(stage, keywords, skip, has_occasions=has_occasions):
             skipped[stage.command] = reason
             continue
         if stage.command == "fit-stm" and "lcdm" in steps and not keywords.get("mastery"):
@@ -112,7 +114,7 @@ def run(
     """
     plan = read_study_file(study_file)
     plan = replace(plan, out=plan.out if out is None else Path(out), seed=plan.seed if seed is None else seed)
-    skipped = {each.command: why for each in STAGES if (why := why_skipped(each, plan.options(each), plan.skip))}
+    skipped = plan.skipped()
     stages = [stage for stage in STAGES if stage.command not in skipped]
     if not stages:
         raise InputError(

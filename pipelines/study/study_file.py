@@ -11,7 +11,7 @@ from mixdiag.core.errors import InputError, warn
 from mixdiag.core.results import DEFAULT_SEED
 from mixdiag.data import read_text
 from mixdiag.data.reading.sources import locate
-from pipelines.stages import COMMANDS, LISTED_INPUTS, SINGLE_INPUTS, Stage, check_commands
+from pipelines.stages import COMMANDS, LISTED_INPUTS, SINGLE_INPUTS, STAGES, Stage, check_commands, why_skipped
 from pipelines.study.command_options import check_names, offered
 from pipelines.study_pages import DEFAULT_TITLE
 
@@ -47,6 +47,16 @@ class StudyFile:
             name: as_list(inputs[name]) + as_list(own[name]) for name in LISTED_INPUTS if name in inputs and name in own
         }
         return inputs | taken | own | both
+
+    def skipped(self) -> dict[str, str]:
+        """The commands that do not run, with the reasons."""
+        options = {stage: self.options(stage) for stage in STAGES}
+        followed = [own.get("responses") for own in options.values() if "time" in own]
+        reasons = {
+            stage.command: why_skipped(stage, own, self.skip, has_occasions=own.get("responses", "") in followed)
+            for stage, own in options.items()
+        }
+        return {command: reason for command, reason in reasons.items() if reason}
 
 
 def read_study_file(source: str | Path) -> StudyFile:

@@ -25,7 +25,14 @@ _INPUTS = {
 }
 _EXAMPLES: dict[str, dict[str, object]] = {
     "shared": {"id": "student", "missing": [9, -99], "key": "key.csv", "language": "en"},
-    "fit-lcdm": {"model": "dina", "structure": "higher-order", "students": "students.csv", "cluster": "school"},
+    "fit-lcdm": {
+        "model": "dina",
+        "structure": "higher-order",
+        "students": "students.csv",
+        "cluster": "school",
+        "writing": "texts.csv",
+    },
+    "fit-growth": {"time": "time", "groups": "treatment"},
     "fit-stm": {
         "topics": 4,
         "name": ["1=Own words", "2=Copying"],

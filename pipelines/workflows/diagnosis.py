@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 from dataclasses import replace
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import pandas as pd
 
@@ -19,7 +19,11 @@ from mixdiag.diagnosis.estimation.item_models import ITEM_MODELS
 from pipelines.folders import read_folder
 from pipelines.step import Step, requested
 from pipelines.workflows.checks import with_dif, with_likelihood_ratio, with_options, with_qmatrix_validation
+from pipelines.workflows.evidence import Writing
 from pipelines.workflows.roster import with_left_out, with_roster
+
+if TYPE_CHECKING:
+    from mixdiag.features.borrowing.sources import Sources
 
 _MOST_GROUPS = 20  # a covariate with more values is no filter for the list of students
 
@@ -41,6 +45,10 @@ def fit_lcdm(
     use_background: bool = False,
     students: TableSources = (),
     classes: str | None = None,
+    writing: TableSource | None = None,
+    sources: "Sources" = (),
+    prompt: str | None = None,
+    score_column: str | None = None,
     dif: ColumnSource | None = None,
     validate_q: bool = False,
     against: LCDMResult | FilePath | None = None,
@@ -60,8 +68,12 @@ def fit_lcdm(
         What is known of the students, as for `mixdiag.LCDM.fit`.
     classes : str, optional
         The column of school classes, each of which gets a page of its own.
+    writing : file or table, optional
+        The students' texts, to count as evidence of mastery too.
+    sources, prompt, score_column
+        How they are read, as for `mixdiag.WritingEvidence`.
     dif : str or Series, optional
-        Test each item for differences between these groups.
+        Test each item, and any writing, for differences between these groups.
     validate_q : bool, default False
         Suggest changes to the Q-matrix.
     against : LCDMResult or folder, optional
@@ -104,6 +116,8 @@ def fit_lcdm(
         seed=seed,
     )
     warn(*(caution for caution in result.facts()["cautions"] if caution not in result.fit_cautions))
+    texts = Writing(writing, sources, prompt, score_column)
+    result = texts.added_to(result, dif, layout)
     tables = [responses, qmatrix, *as_list(covariates), *as_list(students), models, layout and layout.key]
     step = Step.of(
         result,
@@ -116,6 +130,7 @@ def fit_lcdm(
         | requested(dif=dif, validate_q=validate_q, against=against),
         seed=seed,
     )
+    step = texts.recorded_in(step)
     columns = students_needed(result.sample, "students").extras
     population = result.model.population
     factors = [name for name in population.covariates if columns[name].nunique() <= _MOST_GROUPS]

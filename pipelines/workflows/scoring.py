@@ -15,7 +15,7 @@ from mixdiag.core.saving import load
 from mixdiag.data import Layout
 from pipelines.step import Step
 
-_WORKFLOWS = {"lcdm": "cohort", "stm": "topics", "item-explanations": "explanation", "irt": "irt"}
+_WORKFLOWS = {"lcdm": "cohort", "growth": "growth", "stm": "topics", "item-explanations": "explanation", "irt": "irt"}
 
 
 def score(
@@ -25,6 +25,7 @@ def score(
     covariates: TableSources = (),
     classes: str | None = None,
     sources: Sequence[str | Path] = (),
+    writing: TableSource | None = None,
     use_background: bool = False,
     layout: Layout | None = None,
 ) -> Step:
@@ -33,7 +34,7 @@ def score(
     Parameters
     ----------
     model : folder, Step or result
-        A diagnosis, an item response model, a topic model or an item explanation.
+        A diagnosis, a transition model, an item response model, a topic model or an item explanation.
     new_data : file or table
         Responses, essays or items, as the model takes them.
     covariates : files or tables, optional
@@ -42,6 +43,8 @@ def score(
         The column of school classes, each of which gets a page of its own.
     sources : files, optional
         Passages and questions, for what new essays borrow from them.
+    writing : file or table, optional
+        Their texts, for a diagnosis that was fitted with writing.
     use_background : bool, default False
         Let groups and covariates enter each student's own result.
     layout : Layout, optional
@@ -57,7 +60,7 @@ def score(
     if kind not in _WORKFLOWS:
         raise InputError(f"{called} is no model that scores new data. Those that do are {listing(_WORKFLOWS)}.")
     apply = import_module(f"pipelines.workflows.{_WORKFLOWS[kind]}").score
-    options = {"classes": classes, "sources": sources or None, "use_background": use_background}
+    options = {"classes": classes, "writing": writing, "sources": sources or None, "use_background": use_background}
     asked = {name: value for name, value in options.items() if value is not None and value is not False}
     for name in asked.keys() - signature(apply).parameters.keys():
         raise InputError(f"{called} is a model of the kind {kind}, which has no use for {option(name)}. Leave it out.")
