@@ -240,6 +240,8 @@ class TDCM:
             "weights": population.weights,
             "cluster": population.cluster,
             "n_clusters": sample.survey.n_units if population.cluster else None,
+            "strata": population.strata,
+            "replicate_method": population.replicate_method,
             **exclusions,
             "fit_seconds": clock.perf_counter() - started,
             "cautions": found,

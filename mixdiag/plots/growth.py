@@ -64,7 +64,7 @@ def _paths(name: str, title: str, series: dict[str, pd.DataFrame], facts: Facts)
     picture = Picture(
         panels=panels,
         x=Axis(names=facts["times"], low=-0.5, high=len(facts["times"]) - 0.5),
-        y=Axis("Masters", 0, 1, percent=True),
+        y=Axis(label="Masters", low=0, high=1, percent=True),
         height=150,
         key={label: marks.series(number) for number, label in enumerate(series) if label},
     )
@@ -86,7 +86,7 @@ def _differences(name: str, title: str, text: str, table: pd.DataFrame, column: 
     limits = table[[column, "lower", "upper"]].astype(float)
     values = [bracketed(points(size), points_range(lower, upper)) for size, lower, upper in limits.to_numpy()]
     panel = Panel(marks.intervals([100 * limits]), values=values)
-    return Chart(name, title, text, Picture(panels=[panel], rows=_spans(table), x=Axis("Percentage points")))
+    return Chart(name, title, text, Picture(panels=[panel], rows=_spans(table), x=Axis(label="Percentage points")))
 
 
 def _moves(transitions: pd.DataFrame) -> Chart:
@@ -103,7 +103,7 @@ def _moves(transitions: pd.DataFrame) -> Chart:
     picture = Picture(
         panels=[panel],
         rows=_spans(by_move["kept"]),
-        x=Axis("Share of all students", 0, 1, percent=True),
+        x=Axis(label="Share of all students", low=0, high=1, percent=True),
         key={move: marks.block(colour) for move, colour in zip(_MOVES, colours, strict=True)},
     )
     text = "The estimated shares of all students who kept, gained and lost each skill, or do not yet master it."

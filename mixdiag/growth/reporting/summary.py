@@ -37,6 +37,8 @@ class GrowthFacts(TypedDict):
     weights: str | None
     cluster: str | None
     n_clusters: int | None
+    strata: str | None
+    replicate_method: str | None
     n_excluded: int
     excluded_by_reason: dict[str, int]
     losses: list[str]

@@ -20,6 +20,7 @@ FEW_TESTED = "under half tested"
 UNLINKED = "no common items"
 UNDETERMINED = "undetermined"
 
+_NO_ERROR = 1e-4  # the error of a share that rests on parameters at their boundary
 _ERRORS = ["se", "lower", "upper"]
 _SPAN = ["attribute", "from_time", "to_time"]
 
@@ -45,7 +46,7 @@ class Shares:
                 if n_tested := self._n_tested(group, k, time):
                     rate = self.inference.combination({(group, EVERYONE, NOW, time, k): 1})
                     row |= {"n_tested": n_tested, "status": self._status(rate, [group], k, time)}
-                    row |= _share("mastery_rate", rate, self._worth(group, k, time))
+                    row |= _share("mastery_rate", rate, self.inference.groups[group].sum())
                 rows.append(row)
         columns = ["attribute", "time", "mastery_rate", *_ERRORS, "n_tested", "status"]
         return pd.DataFrame(rows, columns=columns).astype({"n_tested": "Int64"})
@@ -140,10 +141,6 @@ class Shares:
         chances = inference.mastery[NOW, time, k, inference.evidence[time, k] & inference.groups[group]]
         return float(chances.var() / max(chances.mean() * (1 - chances.mean()), 1e-12))
 
-    def _worth(self, group: int, k: int, time: int) -> float:
-        """The most students of known mastery that a rate can be worth."""
-        return np.count_nonzero(self.inference.groups[group])
-
     def _status(self, estimate: Estimate, groups: list[int], k: int, *times: int) -> str:
         if not estimate.is_determined:
             return UNDETERMINED
@@ -160,15 +157,24 @@ def _is_linked(links: np.ndarray, earlier: int, later: int) -> bool:
 
 
 def _share(name: str, estimate: Estimate, most_students: float) -> Row:
-    """A share, with Wilson's interval for as many students as its error implies: it has width also at 0 and 1."""
+    """A share, with Wilson's interval for as many students as its error implies, which has width also at 0 and 1.
+
+    Wilson's limits never reach 0 or 1 from inside. So they go there where the share is within its margin of error.
+    """
     if not estimate.is_determined:
         return {}
     share, se, freedom, _ = estimate
-    n_students = np.minimum(share * (1 - share) / (se**2 + 1e-300), most_students) if 1e-4 < share < 1 - 1e-4 else None
-    spread = stdtrit(min(freedom, 1e9), 0.975) ** 2 / np.maximum(n_students or most_students, 1e-9)
+    if np.isnan(se):
+        return {name: share}
+    quantile = stdtrit(min(freedom, 1e9), 0.975)
+    variance = max(share * (1 - share), 0)
+    implied = variance / se**2 if se > _NO_ERROR else np.inf
+    spread = quantile**2 / max(min(implied, most_students), 1e-9)
     centre = (share + spread / 2) / (1 + spread)
-    margin = np.sqrt(spread * share * (1 - share) + spread**2 / 4) / (1 + spread)
-    return {name: share, "se": se, "lower": np.maximum(centre - margin, 0), "upper": np.minimum(centre + margin, 1)}
+    margin = np.sqrt(spread * variance + spread**2 / 4) / (1 + spread)
+    lower = centre - margin if share > quantile * se + _NO_ERROR else 0.0
+    upper = centre + margin if 1 - share > quantile * se + _NO_ERROR else 1.0
+    return {name: share, "se": se, "lower": lower, "upper": upper}
 
 
 def _difference(name: str, estimate: Estimate, most: float = 1) -> Row:
