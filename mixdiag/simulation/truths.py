@@ -7,7 +7,7 @@ import numpy as np
 import pandas as pd
 
 from mixdiag.core.errors import InputError
-from mixdiag.data import QMatrix, Responses, exclusions
+from mixdiag.data import Responses, exclusions
 from mixdiag.diagnosis import LCDM, ClassModel
 from mixdiag.irt import IRT
 from mixdiag.irt.parameters import Curves
@@ -39,6 +39,10 @@ class DiagnosticTruth:
     model: ClassModel
     specification: LCDM  # how data from it is fitted; its model is given by item
 
+    def __post_init__(self) -> None:
+        if self.model.qmatrix.option_labels:
+            raise InputError("Chosen options cannot be simulated. Give a Q-matrix by item or by step, or a fit of one.")
+
     @property
     def items(self) -> tuple[str, ...]:
         return self.model.qmatrix.items
@@ -56,7 +60,7 @@ class DiagnosticTruth:
         if not qmatrix.matrix[order].any(axis=0).all():
             raise InputError(f"{n_items} items cannot cover all {len(qmatrix.attributes)} attributes. Take more.")
         positions, kept = np.nonzero(order[:, None] == steps.items)
-        longer = QMatrix(items=_copies(self.items, order), attributes=qmatrix.attributes, matrix=qmatrix.matrix[order])
+        longer = replace(qmatrix.take(order), items=_copies(self.items, order), half_points=())
         model = replace(
             self.model,
             qmatrix=longer,
@@ -81,7 +85,7 @@ class DiagnosticTruth:
         return responses, pd.DataFrame(mastery, responses.ids, list(self.model.qmatrix.attributes))
 
     def tables(self) -> dict[str, pd.DataFrame]:
-        return {"qmatrix": self.model.qmatrix.to_frame().reset_index()}
+        return {"qmatrix": self.model.qmatrix.to_table()}
 
     def assess(self, n_students: int, rng: np.random.Generator) -> dict[str, float]:
         """Draw, fit, and compare with the truth. A mastery that the fit leaves open counts as wrong."""
