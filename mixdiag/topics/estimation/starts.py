@@ -23,7 +23,6 @@ Value = TypeVar("Value")
 STARTS = 2 * RUNS
 RESAMPLES = 5
 
-_SPARE_TOPICS = 3
 _PASSES = 10  # of a start before its spare topics are merged, and the fewest after
 _SAMPLE_DOCUMENTS = 10_000
 _SAMPLE_DOCUMENTS_PER_TOPIC = 500
@@ -127,10 +126,15 @@ def _recurrence(
     return correlations(proportions.T, again.T).max(axis=1)
 
 
+def _with_spares(n_topics: int) -> int:
+    """The topics that a start begins with: 7 for 4, 16 for 10, 23 for 20. Many spares only fragment many topics."""
+    return max(n_topics + 3, min(ceil(1.6 * n_topics), 20))
+
+
 def _run_starts(counts: sparse.csr_array, n_topics: int, starts: int, rng: np.random.Generator) -> Starts:
     rows = sample_rows(counts.shape[0], n_topics)
     sample = counts[rows] if len(rows) < counts.shape[0] else counts
-    most = min(n_topics + _SPARE_TOPICS, counts.shape[1])
+    most = min(_with_spares(n_topics), counts.shape[1])
     run = partial(_run_block, sample, map_words(sample, most), most, n_topics)
     blocks = map_fits(run, rng.spawn(ceil(starts / RUNS)), work=sample.nnz * most, label="Trying starts")
     topic_words, proportions, held_out = zip(*blocks, strict=True)

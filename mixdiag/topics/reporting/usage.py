@@ -33,6 +33,8 @@ def score_groups(scores: pd.Series) -> pd.Series:
         neighbours = sizes.iloc[[each for each in (place - 1, place + 1) if 0 <= each < len(sizes)]]
         bands = bands.replace(sizes.index[place], neighbours.idxmin())
     spans = numbers.groupby(bands.to_numpy()).agg(["min", "max"]).to_numpy()
+    rounded = (spans.round(digits) for digits in range(2, 20))
+    spans = next((each for each in rounded if len(np.unique(each)) == len(np.unique(spans))), spans)
     labels = [_band(low, high, place == 0, place == len(spans) - 1) for place, (low, high) in enumerate(spans)]
     return bands.astype("category").cat.rename_categories(labels)
 
