@@ -65,7 +65,7 @@ def _encode(steps: np.ndarray, width: int, codes: np.ndarray, hashes: np.ndarray
         for run in range(codes.shape[1]):
             code = 0
             for step in range(run * width, run * width + width):
-                code = 3 * code + (np.int64(steps[row, np.uint64(step)]) + 1 if step < steps.shape[1] else 0)
+                code = 3 * code + (int(steps[row, np.uint64(step)]) + 1 if step < steps.shape[1] else 0)
             codes[row, run] = code
             hashed = (hashed * 6563 + code) & _HASH_MASK
         hashes[row] = hashed
@@ -74,7 +74,8 @@ def _encode(steps: np.ndarray, width: int, codes: np.ndarray, hashes: np.ndarray
 def cut(codes: np.ndarray, width: int) -> tuple[Lists, Lists]:
     """The fragments of each pattern, and the outcomes of each fragment: 2 * step for failure, one more for success."""
     n_codes = 3**width
-    offsets, members = n_codes * np.arange(codes.shape[1]), np.empty(codes.shape, np.uint32)
+    offsets = n_codes * np.arange(codes.shape[1])
+    members = np.empty(codes.shape, np.uint32)
     occurs = np.zeros(n_codes * codes.shape[1], bool)
     _by_rows(lambda rows: occurs.put(codes[rows] + offsets, True), len(codes))
     found = np.flatnonzero(occurs)

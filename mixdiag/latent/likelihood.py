@@ -84,7 +84,8 @@ def expected_counts(patterns: ResponsePatterns, success: np.ndarray, proportions
     by_group = np.ascontiguousarray(proportions).reshape(-1, success.shape[1])
     if len(patterns.weights) * success.shape[1] <= _BLOCK_CELLS:
         counts, log_likelihood = _count(patterns, 0, len(patterns.weights), patterns.groups, success, by_group)
-        classes, outcomes = counts[: len(by_group)], counts[len(by_group) :]
+        classes = counts[: len(by_group)]
+        outcomes = counts[len(by_group) :]
     else:
 
         def count(rows: slice) -> tuple[slice, np.ndarray, float]:
@@ -93,7 +94,9 @@ def expected_counts(patterns: ResponsePatterns, success: np.ndarray, proportions
             return present, *_count(patterns, rows.start, rows.stop, groups - groups[0], success, by_group[present])
 
         n_outcomes = 2 * len(success)
-        classes, outcomes, log_likelihood = np.zeros_like(by_group), np.zeros((n_outcomes, success.shape[1])), 0.0
+        classes = np.zeros_like(by_group)
+        outcomes = np.zeros((n_outcomes, success.shape[1]))
+        log_likelihood = 0.0
         blocks = row_blocks(len(patterns.weights), success.shape[1], at_least=max(1024, len(patterns.by_fragment[0])))
         for present, counts, part in map_blocks(count, blocks):
             classes[present] += counts[:-n_outcomes]
@@ -176,7 +179,8 @@ def row_blocks(n_rows: int, n_columns: int, *, at_least: int = 16) -> list[slice
 
 def log_likelihoods(steps: np.ndarray, success: np.ndarray) -> np.ndarray:
     """log P(responses | class), (students x classes)."""
-    log_success, log_failure = np.log(np.maximum(success, _TINY)), np.log(np.maximum(1 - success, _TINY))
+    log_success = np.log(np.maximum(success, _TINY))
+    log_failure = np.log(np.maximum(1 - success, _TINY))
     result = np.empty((len(steps), success.shape[1]))
     for rows in row_blocks(len(steps), len(success)):
         np.matmul((steps[rows] == 1).astype(float), log_success, out=result[rows])

@@ -28,8 +28,11 @@ def accelerate(
     `repair(proposal, plain)` brings an extrapolated point back to where `update` is defined; `plain` is the last EM
     iterate. Iteration stops when two cycles running gain less than `tolerance`.
     """
-    current, (first, objective) = start, update(start)
-    iterations, longest, quiet_cycles = 1, 4.0, 0
+    current = start
+    first, objective = update(start)
+    iterations = 1
+    longest = 4.0
+    quiet_cycles = 0
     while iterations < max_iterations and quiet_cycles < 2:
         second, plain_objective = update(first)
         change = first - current
@@ -41,8 +44,12 @@ def accelerate(
         if proposed_objective >= plain_objective:
             longest *= 4 if length == longest else 1
         else:
-            proposal, (following, proposed_objective) = second, update(second)
-            iterations, longest = iterations + 1, max(length / 4, 1.0)
+            proposal = second
+            following, proposed_objective = update(second)
+            iterations = iterations + 1
+            longest = max(length / 4, 1.0)
         quiet_cycles = quiet_cycles + 1 if abs(proposed_objective - objective) < tolerance else 0
-        current, first, objective = proposal, following, proposed_objective
+        current = proposal
+        first = following
+        objective = proposed_objective
     return FixedPoint(current, objective, iterations, quiet_cycles == 2)

@@ -45,12 +45,16 @@ def kernel(function: Function) -> Function:
 
 def subroutine(function: Function) -> Function:
     """A kernel that only other kernels call. It needs no entry from Python, and so compiles in much less time."""
-    return cast(Function, numba.njit(**_OPTIONS, no_cpython_wrapper=True)(function))
+    return cast(Function, numba.njit(**(_OPTIONS | {"no_cpython_wrapper": True}))(function))
 
 
 def instruction(generator: Callable[..., object]) -> Callable[[Function], Function]:
     """Decorate a function whose compiled form is the numba intrinsic `generator`. Its body serves uncompiled runs."""
-    return lambda function: cast(Function, intrinsic(generator)) if IS_COMPILED else function
+
+    def chosen(function: Function) -> Function:
+        return cast(Function, intrinsic(generator)) if IS_COMPILED else function
+
+    return chosen
 
 
 class _Cache(FunctionCache):

@@ -31,7 +31,8 @@ def modelled_steps(qmatrix: QMatrix, scores: np.ndarray, fixed: pd.DataFrame | N
         raise InputError("This model takes right and wrong answers, so it needs a Q-matrix with one row for each item.")
     if fixed is not None:
         given = np.unique(np.column_stack([pd.Index(qmatrix.items).get_indexer(fixed["item"]), fixed["step"]]), axis=0)
-        lowest, highest = steps.lowest.copy(), steps.highest.copy()
+        lowest = steps.lowest.copy()
+        highest = steps.highest.copy()
         lowest[given[:, 0]] = highest[given[:, 0]] = 0
         np.maximum.at(highest, given[:, 0], given[:, 1].astype(np.int8))
         for item in np.flatnonzero(steps.highest > highest)[:1]:
@@ -112,7 +113,8 @@ def assemble(given: Specification, steps: Steps, sample: Sample, population: Pop
 
 def carried_over(problem: Problem, model: ClassModel) -> np.ndarray:
     """A start for `problem` from a fitted model with the same steps and attributes, under any hierarchy."""
-    own, other = problem.structure.patterns, model.patterns.astype(float)
+    own = problem.structure.patterns
+    other = model.patterns.astype(float)
     places = np.searchsorted(class_numbers(other), class_numbers(own)).clip(max=len(other) - 1)
     is_new = (other[places] != own).any(axis=1)
     for number in np.flatnonzero(is_new):  # a class that the model ruled out starts as its nearest, and rare
@@ -123,7 +125,8 @@ def carried_over(problem: Problem, model: ClassModel) -> np.ndarray:
 def polished(problem: Problem, solution: FixedPoint) -> tuple[np.ndarray, np.ndarray, float]:
     """The parameters, with classes that cannot be told apart given equal shares; those sets; the log-likelihood."""
     of_items, of_structure = problem.split(solution.parameters)
-    cells, proportions = problem.items.cell_probabilities(of_items), problem.structure.proportions(of_structure)
+    cells = problem.items.cell_probabilities(of_items)
+    proportions = problem.structure.proportions(of_structure)
     equivalents = np.arange(proportions.shape[1])
     if isinstance(problem.structure, Saturated):
         equivalents = alike_classes(cells[problem.items.cells])

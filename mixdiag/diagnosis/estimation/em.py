@@ -1,4 +1,4 @@
-"""Marginal maximum likelihood by accelerated EM, from several starts."""
+"""Marginal maximum likelihood: the problem, and the climb from one start by accelerated EM."""
 
 from collections import deque
 from collections.abc import Callable
@@ -35,9 +35,6 @@ def equivalence_sets(table: np.ndarray) -> np.ndarray:
     return first.argsort().argsort()[inverse]
 
 
-twin_sets = equivalence_sets
-
-
 class Iterate(NamedTuple):
     """A point of the search, with its E-step and M-step."""
 
@@ -59,7 +56,10 @@ class Problem:
     """
 
     def __init__(self, patterns: ResponsePatterns, items: ItemBlocks, structure: Structure, prior: float = 0) -> None:
-        self.patterns, self.items, self.structure, self.prior = patterns, items, structure, prior
+        self.patterns = patterns
+        self.items = items
+        self.structure = structure
+        self.prior = prior
         self.sizes = np.bincount(patterns.groups, patterns.weights, len(structure.design))
         n_classes, n_attributes = structure.patterns.shape
         self.imaginary = prior * n_attributes / n_classes * self.sizes[:, None] / self.sizes.sum()
@@ -69,7 +69,6 @@ class Problem:
         self._firsts = np.flatnonzero(np.diff(self.equivalents[self._order], prepend=-1))
         self._cells = items.cells.take(self._order[self._firsts], axis=1)
         self.has_equivalents = len(self._firsts) < n_classes
-        self.twins, self.has_twins = self.equivalents, self.has_equivalents
         self.n_cells = len(patterns.weights) * n_classes  # the size of an E-step
         # Of very many free classes most soon empty, and EM then passes them over.
         self.is_sparse = len(self._firsts) > _MANY_CLASSES and isinstance(structure, Saturated) and not prior
@@ -87,7 +86,8 @@ class Problem:
         """
         shares = np.broadcast_to(proportions, (len(self.sizes), success.shape[1])) + _LIFTED / success.shape[1]
         counts = expected_counts(self.patterns, success.clip(_LIFTED, 1 - _LIFTED), shares)
-        cells, n_steps = self.items.cells.ravel(), len(success)
+        cells = self.items.cells.ravel()
+        n_steps = len(success)
         successes = np.bincount(cells, counts.successes.ravel()) + _LIFTED
         failures = np.bincount(cells, counts.failures.ravel()) + _LIFTED
         of_items = self.items.maximize(

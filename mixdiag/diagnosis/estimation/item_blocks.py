@@ -44,7 +44,8 @@ class Form:
         design = np.frombuffer(b"".join(rows), bool).reshape(len(rows), -1).astype(float)
         if len(reduced) < 2 ** mask.bit_count() and not ITEM_MODELS[model].shared:
             kept = _independent_columns(design)  # under a hierarchy, some terms repeat others
-            terms, design = [terms[k] for k in kept], design[:, kept]
+            terms = [terms[k] for k in kept]
+            design = design[:, kept]
         bits = [1 << k for k in range(mask.bit_length()) if mask >> k & 1]
         pairs = {(cell, cell_of.get(code | bit, cell)) for code, cell in cell_of.items() for bit in bits}
         orderings = np.array(sorted(pair for pair in pairs if pair[0] != pair[1]), int).reshape(-1, 2)
@@ -65,7 +66,8 @@ class Form:
 
 
 def _independent_columns(design: np.ndarray) -> list[int]:
-    kept, rest = [], design.copy()
+    kept = []
+    rest = design.copy()
     for k in range(design.shape[1]):
         if (length := rest[:, k] @ rest[:, k]) > 1e-9:
             kept.append(k)
@@ -88,7 +90,8 @@ class Regression:
     def of(cls, forms: Sequence[Form], *, monotone: bool) -> "Regression":
         model = ITEM_MODELS[forms[0].model]
         names = tuple(dict.fromkeys(term.name for form in forms for term in form.terms))
-        design, orderings = forms[0].design, forms[0].orderings
+        design = forms[0].design
+        orderings = forms[0].orderings
         if len(forms) > 1:
             starts = np.cumsum([0, *(len(form.design) for form in forms)])
             design = np.zeros((starts[-1], len(names)))
@@ -155,7 +158,9 @@ class ItemBlocks:
 
         regressions: dict[tuple[Form, ...], Regression] = {}
         self.blocks: list[Block] = []
-        first_cells, n_cells, self.n_parameters = [0] * len(forms), 0, 0
+        first_cells = [0] * len(forms)
+        n_cells = 0
+        self.n_parameters = 0
         for steps in together.values():
             if (key := tuple(free[step] for step in steps)) not in regressions:
                 regressions[key] = Regression.of(key, monotone=monotone)
@@ -164,10 +169,12 @@ class ItemBlocks:
             self.blocks.append(Block(steps, regressions[key], *places))
             self.n_parameters += terms
             for step in steps:
-                first_cells[step], n_cells = n_cells, n_cells + len(free[step].design)
+                first_cells[step] = n_cells
+                n_cells = n_cells + len(free[step].design)
         self.n_free_cells = n_cells
 
-        local, self._fixed = [], np.empty(0)
+        local = []
+        self._fixed = np.empty(0)
         for step, given in enumerate(forms):
             if isinstance(given, Form):
                 local.append(given.cells)
@@ -251,7 +258,8 @@ class ItemBlocks:
 
     def start(self, low: np.ndarray, high: np.ndarray, jitter: np.ndarray | float = 0) -> np.ndarray:
         """Parameters under which each step's success rises from about `low` to about `high` with mastery."""
-        values, levels = np.zeros(self.n_parameters), np.zeros(self.n_cells)
+        values = np.zeros(self.n_parameters)
+        levels = np.zeros(self.n_cells)
         for steps, regression, cells, parameters in self.blocks:
             levels[cells] = np.concatenate([self.forms[step].levels for step in steps])  # type: ignore[union-attr]
             if regression.link == "log" and not regression.is_saturated:

@@ -105,7 +105,7 @@ def model_name(given: object) -> str:
     return name
 
 
-def required_by(row: Sequence[bool], attributes: Sequence[str]) -> tuple[tuple[str, int], ...]:
+def required_by(row: Sequence[bool] | np.ndarray, attributes: Sequence[str]) -> tuple[tuple[str, int], ...]:
     """The attributes that a row of the Q-matrix requires."""
     return tuple((name, 1 << (len(attributes) - 1 - k)) for k, name in enumerate(attributes) if row[k])
 

@@ -11,7 +11,9 @@ import numpy as np
 
 from mixdiag.numerics.kernels import kernel, subroutine
 
-IDENTITY, LOGIT, LOG = 0, 1, 2
+IDENTITY = 0
+LOGIT = 1
+LOG = 2
 FARTHEST = 30.0  # the bound on the scale of a link, where sums of large terms are no boundary
 _MOST_STEPS = 60
 _LONGEST_STEP = 1.5  # on the scale of the link, within which the quadratic model can be trusted
@@ -76,7 +78,8 @@ def _project(pool: np.ndarray, first: int, n_constraints: int, size: int, work: 
         work[free, k] = work[point, k]
     n_active = _NONE
     for _ in range(8 * size):
-        worst, violated = -1e-10, -1
+        worst = -1e-10
+        violated = -1
         for start in range(first, first + n_constraints * (size + 1), size + 1):
             slack = _dot(pool, start, size, work, point) - pool[start + size]
             if slack < worst:
@@ -84,7 +87,8 @@ def _project(pool: np.ndarray, first: int, n_constraints: int, size: int, work: 
                 for a in range(n_active):
                     is_new &= active[a] != start
                 if is_new:
-                    worst, violated = slack, start
+                    worst = slack
+                    violated = start
         if violated < 0 or n_active > size:
             return
         active[n_active] = violated
@@ -101,10 +105,12 @@ def _project(pool: np.ndarray, first: int, n_constraints: int, size: int, work: 
                 for b in range(a + 1):
                     work[gram + a, b] = _dot(pool, row, size, work, moves + b)
             _solve(work, gram, n_active, trial, n_active)
-            share, dropped = 1.0, -1
+            share = 1.0
+            dropped = -1
             for a in range(n_active):
                 if work[trial, a] < 0 and work[multipliers, a] <= share * (work[multipliers, a] - work[trial, a]):
-                    share, dropped = work[multipliers, a] / (work[multipliers, a] - work[trial, a]), a
+                    share = work[multipliers, a] / (work[multipliers, a] - work[trial, a])
+                    dropped = a
             for a in range(n_active):
                 work[multipliers, a] += share * (work[trial, a] - work[multipliers, a])
             if dropped < 0:
@@ -146,21 +152,26 @@ def maximize_blocks(
         current = size + 5
         for _ in range(_MOST_STEPS):
             for i in range(size):
-                work[current, i], work[point, i] = values[first + i], 0.0
+                work[current, i] = values[first + i]
+                work[point, i] = 0.0
                 for j in range(i + 1):
                     work[i, j] = 0.0
             information = 1.0
             for cell in range(n_cells):
                 row = design + cell * size
-                right, wrong = successes[first_cell + cell], failures[first_cell + cell]
+                right = successes[first_cell + cell]
+                wrong = failures[first_cell + cell]
                 p = _dot(pool, row, size, work, current)
-                slope, weight = right - (right + wrong) * p, right + wrong
+                slope = right - (right + wrong) * p
+                weight = right + wrong
                 if link == LOGIT:
                     p = 1 / (1 + math.exp(-p))
-                    slope, weight = right * (1 - p) - wrong * p, weight * p * (1 - p)
+                    slope = right * (1 - p) - wrong * p
+                    weight = weight * p * (1 - p)
                 elif link == LOG:
                     odds = 1 / math.expm1(-p if p < -1e-9 else 1e-9)
-                    slope, weight = right - wrong * odds, wrong * odds * (1 + odds)
+                    slope = right - wrong * odds
+                    weight = wrong * odds * (1 + odds)
                 information += weight if weight < right + wrong else right + wrong
                 for i in range(size):
                     if pool[row + i] != 0:
@@ -174,7 +185,8 @@ def maximize_blocks(
                 work[point, i] += work[current, i]
             _project(pool, design + n_cells * size, blocks[b, 6], size, work, active)
 
-            share, longest = 1.0, 0.0
+            share = 1.0
+            longest = 0.0
             for cell in range(n_cells if link != IDENTITY else 0):
                 old = _dot(pool, design + cell * size, size, work, current)
                 change = _dot(pool, design + cell * size, size, work, point) - old

@@ -14,7 +14,8 @@ from mixdiag.diagnosis.estimation.higher_order import higher_order_proportions
 from mixdiag.latent.likelihood import row_blocks
 from mixdiag.numerics import newton
 
-_STEEPEST, _FARTHEST = 8.0, 25.0  # bounds on higher-order slopes, and on other logits
+_STEEPEST = 8.0  # the bound on higher-order slopes
+_FARTHEST = 25.0  # and on other logits
 _LONGEST_STEP = 3.0
 _NEGLIGIBLE = 1e-40  # students; denormal numbers are slow, and a replicate may give a whole group no weight
 
@@ -55,7 +56,8 @@ def fisher_information(
 
 class Structure(ABC):
     def __init__(self, patterns: np.ndarray, design: np.ndarray) -> None:
-        self.patterns, self.design = patterns.astype(float), design
+        self.patterns = patterns.astype(float)
+        self.design = design
 
     @property
     @abstractmethod
@@ -194,7 +196,8 @@ class LogLinear(Parametric):
 
     @cached_property
     def _jacobian(self) -> np.ndarray:
-        n_columns, n_classes = self.design.shape[1], len(self.patterns)
+        n_columns = self.design.shape[1]
+        n_classes = len(self.patterns)
         effects = np.kron(np.eye(n_columns)[:, self.associated :], self.patterns)
         intercepts = np.eye(n_columns * n_classes, self.n_intercepts, -1)
         return np.hstack([intercepts, effects]).reshape(n_columns, n_classes, -1)
