@@ -4,9 +4,6 @@ import time as clock
 from collections.abc import Mapping, Sequence
 from dataclasses import KW_ONLY, dataclass
 
-import numpy as np
-import pandas as pd
-
 from mixdiag.core.arguments import as_list, check_choice, check_number, check_whole_number
 from mixdiag.core.errors import InputError, listing, option, warn
 from mixdiag.core.inputs import ColumnSource, TableSource, TableSources
@@ -18,12 +15,13 @@ from mixdiag.diagnosis.estimation.item_models import ITEM_MODELS, model_name
 from mixdiag.diagnosis.estimation.specification import item_models
 from mixdiag.diagnosis.reporting.facts import exclusion_facts
 from mixdiag.growth.design import Design
-from mixdiag.growth.estimation.fitting import MAX_ATTRIBUTES, Estimator, Fit
+from mixdiag.growth.estimation.fitting import MAX_ATTRIBUTES, Estimator
 from mixdiag.growth.estimation.transitions import STRUCTURES
 from mixdiag.growth.panel import Panel, by_student, ordered_times
-from mixdiag.growth.parameters import StudentPaths, TransitionModel
+from mixdiag.growth.parameters import StudentPaths
+from mixdiag.growth.reporting.items import invariance, item_probabilities
+from mixdiag.growth.reporting.shares import Shares
 from mixdiag.growth.reporting.summary import GrowthFacts, cautions
-from mixdiag.growth.reporting.tables import Shares, by_group, invariance, item_probabilities
 from mixdiag.growth.result import TDCMResult
 from mixdiag.latent.nominal import right_or_wrong
 from mixdiag.latent.sample import Population, gather_students
@@ -33,8 +31,6 @@ MAX_GROUPS = 20
 MAX_CELLS = 2 * 10**8  # students x occasions x (2 x items + 8 x attributes)
 
 _LOGIT_MODELS = [name for name, model in ITEM_MODELS.items() if model.link == "logit"]
-_MOST_AVERAGED = 1000  # students
-_DRAWS = 100
 
 
 @dataclass(frozen=True, eq=False)
@@ -56,7 +52,7 @@ class TDCM:
         Items that have parameters of their own on each occasion.
     starts : int, optional
         How many starts to try. By default as many as it takes to find the best maximum repeatedly.
-    tolerance : float, default 1e-4
+    tolerance : float, default 1e-5
         The gain in log-likelihood below which iteration stops.
     max_iterations : int, default 5000
         The most EM steps.
@@ -80,7 +76,7 @@ class TDCM:
     structure: str = "auto"
     free: str | Sequence[str] = ()
     starts: int | None = None
-    tolerance: float = 1e-4
+    tolerance: float = 1e-5
     max_iterations: int = 5000
 
     def __post_init__(self) -> None:
@@ -188,34 +184,26 @@ class TDCM:
             seed=seed,
         )
         fullest = pooled = estimator.fit(design, panel)
-        tables = _tables(pooled)
-        changed = tables["invariance"]["item"][tables["invariance"]["changed"]].tolist()
-        if changed:
-            freed = Design.found_in(
-                panel.scores, qmatrix, design.time, design.times, changed + self._free_items(qmatrix)
-            )
-            changes = _shares(estimator.fit(freed, panel)).changes()
+        tables = Shares(pooled.inference).tables()
+        tables["invariance"] = tests = invariance(pooled.inference)
+        tables["item_probabilities"] = item_probabilities(pooled.inference)
+        tables["qmatrix"] = qmatrix.to_table()
+        free = self._free_items(qmatrix)
+        if changed := tests["item"][tests["changed"]].tolist():
+            freed = Design.found_in(panel.scores, qmatrix, design.time, design.times, [*free, *changed])
+            changes = Shares(estimator.fit(freed, panel).inference).changes()
             tables["changes"].insert(len(changes.columns) - 1, "change_if_freed", changes["change"])
         if len(population.group_names) > 1:
             fullest = estimator.fit(design, panel, by_group=True, earlier=pooled)
-            tables |= _group_tables(fullest, population.group_names)
-        model = _model(fullest, population.without_design(), seed) if use_background else _model(pooled, None, seed)
-        paths = StudentPaths(model, panel)
+            tables |= Shares(fullest.inference).group_tables(population.group_names)
+        background = population.without_design() if use_background else Population()
+        paths = StudentPaths(estimator.scoring_model(fullest if use_background else pooled, background), panel)
 
         problem, point = fullest.inference.problem, fullest.inference.point
-        converged = pooled.converged and fullest.converged
-        exclusions, models = exclusion_facts(sample), set(estimator.models.values())
+        models = set(estimator.models.values())
         criteria = information_criteria(point.log_likelihood, problem.n_parameters, len(sample.ids))
         n_complete = int(paths.evidence.any(axis=1).all(axis=0).sum())
-        p_values = tables["invariance"]["p_adjusted"].dropna()
-        found = [*sample.cautions(population), *paths.unused_answers(), *cautions(tables, len(sample.ids))]
-        if not converged:
-            found.insert(0, f"The fit did not converge. Raise {option('max_iterations')}.")
-        if n_complete < len(sample.ids) / 2:
-            found.append(
-                "Under half of the students were tested on every occasion. If that surprises you, check that each "
-                "student has the same id throughout."
-            )
+        p_values = tests["p_adjusted"].dropna()
         facts: GrowthFacts = {
             "model": models.pop() if len(models) == 1 else "mixed",
             "attributes": list(qmatrix.attributes),
@@ -229,10 +217,10 @@ class TDCM:
             "n_parameters": problem.n_parameters,
             "aic": criteria["aic"],
             "bic": criteria["bic"],
-            "converged": converged,
+            "converged": pooled.converged and fullest.converged,
             "iterations": fullest.iterations,
-            "averaged": len(model.success) > 1,
-            "free_items": self._free_items(qmatrix),
+            "averaged": len(paths.model.success) > 1,
+            "free_items": free,
             "changed_items": changed,
             "equal_items_p_value": float(p_values.min()) if len(p_values) else None,
             "groups": population.groups,
@@ -242,11 +230,12 @@ class TDCM:
             "n_clusters": sample.survey.n_units if population.cluster else None,
             "strata": population.strata,
             "replicate_method": population.replicate_method,
-            **exclusions,
+            **exclusion_facts(sample),
             "fit_seconds": clock.perf_counter() - started,
-            "cautions": found,
+            "cautions": [*sample.cautions(population), *paths.unused_answers()],
         }
-        return TDCMResult(model=model, found_tables=tables, found_facts=facts, students=paths)
+        facts["cautions"][:0] = cautions(tables, facts)
+        return TDCMResult(model=paths.model, found_tables=tables, found_facts=facts, students=paths)
 
 
 def _check_sizes(qmatrix: QMatrix, n_students: int, n_times: int, population: Population) -> None:
@@ -257,48 +246,3 @@ def _check_sizes(qmatrix: QMatrix, n_students: int, n_times: int, population: Po
     check_limit(len(population.group_names), MAX_GROUPS, "groups", f"For schools, use {option('cluster')}.")
     n_cells = n_students * n_times * (2 * len(qmatrix.items) + 8 * len(attributes))
     check_limit(n_cells, MAX_CELLS, "numbers about students", "Fit a sample of the students, and score the rest.")
-
-
-def _shares(fit: Fit) -> Shares:
-    design = fit.inference.design
-    is_given = (fit.outcomes >= 0).sum(axis=1) >= FEWEST_STUDENTS
-    is_common = is_given[:, None, :, None] & is_given[:, :, None] & design.needs  # (times, times, versions, attributes)
-    items = design.steps.items[design.version_steps]
-    return Shares(fit.inference, ((np.unique(items)[:, None] == items) @ is_common).sum(axis=2))
-
-
-def _tables(fit: Fit) -> dict[str, pd.DataFrame]:
-    shares = _shares(fit)
-    tables = {"mastery": shares.mastery(), "changes": shares.changes(), "transitions": shares.transitions()}
-    if len(retested := shares.retested()):
-        tables["retested"] = retested
-    tables["invariance"] = invariance(fit.inference, fit.outcomes)
-    tables["item_probabilities"] = item_probabilities(fit.inference, (fit.outcomes >= 0).sum(axis=1))
-    return tables | {"qmatrix": fit.inference.design.qmatrix.to_table()}
-
-
-def _group_tables(fit: Fit, names: tuple[str, ...]) -> dict[str, pd.DataFrame]:
-    shares, groups = _shares(fit), range(len(names))
-    return {
-        "group_mastery": by_group(names, [shares.mastery(group) for group in groups]),
-        "group_changes": by_group(names, [shares.changes(group) for group in groups]),
-        "group_transitions": by_group(names, [shares.transitions(group) for group in groups]),
-        "group_differences": shares.differences(names),
-    }
-
-
-def _model(fit: Fit, population: Population | None, seed: int) -> TransitionModel:
-    """The estimates; or in a small sample, draws from their posterior."""
-    inference = fit.inference
-    at, problem = inference.linearization, inference.problem
-    success, transitions = at.cells[None], at.of_groups[None]
-    if problem.transitions.precision.any() and len(inference.sample.ids) <= _MOST_AVERAGED:
-        success, transitions = at.draws(_DRAWS, np.random.default_rng(seed))
-    return TransitionModel(
-        design=inference.design,
-        structure=problem.transitions.name,
-        cells=problem.items.cells,
-        success=success,
-        transitions=transitions,
-        population=population or Population(),
-    )

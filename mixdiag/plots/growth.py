@@ -78,6 +78,7 @@ def _spans(table: pd.DataFrame) -> list[str]:
         f"{row['attribute']}"
         + when(is_varied, f", {row['from_time']} to {row['to_time']}")
         + when("group" in row, f": {row.get('group')}")
+        + when(row["status"] == "no common items", " (no common items)")
         for row in table.to_dict("records")
     ]
 

@@ -37,7 +37,7 @@ from pipelines.commands.workflow import seed_option, workflow
 @section("Estimation")
 @click.option("--starts", type=click.IntRange(min=1), help="Starting points to try. [until the best repeats]")
 @click.option(
-    "--tol", "tolerance", type=float, default=1e-4, show_default=True, help="Stop at this gain in log-likelihood."
+    "--tol", "tolerance", type=float, default=1e-5, show_default=True, help="Stop at this gain in log-likelihood."
 )
 @click.option("--max-iterations", type=click.IntRange(min=1), default=5000, show_default=True, help="The most steps.")
 @layout_options

@@ -17,8 +17,8 @@ from mixdiag.numerics.acceleration import FixedPoint
 from mixdiag.numerics.quasi_newton import ascent
 
 _PATIENCE = 3  # rises over which the gain is measured
-_IMAGINARY_ANSWERS = 4.0  # in each cell, where the transitions have a prior too
-_IMAGINARY_SUCCESS = (0.25, 0.75)  # among those with none of an item's attributes, and with all
+_IMAGINARY_ANSWERS = 5.0  # in each cell, where the transitions have a prior too
+_IMAGINARY_SUCCESS = (0.3, 0.7)  # among those with none of an item's attributes, and with all
 
 
 class Iterate(NamedTuple):
@@ -142,7 +142,7 @@ def _rise(problem: Problem, start: np.ndarray, tolerance: float, max_iterations:
     return point, iteration
 
 
-def climb(problem: Problem, start: np.ndarray, *, tolerance: float, max_iterations: int) -> FixedPoint:
+def climb(problem: Problem, start: np.ndarray, tolerance: float, max_iterations: int) -> FixedPoint:
     """The maximum that EM reaches from `start`. A last plain step puts it exactly on the constraints that bind."""
     point, iterations = _rise(problem, start, tolerance, max_iterations)
     while iterations < max_iterations and not np.array_equal(revived := problem.revived(point), point.parameters):

@@ -43,7 +43,17 @@ class Inference:
     point: Iterate
     design: Design
     sample: Sample
-    evidence: np.ndarray  # (occasions, attributes, students)
+    outcomes: np.ndarray  # (occasions, students, versions of steps)
+
+    @cached_property
+    def evidence(self) -> np.ndarray:
+        """Occasions x attributes x students: who was tested."""
+        return self.design.evidence(self.outcomes)
+
+    @cached_property
+    def n_answers(self) -> np.ndarray:
+        """Groups x occasions x versions of steps: how many students attempted each."""
+        return np.array([(self.outcomes[:, members] >= 0).sum(axis=1) for members in self.groups])
 
     @cached_property
     def groups(self) -> np.ndarray:

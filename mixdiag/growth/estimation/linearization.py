@@ -14,6 +14,7 @@ from scipy.special import expit, logit
 from mixdiag.core.parallel import map_tasks
 from mixdiag.growth.estimation.em import Iterate, Problem
 from mixdiag.growth.estimation.likelihood import Block, Emissions, Paths
+from mixdiag.growth.estimation.transitions import EMPTY
 from mixdiag.numerics.inverse import ScaledSpectrum
 
 # From the paths of a block, and its successes less their expectation (occasions x steps x classes), to weighted sums.
@@ -21,7 +22,6 @@ Sums = Callable[[Paths, np.ndarray], np.ndarray]
 
 _NUDGE = 1e-6
 _ACCURACY = 1e-5  # of the information
-_EXTREME = 1e-5  # a probability on the boundary
 _TIED = 1e-7  # between probabilities whose order binds
 
 
@@ -54,7 +54,7 @@ class Linearization:
         of_items, self.of_groups = problem.split(point.parameters)
         self.cells = problem.items.cell_probabilities(of_items)
         self.success = self.cells[problem.items.cells]
-        self.directions = self._item_directions()
+        self.directions = self._item_directions(point.attempts)
         self._interior = [problem.transitions.interior(moves) for moves in point.moves]
         n_of_items = self.directions.shape[1]
         starts = np.cumsum([n_of_items, *map(len, self._interior)])
@@ -76,6 +76,11 @@ class Linearization:
         self.spectrum = ScaledSpectrum((information + information.T) / 2, least_diagonal=1e-3, accuracy=_ACCURACY)
         self.covariance = self.spectrum.inverse()
 
+    @property
+    def is_determined(self) -> bool:
+        """Whether the information has full rank."""
+        return self.spectrum.rank == len(self.covariance)
+
     def paths(self, block: Block) -> Paths:
         """The posterior of a block's paths at the estimates."""
         return Paths(block, block.emissions(self.success), self.problem.transitions.tables(self.of_groups[block.group]))
@@ -93,32 +98,34 @@ class Linearization:
         loadings = self.covariance @ gradients.T
         return loadings.T @ self.prior @ loadings
 
-    def draws(self, n_draws: int, rng: np.random.Generator) -> tuple[np.ndarray, np.ndarray]:
-        """Antithetic draws from the normal approximation to the posterior: cells' chances, and groups' transitions."""
-        variances, axes = np.linalg.eigh(self.covariance)
-        root = axes * np.sqrt(variances.clip(0)) @ axes.T
-        half = rng.standard_normal((n_draws // 2, len(root))) @ root
-        changes = np.vstack([half, -half])
+    def transition_draws(self, n_draws: int, rng: np.random.Generator) -> np.ndarray:
+        """Draws x groups x parameters of the transitions: antithetic, from the posterior's normal approximation."""
         n_of_items = self.directions.shape[1]
-        cells = expit(logit(self.cells) + changes[:, :n_of_items] @ self.directions.T).clip(_EXTREME, 1 - _EXTREME)
-        transitions = [
-            [self._shifted(group, change[places[n_of_items:]]) for group, places in enumerate(self._places)]
-            for change in changes
+        variances, axes = np.linalg.eigh(self.covariance[n_of_items:, n_of_items:])
+        root = axes * np.sqrt(variances.clip(0)) @ axes.T
+        half = rng.standard_normal((-(-n_draws // 2), len(root))) @ root
+        draws = [
+            [
+                self._shifted(group, change[places[n_of_items:] - n_of_items])
+                for group, places in enumerate(self._places)
+            ]
+            for change in np.vstack([half, -half])[:n_draws]
         ]
-        return cells, np.array(transitions)
+        return np.array(draws)
 
     def _shifted(self, group: int, change: np.ndarray) -> np.ndarray:
         of_all = np.zeros(self.of_groups.shape[1])
         of_all[self._interior[group]] = change
         return self.problem.transitions.shifted(self.of_groups[group], of_all)
 
-    def _item_directions(self) -> np.ndarray:
+    def _item_directions(self, attempts: np.ndarray) -> np.ndarray:
+        is_extreme = attempts * np.minimum(self.cells, 1 - self.cells) < EMPTY
         columns = []
         for block in self.problem.items.blocks:
             cells, design = self.cells[block.cells], block.regression.working[1]
             lower, higher = block.regression.orderings.T
             ties = (design[higher] - design[lower])[cells[higher] - cells[lower] < _TIED]
-            held = np.vstack([ties, design[np.minimum(cells, 1 - cells) < _EXTREME]])
+            held = np.vstack([ties, design[is_extreme[block.cells]]])
             free = design @ null_space(held) if len(held) else design
             columns.append(np.zeros((len(self.cells), free.shape[1])))
             columns[-1][block.cells] = free

@@ -17,14 +17,15 @@ from mixdiag.numerics.newton import Derivatives, maximize
 
 Tables = Sequence[np.ndarray]  # for each occasion, earlier states x states
 
+EMPTY = 0.05  # expected students, below which a move or an answer is on the boundary
 _LEAST = 1e-12  # the probability of a move that is possible
-_EMPTY = 0.01  # expected students, below which a move is on the boundary
+_REVIVED = 0.03  # expected students in a move that is tried again
 
 # The mean and standard deviation of the normal priors, in log odds.
 _LEVEL = (0.0, 2.5)
-_PERSISTENCE = (1.5, 2.0)
-_ASSOCIATION = (0.5, 1.0)
-_TRANSFER = (0.0, 1.0)
+_PERSISTENCE = (2.0, 2.0)
+_ASSOCIATION = (0.75, 1.5)
+_TRANSFER = (0.25, 1.0)
 
 
 class Transitions(ABC):
@@ -124,7 +125,7 @@ class Saturated(Transitions):
     def interior(self, moves: Tables) -> np.ndarray:
         counts = np.concatenate(moves)
         counts[np.arange(len(counts)), counts.argmax(axis=1)] = 0
-        return np.flatnonzero(counts > _EMPTY)
+        return np.flatnonzero(counts > EMPTY)
 
     def search_gradient(self, moves: Tables, tables: Tables, values: np.ndarray, step: np.ndarray) -> np.ndarray:
         return 4 * np.concatenate(moves).sum(axis=1).repeat(len(self.patterns)) * step
@@ -138,8 +139,8 @@ class Saturated(Transitions):
     def revived(self, values: np.ndarray, moves: Tables) -> np.ndarray:
         counts = np.concatenate(moves)
         expected = counts.sum(axis=1, keepdims=True) * values.reshape(counts.shape)
-        is_growing = (counts < _EMPTY) & (counts > 1.01 * expected)
-        return self._normalised(np.where(is_growing, 3 * _EMPTY, expected)) if is_growing.any() else values
+        is_growing = (counts < _REVIVED / 3) & (counts > 1.01 * expected)
+        return self._normalised(np.where(is_growing, _REVIVED, expected)) if is_growing.any() else values
 
 
 class Pairwise(Transitions):

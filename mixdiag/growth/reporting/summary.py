@@ -6,7 +6,7 @@ from typing import TypedDict
 import pandas as pd
 
 from mixdiag.core.errors import listing, option
-from mixdiag.growth.reporting.tables import FEW_TESTED, UNDETERMINED, UNLINKED
+from mixdiag.growth.reporting.shares import FEW_TESTED, UNDETERMINED, UNLINKED
 
 _MOST_LISTED = 12
 
@@ -46,8 +46,21 @@ class GrowthFacts(TypedDict):
     cautions: list[str]
 
 
-def cautions(tables: Mapping[str, pd.DataFrame], n_students: int) -> Iterator[str]:
-    """What the tables say should not be trusted."""
+def cautions(tables: Mapping[str, pd.DataFrame], facts: GrowthFacts) -> Iterator[str]:
+    """What the tables and the other facts say should not be trusted."""
+    n_students = facts["n_students"]
+    if not facts["converged"]:
+        yield f"The fit did not converge. Raise {option('max_iterations')}."
+    if facts["structure"] == "saturated" and facts["n_parameters"] > n_students / 2:
+        yield (
+            f"With {facts['n_parameters']:,} parameters for {n_students:,} students, saturated transitions make errors "
+            f"too small and paths too certain. Use {option('structure', 'pairwise')}."
+        )
+    if (facts["n_complete"] or 0) < n_students / 2:
+        yield (
+            "Under half of the students were tested on every occasion. If that surprises you, check that each student "
+            "has the same id throughout, and each occasion one name."
+        )
     mastery, changes, invariance = tables["mastery"], tables["changes"], tables["invariance"]
     if changes.empty:
         yield "No attribute was tested on two occasions, so there is no change to estimate."
@@ -60,13 +73,14 @@ def cautions(tables: Mapping[str, pd.DataFrame], n_students: int) -> Iterator[st
         )
     if len(unlinked := changes["attribute"][changes["status"] == UNLINKED].unique()):
         yield (
-            f"No common items link the occasions for {listing(unlinked)}. Their change assumes that mastery means the "
-            "same on both forms: an easier form can pass for growth, and nothing here can check that."
+            f"No common items link the occasions for {listing(unlinked)}, so a change cannot be told from a difference "
+            "between the forms, and is not tested. An easier form can pass for growth of 10 points or more. Next time, "
+            "repeat some items."
         )
     for row in mastery[mastery["status"] == FEW_TESTED].head(3).itertuples():
         yield (
             f'Only {row.n_tested:,} of {n_students:,} students were tested on "{row.attribute}" at "{row.time}". The '
-            "rate for all of them is inferred from the others' remaining answers; retested.csv describes the tested."
+            "rate for all students takes the others to be like tested students with the same remaining answers."
         )
     if len(open_ := mastery[mastery["status"] == UNDETERMINED]):
         yield (

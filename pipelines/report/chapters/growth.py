@@ -58,12 +58,14 @@ def _answer(changes: pd.DataFrame) -> str:
         return "No change can be estimated."
     is_clear = spans["p_adjusted"] < _LEVEL
     rose, fell = spans[is_clear & (spans["change"] > 0)], spans[is_clear & (spans["change"] < 0)]
+    unclear = spans["attribute"][spans["p_adjusted"] >= _LEVEL]
     unlinked = spans["attribute"][spans["status"] == "no common items"]
     return sentences(
         len(rose) and f"Mastery rose for {_sizes(rose, 'change')}.",
         len(fell) and f"Mastery fell for {_sizes(fell, 'change')}.",
-        not is_clear.all() and f"There is no clear change in {names(spans['attribute'][~is_clear])}.",
-        len(unlinked) and f"No common items link the occasions for {names(unlinked)}.",
+        len(unclear) and f"There is no clear change in {names(unclear)}.",
+        len(unlinked)
+        and f"For {names(unlinked)} the occasions share no items, so change cannot be told from a difference in forms.",
     )
 
 
@@ -84,7 +86,8 @@ def _findings(results: Results) -> Iterator[str | Point]:
         yield Point(
             f"Among the {counted(row['n_students'], 'student')} who were tested on {quoted(row['attribute'])} at both "
             f"{quoted(row['from_time'])} and {quoted(row['to_time'])}, mastery went from {percent(row['from_rate'])} "
-            f"to {percent(row['to_rate'])} (a change of {points_range(row['lower'], row['upper'])} points).",
+            f"to {percent(row['to_rate'])} (a change of {points_range(row['lower'], row['upper'])} points)"
+            + (", on different items." if row["status"] == "no common items" else "."),
             Weight.MAJOR,
         )
     if (p_value := facts["equal_items_p_value"]) is not None:

@@ -1,18 +1,16 @@
-"""The tables about the population and the items."""
+"""The tables of mastery and its change."""
 
 from collections.abc import Iterator
 from dataclasses import dataclass
+from functools import cached_property
 
 import numpy as np
 import pandas as pd
 from scipy.special import stdtrit
 
 from mixdiag.core.privacy import FEWEST_STUDENTS
-from mixdiag.diagnosis.profiles import profile_labels
 from mixdiag.growth.estimation.inference import BEFORE, BOTH, EVERYONE, NOW, RETESTED, Estimate, Inference
 from mixdiag.stats.significance import adjusted, interval, t_test
-
-LEVEL = 0.05
 
 ESTIMATED = "estimated"
 NOT_TESTED = "not tested"
@@ -29,13 +27,24 @@ Row = dict[str, object]
 
 @dataclass(frozen=True, eq=False)
 class Shares:
-    """The tables of mastery and its change, for each group of an `inference`.
-
-    `links` is occasions x occasions x attributes: how many of the attribute's items are the same on both occasions.
-    """
+    """The tables for each group of an `inference`."""
 
     inference: Inference
-    links: np.ndarray
+
+    def tables(self) -> dict[str, pd.DataFrame]:
+        """Those about all students."""
+        tables = {"mastery": self.mastery(), "changes": self.changes(), "transitions": self.transitions()}
+        return tables | {"retested": retested} if len(retested := self.retested()) else tables
+
+    def group_tables(self, names: tuple[str, ...]) -> dict[str, pd.DataFrame]:
+        """Those about the groups with these `names`."""
+        groups = range(len(names))
+        return {
+            "group_mastery": _by_group(names, [self.mastery(group) for group in groups]),
+            "group_changes": _by_group(names, [self.changes(group) for group in groups]),
+            "group_transitions": _by_group(names, [self.transitions(group) for group in groups]),
+            "group_differences": self.differences(names),
+        }
 
     def mastery(self, group: int = 0) -> pd.DataFrame:
         """A row for each attribute and occasion."""
@@ -57,8 +66,9 @@ class Shares:
         for k, earlier, later in self._spans([group]):
             ends = (group, EVERYONE, NOW, earlier, k), (group, EVERYONE, NOW, later, k)
             change = self.inference.combination({ends[0]: -1, ends[1]: 1})
-            row = self._named(k, earlier, later) | _difference("change", change)
-            row |= {"n_common_items": self.links[earlier, later, k]}
+            is_linked = self._is_linked(k, (group, earlier), (group, later))
+            row = self._named(k, earlier, later) | _difference("change", change, is_linked)
+            row |= {"n_common_items": self._n_common_items(group, k, earlier, later)}
             rows.append(row | {"status": self._status(change, [group], k, earlier, later)})
         return _tests(rows, [*_SPAN, "change"], ["n_common_items", "status"])
 
@@ -71,7 +81,10 @@ class Shares:
                 gap = self.inference.combination({(g, EVERYONE, NOW, t, k): sign for (g, t), sign in signs.items()})
                 own = shares[:, later, k] - shares[:, earlier, k] if gap.is_determined else np.full(len(names), np.nan)
                 row = self._named(k, earlier, later) | {"group": names[group], "reference": names[0]}
-                row |= {"change": own[group], "reference_change": own[0]} | _difference("difference", gap, most=2)
+                is_linked = all(self._is_linked(k, (g, earlier), (g, later)) for g in (0, group))
+                have_same_forms = all(self._is_linked(k, (0, t), (group, t)) for t in (earlier, later))
+                row |= {"change": own[group], "reference_change": own[0]}
+                row |= _difference("difference", gap, is_linked or have_same_forms, most=2)
                 rows.append(row | {"status": self._status(gap, [0, group], k, earlier, later)})
         return _tests(rows, [*_SPAN, "group", "reference", "change", "reference_change", "difference"], ["status"])
 
@@ -93,10 +106,12 @@ class Shares:
             if FEWEST_STUDENTS <= n_students < len(inference.sample.ids) / 2:
                 now, before = (0, RETESTED, NOW, later, k), (0, RETESTED, BEFORE, later, k)
                 change = inference.combination({now: 1, before: -1})
-                row = self._named(k, earlier, later) | {"n_students": n_students} | _difference("change", change)
+                is_linked = self._is_linked(k, (0, earlier), (0, later))
+                row = self._named(k, earlier, later) | {"n_students": n_students}
+                row |= _difference("change", change, is_linked)
                 if change.is_determined:
                     row |= {"from_rate": inference.shares[before], "to_rate": inference.shares[now]}
-                status = ESTIMATED if self.links[earlier, later, k] else UNLINKED
+                status = ESTIMATED if is_linked else UNLINKED
                 rows.append(row | {"status": status if change.is_determined else UNDETERMINED})
         return _tests(rows, [*_SPAN, "n_students", "from_rate", "to_rate", "change"], ["status"])
 
@@ -111,7 +126,7 @@ class Shares:
             slopes = {both: 1.0, before: -chance} if state else {now: 1.0, both: -1.0, before: chance}
             mastering = inference.estimate(chance, {index: slope / size for index, slope in slopes.items()})
             status = self._status(mastering, [group], k, earlier, later)
-            if not is_retested.any():
+            if is_retested.sum() < FEWEST_STUDENTS:
                 mastering, status = mastering._replace(is_determined=False), UNDETERMINED
             for following, estimate in enumerate([mastering._replace(value=1 - chance), mastering]):
                 row: Row = {"from": state, "to": following, "status": status}
@@ -144,16 +159,28 @@ class Shares:
     def _status(self, estimate: Estimate, groups: list[int], k: int, *times: int) -> str:
         if not estimate.is_determined:
             return UNDETERMINED
-        if len(times) == 2 and not _is_linked(self.links[:, :, k], *times):
+        if len(times) == 2 and not all(self._is_linked(k, (g, times[0]), (g, times[1])) for g in groups):
             return UNLINKED
         sizes = self.inference.groups.sum(axis=1)
         is_few = any(self._n_tested(group, k, time) < sizes[group] / 2 for group in groups for time in times)
         return FEW_TESTED if is_few else ESTIMATED
 
+    @cached_property
+    def _forms(self) -> np.ndarray:
+        """Attributes x groups x occasions x versions of steps: who took which of the attribute's steps when."""
+        return (self.inference.n_answers >= FEWEST_STUDENTS) & self.inference.design.needs.T[:, None, None]
 
-def _is_linked(links: np.ndarray, earlier: int, later: int) -> bool:
-    """Whether a chain of common items leads from one occasion to the other."""
-    return bool(np.linalg.matrix_power((links > 0) + np.eye(len(links)), len(links))[earlier, later])
+    def _n_common_items(self, group: int, k: int, earlier: int, later: int) -> int:
+        design, forms = self.inference.design, self._forms[k, group]
+        return len(np.unique(design.steps.items[design.version_steps[forms[earlier] & forms[later]]]))
+
+    def _is_linked(self, k: int, one: tuple[int, int], other: tuple[int, int]) -> bool:
+        """Whether a chain of common items of attribute `k` leads from one (group, occasion) to the other."""
+        forms = self._forms[k]
+        reached = forms[one]
+        while (further := forms[forms @ reached].any(axis=0)).sum() > reached.sum():
+            reached = further
+        return bool(forms[other] @ reached)
 
 
 def _share(name: str, estimate: Estimate, most_students: float) -> Row:
@@ -177,13 +204,14 @@ def _share(name: str, estimate: Estimate, most_students: float) -> Row:
     return {name: share, "se": se, "lower": lower, "upper": upper}
 
 
-def _difference(name: str, estimate: Estimate, most: float = 1) -> Row:
+def _difference(name: str, estimate: Estimate, is_linked: bool, most: float = 1) -> Row:
+    """A difference with its interval. It is not tested unless common items tell it from a difference between forms."""
     if not estimate.is_determined:
         return {}
     value, se, freedom, _ = estimate
     limits = {end: float(limit.clip(-most, most)) for end, limit in interval(value, se, freedom).items()}
     p_value = t_test(np.array(value), np.maximum(se, 1e-9), freedom)["p_value"]
-    return {name: value, "se": se, **limits, "p_value": float(p_value)}
+    return {name: value, "se": se, **limits, "p_value": float(p_value) if is_linked else np.nan}
 
 
 def _tests(rows: list[Row], first: list[str], last: list[str]) -> pd.DataFrame:
@@ -191,50 +219,7 @@ def _tests(rows: list[Row], first: list[str], last: list[str]) -> pd.DataFrame:
     return table.assign(p_adjusted=adjusted(table["p_value"]))
 
 
-def by_group(names: tuple[str, ...], tables: list[pd.DataFrame]) -> pd.DataFrame:
+def _by_group(names: tuple[str, ...], tables: list[pd.DataFrame]) -> pd.DataFrame:
     """One table, with the column `group` first. Its p-values are adjusted as one family."""
     table = pd.concat(tables, keys=names, names=["group", None]).reset_index("group").reset_index(drop=True)
     return table.assign(p_adjusted=adjusted(table["p_value"])) if "p_value" in table else table
-
-
-def item_probabilities(inference: Inference, n_answers: np.ndarray) -> pd.DataFrame:
-    """The chance of passing each step, by mastery of what it requires. `n_answers` is occasions x versions."""
-    design, problem = inference.design, inference.problem
-    errors, rows = inference.cell_errors(), []
-    for version in np.argsort(design.version_steps, kind="stable"):
-        if n_answers[:, version].sum() < FEWEST_STUDENTS:
-            continue
-        step, needs = design.version_steps[version], design.needs[version]
-        row = [design.qmatrix.items[design.steps.items[step]], design.steps.levels[step]]
-        is_free = np.count_nonzero(design.version_steps == step) > 1
-        row += [design.times[n_answers[:, version].argmax()] if is_free else "all"]
-        patterns, classes = np.unique(problem.transitions.patterns[:, needs], axis=0, return_index=True)
-        cells = problem.items.cells[version, classes]
-        for pattern, label, cell in zip(patterns, profile_labels(patterns), cells, strict=True):
-            mastered = ", ".join(np.array(design.qmatrix.attributes)[needs][pattern]) or "none"
-            rows.append([*row, label, mastered, inference.linearization.cells[cell], errors[cell]])
-    return pd.DataFrame(rows, columns=["item", "step", "time", "pattern", "mastered", "probability", "se"])
-
-
-def invariance(inference: Inference, outcomes: np.ndarray) -> pd.DataFrame:
-    """A row for each item that is held equal over occasions: the test that it is.
-
-    An item that changed makes the others seem to change the other way. So the clearest one is set free, and the rest
-    are tested again, until none is clear.
-    """
-    design = inference.design
-    is_given = (outcomes >= 0).sum(axis=1) >= FEWEST_STUDENTS
-    tests = inference.drift_tests(is_given & (is_given.cumsum(axis=0) > 1))
-    waiting: list[int] = np.unique(tests.items).tolist()
-    freed: list[int] = []
-    found: dict[int, tuple[float, int, float]] = {}
-    while waiting:
-        found |= {item: tests.test(item, freed) for item in waiting}
-        clearest = min(waiting, key=lambda item: (np.nan_to_num(found[item][2], nan=1), -found[item][0]))
-        if not found[clearest][2] * len(waiting) < LEVEL:
-            break
-        waiting.remove(clearest)
-        freed.append(clearest)
-    rows = [(design.qmatrix.items[item], *found[item]) for item in sorted(found)]
-    table = pd.DataFrame(rows, columns=["item", "statistic", "df", "p_value"])
-    return table.assign(p_adjusted=adjusted(table["p_value"]), changed=np.isin(sorted(found), freed))
