@@ -25,6 +25,7 @@ class ComparisonFacts(TypedDict):
     best_by_aic: str
     best_by_bic: str
     related_diagnosis: str | None
+    attributes: list[str]
     cautions: list[str]
 
 
@@ -90,6 +91,7 @@ class Comparison:
             "best_by_aic": str(by_model["aic"].idxmin()),
             "best_by_bic": str(by_model["bic"].idxmin()),
             "related_diagnosis": self._related,
+            "attributes": list(self.qmatrix.attributes),
             "cautions": cautions,
         }
 
