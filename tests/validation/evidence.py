@@ -182,6 +182,7 @@ def mindca(runs):
 
 if __name__ == "__main__":
     warnings.simplefilter("ignore", md.MixdiagWarning)
+    pd.options.display.width = pd.options.display.max_rows = pd.options.display.max_columns = 200
     parts = [part for part in (gain, harm, gaming, fairness, mindca) if part.__name__ in sys.argv]
     for part in parts or (gain, harm, gaming, fairness, mindca):
         print(f"\n{part.__doc__}")

@@ -13,6 +13,8 @@ from mixdiag.evidence.reading.words import Words, common_keys, hashed
 
 _SHORT_ANSWER = 40  # words; in longer ones, runs of letters cost much and add nothing
 _LETTERS = (3, 4, 5)
+_KIND_WEIGHTS = (1, 1, 2)
+_RARITY_POWER = 0.3  # the full inverse document frequency gives rare n-grams more weight than they can bear
 
 
 @saved("evidence.ngrams")
@@ -24,12 +26,12 @@ class NGrams:
     ----------
     keys : tuple of ndarray
         Of words, of pairs and, for short answers, of runs of letters.
-    rarity : tuple of ndarray
-        The inverse document frequency of each.
+    shares : tuple of ndarray
+        The share of the students who wrote each.
     """
 
     keys: tuple[np.ndarray, ...]
-    rarity: tuple[np.ndarray, ...]
+    shares: tuple[np.ndarray, ...]
 
     @classmethod
     def learn(cls, words: Words) -> "NGrams":
@@ -41,7 +43,7 @@ class NGrams:
             authors.append(counts[counts >= FEWEST_AUTHORS])
         return cls(
             keys=tuple(counts.index.to_numpy() for counts in authors),
-            rarity=tuple(1 + np.log(words.tokens.n_texts / counts.to_numpy()).round(1) for counts in authors),
+            shares=tuple(counts.to_numpy() / words.tokens.n_texts for counts in authors),
         )
 
     def columns(self, words: Words, width: int) -> tuple[np.ndarray, np.ndarray]:
@@ -63,10 +65,11 @@ class NGrams:
         return parts
 
     def tf_idf(self, presence: list[sparse.csr_array]) -> sparse.csr_array:
-        """Texts x n-grams. A row has length 1, shared evenly among the kinds."""
-        parts = []
-        for part, rarity in zip(presence, self.rarity, strict=True):
-            norms = np.sqrt(len(presence) * np.maximum(part @ rarity**2, 1))
+        """Texts x n-grams. A row has length 1, of which each kind has a fixed part."""
+        parts, weights = [], _KIND_WEIGHTS[: len(presence)]
+        for part, shares, weight in zip(presence, self.shares, weights, strict=True):
+            rarity = (1 - np.log(shares)) ** _RARITY_POWER
+            norms = np.sqrt(sum(weights) / weight * np.maximum(part @ rarity**2, 1))
             parts.append(sparse.diags_array(1 / norms) @ part @ sparse.diags_array(rarity))
         return sparse.hstack(parts, format="csr")
 

@@ -10,7 +10,7 @@ from mixdiag.evidence.reading.ridge import Ridge
 
 FEWEST_RATED = 30
 
-_PENALTY = 0.7
+_PENALTY = 0.35
 _MOST_LEVELS = 15  # with more distinct scores, the scale is continuous
 _MOST_BANDS = 6
 

@@ -42,8 +42,8 @@ class _Features:
 
     @property
     def length(self) -> np.ndarray:
-        """Only distinct words count, and only those that other students wrote too."""
-        return np.log(_FEW_WORDS + self.presence[0].sum(axis=1))
+        """Only distinct words and pairs count, and only those that other students wrote too."""
+        return np.log(_FEW_WORDS + self.presence[0].sum(axis=1) + self.presence[1].sum(axis=1))
 
 
 @saved("evidence.reader")

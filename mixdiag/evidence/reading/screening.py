@@ -6,7 +6,6 @@ from dataclasses import dataclass, replace
 import numpy as np
 import pandas as pd
 
-from mixdiag.core.privacy import FEWEST_AUTHORS
 from mixdiag.core.saving import saved
 from mixdiag.evidence.reading.ngrams import NGrams
 from mixdiag.evidence.reading.words import Words, common_keys
@@ -23,9 +22,9 @@ _RUN = 6  # words in a row that two texts must share
 _PASTED = 20  # words in a row; a shorter stretch is a quotation, or a sentence that many hit on
 _MOST_QUOTED = 40  # words of the sources in such quotations
 
-_SUBJECT_AUTHORS = 0.02  # the share of the students who wrote a word of the subject
-_SUBJECT_WINDOW = (8, 24)  # the fewest content words that are judged, and the most at a time
-_OFF_SUBJECT = 0.42  # of the usual share of the subject's words
+_SUBJECT_WINDOW = (8, 36)  # the fewest content words that are judged, and the most at a time
+_OFF_SUBJECT = 0.4  # of the usual closeness to the subject
+_COMMON = 0.02  # the share of the students who wrote a common word
 _ORDER_WINDOW = (15, 50)  # the same, in pairs of known words
 _UNORDERED = 0.33  # of the way from the share of known pairs in shuffled texts to that in real ones
 _LEAST_ORDER = 0.15  # where those shares differ by less, order cannot be judged
@@ -51,10 +50,8 @@ class Screen:
         The keys of the runs in long stretches that several students have: a passage, even if none was given.
     language : str
         Whose function words the texts use most.
-    is_subject : ndarray of bool
-        Whether each word of `ngrams` is common among the answers.
     least_subject, least_order : float
-        The lowest usual shares of the subject's words among content words, and of known pairs among pairs.
+        The lowest usual closeness of content words to the subject, and share of known pairs among pairs.
     most_words : int
         The most distinct words of a usual answer.
     """
@@ -62,7 +59,6 @@ class Screen:
     ngrams: NGrams
     shared_runs: np.ndarray
     language: str
-    is_subject: np.ndarray
     least_subject: float = 0.0
     least_order: float = 0.0
     most_words: int
@@ -74,20 +70,18 @@ class Screen:
         own = words.without(is_pasted)
         ngrams = NGrams.learn(own)
         uses = dict(zip(own.tokens.forms, own.tokens.frequencies().tolist(), strict=True))
-        fewest = max(_SUBJECT_AUTHORS * words.tokens.n_texts, FEWEST_AUTHORS)
         screen = cls(
             ngrams=ngrams,
             shared_runs=shared_runs,
             language=max(LANGUAGES, key=lambda code: sum(uses.get(word, 0) for word in closed_classes(code))),
-            is_subject=ngrams.rarity[0] <= 1.05 + np.log(words.tokens.n_texts / fewest),
             most_words=10 * int(np.ceil(_LONG * max(np.quantile(_distinct(words), 0.98), _FEWEST_LISTED) / 10)),
         )
         order = np.lexsort([np.random.default_rng(0).random(len(own.text)), own.text])
         shuffled = replace(own, tokens=replace(own.tokens, codes=own.tokens.codes[order]))
-        real, chance = (_share(screen._known_pairs(some)[1]) for some in (own, shuffled))
+        real, chance = (_mean(screen._known_pairs(some)[1]) for some in (own, shuffled))
         return replace(
             screen,
-            least_subject=_OFF_SUBJECT * _share(screen._on_subject(own)[1]),
+            least_subject=_OFF_SUBJECT * _mean(screen._on_subject(own)[1]),
             least_order=chance + _UNORDERED * (real - chance) if real - chance > _LEAST_ORDER else 0.0,
         )
 
@@ -99,7 +93,7 @@ class Screen:
         counted = own.without(is_off | is_unordered)
         at, keys = words.runs(_RUN)
         findings = {
-            OFF_PROMPT: own.count(is_off) > 0.75 * own.lengths,
+            OFF_PROMPT: own.count(is_off) > 0.9 * own.lengths,
             UNORDERED: counted.lengths < 0.25 * own.lengths,
             TOO_LONG: _distinct(own) > self.most_words,
             PASTED: own.lengths < 0.25 * words.lengths,
@@ -109,21 +103,25 @@ class Screen:
         return counted, np.select(list(findings.values()), np.array(list(findings), object), "")
 
     def _on_subject(self, words: Words) -> tuple[np.ndarray, np.ndarray]:
-        """Where the content words stand, and whether each is of the subject."""
+        """Where the content words stand, and the closeness of each to the subject: the root of its share of writers."""
         function_words = closed_classes(self.language)
         is_content = np.array([form.partition("'")[0] not in function_words for form in words.tokens.forms])
         at = np.flatnonzero(is_content[words.tokens.codes])
-        return at, np.append(self.is_subject, False)[self.ngrams.columns(words, 1)[1][at]]
+        return at, np.sqrt(self._shares(words)[at])
 
     def _known_pairs(self, words: Words) -> tuple[np.ndarray, np.ndarray]:
         """Where two common words stand side by side, and whether several students wrote them so."""
-        is_common = np.append(self.is_subject, False)[self.ngrams.columns(words, 1)[1]]
+        is_common = self._shares(words) >= _COMMON
         at, columns = self.ngrams.columns(words, 2)
         both = is_common[at] & is_common[at + 1]
         return at[both], columns[both] >= 0
 
+    def _shares(self, words: Words) -> np.ndarray:
+        """For each word, the share of the students who wrote it; 0 if they are few."""
+        return np.append(self.ngrams.shares[0], 0)[self.ngrams.columns(words, 1)[1]]
 
-def _share(hits: np.ndarray) -> float:
+
+def _mean(hits: np.ndarray) -> float:
     return float(hits.sum() / max(len(hits), 1))
 
 
@@ -149,7 +147,7 @@ def _pasted(words: Words, sources: np.ndarray, known: np.ndarray) -> tuple[np.nd
 def _in_low_stretches(
     words: Words, at: np.ndarray, hits: np.ndarray, window: tuple[int, int], least: float
 ) -> np.ndarray:
-    """Whether each word lies in a window of the places `at` whose share of `hits` is under `least`.
+    """Whether each word lies in a window of the places `at` whose mean of `hits` is under `least`.
 
     A text with too few places for a whole window is judged as one, and a window at a text's edge reaches that edge.
     """
