@@ -61,7 +61,8 @@ class Regression:
         if self.n_clusters == len(rows):
             leverage = self.weights * (rows**2).sum(axis=1)
             alone = leverage > 1 - 1e-8
-            inflated, unsupported = rows / np.where(alone, np.inf, 1 - leverage)[:, None], rows[alone]
+            inflated = rows / np.where(alone, np.inf, 1 - leverage)[:, None]
+            unsupported = rows[alone]
         else:
             inflated, unsupported = self._inflate_by_cluster(rows)
         scale = np.linalg.norm(to_terms, axis=1)
@@ -69,7 +70,8 @@ class Regression:
         return (inflated * self.weights[:, None]) @ to_terms.T, rests_on_one
 
     def _inflate_by_cluster(self, rows: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-        inflated, unsupported = np.empty_like(rows), []
+        inflated = np.empty_like(rows)
+        unsupported = []
         sizes = np.bincount(self.clusters)
         order = np.argsort(self.clusters, kind="stable")
         for size in np.unique(sizes):  # clusters of one size are solved together
@@ -89,7 +91,8 @@ class Regression:
 
     def influence(self, residuals: np.ndarray) -> np.ndarray:
         """Clusters x terms x outcomes: how each coefficient falls when the cluster is left out (the jackknife)."""
-        loadings, members = self._left_out[0], summing_matrix(self.clusters)
+        loadings = self._left_out[0]
+        members = summing_matrix(self.clusters)
         return np.stack([members @ (residuals * column[:, None]) for column in loadings.T], axis=1)
 
     def by_design(self, coefficients: np.ndarray, residuals: np.ndarray, term: int) -> np.ndarray:

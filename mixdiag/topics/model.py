@@ -107,7 +107,7 @@ class STM:
 
     @overload
     def fit(
-        self, corpus: Writing, covariates: CovariateSources = ..., *, prompt: str, **more: Any
+        self, corpus: Writing, covariates: CovariateSources = ..., *, prompt: str | None, **more: Any
     ) -> STMResult | PromptResults: ...
 
     def fit(  # type: ignore[misc]

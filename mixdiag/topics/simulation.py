@@ -37,7 +37,8 @@ def simulate_counts(
     """
     if means is None:
         means = np.zeros((n_documents, (n_topics if topic_words is None else len(topic_words)) - 1))
-    n_documents, n_topics = len(means), means.shape[1] + 1
+    n_documents = len(means)
+    n_topics = means.shape[1] + 1
     if topic_words is None:
         topic_words = normalized(rng.gamma(concentration, size=(n_topics, n_words)))
     root = np.linalg.cholesky(neutral_covariance(n_topics) if sigma is None else sigma)

@@ -2,7 +2,7 @@
 
 from collections.abc import Iterable
 from contextlib import suppress
-from typing import Self
+from typing import Self, TypeAlias
 
 import numpy as np
 import pandas as pd
@@ -17,7 +17,7 @@ from mixdiag.features import Analyzer, Corpus
 from mixdiag.topics.estimation.inference import infer, to_proportions
 from mixdiag.topics.model import STM
 
-Documents = Iterable[str] | np.ndarray | pd.DataFrame | sparse.sparray | sparse.spmatrix
+Documents: TypeAlias = Iterable[str] | np.ndarray | pd.DataFrame | sparse.sparray | sparse.spmatrix
 
 
 class STMTransformer(TransformerMixin, BaseEstimator):

@@ -1,7 +1,7 @@
 """The workflows of `mixdiag fit-stm` and `mixdiag name-topics`, and scoring new essays."""
 
 import os
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import asdict, replace
 from functools import partial
 from pathlib import Path
@@ -21,7 +21,8 @@ from mixdiag.features.borrowing.sources import Sources
 from mixdiag.features.text.tokens import students_using
 from mixdiag.topics import STM, PromptResults, STMResult
 from mixdiag.topics.by_prompt import Answers, Tables, sources_by_prompt, stacked
-from mixdiag.topics.covariates.sources import CovariateSource, CovariateSources
+from mixdiag.topics.covariates.joining import column_of
+from mixdiag.topics.covariates.sources import CovariateSource, CovariateSources, as_sources
 from mixdiag.topics.effects.results import Setting
 from mixdiag.topics.parameters import Scores
 from mixdiag.topics.reporting.naming import Names, topic_title, with_names
@@ -29,6 +30,7 @@ from mixdiag.topics.reporting.usage import topic_use
 from pipelines.folders import read_folder
 from pipelines.step import Step
 from pipelines.workflows.mastery import parse_contrast, read_covariates
+from pipelines.workflows.roster import with_roster
 
 _ABOUT_TOPICS = ["topic", "stable", "label", "words", "frex_words", "topic_name"]
 
@@ -119,9 +121,9 @@ def fit_stm(
         "fay": fay,
     }
     count = partial(Corpus.from_texts, analyzer=analyzer, score_column=score_column, sources=sources, **filters)  # type: ignore[arg-type]
-    result = model.fit(
-        writing, known, prompt=prompt, sources=sources, question=question or None, layout=layout, count=count, **columns
-    )
+    options = {"sources": sources, "question": question or None, "layout": layout, "count": count, **columns}
+    fit: Callable[..., STMResult | PromptResults] = model.fit
+    result = fit(writing, known, prompt=prompt, **options)
     result = result.named(names) if names else result  # type: ignore[arg-type]  # each checks the form of its names
 
     parts = _parts(result)
@@ -185,6 +187,7 @@ def score(
     *,
     covariates: Sequence[CovariateSource] = (),
     sources: Sources = (),
+    classes: str | None = None,
     use_background: bool = False,
     layout: Layout | None = None,
 ) -> Step:
@@ -193,13 +196,23 @@ def score(
     texts = new_data if vocab is None else _read_ldac(str(new_data), vocab)
     known = read_covariates(covariates, None, layout)
     if isinstance(model, STMResult):
-        step = _scored(model, model.score(texts, known, use_background=use_background, layout=layout), sources)
+        scores = {"": model.score(texts, known, use_background=use_background, layout=layout)}
+        step = _scored(model, scores[""], sources)
     else:
         answers, prompts = model.sort(texts, layout)
         scores = {each: model[each].score(answers.to(each), known, use_background=use_background) for each in prompts}
         step = _scored_by_prompt(model, answers, scores, sources)
     warn(*(caution for caution in step.facts["cautions"] if caution in model.facts()["cautions"]))
-    return replace(step, inputs=[vocab, _paths(sources)])
+    columns = pd.concat(_beside(each.corpus, known, classes) for each in scores.values())
+    return with_roster(replace(step, inputs=[vocab, _paths(sources)]), columns, classes=classes)
+
+
+def _beside(corpus: Corpus, known: CovariateSources, classes: str | None) -> pd.DataFrame:
+    """The columns beside the texts, and that of the `classes` wherever it is."""
+    if classes is None:
+        return corpus.extras
+    column = column_of(corpus, as_sources(known), classes)
+    return corpus.extras.assign(**{str(column.name): column.array})
 
 
 def _scored(model: STMResult, scores: Scores, sources: Sources) -> Step:

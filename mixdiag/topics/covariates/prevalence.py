@@ -251,7 +251,7 @@ def _with_defaults(survey: Survey, corpus: Corpus, sources: Sequence[Source], co
     for given in (source.survey for source in sources if source.survey is not None and not survey.strata):
         if given.replicate_weights or given.strata or (given.cluster and not given.cluster_is_default):
             design = {each.name: getattr(given, each.name) for each in fields(Survey)}
-            survey = Survey(**design | {"weights": survey.weights or given.weights})
+            survey = replace(Survey(**design), weights=survey.weights or given.weights)
             if survey.cluster in compared:
                 return replace(survey, cluster=None, cluster_within=None, cluster_is_default=False)
             note("The errors of effects allow for the sampling design of the diagnosis.")

@@ -153,8 +153,10 @@ class EffectAnalysis:
         """Among the masters and the non-masters of each attribute, the share whose essay is not in the analysis."""
         rows = []
         if (calibration := self._corrected.of_students) and not self._corrected.not_identified:
-            mastery, everyone = calibration.mastery, calibration.of_everyone * calibration.mastery.weights[:, None]
-            tested, wrote = everyone.sum(axis=0), everyone[calibration.writers].sum(axis=0)
+            mastery = calibration.mastery
+            everyone = calibration.of_everyone * calibration.mastery.weights[:, None]
+            tested = everyone.sum(axis=0)
+            wrote = everyone[calibration.writers].sum(axis=0)
             for name in self.covariates.prevalence.attributes:
                 for status in (0, 1):
                     classes = mastery.patterns[:, mastery.attributes.index(name)] == status

@@ -46,7 +46,8 @@ class Calibration:
         of_writers = centred(by_posterior, self.posterior)
         if self.covariates:
             back = self.covariates.backward(of_writers)
-            before, weights = self.of_everyone[self.writers], self.shares.weights[self.writers]
+            before = self.of_everyone[self.writers]
+            weights = self.shares.weights[self.writers]
             by_shares = back.by_log_shares / np.maximum(weights @ before, _TINY)
             influence[self.writers] = back.influence + weights * (before @ by_shares)
             of_writers = back.by_log_posterior + weights[:, None] * centred(by_shares[None], before)
@@ -54,7 +55,8 @@ class Calibration:
         sensitivity[self.writers] = of_writers
         for model in filter(None, (self.selection, self.shares)):
             back = model.backward(sensitivity)
-            influence, sensitivity = influence + back.influence, back.by_log_posterior
+            influence = influence + back.influence
+            sensitivity = back.by_log_posterior
         return influence + self.mastery.item_influence(sensitivity)
 
 
@@ -91,7 +93,8 @@ def with_skipped_answers(mastery: Mastery, writers: np.ndarray, answers: np.ndar
 
     A skipped answer is then a missing essay like any other. Also returns each row's student.
     """
-    n_students, written = len(mastery.ids), answers / answers.max()
+    n_students = len(mastery.ids)
+    written = answers / answers.max()
     students = np.concatenate([np.arange(n_students), writers[written < 1]])
     if len(students) == n_students:
         return mastery, students

@@ -71,9 +71,11 @@ class Corrected:
 
     @cached_property
     def _omitted(self) -> Omitted:
-        covariates, mastery = self.covariates, self.covariates.mastery
+        covariates = self.covariates
+        mastery = self.covariates.mastery
         assert mastery is not None
-        observed, passed_over = covariates.observed, {*covariates.prevalence.attributes, *mastery.undetermined}
+        observed = covariates.observed
+        passed_over = {*covariates.prevalence.attributes, *mastery.undetermined}
         terms = Features(covariates.of_classes, observed, np.arange(observed.shape[1]))
         patterns = mastery.patterns[:, [name not in passed_over for name in mastery.attributes]].astype(float)
         return Omitted.learn(terms, patterns, self._posterior, covariates.weights)
@@ -124,7 +126,8 @@ class Corrected:
     @cached_property
     def not_identified(self) -> str:
         """Why no effect can be given, or nothing."""
-        mastery, used = self.covariates.mastery, self.covariates.prevalence.attributes
+        mastery = self.covariates.mastery
+        used = self.covariates.prevalence.attributes
         if mastery is None or not (names := [name for name in used if name in mastery.undetermined]):
             return ""
         return f"the diagnosis is not identified: the test does not determine mastery of {', '.join(names)}"

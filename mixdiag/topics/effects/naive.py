@@ -30,7 +30,8 @@ def naive_estimates(
     means, variances = _moments(counts, state, design[:, own] @ state.gamma)
     n_documents, n_terms = design.shape
     regression = Regression(design, np.ones(n_documents), np.arange(n_documents))
-    coefficients, loadings = regression.coefficients(means), regression.loadings
+    coefficients = regression.coefficients(means)
+    loadings = regression.loadings
     leverage = (loadings * design).sum(axis=1)
     freedom = max(n_documents - n_terms, 1)
     residual_variance = (((means - design @ coefficients) ** 2).sum(axis=0) + (1 - leverage) @ variances) / freedom
@@ -48,7 +49,8 @@ def _moments(counts: sparse.csr_array, state: State, prior_means: np.ndarray) ->
             counts[rows], state.topic_words, prior_means[rows], state.sigma, start=state.eta[rows], covariances=True
         )
         draws = to_proportions(posterior.eta[:, None] + points @ np.linalg.cholesky(posterior.covariances).mT)
-        means[rows], variances[rows] = draws.mean(axis=1), draws.var(axis=1)
+        means[rows] = draws.mean(axis=1)
+        variances[rows] = draws.var(axis=1)
     return means, variances
 
 

@@ -12,6 +12,8 @@ from mixdiag.topics.covariates.prevalence import Covariates
 from mixdiag.topics.effects.corrected import Corrected
 from mixdiag.topics.effects.results import tested_terms
 
+_Count = tuple[str, str, float, float]  # variable, level, texts, non-answers
+
 _MOST_VALUES = 12  # of a number that is taken as groups
 
 
@@ -23,7 +25,7 @@ def non_answer_tables(covariates: Covariates) -> dict[str, pd.DataFrame]:
     flags = corpus.non_answers.to_numpy(float)
     every_text = Corpus.from_counts(np.ones((len(flags), 1)), ["text"], ids=corpus.non_answers.index)
     everyone = covariates.request.covariates_of(replace(every_text, extras=corpus.read_extras, source=corpus.source))
-    rows = [("", "", len(flags), flags.sum())]
+    rows: list[_Count] = [("", "", len(flags), flags.sum())]
     flags = flags[everyone.rows]
     corrected = Corrected(everyone)
     rows += [*_by_mastery(corrected, flags), *_by_group(everyone, flags)]
@@ -36,7 +38,7 @@ def non_answer_tables(covariates: Covariates) -> dict[str, pd.DataFrame]:
     return tables
 
 
-def _by_mastery(corrected: Corrected, flags: np.ndarray) -> Iterator[tuple[str, str, float, float]]:
+def _by_mastery(corrected: Corrected, flags: np.ndarray) -> Iterator[_Count]:
     """Expected counts. The shares come from a regression on the probability of mastery, which misclassifies nobody."""
     covariates = corrected.covariates
     if corrected.not_identified:
@@ -50,7 +52,7 @@ def _by_mastery(corrected: Corrected, flags: np.ndarray) -> Iterator[tuple[str, 
             yield from zip([name] * 2, ["non-master", "master"], texts.round(1), counts.round(1), strict=True)
 
 
-def _by_group(covariates: Covariates, flags: np.ndarray) -> Iterator[tuple[str, str, float, float]]:
+def _by_group(covariates: Covariates, flags: np.ndarray) -> Iterator[_Count]:
     request = covariates.request
     table = covariates.table.assign(**dict(covariates.prevalence.design.values(covariates.table).items()))
     for name in dict.fromkeys([*request.variables, *request.also, *filter(None, [request.prompt])]):

@@ -95,7 +95,8 @@ class Effects:
         table = self.corrected.combinations(np.array([self._row(setting) for setting in settings]))
         shares = table["estimate"].to_numpy().reshape(-1, len(settings)).clip(0)
         shares = (shares / shares.sum(axis=0)).ravel()
-        lower, upper = np.minimum(table["lower"].clip(0, 1), shares), np.maximum(table["upper"].clip(0, 1), shares)
+        lower = np.minimum(table["lower"].clip(0, 1), shares)
+        upper = np.maximum(table["upper"].clip(0, 1), shares)
         table = table.assign(estimate=shares, lower=lower, upper=upper).drop(columns="p_value")
         return by_topic(table, {"setting": [_shown(setting) for setting in settings]})
 

@@ -79,7 +79,8 @@ class Groups:
         """Each document's cell, or -1 where the value is blank."""
         if self.is_mastery:
             return np.nan_to_num(np.round(values.to_numpy(dtype=float) * _MASTERY_STEPS), nan=-1).astype(int)
-        known, cells = values.notna().to_numpy(), np.full(len(values), -1)
+        known = values.notna().to_numpy()
+        cells = np.full(len(values), -1)
         cells[known] = pd.Index(self.levels).get_indexer(levels := _as_levels(values[known]))
         if POOLED in self.levels:
             cells[known & (cells < 0)] = self.levels.index(POOLED)
@@ -114,7 +115,8 @@ class Content:
 
     def spread(self, counts: sparse.csr_array, cells: np.ndarray) -> sparse.csr_array:
         """The counts with a separate run of columns for each cell."""
-        n_cells, n_words = len(self.groups.memberships) + 1, counts.shape[1]
+        n_cells = len(self.groups.memberships) + 1
+        n_words = counts.shape[1]
         columns = counts.indices + np.repeat(cells % n_cells * n_words, np.diff(counts.indptr)).astype(np.int32)
         return sparse.csr_array((counts.data, columns, counts.indptr), shape=(len(cells), n_cells * n_words))
 
@@ -145,7 +147,8 @@ def fit_content(
     smoothing: float,
 ) -> tuple[Content, State, bool]:
     """Let the topics of `start` differ by group. Returns them, a state for `Content.spread`, and whether EM ended."""
-    (n_topics, n_words), memberships = start.topic_words.shape, groups.memberships
+    (n_topics, n_words) = start.topic_words.shape
+    memberships = groups.memberships
     size = len(memberships) * start.topic_words.size
     check_limit(size, MAX_GROUP_CELLS, "groups x topics x words", f"Use fewer, or raise {option('min_count')}.")
     belonging = memberships[cells]
@@ -159,10 +162,14 @@ def fit_content(
     # Repeated words add noise. Uncertain membership dampens a difference that is not yet in the model, and its noise.
     noise = _word_dispersion(counts, start, clusters)
     dampening = belonging.var(axis=0).sum() / (1 - (belonging.mean(axis=0) ** 2).sum())
-    documents, regression = Documents(content.spread(counts, cells)), PrevalenceRegression(design)
-    eta, sigma = start.eta, start.sigma
-    gamma, scales = regression.coefficients(eta, sigma), np.ones_like(content.shares)
-    enough, bounds = -_TOLERANCE * unigram_log_likelihood(counts), [np.nan] * 2
+    documents = Documents(content.spread(counts, cells))
+    regression = PrevalenceRegression(design)
+    eta = start.eta
+    sigma = start.sigma
+    gamma = regression.coefficients(eta, sigma)
+    scales = np.ones_like(content.shares)
+    enough = -_TOLERANCE * unigram_log_likelihood(counts)
+    bounds = [np.nan] * 2
     for iteration in range(MAX_ITERATIONS):
         words = content.words_of_cells()
         expected = documents.e_step(
@@ -182,7 +189,8 @@ def fit_content(
             everywhere, in_topic = m_step.differences(noise)
             content = replace(content, everywhere=everywhere, in_topic=in_topic)
         rates = m_step.rates(content, smoothing)
-        shares, scales = normalized(tokens.sum(axis=2).T).T, rates.sum(axis=2)
+        shares = normalized(tokens.sum(axis=2).T).T
+        scales = rates.sum(axis=2)
         content = replace(content, topic_words=normalized(rates), shares=shares)
         bounds.append(expected.posterior.bounds.sum())
         advance("Fitting groups' words", iteration)
@@ -229,7 +237,8 @@ class _PoissonStep:
 
     def differences(self, noise: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         """`everywhere` and `in_topic`: for each word, the kind of difference with the best penalised deviance."""
-        tokens, freedom = self.tokens, len(self.tokens) - 1
+        tokens = self.tokens
+        freedom = len(self.tokens) - 1
         each = 2 * xlogy(tokens, tokens / self.alike).sum(axis=0) / noise
         together = 2 * xlogy(tokens, self._scaled(self.common)).sum(axis=(0, 1)) / noise
         each -= chdtri(freedom, _FALSE_WORDS / each.size)

@@ -62,8 +62,10 @@ def _gradient(precision: Array, columns: Array, width: int, length: Vector, by_w
         a = b = c = d = 0.0 - length
         for w in range(width):
             ratio = get(by_word, (_RATIO, w))
-            a, b = a + ratio * get(columns, (k, w)), b + ratio * get(columns, (k + 1, w))
-            c, d = c + ratio * get(columns, (k + 2, w)), d + ratio * get(columns, (k + 3, w))
+            a = a + ratio * get(columns, (k, w))
+            b = b + ratio * get(columns, (k + 1, w))
+            c = c + ratio * get(columns, (k + 2, w))
+            d = d + ratio * get(columns, (k + 3, w))
         for offset, excess in enumerate((a, b, c, d)):
             put(by_topic, (_SURPLUS, k + offset), get(by_topic, (_THETA, k + offset)) * excess)
     for k in range(free):
@@ -83,9 +85,12 @@ def _second_moments(free: int, columns: Array, width: int, by_word: Array, squar
             a = b = c = d = e = f = g = h = everywhere(0.0)
             for w in range(width):
                 weight = get(by_word, (_WEIGHT, w))
-                upper, lower = weight * get(columns, (k, w)), weight * get(columns, (k + 1, w))
-                first, second = get(columns, (j, w)), get(columns, (j + 1, w))
-                third, fourth = get(columns, (j + 2, w)), get(columns, (j + 3, w))
+                upper = weight * get(columns, (k, w))
+                lower = weight * get(columns, (k + 1, w))
+                first = get(columns, (j, w))
+                second = get(columns, (j + 1, w))
+                third = get(columns, (j + 2, w))
+                fourth = get(columns, (j + 3, w))
                 a, b, c, d = a + upper * first, b + upper * second, c + upper * third, d + upper * fourth
                 e, f, g, h = e + lower * first, f + lower * second, g + lower * third, h + lower * fourth
             for cell, moment in enumerate((a, b, c, d, e, f, g, h)):
@@ -102,7 +107,8 @@ def _factorize(
     """
     failed = everywhere(0.0)
     for k in range(len(precision)):
-        theta, surplus = get(by_topic, (_THETA, k)), get(by_topic, (_SURPLUS, k))
+        theta = get(by_topic, (_THETA, k))
+        surplus = get(by_topic, (_SURPLUS, k))
         for j in range(k + 1):
             other = get(by_topic, (_THETA, j))
             value = precision[k, j] + theta * other * (get(square, (_MOMENTS, k, j)) - length)
@@ -123,7 +129,8 @@ def _factorize(
 @subroutine
 def _newton_step(free: int, by_topic: Array, square: Array) -> tuple[Vector, Vector]:
     """Solve for the step; return the Newton decrement, and the share of the step that may be taken."""
-    decrement, longest = everywhere(0.0), everywhere(_LONGEST_STEP)
+    decrement = everywhere(0.0)
+    longest = everywhere(_LONGEST_STEP)
     for k in range(free):
         value = get(by_topic, (_GRADIENT, k))
         for j in range(k):
@@ -182,7 +189,8 @@ def _climb(
                 return rough
             steps += 1  # going back is not counted, or one document would use up the steps of the others
             _second_moments(free, columns, width, by_word, square)
-            rough, failed = where(active, 0.0, rough), active
+            rough = where(active, 0.0, rough)
+            failed = active
             for attempt in range(2):
                 if anywhere(failed):
                     rough = where(failed * float(attempt), 1.0, rough)
@@ -230,13 +238,15 @@ def solve_documents(
         width = starts[documents[first] + 1] - starts[documents[first]]
         for lane in range(LANES):
             document = np.uint64(documents[first + lane * (lane < filled)])  # spare lanes repeat the first
-            entry, end = np.uint64(starts[document]), np.uint64(starts[document + np.uint64(1)])
+            entry = np.uint64(starts[document])
+            end = np.uint64(starts[document + np.uint64(1)])
             for w in range(width):
                 rows[w, lane] = words[entry] if entry < end else 0
                 by_word[_COUNT, w, lane] = counts[entry] if entry < end else 0.0
                 entry += np.uint64(1)
             for k in range(free):
-                by_topic[_POINT, k, lane], by_topic[_MEAN, k, lane] = eta[document, k], means[document, k]
+                by_topic[_POINT, k, lane] = eta[document, k]
+                by_topic[_MEAN, k, lane] = means[document, k]
             by_lane[0, lane] = lane < filled
         for w in range(width):
             for group in range(groups):
@@ -280,7 +290,8 @@ def solve_documents(
 
 def workspace(groups: int, most_words: int) -> tuple[Array, ...]:
     """The work arrays for `groups` groups of topics and documents of up to `most_words` distinct words."""
-    padded, width = groups * LANES, most_words | 1  # rows of odd length do not compete for cache sets
+    padded = groups * LANES
+    width = most_words | 1  # rows of odd length do not compete for cache sets
     by_topic = lane_array(8, padded)
     by_topic[:] = 0
     arrays = lane_array(padded, width), lane_array(4, width), by_topic, lane_array(2, padded, padded), lane_array(1)

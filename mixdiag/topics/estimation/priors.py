@@ -49,7 +49,8 @@ class PrevalenceRegression:
     """
 
     def __init__(self, design: np.ndarray) -> None:
-        self.design, self.gram = design, design.T @ design
+        self.design = design
+        self.gram = design.T @ design
         self._centre = design[:, 1:].mean(axis=0)
         centred = design[:, 1:] - self._centre
         spread = centred.std(axis=0)
@@ -62,7 +63,8 @@ class PrevalenceRegression:
     def coefficients(self, eta: np.ndarray, sigma: np.ndarray) -> np.ndarray:
         """gamma, (design columns, K - 1)"""
         sums = self._scores @ eta
-        mean, moments = sums[:1] / len(eta), sums[1:]
+        mean = sums[:1] / len(eta)
+        moments = sums[1:]
         if not len(moments):
             return mean
         signal = (moments * np.linalg.solve(sigma, moments.T).T).sum(axis=1)

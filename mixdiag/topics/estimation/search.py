@@ -70,8 +70,9 @@ def search_topics(counts: sparse.csr_array, candidates: Sequence[int], rng: np.r
     with single_threaded_blas():
         descend = partial(_descend, counts, map_words(counts, most), most, numbers)
         work = counts.nnz * sum(numbers)
-        table = sum(map_fits(descend, rng.spawn(_BLOCKS), work=work, label="Comparing numbers of topics")) / _BLOCKS
+        blocks = map_fits(descend, rng.spawn(_BLOCKS), work=work, label="Comparing numbers of topics")
 
+    table = pd.concat(blocks).groupby(level=0).mean()
     gain = table["held_out"] - table["held_out"][1]
     table.insert(1, "gain_share", gain / gain.max() if gain.max() > 0 else np.nan)
     wanted, threshold = _choose(table.loc[2:], highest)

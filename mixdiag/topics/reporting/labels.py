@@ -38,7 +38,8 @@ def frex(topic_words: np.ndarray, shares: np.ndarray, weight: float) -> np.ndarr
 
 def _shrunk_shares(topic_words: np.ndarray, word_totals: np.ndarray) -> np.ndarray:
     """Each word's shares of the topics, drawn toward equality as far as its count leaves them open (James-Stein)."""
-    shares, equal = topic_words / topic_words.sum(axis=0), 1 / len(topic_words)
+    shares = topic_words / topic_words.sum(axis=0)
+    equal = 1 / len(topic_words)
     noise = (shares * (1 - shares)).sum(axis=0) / np.maximum(word_totals - 1, 1)
     pull = np.minimum(noise / (((shares - equal) ** 2).sum(axis=0) + SMALLEST_PROBABILITY), 1)
     return shares + np.where(word_totals > 1, pull, 1) * (equal - shares)

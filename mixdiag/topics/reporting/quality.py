@@ -44,8 +44,10 @@ def mean_cosine(topic_words: np.ndarray) -> float:
 
 def word_probabilities(counts: sparse.csr_array, proportions: np.ndarray, topic_words: np.ndarray) -> np.ndarray:
     """The model's probability of the word at each stored entry of `counts`."""
-    entries, word_topics = counts.tocoo(), np.ascontiguousarray(topic_words.T)
-    probabilities, step = np.empty(counts.nnz), _CHUNK_CELLS // len(topic_words) + 1
+    entries = counts.tocoo()
+    word_topics = np.ascontiguousarray(topic_words.T)
+    probabilities = np.empty(counts.nnz)
+    step = _CHUNK_CELLS // len(topic_words) + 1
     for first in range(0, counts.nnz, step):
         some = slice(first, first + step)
         probabilities[some] = np.einsum("ek,ek->e", proportions[entries.row[some]], word_topics[entries.col[some]])
@@ -76,6 +78,6 @@ def residual_dispersion(
         means = expected[entries.row, entries.col]
         seen = (entries.data * (entries.data - 2 * means) / means)[means > _LEAST_EXPECTED]
         statistic += seen.sum() + (expected * counted).sum()
-        n_cells += np.count_nonzero(counted)
+        n_cells += int(np.count_nonzero(counted))
     freedom = n_cells - len(rows) * n_topics * (1 + (n_words - 1) / counts.shape[0])
     return float(statistic / freedom) if freedom > 0 else np.nan

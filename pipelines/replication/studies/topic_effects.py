@@ -105,7 +105,8 @@ def true_effects(condition: Condition) -> pd.DataFrame:
     students, means = draw_students(condition, _POPULATION, rng)
     noise = rng.standard_normal(means.shape) @ np.linalg.cholesky(neutral_covariance(_N_TOPICS)).T
     design = Design.learn(students[:1000], condition.formula)
-    matrix, proportions = design.matrix(students), (to_proportions(means + noise) + to_proportions(means - noise)) / 2
+    matrix = design.matrix(students)
+    proportions = (to_proportions(means + noise) + to_proportions(means - noise)) / 2
     effects = pd.DataFrame(np.linalg.solve(matrix.T @ matrix, matrix.T @ proportions), index=design.columns)
     return effects.drop("intercept").mul(effects.index[1:].isin(condition.active_terms), axis="index")
 
@@ -146,7 +147,8 @@ def summarize(rows: pd.DataFrame) -> dict[str, pd.DataFrame]:
 
     def figures(group: pd.DataFrame) -> pd.Series:
         given = group.dropna(subset="p_value")
-        covered, is_zero = given["true"].between(given["lower"], given["upper"]), given["true"] == 0
+        covered = given["true"].between(given["lower"], given["upper"])
+        is_zero = given["true"] == 0
         largest = given.query("term == 'integration' and topic == 1 and true != 0")
         return pd.Series(
             {
