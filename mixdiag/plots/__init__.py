@@ -8,8 +8,9 @@ __all__ = ["Chart", "charts"]
 
 # For each kind of result, the modules whose `charts(tables, facts)` give its figures.
 _MODULES = {
-    "lcdm": ["diagnosis", "checks"],
+    "lcdm": ["diagnosis", "checks", "evidence"],
     "scores": ["diagnosis", "checks"],
+    "growth": ["growth"],
     "stm": ["topics"],
     "item-features": ["features"],
     "item-explanations": ["explanation"],

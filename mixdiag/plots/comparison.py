@@ -48,6 +48,7 @@ def _models(models: pd.DataFrame) -> Chart:
 def _ability_charts(tables: Tables, facts: Facts) -> Iterator[Chart]:
     model = tables["ability_by_profile"]["model"].iloc[0]
     reading = f"Ability is from {model_title(model)}, mastery from {model_title(facts['related_diagnosis'])}. "
+    reading += "Students are counted by their verdicts, so their numbers differ from the estimated shares. "
     reading += when(has_open_mastery(tables), "The data do not determine every skill’s mastery. ") + marks.BOX_KEY
     by_number, by_profile = (tables[f"ability_by_{name}"] for name in ("number_of_skills", "profile"))
     if len(by_number := by_number[by_number["model"] == model]):
@@ -94,4 +95,4 @@ def item_panels(items: pd.DataFrame, values: pd.Series, name: str) -> Picture:
 def _correlation(first: pd.Series, second: pd.Series) -> str:
     both = pd.concat([first, second], axis="columns").dropna()
     varies = len(both) > 2 and both.std().min() > 1e-9
-    return when(varies, f", r = {number(both.corr().iloc[0, 1])}")
+    return when(varies, f", r={number(both.corr().iloc[0, 1])}")

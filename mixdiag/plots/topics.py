@@ -27,7 +27,7 @@ def charts(tables: Tables, facts: Facts) -> Iterator[Chart]:
     if facts.get("prompts"):
         for number, (prompt, own_tables, own_facts) in enumerate(by_prompt(tables, facts)[:MOST_PROMPTS], start=1):
             for chart in charts(own_tables, own_facts):
-                yield replace(chart, name=f"prompt{number}_{chart.name}", title=f"{chart.title}: {prompt}")
+                yield replace(chart, name=f"prompt{number}_{chart.name}", title=f"{chart.title}, prompt {prompt}")
         return
     labels = numbered_labels(tables, facts)
     use = tables["topic_use"]

@@ -18,7 +18,7 @@ _LIBRARIES = {"python": "Python", "numpy": "NumPy", "scipy": "SciPy", "numba": "
 # The steps' cautions are plain sentences. Those that speak of these things come first, in this order.
 _GRAVEST = re.compile(
     r"(earlier diagnosis)|(not converge)|(not identif|cannot be identif)|(not determine|undetermined)"
-    r"|(key is probably wrong|drift|reversed)|(to judge single students)|(answer key)",
+    r"|(key is probably wrong|now do worse|than in the calibration)|(to judge single students)|(answer key)",
     re.IGNORECASE,
 )
 _SLIGHT = re.compile(r"answered no item that requires")

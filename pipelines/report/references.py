@@ -61,6 +61,10 @@ _WORKS = {
         "Holm, S. (1979). A simple sequentially rejective multiple test procedure. Scandinavian Journal of Statistics, "
         "6, 65–70."
     ),
+    "Jamshidian & Jennrich, 1997": (
+        "Jamshidian, M., & Jennrich, R. I. (1997). Acceleration of the EM algorithm by using quasi-Newton methods. "
+        "Journal of the Royal Statistical Society B, 59, 569–587."
+    ),
     "Junker & Sijtsma, 2001": (
         "Junker, B. W., & Sijtsma, K. (2001). Cognitive assessment models with few assumptions, and connections with "
         "nonparametric item response theory. Applied Psychological Measurement, 25, 258–272."
@@ -129,10 +133,6 @@ _WORKS = {
     "Templin & Henson, 2006": (
         "Templin, J. L., & Henson, R. A. (2006). Measurement of psychological disorders using cognitive diagnosis "
         "models. Psychological Methods, 11, 287–305."
-    ),
-    "Varadhan & Roland, 2008": (
-        "Varadhan, R., & Roland, C. (2008). Simple and globally convergent methods for accelerating the convergence of "
-        "any EM algorithm. Scandinavian Journal of Statistics, 35, 335–353."
     ),
     "Vehtari et al., 2017": (
         "Vehtari, A., Gelman, A., & Gabry, J. (2017). Practical Bayesian model evaluation using leave-one-out "

@@ -2,18 +2,21 @@
 
 from collections.abc import Sequence
 
+import pandas as pd
+
+from mixdiag.plots.comparison import model_title
 from mixdiag.plots.drawing import Facts
 from pipelines.report.results import Results
 
 _MODELS = {
-    "lcdm": "the log-linear cognitive diagnosis model (LCDM)",
-    "dina": "the DINA model",
-    "dino": "the DINO model",
-    "nida": "the NIDA model",
-    "crum": "the C-RUM model",
-    "rrum": "the reduced RUM model",
-    "mixed": "the LCDM family, with a model for each item",
+    "lcdm": "log-linear cognitive diagnosis model (LCDM)",
+    "mixed": "LCDM family, with a model for each item",
 }
+
+
+def model_name(model: str) -> str:
+    """What an item model is called in a sentence, after "the"."""
+    return _MODELS.get(model) or f"{model_title(model)} model"
 
 
 def verdict_step(steps: Sequence[Results]) -> Results | None:
@@ -30,6 +33,18 @@ def used_writing(facts: Facts) -> bool:
     return bool(facts.get("verdicts_use_writing"))
 
 
+def accuracies(step: Results) -> pd.DataFrame:
+    """Each `attribute` with the `accuracy` and `reliability` of the verdicts as they are given, writing included."""
+    skills = step.table("attributes").reindex(columns=["attribute", "accuracy", "reliability"])
+    if len(gain := step.table("writing_gain")) and "accuracy_with_writing" in gain:
+        with_writing = skills["attribute"].map(
+            gain[gain["status"] == "used"].set_index("attribute")["accuracy_with_writing"]
+        )
+        skills["accuracy"] = with_writing.fillna(skills["accuracy"])
+        skills["reliability"] = skills["reliability"].where(with_writing.isna())  # it is that of the items alone
+    return skills.astype({"accuracy": float, "reliability": float})
+
+
 def verdict_source(steps: Sequence[Results]) -> str:
     """A sentence that names the model behind the verdicts, and what they rest on; nothing without verdicts."""
     if (step := verdict_step(steps)) is None:
@@ -39,6 +54,6 @@ def verdict_source(steps: Sequence[Results]) -> str:
     elif "item-explanations" in (step.folder, step.facts.get("model_kind")):
         model = "the higher-order DINA model"
     else:
-        model = _MODELS.get(step.facts.get("model", ""), "a saved diagnostic model")
+        model = f"the {model_name(step.facts['model'])}"
     evidence = "the items and on the students’ writing" if used_writing(step.facts) else "the items alone"
     return f"Verdicts on skills come from {model}, and rest on {evidence}."

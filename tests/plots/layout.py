@@ -3,6 +3,7 @@
 from itertools import combinations
 
 from matplotlib.backends.backend_agg import FigureCanvasAgg
+from matplotlib.transforms import Bbox
 
 
 def drawn_texts(figure):
@@ -12,7 +13,8 @@ def drawn_texts(figure):
 
     def record(gc, x, y, text, prop, angle, ismath=False, mtext=None):
         assert not ismath, f"{text} is drawn as mathematics"
-        found.append((text, mtext.get_window_extent(renderer)))
+        width, height, descent = renderer.get_text_width_height_descent(text, prop, ismath=False)
+        found.append((text, Bbox.from_bounds(x, renderer.height - y - descent, width, height)))
 
     renderer.draw_text = record
     figure.draw(renderer)

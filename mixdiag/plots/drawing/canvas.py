@@ -17,6 +17,7 @@ from mixdiag.plots.drawing.marks import FAINT, GREY, INK, SOFT, Mark, Style
 from mixdiag.plots.drawing.scales import TICK_SIZE
 
 _PIXELS_AN_INCH = 100
+_MARGIN = 8
 _POINTS = 72 / _PIXELS_AN_INCH
 _FONT_POINTS = 0.87 * _POINTS  # matplotlib's own font is wider than the one that the layout measures
 _MARKERS = {"circle": "o", "square": "s", "block": "s", "diamond": "D", "triangle": "^"}
@@ -61,17 +62,22 @@ class Plot(Figure):
 
 
 def plot(sheet: Sheet) -> Plot:
+    width, height = sheet.width + 2 * _MARGIN, sheet.height + 2 * _MARGIN
+
+    def on_figure(x: float, y: float) -> tuple[float, float]:
+        return (x + _MARGIN) / width, 1 - (y + _MARGIN) / height
+
     with _styled():
-        figure = Plot(figsize=(sheet.width / _PIXELS_AN_INCH, sheet.height / _PIXELS_AN_INCH))
+        figure = Plot(figsize=(width / _PIXELS_AN_INCH, height / _PIXELS_AN_INCH))
         for frame in sheet.frames:
-            corner = frame.left / sheet.width, 1 - (frame.top + frame.height) / sheet.height
-            _fill(figure.add_axes((*corner, frame.width / sheet.width, frame.height / sheet.height)), frame)
+            corner = on_figure(frame.left, frame.top + frame.height)
+            _fill(figure.add_axes((*corner, frame.width / width, frame.height / height)), frame)
         for x, y, style in sheet.swatches:
-            figure.add_artist(_dots(np.array([x / sheet.width]), np.array([1 - y / sheet.height]), style))
+            across, up = on_figure(x, y)
+            figure.add_artist(_dots(np.array([across]), np.array([up]), style))
         for text in sheet.texts:
             figure.text(
-                text.x / sheet.width,
-                1 - text.y / sheet.height,
+                *on_figure(text.x, text.y),
                 text.text,
                 size=text.size * _FONT_POINTS,
                 color=text.colour,

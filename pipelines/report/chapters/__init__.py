@@ -9,8 +9,8 @@ from pipelines.report.results import Results
 # For each results folder of a study, in the order of the report, the modules that write its chapters.
 STUDY_CHAPTERS = {
     "learned-q": ["other"],
-    "lcdm": ["diagnosis"],
-    "growth": ["other"],
+    "lcdm": ["diagnosis", "evidence"],
+    "growth": ["growth"],
     "stm": ["writing.topics"],
     "item-explanations": ["explanation"],
     "item-features": ["features"],

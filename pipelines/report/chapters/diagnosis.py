@@ -23,6 +23,7 @@ from pipelines.report.blocks import Block, Chapter, Heading, Headline, Paragraph
 from pipelines.report.chapters import checks, groups
 from pipelines.report.item_faults import WEAK_ITEM
 from pipelines.report.results import Results
+from pipelines.report.verdicts import accuracies, model_name, used_writing
 
 _MODELS = {
     "lcdm": "log-linear cognitive diagnosis model (LCDM; Henson et al., 2009)",
@@ -55,7 +56,7 @@ def chapters(results: Results) -> Iterator[Chapter]:
         findings=[
             *groups.mastery_findings(results),
             _profiles(results),
-            _accuracy(skills, facts),
+            _accuracy(results),
             checks.dif_finding(results),
             Point(_weak_items(results.tables["items"])),
             checks.finding(facts),
@@ -79,7 +80,7 @@ def _headline(results: Results, skills: pd.DataFrame) -> Headline:
         f"From {counted(results.facts['n_students'], 'student')}.",
         skills.dropna(subset="mastery_rate")["lower"].notna().any() and "Lines and brackets are 95% intervals.",
         skills["mastery_rate"].isna().any() and "A line without a dot spans all the rates that fit the data.",
-        _accuracy(skills, results.facts),
+        _accuracy(results),
     )
     question = "How many students have mastered each skill?"
     return Headline(question, _rates(skills), next(results.figures("mastery"), None), caption)
@@ -116,7 +117,8 @@ def _profiles(results: Results) -> str:
     return f"An estimated {percent(every)} have mastered every skill, and {percent(none)} none."
 
 
-def _accuracy(skills: pd.DataFrame, facts: Facts) -> str:
+def _accuracy(results: Results) -> str:
+    facts, skills = results.facts, accuracies(results)
     if _is_open(facts) or facts.get("few_students") or (accuracy := skills["accuracy"].dropna()).empty:
         return ""
     return f"If the model holds, the verdict on a skill is right for {span(accuracy, percent)} of students."
@@ -147,6 +149,7 @@ def _mastery_blocks(results: Results, skills: pd.DataFrame) -> Iterator[Block]:
         "Mastered is the estimated share, in which an unsure student counts in part. Called masters counts whole "
         "verdicts, and so can differ.",
         "Accuracy is the chance that a verdict is right.",
+        used_writing(results.facts) and "All of this table is from the items alone, without the writing.",
         "consistency" in skills and "Consistency is the chance that a second, like test would repeat it.",
         skills["mastery_rate"].isna().any() and "Where no rate is given, the interval is its bounds.",
     )
@@ -223,7 +226,8 @@ def _methods(results: Results) -> str:
     structure = facts["structure"] + when(facts["structure"] == "higher-order", " (de la Torre & Douglas, 2004)")
     return sentences(
         f"The responses of {counted(facts['n_students'], 'student')} to {counted(facts['n_items'], 'item')} measuring "
-        f"{counted(len(facts['attributes']), 'attribute')} were analysed with the {_MODELS[facts['model']]}.",
+        f"{counted(len(facts['attributes']), 'attribute')} were analysed with the "
+        f"{_MODELS.get(facts['model']) or model_name(facts['model'])}.",
         f"The attribute structure was {structure}"
         + when(facts["hierarchy"], f", under the hierarchy {joined(facts['hierarchy'], 30)}")
         + when(facts["groups"], f", with separate proportions by {facts['groups']}")
@@ -276,7 +280,7 @@ def _estimation(facts: Facts) -> str:
     return (
         "Estimation was by marginal maximum likelihood"
         + when(facts["prior"], f", penalised by a prior of weight {number(facts['prior'], 1)}")
-        + f", {constraints}, using accelerated EM (Varadhan & Roland, 2008) from {counted(n_starts, 'start')}"
+        + f", {constraints}, using accelerated EM (Jamshidian & Jennrich, 1997) from {counted(n_starts, 'start')}"
         + when(n_starts > 1, f", of which {facts['starts_at_best']} reached the best value")
         + ending
         + averaged

@@ -51,7 +51,9 @@ def _topics(prompt: str, tables: Tables, facts: Facts, essays: pd.DataFrame) -> 
             _Essay(row.iloc[0], row["proportion"], _pieces(row["text"], row["spans"]))
             for _, row in essays[essays["topic"] == topic].iterrows()
         ]
-        yield _Topic(f"{prompt} {topic}".strip(), f"{prompt}: {label}" if prompt else label, words[topic], typical)
+        yield _Topic(
+            f"{prompt} {topic}".strip(), f"Prompt {prompt}: {label}" if prompt else label, words[topic], typical
+        )
 
 
 def _pieces(text: str, spans: str | None) -> Pieces:

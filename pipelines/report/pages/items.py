@@ -25,7 +25,7 @@ from pipelines.report.parts import Report
 from pipelines.report.results import Results
 
 _MOST_BARS = 8
-_ROUGH = 0.1  # a standard error above which guessing or slipping is too uncertain to be called a fault
+_ROUGH = 0.06  # a standard error above which guessing or slipping is too uncertain to be called a fault
 _TITLES = {"guess": "Easy without the skills", "slip": "Hard even with the skills"}
 _OPTION_FAULTS = {
     "likely key": ("The key may be wrong", "Option {} behaves like the right answer.", True),

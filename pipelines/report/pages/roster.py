@@ -29,7 +29,7 @@ _SOURCES = {
     "abilities": ("No ability", "number"),
 }
 
-Kind = Literal["class", "group", "skill", "evidence", "occasion", "growth", "writing", "number", "note"]
+Kind = Literal["class", "group", "skill", "evidence", "occasion", "growth", "writing", "number", "note", "review"]
 
 
 @dataclass(frozen=True)
@@ -118,7 +118,7 @@ class Roster:
     def columns(self) -> list[Column]:
         columns = list(self._groups())
         if self.diagnosis and self.diagnosis is not self.growth:
-            columns += self._skills(self.diagnosis, self._analysed["profiles"])
+            columns += self._skills(self._analysed["profiles"])
             columns += self._writing_used(self._analysed["profiles"])
         if self.growth:
             columns += self._paths(self.growth, has_verdicts=self.diagnosis is not self.growth)
@@ -126,7 +126,7 @@ class Roster:
             columns += self._writing(self._sources["proportions"], self._analysed["proportions"])
         if "abilities" in self._sources:
             columns.append(self._ability(self._analysed["abilities"]))
-        return [*columns, *self._notes()]
+        return [*columns, *self._notes(), *self._to_read()]
 
     def _coded(self, kind: Kind, title: str, values: pd.Series, rows: np.ndarray) -> Column:
         codes, distinct = pd.factorize(values)
@@ -141,18 +141,16 @@ class Roster:
                 "class" if name == classes else "group", name, self._known[name], np.arange(len(self.ids))
             )
 
-    def _skills(self, step: Results, profiles: pd.DataFrame) -> Iterator[Column]:
+    def _skills(self, profiles: pd.DataFrame) -> Iterator[Column]:
         rows = self.rows_of(profiles)
         for skill in _skills_in(profiles):
             states, percents = _states(profiles, skill)
-            if skill in step.facts.get("undetermined", ()) and f"p_{skill}_lower" not in profiles:
-                states[:] = NOT_DETERMINED  # the chances are one set of many that fit equally well
             if (is_open := states == NOT_DETERMINED).any():
                 states[is_open & self._is_untested(skill)[rows]] = NOT_TESTED
             yield Column("skill", skill, STATES, self.spread(states, rows), self.spread(percents, rows))
 
     def _writing_used(self, profiles: pd.DataFrame) -> Iterator[Column]:
-        if "used_writing" in profiles:
+        if "used_writing" in profiles and profiles["used_writing"].eq(True).any():
             codes = 1 + profiles["used_writing"].eq(True).to_numpy(dtype=int)
             levels = ("items alone", "items and writing")
             yield Column("evidence", "Verdicts rest on", levels, self.spread(codes, self.rows_of(profiles)))
@@ -217,6 +215,11 @@ class Roster:
                 )
                 title, about = _SOURCES[name]
                 yield replace(self._coded("note", title, reasons, self.rows_of(excluded)), about=about)
+
+    def _to_read(self) -> Iterator[Column]:
+        for step in self._report.steps_with("writing_review"):
+            if len(listed := step.student_tables["writing_review"]):
+                yield self._coded("review", "A person should read", listed["reason"], self.rows_of(listed))
 
     @cached_property
     def items(self) -> list[tuple[str, int, list[str]]]:

@@ -18,6 +18,7 @@ from pipelines.report.pages.roster import MASTERED, STATES, SURE, Column, Roster
 from pipelines.report.pages.site import Site
 from pipelines.report.parts import Report
 from pipelines.report.results import Results
+from pipelines.report.verdicts import accuracies
 
 _CLASS_FOLDER = "confidential/classes"
 _MOST_WITH_DETAILS = 100_000  # students in the full list. Beyond that, answers and writing are in the class files alone
@@ -105,15 +106,15 @@ def _notes(roster: Roster) -> Iterator[str]:
     """What a teacher should know before acting on a verdict."""
     if (step := roster.diagnosis) is None:
         return
+    skills = accuracies(step)
     if is_unidentified(step.facts) or step.facts.get("undetermined"):
         which = (
             f" This holds above all for {names(step.facts['undetermined'])}." if step.facts.get("undetermined") else ""
         )
         yield f"This test’s items cannot settle every skill, so use these verdicts only as hints.{which}"
-    elif "accuracy" in step.table("attributes") and len(accuracy := step.tables["attributes"]["accuracy"].dropna()):
+    elif len(accuracy := skills["accuracy"].dropna()):
         yield f"A verdict on a skill is right for about {span(accuracy, percent)} of students."
-    skills = step.table("attributes").reindex(columns=["attribute", "reliability"])
-    if len(rough := skills["attribute"][skills["reliability"].astype(float) < _RELIABLE]):
+    if len(rough := skills["attribute"][skills["reliability"] < _RELIABLE]):
         yield f"The test measures {names(rough)} too roughly to judge a student by it alone."
     if step.facts.get("converged") is False:
         yield "The analysis did not finish properly, so all of this is provisional."

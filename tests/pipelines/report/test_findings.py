@@ -1,38 +1,120 @@
-"""The sentences of a report are true to withheld estimates, and to what was done."""
+"""The sentences of a report are true to withheld estimates, and to what was done; and they come in order of weight."""
 
-import base64
-import json
 import re
 from dataclasses import replace
 
 import numpy as np
 import pandas as pd
 import pytest
-from pipelines.report.wording import joined, number, percent, significant
 
 import pipelines
-from pipelines.report import Part, report_page, step_files
+from mixdiag.plots.topics import stands_alone
+from pipelines.folders import read_folder
+from pipelines.report import Results, step_files, study_page, study_text
+from pipelines.report.parts import Report
 
 pytestmark = pytest.mark.filterwarnings("ignore::mixdiag.MixdiagWarning")
 
 
 @pytest.fixture(scope="module")
-def topics(study):
-    diagnosis = pipelines.fit_lcdm(study.responses, study.qmatrix, starts=1).result
-    return pipelines.fit_stm(study.files()["texts.csv"][:300], [diagnosis], n_topics=2, starts=1).part
+def steps(classroom):
+    return {name: Results.of_folder(read_folder(classroom / name)) for name in ("lcdm", "stm")}
 
 
-def _with_effects(part, facts=None, **columns):
-    """The part, as if the rows of `inference` in its effects were these."""
-    effects = part.results.tables["effects"].copy()
-    for name, values in columns.items():
+def _findings(results):
+    return [point.text for part in Report.of_step(results).parts for point in part.findings]
+
+
+def _told(topics, facts=None, **columns):
+    """What is said of `inference` and the topics, as if its rows in the effects were these."""
+    effects = topics.tables["effects"].astype({"stable": object})
+    usual = {"estimate": [-0.2, 0.1, 0.1], "lower": [-0.3, 0, 0], "upper": [-0.15, 0.2, 0.2], "p_value": 0.001}
+    usual |= {"p_adjusted": [0.01, 0.2, 0.2], "estimate_equal_length": -0.2, "p_adjusted_equal_length": 0.01}
+    for name, values in (usual | columns).items():
         effects.loc[(effects["method"] == "corrected") & (effects["term"] == "inference"), name] = values
-    tables = {**part.results.tables, "effects": effects}
-    findings = Part(replace(part.results, tables=tables, facts={**part.results.facts, **(facts or {})})).findings
-    return " ".join(finding for finding in findings if "inference" in finding)
+    changed = replace(topics, tables={**topics.tables, "effects": effects}, facts={**topics.facts, **(facts or {})})
+    return " ".join(text for text in _findings(changed) if "inference" in text and re.search("topic|be given", text))
 
 
-def test_an_unidentified_design_gets_no_rate_accuracy_effect_or_verdict(study):
+def test_a_negative_effect_is_told_as_less_with_its_interval_turned(steps):
+    told = _told(steps["stm"])
+    assert "less of topic 1" in told
+    assert "by 20.0 percentage points (95% interval 15.0 to 30.0)" in told
+    assert "topic 2" not in told
+    assert "vanishes" not in told
+
+
+@pytest.mark.parametrize(
+    ("estimate", "p_adjusted", "said"),
+    [
+        (-0.05, 0.3, ", this vanishes."),
+        (0.1, 0.01, ", this vanishes."),
+        (-0.15, 0.3, " it is 15.0 points, and no longer"),
+    ],
+)
+def test_a_finding_says_when_it_vanishes_at_equal_length(steps, estimate, p_adjusted, said):
+    told = _told(steps["stm"], estimate_equal_length=estimate, p_adjusted_equal_length=p_adjusted)
+    assert f"Among texts of equal length{said}" in told
+
+
+@pytest.mark.parametrize("change", [{"p_adjusted": 0.06}, {"stable": [False, True, True]}])
+def test_an_effect_that_fails_adjustment_or_is_on_an_unstable_topic_is_no_finding(steps, change):
+    told = _told(steps["stm"], **change)
+    assert "is clear. That does not show that there is none" in told
+    assert "goes with" not in told
+
+
+def test_a_withheld_effect_is_not_replaced_by_the_naive_one(steps):
+    assert _told(steps["stm"], estimate=np.nan, p_value=np.nan, p_adjusted=np.nan).startswith(
+        "No effect of “inference” can be given"
+    )
+
+
+def test_a_term_in_an_interaction_is_not_read_as_a_main_effect(steps):
+    told = _told(steps["stm"], {"terms": [*steps["stm"].facts["terms"], "inference:age"]})
+    assert "cannot be read alone" in told
+    assert "goes with" not in told
+
+
+@pytest.mark.parametrize(
+    ("other", "expected"),
+    [("log(wage)", True), ("language:girl", True), ("girl:age", False), ("age^2", False), ("s(age)[1]", False)],
+)
+def test_a_term_is_read_alone_unless_another_is_made_of_its_variable(other, expected):
+    assert stands_alone("age", {"terms": ["intercept", "age", other], "effects": {"attributes": []}}) == expected
+
+
+def test_the_headline_gives_the_rates_and_intervals_of_the_table(steps):
+    text = " ".join(study_text("Title", list(steps.values())).split())
+    for row in steps["lcdm"].tables["attributes"].itertuples():
+        assert re.search(
+            rf"{row.mastery_rate:.0%} \({100 * row.lower:.0f}–{row.upper:.0%}\)[a-z ]* “{row.attribute}”", text
+        )
+
+
+def test_cautions_come_by_gravity_and_those_of_a_side_analysis_last(steps, study):
+    def cautioned(results, *cautions):
+        return replace(results, facts={**results.facts, "cautions": list(cautions)})
+
+    irt = cautioned(pipelines.fit_irt(study.files()["responses.csv"][:300]).results, "The Rasch model fits poorly.")
+    lcdm = cautioned(steps["lcdm"], "Pairs misfit.", "It is not identified.", "Nor is A: not identified.")
+    stm = cautioned(steps["stm"], "This step rests on an earlier diagnosis.")
+    report = Report.of_study("Title", [irt, stm, lcdm], {})
+    first = [point.text for _, point in report.first_cautions]
+    assert first == ["This step rests on an earlier diagnosis.", "It is not identified.", "Pairs misfit."]
+    assert report.cautions[-1][1].text == "The Rasch model fits poorly."
+    assert Report.of_study("Title", [irt, cautioned(lcdm)], {}).first_cautions == []
+    assert len(Report.of_step(irt).first_cautions) == 1
+
+
+def test_a_loss_of_over_a_twentieth_is_among_the_first_findings(study):
+    responses = study.files()["responses.csv"][:300].copy()
+    responses.iloc[:40, 1:] = None
+    for step in (pipelines.fit_irt(responses), pipelines.fit_lcdm(responses, study.qmatrix, method="ml", starts=1)):
+        assert any("of 300" in point.text for _, point in Report.of_step(step.results).first_findings)
+
+
+def test_an_unidentified_design_gets_no_rate_accuracy_effect_or_verdict(study, chromium, tmp_path):
     files = study.files()
     qmatrix = files["qmatrix.csv"].set_index("item").drop_duplicates().head(4)
     outcome = pipelines.mixed_format(
@@ -41,86 +123,37 @@ def test_an_unidentified_design_gets_no_rate_accuracy_effect_or_verdict(study):
         files["texts.csv"][:200],
         n_topics=2,
         skip=["fit-irt"],
-        options={"compare-models": {"models": "lcdm,rasch", "starts": 1}},
+        options={"compare-models": {"models": "lcdm,rasch", "starts": 1}, "fit-stm": {"starts": 1, "resamples": 0}},
     )
-    diagnosis, writing, comparison = (outcome.fitted[name].part for name in ("lcdm", "stm", "comparison"))
-    assert "do not determine" in diagnosis.findings[0]
-    assert "%" not in " ".join(diagnosis.findings)
-    assert "The model was not identified." in diagnosis.chapter.methods
-    assert any("can be given" in finding for finding in writing.findings)
-    assert not any("goes with" in finding for finding in writing.findings)
-    assert not any("number of skills" in finding for finding in comparison.findings)
-    page = step_files(diagnosis)["confidential-students.html"]
-    assert "not determined" in page
-    assert "mastered (" not in page
-
-
-def test_a_negative_effect_is_told_as_less_with_its_interval_turned(topics):
-    told = _with_effects(
-        topics, estimate=[-0.2, 0.1], lower=[-0.3, 0.0], upper=[-0.15, 0.2], p_value=0.001, p_adjusted=[0.01, 0.2]
-    )
-    assert "less of topic 1" in told
-    assert "by 20.0 percentage points (95% interval 15.0 to 30.0)" in told
-    assert "topic 2" not in told
-
-
-def test_an_effect_that_fails_adjustment_is_no_finding(topics):
-    told = _with_effects(topics, p_value=0.01, p_adjusted=0.06)
-    assert "is clear. That does not show that there is none" in told
-    assert "Tested over all topics at once" in told
-    assert "goes with" not in told
-
-
-def test_a_withheld_effect_is_not_replaced_by_the_naive_one(topics):
-    assert _with_effects(topics, estimate=np.nan, p_value=np.nan, p_adjusted=np.nan).startswith(
-        "No effect of “inference” can be given"
-    )
-
-
-def test_a_term_in_an_interaction_is_not_read_as_a_main_effect(topics):
-    terms = [*topics.results.facts["terms"], "inference:age"]
-    told = _with_effects(topics, {"terms": terms}, p_value=0.001, p_adjusted=0.001)
-    assert "cannot be read alone" in told
-    assert "goes with" not in told
+    diagnosis, writing, comparison = (outcome.fitted[name].results for name in ("lcdm", "stm", "comparison"))
+    assert "do not determine" in _findings(diagnosis)[0]
+    assert "%" not in " ".join(_findings(diagnosis))
+    assert "The model was not identified." in Report.of_step(diagnosis).methods[0]
+    assert any("can be given" in finding for finding in _findings(writing))
+    assert not any("Mastery of" in finding for finding in _findings(writing))
+    assert not any("number of skills" in finding for finding in _findings(comparison))
+    (page := tmp_path / "page.html").write_text(step_files(diagnosis)["confidential-students.html"], encoding="utf-8")
+    chromium.open(page)
+    assert set(chromium.texts("#rows .state")) <= {"Not determined", "Not tested"}
 
 
 def test_methods_follow_the_settings_and_a_failure_to_converge_comes_first(study):
-    part = pipelines.fit_lcdm(
-        study.responses, study.qmatrix, model="dina", monotone=False, starts=1, max_iterations=1
-    ).part
-    assert part.findings[0].startswith("The fit did not converge")
-    for phrase in ("DINA model", "without monotonicity", "1 start;", "did not converge"):
-        assert phrase in part.chapter.methods
-    page = report_page("Title", [part])
-    assert "Rupp, A." in page
+    options = {"model": "dina", "monotone": False, "starts": 1, "max_iterations": 1}
+    results = pipelines.fit_lcdm(study.responses, study.qmatrix, **options).results
+    assert _findings(results)[0].startswith("The fit did not converge")
+    page = study_page("Title", [results])
+    for phrase in ("DINA model", "without monotonicity", "1 start;", "did not converge", "Junker, B. W."):
+        assert phrase in page
     assert "Henson, R., Templin" not in page
 
 
-def test_accuracy_that_a_small_sample_overstates_is_not_quoted(study):
-    findings = pipelines.fit_lcdm(study.files()["responses.csv"][:100], study.qmatrix, starts=1).part.findings
-    assert any("too few students" in finding for finding in findings)
-    assert not any("is right for" in finding for finding in findings)
-
-
-def test_a_student_who_answered_no_item_of_a_skill_gets_no_verdict_on_it(study):
-    responses, qmatrix = (study.files()[name].copy() for name in ("responses.csv", "qmatrix.csv"))
-    responses.loc[5, qmatrix.loc[qmatrix["details"] == 1, "item"]] = None
-    page = pipelines.fit_lcdm(responses, qmatrix, starts=1).report_files()["confidential-students.html"]
-    data = json.loads(re.search('application/json">(.*?)</script>', page)[1])
-    details = data["columns"][0]
-    cells = [details["levels"][code][0] for code in base64.b64decode(details["codes"])]
-    untested = [student for student, cell in zip(data["ids"], cells, strict=True) if cell == "not tested"]
-    assert untested == [responses["student"][5]]
-
-
-def test_scoring_gets_a_report_and_a_students_page(study, tmp_path):
-    pipelines.fit_lcdm(study.responses, study.qmatrix, starts=1).write(tmp_path, report=False)
-    files = pipelines.score(tmp_path / "lcdm", study.files()["responses.csv"][:5]).report_files()
-    assert "A saved model was applied to 5 students." in files["report.html"]
-    assert "mastered (" in files["confidential-students.html"]
-
-
-def test_numbers_never_round_to_certainty_or_to_a_signed_zero():
-    assert [percent(share) for share in (0, 0.001, 0.5, 0.999, 1, pd.NA)] == ["0%", "<1%", "50%", ">99%", "100%", "–"]
-    assert [number(-0.001), number(-1234.5, 1), significant(0.00012345)] == ["0.00", "−1,234.5", "0.000123"]
-    assert [joined("a"), joined("abc"), joined("abcde", 3)] == ["a", "a, b and c", "a, b and 3 more"]
+def test_scoring_gets_the_same_pages_and_no_verdict_without_an_answer(classroom, chromium, tmp_path):
+    responses = pd.read_csv(classroom / "responses.csv").head(16).assign(room=["Room1x", "Room2x"] * 8)
+    responses.loc[0, pd.read_csv(classroom / "qmatrix.csv").query("details == 1")["item"]] = None
+    folder = pipelines.score(classroom / "lcdm", responses, classes="room").write(tmp_path)
+    assert "A saved model was applied to 16 students." in (folder / "report.html").read_text(encoding="utf-8")
+    chromium.open(folder / "confidential/classes/Room1x.html")
+    assert chromium.texts("#rows th") == [str(number) for number in range(1, 17, 2)]
+    assert [state == "Not tested" for state in chromium.texts("#rows .state")] == [True] + [False] * 23
+    chromium.use("#rows a")
+    assert "Missed: R" in chromium.texts("#screen")[0]

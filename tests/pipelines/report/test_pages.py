@@ -1,216 +1,174 @@
 """Whole studies' pages, as files and in a browser."""
 
-import base64
+import os
 import re
 import shutil
-import warnings
 import xml.etree.ElementTree as ET
 from pathlib import Path
+from urllib.parse import unquote
 
-import openpyxl
-import pandas as pd
 import pytest
-from click.testing import CliRunner
 
-import mixdiag as md
-import pipelines
 from mixdiag.plots import charts
-from pipelines.cli import main
 from pipelines.folders import read_folder
+from pipelines.report import audience
 from tests.pipelines.report import marked_up
-from tests.pipelines.report.browser import chromium
 from tests.plots.layout import layout_faults
 
-pytestmark = pytest.mark.filterwarnings("ignore:The default load_merged_cells")
-
 _STEPS = ("lcdm", "stm", "item-explanations", "item-features", "irt", "comparison")
-_MARKED_UP_STUDY = """
-title = "<b>A & B</b>"
-[inputs]
-covariates = ["students.csv"]
-sources = ["passage_a.txt", "prompt.txt"]
-[fit-lcdm]
-starts = 1
-students = "students.csv"
-groups = "group"
-dif = "group"
-[fit-stm]
-topics = 20
-starts = 1
-tol = 1e-4
-stop = ["zebulon", "injected", "script"]
-name = {1 = "<s>$5 or $6</s> 中文"}
-[explain-items]
-method = "mode"
-[compare-models]
-models = ["dina", "2pl"]
-starts = 1
-"""
+_UNFOLD = "document.querySelectorAll('details').forEach(part => part.open = true)"
 _CUT_OFF = """
 [document.documentElement, ...document.querySelectorAll(".scroll")]
   .filter(part => part.scrollWidth > part.clientWidth + 1).map(part => part.ariaLabel)
 """
+# Of the figures in view: the text that is small, runs off its figure, or covers other text.
+_UNREADABLE = """
+[...document.querySelectorAll(".picture > div > svg")].filter(figure => figure.checkVisibility()).flatMap(figure => {
+  const page = figure.getBoundingClientRect(), scale = page.width / figure.viewBox.baseVal.width;
+  const texts = [...figure.querySelectorAll("text")].map(text => [text, text.getBoundingClientRect()]);
+  const covers = (a, b) => a !== b && a.left < b.right - 1 && b.left < a.right - 1 && Math.abs(a.top - b.top) < 10;
+  return texts.filter(([text, box]) =>
+    scale * parseFloat(getComputedStyle(text).fontSize) < 11 || box.left < page.left - 1 || box.right > page.right + 1
+    || texts.some(([, other]) => covers(box, other))).map(([text]) => text.textContent);
+})
+"""
+# The check is slow, and further rows and items are like the first.
+_SHORTEN = """
+document.querySelectorAll("#rows tr:nth-child(n + 16), .item:nth-of-type(n + 18), .essays .chapter:nth-of-type(n + 3)")
+  .forEach(part => part.remove())
+"""
+_SERIOUS_FAULTS = """
+axe.run({resultTypes: ["violations"]}).then(found => found.violations
+  .filter(fault => ["serious", "critical"].includes(fault.impact)).map(fault => `${fault.id}: ${fault.nodes[0].html}`))
+"""
 _QUICK_STUDY = """
 [shared]
 starts = 1
+[fit-stm]
+topics = 2
 [explain-items]
 method = "mode"
 [compare-models]
-models = ["dina", "rasch"]
+models = ["lcdm", "rasch"]
 """
 
 
-def _run(folder, toml):
-    (folder / "study.toml").write_text(toml, encoding="utf-8")
-    with warnings.catch_warnings(action="ignore", category=md.MixdiagWarning):
-        return pipelines.run(folder).write()
+def _pages(folder):
+    """The study's pages, with one of its classes."""
+    names = ("report.html", "items.html", "secure/items.html", "confidential/students.html", "confidential/essays.html")
+    return [folder / name for name in names if (folder / name).exists()] + sorted(
+        folder.glob("confidential/classes/*")
+    )[:1]
 
 
-@pytest.fixture(scope="module")
-def demo(tmp_path_factory):
-    folder = tmp_path_factory.mktemp("demo")
-    outcome = CliRunner().invoke(main, ["demo", "--out", str(folder)], catch_exceptions=False)
-    assert outcome.exit_code == 0, outcome.output
-    return folder
+def _check_in(chromium, folder):
+    for page in _pages(folder):
+        chromium.open(page)
+        chromium.evaluate(_UNFOLD)
+        assert chromium.requests == [page.resolve().as_uri()]
+        assert chromium.texts("b, i, u, s, r, img, #injected, [onerror]") == []
+        for width in (360, 1280):
+            chromium.resize(width)
+            assert (chromium.evaluate(_CUT_OFF), chromium.evaluate(_UNREADABLE)) == ([], []), (page.name, width)
+        chromium.resize(680)  # the text of an A4 page
+        chromium.call("Emulation.setEmulatedMedia", media="print")
+        cut_off_in_print = chromium.evaluate(_CUT_OFF)
+        chromium.call("Emulation.setEmulatedMedia", media="")
+        chromium.resize(1280)
+        assert (cut_off_in_print, chromium.complaints) == ([], []), page.name
 
 
-@pytest.fixture(scope="module")
-def marked(study, tmp_path_factory):
-    return _run(marked_up.write_marked_up_study(study, tmp_path_factory.mktemp("marked")), _MARKED_UP_STUDY)
+def test_pages_show_offline_whole_readable_and_without_errors(chromium, marked):
+    _check_in(chromium, marked)
 
 
-@pytest.fixture(scope="module", params=["mindca", "timss2011_stems"])
-def real(request, data, tmp_path_factory):
-    folder = tmp_path_factory.mktemp(request.param)
-    for file in (data / request.param).glob("*.csv"):
-        shutil.copyfile(file, folder / file.name)
-    if request.param != "mindca":
-        return _run(folder, _QUICK_STUDY)
-    tutorial = (Path(__file__).parents[3] / "docs" / "tutorial.md").read_text(encoding="utf-8")
-    return _run(folder, re.findall(r"```toml\n(.*?)```", tutorial, flags=re.DOTALL)[0])
+def test_a_real_study_opens_with_its_intervals_and_the_caution_that_matters(chromium, data, run, tmp_path):
+    for name in ("responses.csv", "qmatrix.csv", "texts.csv"):
+        shutil.copyfile(data / "mindca" / name, tmp_path / name)
+    _check_in(chromium, run(tmp_path, _QUICK_STUDY))
+    chromium.open(tmp_path / "report.html")
+    assert re.search(r"5\d% \(3\d–6\d%\)", chromium.texts(".headline .large")[0])
+    assert chromium.texts("#cautions li")[0].startswith("One ability describes the answers better")
+    assert chromium.evaluate("document.getElementById('cautions').getBoundingClientRect().bottom") < 800
 
 
-@pytest.fixture(scope="module")
-def browser(tmp_path_factory):
-    if not (program := shutil.which("chromium")) or not shutil.which("sh"):
-        pytest.skip("there is no chromium on PATH")
-    with chromium(program, tmp_path_factory.mktemp("profile")) as opened:
-        yield opened
-
-
-def _figures_in(page):
-    return [base64.b64decode(data).decode() for data in re.findall(r'svg\+xml;base64,([^"]+)"', page)]
-
-
-def test_the_demo_runs_every_step_and_a_rerun_fits_none(demo):
-    assert all((demo / step / "report.html").is_file() and any((demo / step / "figures").iterdir()) for step in _STEPS)
-    stm = read_folder(demo / "stm").facts
-    assert (stm["search"]["recommended"], len(stm["sources"])) == (4, 3)
-    again = pipelines.run(demo)
-    assert (set(again.unchanged), again.fitted) == (set(_STEPS), {})
-    assert again.report() == (demo / "report.html").read_text(encoding="utf-8")
-
-
-def test_the_findings_give_the_numbers_of_the_tables(demo):
-    findings = (demo / "report.html").read_text(encoding="utf-8").partition('id="cautions"')[0]
-    for row in pd.read_csv(demo / "lcdm/attributes.csv").itertuples():
-        assert re.search(f"{row.mastery_rate:.0%}[a-z ]* “{row.attribute}”", findings)
-    effects = pd.read_csv(demo / "stm/effects.csv").query("method == 'corrected' and term == 'inference'")
-    top = effects.loc[effects["estimate"].idxmax()]
-    size = (
-        f"by {100 * top.estimate:.1f} percentage points \\(95% interval {100 * top.lower:.1f} to {100 * top.upper:.1f}"
-    )
-    assert re.search(f"Mastery of “inference” goes with more of topic {top.topic} [^<]*{size}", findings)
-
-
-def test_the_workbook_holds_every_table_that_names_no_student(demo):
-    sheets = pd.read_excel(demo / "tables.xlsx", sheet_name=None, engine="calamine")
-    tables = {f"{step}/{name}.csv" for step in _STEPS for name in read_folder(demo / step).tables}
-    assert set(sheets["contents"]["file"]) == tables
-    assert list(sheets)[1:] == list(sheets["contents"]["sheet"])
-    written = pd.read_csv(demo / "lcdm/parameters.csv")
-    pd.testing.assert_frame_equal(sheets["lcdm parameters"], written, check_dtype=False)
-
-
-def test_what_is_passed_on_names_no_student_and_no_folder(marked):
-    shared = [*marked.rglob("report.html"), *marked.rglob("*.svg")]
-    texts = [path.read_text(encoding="utf-8") for path in shared]
-    texts += [figure for text in texts for figure in _figures_in(text)]
-    for path in marked.rglob("tables.xlsx"):
-        texts += [sheet.to_csv() for sheet in pd.read_excel(path, sheet_name=None, engine="calamine").values()]
-    assert "not in texts.csv" in texts[shared.index(marked / "report.html")]
-    for secret in ("pupil-", "zebulon", marked_up.FOLDER):
-        assert not any(secret in text.lower() for text in texts), secret
-
-
-def test_markup_is_text_in_figures_and_in_the_workbook(marked):
-    words = {
-        text
-        for name in ("lcdm/figures/items", "stm/figures/topic_use")
-        for text in ET.parse(marked / f"{name}.svg").getroot().itertext()
+def test_markup_shows_as_text(chromium, marked):
+    expected = {
+        "report.html": ["<b>A & B</b>", marked_up.SKILL, marked_up.TOPIC, *marked_up.ITEMS.values()],
+        "items.html": [marked_up.SKILL, *marked_up.ITEMS.values()],
+        "secure/items.html": [marked_up.STEM, marked_up.OPTION],
+        "confidential/essays.html": ["{{ 7*7 }}", marked_up.ID_PREFIX, marked_up.TOPIC],
+        "confidential/students.html": [marked_up.SKILL, marked_up.ID_PREFIX, marked_up.NAME, marked_up.CLASS],
     }
-    assert {marked_up.ITEMS["R02"], "1. <s>$5 or $6</s> 中文"} <= words
-    cells = [row[0] for row in openpyxl.load_workbook(marked / "lcdm/tables.xlsx")["items"].iter_rows()]
-    assert {cell.data_type for cell in cells} == {"s"}
-    assert set(marked_up.ITEMS.values()) <= {cell.value.strip() for cell in cells}
+    for page, texts in expected.items():
+        chromium.open(marked / page)
+        assert [text for text in texts if text not in chromium.texts("main")[0]] == []
+    chromium.use("#rows a")
+    assert all(text in chromium.texts("#screen")[0] for text in (marked_up.NAME, marked_up.CLASS, "{{ 7*7 }}"))
+    assert chromium.texts("b, i, u, s, r, img, #injected") == []
+
+
+def test_an_accessibility_check_finds_no_serious_fault(chromium, marked):
+    places = [*os.environ.get("NODE_PATH", "").split(os.pathsep), Path(__file__).parents[3] / "node_modules"]
+    scripts = [script for place in places if (script := Path(place, "axe-core/axe.min.js")).is_file()]
+    if not scripts:
+        pytest.skip("axe-core is absent: npm install axe-core")
+    for page in _pages(marked):
+        chromium.open(page)
+        chromium.evaluate("document.querySelectorAll('#lcdm .fold').forEach(part => part.open = true)")
+        chromium.evaluate(_SHORTEN)
+        chromium.evaluate(scripts[0].read_text(encoding="utf-8"))
+        assert chromium.evaluate(_SERIOUS_FAULTS) == [], page.name
+    chromium.use("#rows a")
+    assert chromium.evaluate(_SERIOUS_FAULTS) == []
+
+
+def test_folded_tables_print_open_and_fold_again(any_browser, classroom):
+    any_browser.open(classroom / "report.html")
+    cells = any_browser.texts("#lcdm details details tr:last-child")
+    assert any_browser.texts("details[open]") == []
+    printed = re.sub(r"\s", "", "".join(any_browser.printed()))
+    assert len(cells) >= 2
+    assert [row for row in cells if re.sub(r"\s", "", row) not in printed] == []
+    assert any_browser.texts("details[open]") == []
+
+
+def test_a_fold_opens_by_keyboard_and_by_a_link_into_it(any_browser, classroom):
+    any_browser.open(classroom / "report.html")
+    any_browser.use("#methods summary")
+    assert any_browser.texts("details[open] h3") == ["Methods and references"]
+    any_browser.evaluate("new Promise(done => { location.hash = '#figure-2'; setTimeout(done, 100) })")
+    assert any_browser.evaluate("document.getElementById('figure-2').checkVisibility()")
+
+
+def test_every_link_leads_somewhere_and_topics_to_their_essays(marked):
+    pages = {page: page.read_text(encoding="utf-8") for page in marked.rglob("*.html")}
+    for page, text in pages.items():
+        assert re.search(r'id="source">\d+ \w+ 20\d\d\.', text), "each page carries its date"
+        for path, place in set(re.findall(r'<a [^>]*href="([^"#]*)#?([^"]*)"', text)):
+            target = Path(os.path.normpath(page.parent / unquote(path))) if path else page
+            assert target.is_file(), (page, path)
+            assert not place or place.startswith("student=") or f'id="{place}"' in pages[target], (page, place)
+    assert 'href="confidential/essays.html#at-12"' in pages[marked / "report.html"]
+
+
+def test_what_is_passed_on_holds_no_student_folder_stem_or_option(marked):
+    files = [path for path in marked.rglob("*") if path.suffix in (".html", ".svg")]
+    shared = [path for path in files if audience(path.relative_to(marked)) == "shareable"]
+    assert {marked / "items.html", marked / "lcdm/figures/items.svg"} <= set(shared)
+    text = " ".join(path.read_text(encoding="utf-8") for path in shared).lower()
+    assert [
+        secret for secret in ("pupil-", "neil", "zebulon", marked_up.FOLDER, "xylo", "marimba") if secret in text
+    ] == []
+
+
+def test_a_figure_keeps_a_long_name_whole(marked):
+    lines = [text.text for text in ET.parse(marked / "stm/figures/topic_use.svg").findall(".//{*}text")]
+    assert f"1. {marked_up.TOPIC}" in " ".join(lines)
 
 
 @pytest.mark.filterwarnings("ignore:Glyph")
-def test_no_text_overlaps_in_figures_of_twenty_topics_and_long_names(marked):
+def test_no_text_overlaps_in_matplotlib_either(marked):
     for results in (read_folder(marked / step) for step in _STEPS):
         for chart in charts(results.path.name, dict(results.tables), results.facts):
             assert layout_faults(chart.draw()) == [], chart.name
-
-
-def _check_in(browser, folder):
-    for page in [folder / "report.html", *(folder / "confidential").glob("*.html")]:
-        browser.open(page)
-        browser.evaluate("document.querySelectorAll('details').forEach(part => part.open = true)")
-        assert browser.requests == [page.resolve().as_uri()]
-        assert browser.evaluate("[...document.images].every(image => image.naturalWidth > 0 && image.alt.length > 40)")
-        assert browser.evaluate("document.querySelectorAll('b, i, u, s, r, #injected, [onerror]').length") == 0
-        for width in (360, 1200):
-            browser.resize(width)
-            assert browser.evaluate(_CUT_OFF) == [], (page.name, width)
-        browser.resize(670)  # the text of an A4 page
-        browser.call("Emulation.setEmulatedMedia", media="print")
-        cut_off_in_print = browser.evaluate(_CUT_OFF)
-        browser.call("Emulation.setEmulatedMedia", media="")
-        assert (cut_off_in_print, browser.complaints) == ([], [])
-
-
-def test_the_demo_shows_offline_whole_and_without_errors(browser, demo):
-    _check_in(browser, demo)
-
-
-def test_real_studies_show_offline_whole_and_without_errors(browser, real):
-    _check_in(browser, real)
-
-
-def test_markup_shows_as_text(browser, marked):
-    _check_in(browser, marked)
-    expected = {
-        "report.html": ["<b>A & B</b>", marked_up.SKILL, *marked_up.ITEMS.values()],
-        "confidential/essays.html": ["Confidential", marked_up.ESSAY.strip(), marked_up.ID_PREFIX],
-        "confidential/students.html": ["Confidential", marked_up.SKILL, marked_up.ID_PREFIX],
-    }
-    for page, texts in expected.items():
-        browser.open(marked / page)
-        shown = browser.evaluate("document.querySelector('#data')?.remove(); document.body.textContent")
-        assert [text for text in texts if text not in shown] == []
-
-
-def test_a_student_is_found_with_their_own_results(browser, demo):
-    def cells_of(student):
-        browser.evaluate(f"document.getElementById('search').value = '{student}'; search()")
-        return browser.evaluate("[...document.querySelector('#rows tr').cells].map(cell => cell.textContent)")
-
-    browser.open(demo / "confidential/students.html")
-    assert browser.evaluate("document.querySelectorAll('#rows tr').length") == 50
-    profiles, topics = (pd.read_csv(demo / name, index_col=0) for name in ("profiles.csv", "stm/proportions.csv"))
-    student = profiles.index[profiles["p_details"].between(0.3, 0.7) & profiles.index.isin(topics.index)][-1]
-    cells, shares = cells_of(student), topics.loc[student]
-    assert cells[:2] == [student, f"unsure ({profiles['p_details'][student]:.0%})"]
-    assert re.fullmatch(rf"{shares.argmax() + 1}\. .* \({shares.max():.0%}\)", cells[4])
-    absent, reason = pd.read_csv(demo / "lcdm/excluded.csv").iloc[0]
-    assert cells_of(absent)[:3] == [absent, f"left out: {reason}", ""]

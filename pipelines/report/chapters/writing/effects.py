@@ -87,12 +87,22 @@ def _of_term(term: str, clear: pd.DataFrame, facts: Facts, called: Mapping[int, 
         for way, sign in (("more", 1), ("less", -1))
         if len(topics := others.loc[sign * others["estimate"] > 0, "topic"])
     ]
-    gone = sorted(clear.loc[vanishes(clear), "topic"])
     return sentences(
         f"{compared} goes with {direction(largest)} of {called[largest['topic']]}, {size(largest)}{scope(facts)}.",
-        rest and f"It also goes with {', and '.join(rest)}.",
-        gone and f"Among texts of equal length, this vanishes{when(len(gone) < len(clear), f' for {_topics(gone)}')}.",
+        _at_equal_length(largest) if vanishes(clear).iloc[0] else "",
+        rest and facts["n_topics"] > 2 and f"It also goes with {', and '.join(rest)}.",
+        facts["n_topics"] > 2
+        and len(gone := others.loc[vanishes(others), "topic"])
+        and f"At equal length that is no longer clear for {_topics(gone)}.",
     )
+
+
+def _at_equal_length(effect: pd.Series) -> str:
+    """Of an effect that is no longer clear among texts of equal length."""
+    if effect["estimate_equal_length"] / effect["estimate"] < 0.5:
+        return "Among texts of equal length, this vanishes."
+    left = points(abs(effect["estimate_equal_length"]), signed=False)
+    return f"Among texts of equal length it is {left} points, and no longer clear."
 
 
 def _topics(numbers: Sequence[int]) -> str:

@@ -27,7 +27,7 @@ def chapters(results: Results) -> Iterator[Chapter]:
     written = {prompt: _chapter(own, prompt) for prompt, own in prompts.items()}
     yield _overview(results, prompts, written)
     for prompt, chapter in written.items() if len(written) <= MOST_PROMPTS else ():
-        yield replace(chapter, title=f"Writing: {prompt}", methods="", analysed="", cautions=())
+        yield replace(chapter, title=f"Writing, prompt {prompt}", methods="", analysed="", cautions=())
 
 
 def _analysed(facts: Facts) -> str:
@@ -46,7 +46,7 @@ def _chapter(results: Results, prompt: str = "") -> Chapter:
     found = list(effects.findings(results, called))
     described = _topics(results, labels)
     headlines = _headlines(results, described, found)
-    headlines = [each._replace(question=each.question + when(prompt, f" ({prompt})")) for each in headlines]
+    headlines = [each._replace(question=each.question + when(prompt, f" (prompt {prompt})")) for each in headlines]
     return Chapter(
         title="Writing",
         analysed=_analysed(results.facts),
@@ -56,7 +56,7 @@ def _chapter(results: Results, prompt: str = "") -> Chapter:
             *found,
             described,
             *length.findings(results),
-            _by_score(results.table("topic_use_by_score"), called),
+            _by_score(results.table("topic_use_by_score"), results.facts["score_column"], called),
             *borrowing.findings(results),
         ],
         cautions=_cautions(results.facts),
@@ -136,15 +136,15 @@ def _topics(results: Results, labels: Mapping[int, str]) -> str:
     )
 
 
-def _by_score(use: pd.DataFrame, called: Mapping[int, str]) -> Point:
+def _by_score(use: pd.DataFrame, column: str, called: Mapping[int, str]) -> Point:
     if use.empty or (use := use[is_stable(use) & (use["n"] >= _ENOUGH_TEXTS)])["score"].nunique() < 2:
         return Point("")
     low, high = (use.groupby("topic").nth(end).set_index("topic") for end in (0, -1))
     topic = (high["mean"] - low["mean"]).abs().round(9).idxmax()
     return Point(
-        f"Between texts scored {low['score'][topic]} and texts scored {high['score'][topic]}, {called[topic]} differs "
-        f"most: on average {percent(low['mean'][topic])} of a text against {percent(high['mean'][topic])}, without "
-        "allowing for length.",
+        f"Between texts with {quoted(column)} {low['score'][topic]} and {high['score'][topic]}, {called[topic]} "
+        f"differs most: on average {percent(low['mean'][topic])} of a text against "
+        f"{percent(high['mean'][topic])}, without allowing for length.",
         Weight.MINOR,
     )
 
@@ -155,7 +155,9 @@ def _topic_table(results: Results, prompt: str) -> Iterator[Block]:
     columns = {"title": "Topic", "proportion": "Share|%", "words": "Commonest words", "frex_words": "Distinctive words"}
     note = "A topic is a set of words that tend to be used together, and each text is a mixture of topics."
     link = Link("essays", [f"{prompt} {topic}".strip() for topic in topics["topic"]])
-    yield from table("The topics" + when(prompt, f" of {prompt}"), topics, columns, note=note, links={"title": link})
+    yield from table(
+        "The topics" + when(prompt, f" of prompt {prompt}"), topics, columns, note=note, links={"title": link}
+    )
 
 
 def _blocks(results: Results, prompt: str) -> Iterator[Block]:
