@@ -21,7 +21,6 @@ from mixdiag.data.reading.sources import open_table
 from mixdiag.diagnosis.bayes.choice import averaged_share, estimation_method
 from mixdiag.diagnosis.bayes.estimates import posterior_mean
 from mixdiag.diagnosis.bayes.sampling import sample_posterior
-from mixdiag.diagnosis.classification import check_background
 from mixdiag.diagnosis.estimation.assembly import assemble, carried_over, class_model, modelled_steps, polished
 from mixdiag.diagnosis.estimation.specification import (
     dropped_terms,
@@ -30,6 +29,7 @@ from mixdiag.diagnosis.estimation.specification import (
     prerequisites,
 )
 from mixdiag.diagnosis.estimation.starts import search
+from mixdiag.diagnosis.new_students import check_background
 from mixdiag.diagnosis.posterior import pooled_proportions
 from mixdiag.diagnosis.result import LCDMResult
 from mixdiag.diagnosis.specification import Specification

@@ -15,9 +15,10 @@ from mixdiag.core.saving import Fields, migration, saved
 from mixdiag.data import Layout, Responses, as_responses, check_limit
 from mixdiag.diagnosis.checks import diagnostic
 from mixdiag.diagnosis.checks.qmatrix import QValidation, validate_qmatrix
-from mixdiag.diagnosis.classification import Classification, new_students
+from mixdiag.diagnosis.classification import Classification
 from mixdiag.diagnosis.fitted import LCDMFit
 from mixdiag.diagnosis.mastery import Mastery
+from mixdiag.diagnosis.new_students import new_students
 from mixdiag.diagnosis.population.tables import population_summary, population_tables
 from mixdiag.diagnosis.profiles import profile_labels
 from mixdiag.diagnosis.reporting import class_tables, item_tables, student_tables

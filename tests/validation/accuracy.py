@@ -78,7 +78,7 @@ def condition(n_students, items, truth, runs, **options):
 def other_model(name, run, n_students=30):
     """Claimed less real accuracy in a class and in new students, and whether the rates' intervals cover."""
     rng = np.random.default_rng(run)
-    background = rng.integers(2, size=n_students + 200)
+    background = np.arange(n_students + 200) % 2
     level = (rng.normal(size=len(background)) + background - 0.5) * (name != "independent")
     mastery = level[:, None] + rng.normal(size=(len(level), 3)) > -0.6 * (name == "hierarchy")
     mastery = mastery.cumprod(axis=1) if name == "hierarchy" else mastery
@@ -93,8 +93,6 @@ def other_model(name, run, n_students=30):
     scores = scores.mask(rng.random(scores.shape) < 0.3 * (name == "blanks"))
     own = pd.Series(background, name="x")[:n_students]
     given = {name: own if name == "groups" else own.to_frame()} if name in ("groups", "covariates") else {}
-    if name == "groups" and np.bincount(own).min() < 10:
-        given = {}
     with warnings.catch_warnings(action="ignore", category=md.MixdiagWarning):
         fit = md.LCDM(QMATRIX, starts=1, **MODELS[name]).fit(scores[:n_students], seed=run, **given)
         both = {

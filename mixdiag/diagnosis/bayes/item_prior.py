@@ -79,7 +79,11 @@ def item_prior(blocks: list[tuple[Block, np.ndarray]], *, is_monotone: bool) -> 
     first_position = FIRST_CURVE + 2 * n_curves
 
     moves = [(k, k + 1, 0, n_cells, 0, 0, 0) for k in range(FIRST_CURVE)]
-    directions, links, cells, curves, positions = [1.0], [], [], [], []
+    directions = [1.0]
+    links: list[int] = []
+    cells: list[int] = []
+    curves: list[int] = []
+    positions: list[float] = []
     orderings: list[list[int]] = []
     curve = FIRST_CURVE
     for shape in shapes:

@@ -16,7 +16,9 @@ from mixdiag.latent.nominal import credit
 _STUDENTS_PER_PARAMETER = 5
 _RELIABLE = 0.7
 _ALIKE = 0.95  # a tetrachoric correlation
-_WEAK_GAIN = 0.15  # in the chance of success
+_NO_GAIN = 0.03  # in the chance of success
+_WEAK_GAIN = 0.15
+_SOUND_GAIN = 0.3
 _WEAK_CORRELATION = 0.15  # of an item with the others on its attributes
 _CLOSE_RIVAL = 3.0  # in log-likelihood
 _MANY_CHANGED = 0.05  # of the students
@@ -143,15 +145,18 @@ def _gains(fit: LCDMFit) -> tuple[np.ndarray, np.ndarray]:
 
 
 def _about_the_keys(fit: LCDMFit) -> Iterator[str]:
-    """Items that clearly do not go with the others on their attributes. A small gain alone may be noise."""
+    """Items that clearly go against the others on their attributes, or not with them. A low gain may be noise."""
     modelled, gains = _gains(fit)
     qmatrix, scores = fit.model.qmatrix, credit(fit.students.sample.scores, fit.model.qmatrix)
     margin = ndtri(1 - 0.025 / len(modelled))
     flat = []
-    for item in modelled[gains < _WEAK_GAIN]:
+    for item, gain in zip(modelled, gains, strict=True):
+        if gain >= _SOUND_GAIN:
+            continue
         related = modelled[qmatrix.matrix[modelled] @ qmatrix.matrix[item] & (modelled != item)]
         correlation, n_students = _rest_correlation(scores[:, item], scores[:, related])
-        if np.arctanh(correlation) + margin / np.sqrt(max(n_students - 3, 1e-9)) < _WEAK_CORRELATION:
+        highest = np.arctanh(correlation) + margin / np.sqrt(max(n_students - 3, 1e-9))
+        if highest < (_WEAK_CORRELATION if gain < _NO_GAIN else 0):
             flat.append(qmatrix.items[item])
     if flat:
         yield f"Masters do no better than others on {listing(flat)}. Check the answer key and the Q-matrix."
