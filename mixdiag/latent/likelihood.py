@@ -97,7 +97,8 @@ def expected_counts(patterns: ResponsePatterns, success: np.ndarray, proportions
         classes = np.zeros_like(by_group)
         outcomes = np.zeros((n_outcomes, success.shape[1]))
         log_likelihood = 0.0
-        blocks = row_blocks(len(patterns.weights), success.shape[1], at_least=max(1024, len(patterns.by_fragment[0])))
+        at_least = max(1024, 3 * len(patterns.by_fragment.starts))  # each block works out all fragments anew
+        blocks = row_blocks(len(patterns.weights), success.shape[1], at_least=at_least)
         for present, counts, part in map_blocks(count, blocks):
             classes[present] += counts[:-n_outcomes]
             outcomes += counts[-n_outcomes:]
