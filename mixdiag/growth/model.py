@@ -16,6 +16,7 @@ from mixdiag.diagnosis.estimation.specification import item_models
 from mixdiag.diagnosis.reporting.facts import exclusion_facts
 from mixdiag.growth.design import Design
 from mixdiag.growth.estimation.fitting import MAX_ATTRIBUTES, Estimator
+from mixdiag.growth.estimation.inference import Inference
 from mixdiag.growth.estimation.transitions import STRUCTURES
 from mixdiag.growth.panel import Panel, by_student, ordered_times
 from mixdiag.growth.parameters import StudentPaths
@@ -184,14 +185,20 @@ class TDCM:
             seed=seed,
         )
         fullest = pooled = estimator.fit(design, panel)
+        free = self._free_items(qmatrix)
+
+        def refit(changed: list[str]) -> Inference:
+            freed = Design.found_in(panel.scores, qmatrix, design.time, design.times, [*free, *changed])
+            return estimator.fit(freed, panel).inference
+
+        tests, if_freed = invariance(pooled.inference, refit)
+        changed = tests["item"][tests["changed"]].tolist()
         tables = Shares(pooled.inference).tables()
-        tables["invariance"] = tests = invariance(pooled.inference)
+        tables["invariance"] = tests
         tables["item_probabilities"] = item_probabilities(pooled.inference)
         tables["qmatrix"] = qmatrix.to_table()
-        free = self._free_items(qmatrix)
-        if changed := tests["item"][tests["changed"]].tolist():
-            freed = Design.found_in(panel.scores, qmatrix, design.time, design.times, [*free, *changed])
-            changes = Shares(estimator.fit(freed, panel).inference).changes()
+        if changed:
+            changes = Shares(if_freed).changes()
             tables["changes"].insert(len(changes.columns) - 1, "change_if_freed", changes["change"])
         if len(population.group_names) > 1:
             fullest = estimator.fit(design, panel, by_group=True, earlier=pooled)

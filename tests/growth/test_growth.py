@@ -119,7 +119,7 @@ def test_change_between_forms_without_common_items_is_not_tested(trial):
 
 
 def test_an_item_that_changed_is_found_alone_and_can_be_set_free():
-    data = followed(3, 1500, drift={0: 2.0})
+    data = followed(5, 1500, drift={0: 2.0})
     truth = (data.mastery[1] * 1.0 - data.mastery[0]).mean(axis=0)[0]
     with pytest.warns(MixdiagWarning, match='"q1" did not work alike'):
         fit = fitted(data)

@@ -14,7 +14,7 @@ def files(cli):
 
 
 def test_fit_then_score(cli, files):
-    assert "fit-growth --time" in cli("fit-lcdm", exit_code=1).output
+    assert "fit-growth --time" in cli("fit-lcdm", exit_code=2).output
     output = cli("fit-growth", "--time", "time", "--groups", "arm").output
     assert '12 clusters in "class"' in output
     assert "a1, 1 to 3, taught against control: +" in output

@@ -26,6 +26,7 @@ DESIGNS = {
     "10 classes": ((250, 2, 2), {"effect": 0.7, "class_size": 25}, {}),
     "four occasions, dropout": ((500, 4, 2), {"effect": 0.7}, {"absent": 0.25}),
     "drift 0.5": ((1000, 2, 3), {}, {"drift": {0: 0.5}}),
+    "drift 2": ((1000, 2, 2), {}, {"drift": {0: 2.0}}),
     "drift 1": ((300, 2, 3), {}, {"drift": {0: 1.0}}),
 }
 

@@ -7,12 +7,14 @@ from typing import NamedTuple
 import numpy as np
 from scipy.special import fdtrc
 
+from mixdiag.core.privacy import FEWEST_STUDENTS
 from mixdiag.growth.design import Design
 from mixdiag.growth.estimation.em import Iterate, Problem
 from mixdiag.growth.estimation.likelihood import Block, Paths
 from mixdiag.growth.estimation.linearization import Linearization
 from mixdiag.latent.sample import Sample
 from mixdiag.numerics.inverse import ScaledSpectrum
+from mixdiag.stats.survey import Totals
 
 EVERYONE, RETESTED = range(2)
 NOW, BEFORE, BOTH = range(3)
@@ -28,6 +30,14 @@ class Estimate(NamedTuple):
     se: float
     freedom: float
     is_determined: bool
+
+
+class DriftTest(NamedTuple):
+    """The test that one item works alike on all occasions."""
+
+    statistic: float
+    df: int
+    p_value: float
 
 
 @dataclass(frozen=True, eq=False)
@@ -102,6 +112,10 @@ class Inference:
         weights = self.groups * self.sample.student_weights()
         return np.array([(self.members[:, None] * self.mastery) @ own for own in weights]) / self._sizes
 
+    @cached_property
+    def _totals(self) -> Totals:
+        return self.sample.survey.totals(self.sample.weights, diagonal=True)
+
     def estimate(self, value: float, gradient: dict[tuple[int, int, int, int, int], float]) -> Estimate:
         """`value` with its error, given its derivative by each share on which it depends."""
         linearization, weights = self.linearization, self.sample.student_weights()
@@ -116,12 +130,12 @@ class Inference:
             slopes += factor * linearization.slopes[group, np.ravel_multi_index(index[1:], self.shares.shape[1:])]
             loadings[is_member] = weights[is_member] / self._sizes[index]
         survey = self.sample.survey
-        sampled = survey.variances(direct[:, None] + linearization.influence(slopes), weights)[0]
-        open_ = linearization.left_to_prior(slopes)[0, 0]
+        sampled = self._totals.variance([self._totals.part(direct[:, None] + linearization.influence(slopes))])[0]
+        unsettled = linearization.left_to_prior(slopes)[0, 0]
         factor, freedom = survey.adjustment(loadings)
-        is_guess = open_ > max(_MOSTLY_PRIOR * (sampled + open_), _WIDE**2)
+        is_guess = unsettled > max(_MOSTLY_PRIOR * (sampled + unsettled), _WIDE**2)
         is_determined = bool(linearization.spectrum.determines(slopes)[0]) and not is_guess
-        se = np.sqrt(factor**2 * sampled + open_) if is_determined else np.nan
+        se = np.sqrt(factor**2 * sampled + unsettled) if is_determined else np.nan
         return Estimate(value, float(se), min(freedom, np.count_nonzero(loadings) - 1), is_determined)
 
     def combination(self, coefficients: dict[tuple[int, int, int, int, int], float]) -> Estimate:
@@ -152,40 +166,28 @@ class Inference:
             scores[time][:, steps] = passed * (self._shifts[:, steps] @ states) - (passed + failed) * expected
         return scores.transpose(3, 0, 1, 2)
 
-    def drift_tests(self, is_tested: np.ndarray) -> "DriftTests":
-        """Score tests for shifts of the log odds of the steps and occasions in `is_tested` (occasions x steps)."""
-        at, weights = self.linearization, self.sample.student_weights()
-        chosen = np.repeat(is_tested[:, None], 2, axis=1)
-        scores = np.empty((len(weights), chosen.sum()))
+    def drift_tests(self) -> dict[int, DriftTest]:
+        """By position, for each item that is held equal over time: the score test that its log odds do not shift."""
+        at, weights, survey = self.linearization, self.sample.student_weights(), self.sample.survey
+        is_given = self.n_answers.sum(axis=0) >= FEWEST_STUDENTS
+        chosen = np.repeat((is_given & (is_given.cumsum(axis=0) > 1))[:, None], 2, axis=1)
+        items = self.design.steps.items[self.design.version_steps[np.nonzero(chosen)[2]]]
+        scores = np.empty((len(weights), len(items)))
         for block in self.problem.blocks:
             scores[block.rows] = self._shift_scores(block)[:, chosen]
         slopes = at.slopes.sum(axis=0)[self.shares[0].size :][chosen.ravel()]
-        survey = self.sample.survey
         covariance = survey.variance(scores + at.influence(slopes), weights) + at.left_to_prior(slopes)
-        items = self.design.steps.items[self.design.version_steps[np.nonzero(chosen)[2]]]
-        return DriftTests(items, weights @ scores, covariance, min(survey.degrees_of_freedom, len(weights) - 1))
+        totals = weights @ scores
+        freedom = min(survey.degrees_of_freedom, len(weights) - 1)
+        owned = {item: items == item for item in np.unique(items).tolist()}
+        return {item: _hotelling(totals[own], covariance[np.ix_(own, own)], freedom) for item, own in owned.items()}
 
 
-class DriftTests(NamedTuple):
-    """The scores of the items' shifts, and their covariance once all else is estimated."""
-
-    items: np.ndarray  # of each score
-    scores: np.ndarray
-    covariance: np.ndarray
-    freedom: float
-
-    def test(self, item: int, freed: list[int]) -> tuple[float, int, float]:
-        """Hotelling's statistic of `item`, with its degrees of freedom and p-value, given that `freed` items change."""
-        given, given_rank = self._distance(freed)
-        both, rank = self._distance([*freed, item])
-        statistic, df = max(both - given, 0.0), rank - given_rank
-        if df < 1 or (residual := self.freedom - rank + 1) < 1:
-            return np.nan, 0, np.nan
-        return statistic, df, float(fdtrc(df, residual, statistic / (self.freedom + given) * residual / df))
-
-    def _distance(self, items: list[int]) -> tuple[float, int]:
-        if not items:
-            return 0.0, 0
-        own = np.isin(self.items, items)
-        spectrum = ScaledSpectrum(self.covariance[np.ix_(own, own)], least_diagonal=1.0, accuracy=1e-3)
-        return float(self.scores[own] @ spectrum.inverse() @ self.scores[own]), spectrum.rank
+def _hotelling(scores: np.ndarray, covariance: np.ndarray, freedom: float) -> DriftTest:
+    """Directions that the model's own parameters absorb have no variance, and are left out."""
+    spectrum = ScaledSpectrum(covariance, least_diagonal=1.0, accuracy=1e-3)
+    statistic = float(scores @ spectrum.inverse() @ scores)
+    df = spectrum.rank
+    if df < 1 or (residual := freedom - df + 1) <= 1:
+        return DriftTest(np.nan, 0, np.nan)
+    return DriftTest(statistic, df, float(fdtrc(df, residual, statistic / freedom * residual / df)))

@@ -1,14 +1,17 @@
 """The tables about items."""
 
+from collections.abc import Callable
+
 import numpy as np
 import pandas as pd
 
 from mixdiag.core.privacy import FEWEST_STUDENTS
 from mixdiag.diagnosis.profiles import profile_labels
-from mixdiag.growth.estimation.inference import Inference
+from mixdiag.growth.estimation.inference import DriftTest, Inference
 from mixdiag.stats.significance import adjusted
 
 _LEVEL = 0.05
+_MOST_REFITS = 3  # for the last, all items that clearly changed are set free at once
 
 
 def item_probabilities(inference: Inference) -> pd.DataFrame:
@@ -32,25 +35,27 @@ def item_probabilities(inference: Inference) -> pd.DataFrame:
     return pd.DataFrame(rows, columns=["item", "step", "time", "pattern", "mastered", "probability", "se"])
 
 
-def invariance(inference: Inference) -> pd.DataFrame:
-    """A row for each item that is held equal over occasions: the test that it is.
+def invariance(inference: Inference, refit: Callable[[list[str]], Inference]) -> tuple[pd.DataFrame, Inference]:
+    """A row for each item that is held equal over occasions, with the test that it is; and the fit without that fault.
 
-    An item that changed makes the others seem to change the other way. So the clearest one is set free, and the rest
-    are tested again, until none is clear.
+    An item that changed makes the others of its attributes seem to change the other way. So the clearest of each
+    attribute is set free by `refit`, which takes the names of items, and the rest are tested again.
     """
-    design = inference.design
-    is_given = inference.n_answers.sum(axis=0) >= FEWEST_STUDENTS
-    tests = inference.drift_tests(is_given & (is_given.cumsum(axis=0) > 1))
-    waiting: list[int] = np.unique(tests.items).tolist()
+    qmatrix = inference.design.qmatrix
+    found: dict[int, DriftTest] = {}
     freed: list[int] = []
-    found: dict[int, tuple[float, int, float]] = {}
-    while waiting:
-        found |= {item: tests.test(item, freed) for item in waiting}
-        clearest = min(waiting, key=lambda item: (np.nan_to_num(found[item][2], nan=1), -found[item][0]))
-        if not found[clearest][2] * len(waiting) < _LEVEL:
+    for remaining in reversed(range(_MOST_REFITS)):
+        tests = inference.drift_tests()
+        found |= tests
+        clear = [item for item, test in tests.items() if test.p_value * len(tests) < _LEVEL]
+        if not clear:
             break
-        waiting.remove(clearest)
-        freed.append(clearest)
-    rows = [(design.qmatrix.items[item], *found[item]) for item in sorted(found)]
-    table = pd.DataFrame(rows, columns=["item", "statistic", "df", "p_value"])
-    return table.assign(p_adjusted=adjusted(table["p_value"]), changed=np.isin(sorted(found), freed))
+        is_taken = np.zeros(len(qmatrix.attributes), bool)
+        for item in sorted(clear, key=lambda item: (found[item].p_value, -found[item].statistic)):
+            if not remaining or not (is_taken & qmatrix.matrix[item]).any():
+                freed.append(item)
+            is_taken |= qmatrix.matrix[item]
+        inference = refit([qmatrix.items[item] for item in freed])
+    rows = [(qmatrix.items[item], *found[item]) for item in sorted(found)]
+    table = pd.DataFrame(rows, columns=["item", *DriftTest._fields])
+    return table.assign(p_adjusted=adjusted(table["p_value"]), changed=np.isin(sorted(found), freed)), inference

@@ -6,7 +6,6 @@ from functools import cached_property
 
 import numpy as np
 import pandas as pd
-from scipy.special import stdtrit
 
 from mixdiag.core.privacy import FEWEST_STUDENTS
 from mixdiag.growth.estimation.inference import BEFORE, BOTH, EVERYONE, NOW, RETESTED, Estimate, Inference
@@ -18,7 +17,7 @@ FEW_TESTED = "under half tested"
 UNLINKED = "no common items"
 UNDETERMINED = "undetermined"
 
-_NO_ERROR = 1e-4  # the error of a share that rests on parameters at their boundary
+_NORMAL_QUANTILE = 1.96
 _ERRORS = ["se", "lower", "upper"]
 _SPAN = ["attribute", "from_time", "to_time"]
 
@@ -183,24 +182,20 @@ class Shares:
         return bool(forms[other] @ reached)
 
 
-def _share(name: str, estimate: Estimate, most_students: float) -> Row:
-    """A share, with Wilson's interval for as many students as its error implies, which has width also at 0 and 1.
+def _share(name: str, estimate: Estimate, n_known: float) -> Row:
+    """A share with its interval. That is never narrower than Wilson's for `n_known` students of known mastery.
 
-    Wilson's limits never reach 0 or 1 from inside. So they go there where the share is within its margin of error.
+    So it has width also at 0 and 1, where the error vanishes.
     """
     if not estimate.is_determined:
         return {}
     share, se, freedom, _ = estimate
-    if np.isnan(se):
-        return {name: share}
-    quantile = stdtrit(min(freedom, 1e9), 0.975)
-    variance = max(share * (1 - share), 0)
-    implied = variance / se**2 if se > _NO_ERROR else np.inf
-    spread = quantile**2 / max(min(implied, most_students), 1e-9)
+    spread = _NORMAL_QUANTILE**2 / max(n_known, 1e-9)
     centre = (share + spread / 2) / (1 + spread)
-    margin = np.sqrt(spread * variance + spread**2 / 4) / (1 + spread)
-    lower = centre - margin if share > quantile * se + _NO_ERROR else 0.0
-    upper = centre + margin if 1 - share > quantile * se + _NO_ERROR else 1.0
+    margin = np.sqrt(spread * max(share * (1 - share), 0) + spread**2 / 4) / (1 + spread)
+    limits = interval(share, se, freedom)
+    lower = np.minimum(limits["lower"], centre - margin).clip(0).round(6)
+    upper = np.maximum(limits["upper"], centre + margin).clip(max=1).round(6)
     return {name: share, "se": se, "lower": lower, "upper": upper}
 
 

@@ -67,9 +67,10 @@ def cautions(tables: Mapping[str, pd.DataFrame], facts: GrowthFacts) -> Iterator
     if len(changed := invariance["item"][invariance["changed"]]):
         moved = (changes["change_if_freed"] - changes["change"]).abs().max()
         yield (
-            f"{listing(changed)} did not work alike on all occasions, so change may be misjudged: by up to "
-            f"{100 * moved:.1f} points, if the other items stayed the same. Look for exposure, teaching to the item or "
-            f"a changed key, and set such items free with {option('free', ','.join(changed[:3]))}."
+            f"{listing(changed)} did not work alike on all occasions. "
+            + (f"Allowing for that moves a change by up to {100 * moved:.1f} points. " if moved >= 0 else "")
+            + "Look for exposure, teaching to the item or a changed key, and set such items free with "
+            f"{option('free', ','.join(changed[:8]))}."
         )
     if len(unlinked := changes["attribute"][changes["status"] == UNLINKED].unique()):
         yield (
@@ -82,10 +83,10 @@ def cautions(tables: Mapping[str, pd.DataFrame], facts: GrowthFacts) -> Iterator
             f'Only {row.n_tested:,} of {n_students:,} students were tested on "{row.attribute}" at "{row.time}". The '
             "rate for all students takes the others to be like tested students with the same remaining answers."
         )
-    if len(open_ := mastery[mastery["status"] == UNDETERMINED]):
+    if len(unsettled := mastery[mastery["status"] == UNDETERMINED]):
         yield (
-            f"The answers do not determine the mastery of {listing(open_['attribute'] + ' at ' + open_['time'])}, so "
-            "it has no rate. That takes more students, or more items that require it alone."
+            f"The answers do not determine {listing(unsettled['attribute'] + ' at ' + unsettled['time'])}, which "
+            "has no rate. That takes more students, or more items that require the attribute alone."
         )
     for name in ("group_changes", "group_differences"):
         if name in tables and (tables[name]["se"].isna() & (tables[name]["status"] != UNDETERMINED)).any():

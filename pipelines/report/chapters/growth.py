@@ -5,13 +5,13 @@ from collections.abc import Iterator
 import pandas as pd
 
 from mixdiag.growth.reporting.summary import whole_spans
+from mixdiag.plots.comparison import model_title
 from mixdiag.plots.wording import counted, joined, names, p_clause, percent, points, points_range, quoted, sentences
 from pipelines.report.blocks import Block, Chapter, Heading, Headline, Point, Weight, table
 from pipelines.report.chapters import groups
 from pipelines.report.results import Results
 
 _LEVEL = 0.05
-_MODELS = {"lcdm": "LCDM", "dina": "DINA", "dino": "DINO", "crum": "C-RUM", "mixed": "several"}
 _SPAN = {"group": "Group", "attribute": "Skill", "from_time": "From", "to_time": "To"}
 _TEST = {"lower": "Lower|pp", "upper": "Upper|pp", "p_adjusted": "p, adjusted|p", "note": "Note"}
 _LIMITS = {"lower": "Lower|%", "upper": "Upper|%"}
@@ -150,8 +150,8 @@ def _methods(results: Results) -> str:
         "were posterior modes under weak priors.",
     }
     return sentences(
-        f"A transition diagnostic classification model (Madison & Bradshaw, 2018) with {_MODELS[facts['model']]} item "
-        f"models was fitted to {counted(facts['n_students'], 'student')} on {len(facts['times'])} occasions"
+        f"A transition diagnostic classification model (Madison & Bradshaw, 2018) with {model_title(facts['model'])} "
+        f"item models was fitted to {counted(facts['n_students'], 'student')} on {len(facts['times'])} occasions"
         + ("." if facts["converged"] else "; it did not converge."),
         "Item parameters were monotone, and equal over time"
         + (f" but for {joined(facts['free_items'], 30)}." if facts["free_items"] else "."),
