@@ -3,9 +3,10 @@
 import re
 from collections import ChainMap
 from collections.abc import Callable, Iterable, Iterator
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, field
 from functools import cached_property, partial
 from pathlib import PurePosixPath
+from typing import Generic, TypeVar
 
 import pandas as pd
 
@@ -14,11 +15,13 @@ from mixdiag.plots.drawing import Facts, Tables
 from pipelines.folders import ResultsFolder
 from pipelines.report.blocks import Figure
 
+FactsT = TypeVar("FactsT", bound=Facts, covariant=True)
+
 _FOLDERS = re.compile(r"""(?<![^\s"(])(?:[A-Za-z]:|~|\.\.?)?[/\\](?:[^/\\"\n]+[/\\])+(?=[^\s/\\]+\.\w+)""")
 
 
 @dataclass(frozen=True, kw_only=True, eq=False)
-class Results:
+class Results(Generic[FactsT]):
     """What one step found, fresh or read back from its folder.
 
     Attributes
@@ -26,7 +29,8 @@ class Results:
     folder : str
         The name of the results folder, which selects chapters and figures.
     facts : mapping
-        The entries of its `summary.json`.
+        The entries of its `summary.json`: those of its result, which a chapter names as `Results[LCDMFacts]`, and
+        how it was made.
     tables, student_tables, secure_tables : mapping of DataFrame
         Those that may be passed on, those that name students, and those that hold a test's stems or keys.
     own_charts : callable, optional
@@ -36,7 +40,7 @@ class Results:
     """
 
     folder: str
-    facts: Facts
+    facts: FactsT
     tables: Tables
     student_tables: Tables = field(default_factory=dict)
     secure_tables: Tables = field(default_factory=dict)
@@ -47,8 +51,8 @@ class Results:
     @classmethod
     def of_folder(cls, folder: ResultsFolder) -> "Results":
         """The results in a folder that `read_folder` opened. Students' tables are read when they are needed."""
-        students = ChainMap(folder.student_tables, folder.beside)  # type: ignore[arg-type]  # it is only read
-        return cls(
+        students: Tables = ChainMap(folder.student_tables, folder.beside)  # type: ignore[arg-type]  # only read
+        return Results(
             folder=folder.path.name,
             facts=folder.facts,
             tables=dict(folder.tables),
@@ -58,7 +62,7 @@ class Results:
 
     def part(self, tables: Tables, facts: Facts, *, figure_prefix: str) -> "Results":
         """Some of the step's results, with those of its figures whose names start with `figure_prefix`."""
-        return replace(self, tables=tables, facts=facts, whole=self, figure_prefix=figure_prefix)
+        return Results(folder=self.folder, tables=tables, facts=facts, whole=self, figure_prefix=figure_prefix)
 
     @cached_property
     def drawn(self) -> list[Figure]:
@@ -75,6 +79,10 @@ class Results:
     def table(self, name: str) -> pd.DataFrame:
         """The table of that name; an empty one if the step has none."""
         return self.tables.get(name, pd.DataFrame())
+
+    @property
+    def settings(self) -> Facts:
+        return self.facts["settings"]
 
     def without_folders(self, text: object) -> str:
         """`text` with inputs named by their file alone: a folder may name a person or a school."""

@@ -153,8 +153,8 @@ def _add_panels(sheet: Sheet, picture: Picture) -> None:
         for number, (panel, left) in enumerate(zip(panels, lefts, strict=False), start):
             x = scale_of(picture.x, x_limits[number], width)
             marks = [_within(mark, x.limits, y_scales[number].limits) for mark in panel.marks]
-            place = {"left": left, "top": sheet.height + 7, "width": width, "height": picture.height}
-            frames.append(Frame(**place, x=x, y=y_scales[number], marks=marks))  # type: ignore[arg-type]
+            top, y = sheet.height + 7, y_scales[number]
+            frames.append(Frame(left=left, top=top, width=width, height=picture.height, x=x, y=y, marks=marks))
         _close_line(sheet, frames)
 
 
@@ -229,21 +229,21 @@ def _within(mark: Mark, x_limits: Limits, y_limits: Limits) -> Mark:
     """`mark` with its ends held to the panel. A line keeps its course, and is cut off when it is drawn."""
     if mark.kind == "line":
         return mark
-    return replace(mark, x=np.clip(mark.x, *sorted(x_limits)), y=np.clip(mark.y, *sorted(y_limits)))
+    return replace(mark, x=mark.x.clip(min(x_limits), max(x_limits)), y=mark.y.clip(min(y_limits), max(y_limits)))
 
 
 def _texts_inside(frame: Frame) -> Iterator[Text]:
     """The panel's labels, and the names of its dots where they cover no dot and no other text."""
     taken = []  # the centres and half sizes of what stands in the panel
-    named = []
+    named: list[tuple[np.ndarray, str]] = []
     for mark in frame.marks:
         points = np.column_stack([frame.across(mark.x[:, 0]), frame.down(mark.y[:, 0])])
         if mark.kind == "dots":
             taken += [(*point, mark.style.size - 1, mark.style.size - 1) for point in points]
             named += zip(points, map(printable, mark.texts), strict=False)
         for (x, y), text in zip(points + mark.offset, mark.texts if mark.kind == "labels" else (), strict=False):
-            half = width_of(text, TICK_SIZE) / 2
-            taken.append((x + half * {"start": 1, "middle": 0, "end": -1}[mark.anchor], y, half, TICK_SIZE / 2))
+            reach = width_of(text, TICK_SIZE) / 2
+            taken.append((x + reach * {"start": 1, "middle": 0, "end": -1}[mark.anchor], y, reach, TICK_SIZE / 2))
             yield Text(x, y, printable(text), mark.anchor, TICK_SIZE, mark.style.colour)
     corner = np.array([frame.left, frame.top])
     far_corner = np.array([frame.left + frame.width, frame.top + frame.height])

@@ -1,6 +1,7 @@
 """The chapter that compares diagnostic with item response models."""
 
 from collections.abc import Iterator
+from typing import TYPE_CHECKING
 
 import pandas as pd
 
@@ -9,12 +10,15 @@ from mixdiag.plots.wording import capitalised, counted, joined, number, sentence
 from pipelines.report.blocks import Block, Chapter, Heading, Headline, Point, Weight, table
 from pipelines.report.results import Results
 
+if TYPE_CHECKING:
+    from mixdiag.comparison.result import ComparisonFacts
+
 _STRONG_EVIDENCE = 10  # in BIC
 _SPREAD = {"n": "Students|0", "mean": "Mean ability|2", "sd": "SD|2"}
 
 
-def chapters(results: Results) -> Iterator[Chapter]:
-    facts, settings = results.facts, results.facts["settings"]
+def chapters(results: "Results[ComparisonFacts]") -> Iterator[Chapter]:
+    facts, settings = results.facts, results.settings
     answer = _best(results)
     yield Chapter(
         title="Models compared",
@@ -62,7 +66,7 @@ def _one_ability(models: pd.DataFrame) -> Point:
     )
 
 
-def _best(results: Results) -> str:
+def _best(results: "Results[ComparisonFacts]") -> str:
     facts, models = results.facts, results.tables["models"]
     by_bic, by_aic = model_title(facts["best_by_bic"]), model_title(facts["best_by_aic"])
     if len(models) < 2:
@@ -82,7 +86,7 @@ def _first_model(rows: pd.DataFrame) -> pd.DataFrame:
     return rows if rows.empty else rows[rows["model"] == rows["model"].iloc[0]]
 
 
-def _relations(results: Results) -> Iterator[str]:
+def _relations(results: "Results[ComparisonFacts]") -> Iterator[str]:
     if (correlations := _first_model(results.table("correlations")).dropna()).empty:
         return
     model, own = model_title(correlations["model"].iloc[0]), correlations.set_index("against")
@@ -98,7 +102,7 @@ def _titled(rows: pd.DataFrame, *columns: str) -> pd.DataFrame:
     return rows.assign(**{name: rows[name].map(model_title) for name in columns if name in rows})
 
 
-def _blocks(results: Results) -> Iterator[Block]:
+def _blocks(results: "Results[ComparisonFacts]") -> Iterator[Block]:
     yield Heading("Each model’s fit", "information criteria and tests")
     yield from results.figures("models")
     models = _titled(results.tables["models"].sort_values("bic", kind="stable"), "model")
@@ -126,7 +130,7 @@ def _blocks(results: Results) -> Iterator[Block]:
         yield from _relation_blocks(results)
 
 
-def _relation_blocks(results: Results) -> Iterator[Block]:
+def _relation_blocks(results: "Results[ComparisonFacts]") -> Iterator[Block]:
     yield from results.figures("ability_by_skills", "ability_by_profile")
     if len(rows := _first_model(results.table("ability_by_number_of_skills"))):
         title = f"{model_title(rows['model'].iloc[0])} ability by number of skills"

@@ -1,11 +1,11 @@
 """The chapter on mastery."""
 
 from collections.abc import Iterator
+from typing import TYPE_CHECKING
 
 import pandas as pd
 
 from mixdiag.plots.diagnosis import is_undetermined, is_unidentified, mastery_rates, rate_in_words
-from mixdiag.plots.drawing import Facts
 from mixdiag.plots.wording import (
     counted,
     joined,
@@ -24,6 +24,9 @@ from pipelines.report.chapters import checks, groups
 from pipelines.report.item_faults import WEAK_ITEM
 from pipelines.report.results import Results
 from pipelines.report.verdicts import accuracies, model_name, used_writing
+
+if TYPE_CHECKING:
+    from mixdiag.diagnosis.reporting.facts import LCDMFacts
 
 _MODELS = {
     "lcdm": "log-linear cognitive diagnosis model (LCDM; Henson et al., 2009)",
@@ -46,7 +49,7 @@ _QUALITY = ["classified_masters", "accuracy", "consistency", "reliability"]
 _WALD = {"estimate": "Estimate|2", "se": "SE|2", "p_value": "p|p", "status": "Status"}
 
 
-def chapters(results: Results) -> Iterator[Chapter]:
+def chapters(results: "Results[LCDMFacts]") -> Iterator[Chapter]:
     facts, skills = results.facts, _skill_table(results)
     yield Chapter(
         title="Skills and mastery",
@@ -67,7 +70,7 @@ def chapters(results: Results) -> Iterator[Chapter]:
     )
 
 
-def _skill_table(results: Results) -> pd.DataFrame:
+def _skill_table(results: "Results[LCDMFacts]") -> pd.DataFrame:
     """The attributes, with blanks for all that an undetermined rate would make arbitrary."""
     skills = mastery_rates(results.tables["attributes"])
     is_open = skills["mastery_rate"].isna()
@@ -75,7 +78,7 @@ def _skill_table(results: Results) -> pd.DataFrame:
     return skills.assign(interval=list(map(percent_range, skills["lower"], skills["upper"])))
 
 
-def _headline(results: Results, skills: pd.DataFrame) -> Headline:
+def _headline(results: "Results[LCDMFacts]", skills: pd.DataFrame) -> Headline:
     caption = sentences(
         f"From {counted(results.facts['n_students'], 'student')}.",
         skills.dropna(subset="mastery_rate")["lower"].notna().any() and "Lines and brackets are 95% intervals.",
@@ -105,11 +108,11 @@ def _rates(skills: pd.DataFrame) -> str:
     )
 
 
-def _is_open(facts: Facts) -> bool:
+def _is_open(facts: "LCDMFacts") -> bool:
     return bool(facts.get("undetermined")) or is_unidentified(facts)
 
 
-def _profiles(results: Results) -> str:
+def _profiles(results: "Results[LCDMFacts]") -> str:
     facts, classes = results.facts, results.tables["classes"]
     if _is_open(facts) or is_undetermined(classes).any() or len(facts["attributes"]) < 2:
         return ""
@@ -117,7 +120,7 @@ def _profiles(results: Results) -> str:
     return f"An estimated {percent(every)} have mastered every skill, and {percent(none)} none."
 
 
-def _accuracy(results: Results) -> str:
+def _accuracy(results: "Results[LCDMFacts]") -> str:
     facts, skills = results.facts, accuracies(results)
     if _is_open(facts) or facts.get("few_students") or (accuracy := skills["accuracy"].dropna()).empty:
         return ""
@@ -140,7 +143,7 @@ def _masked(rows: pd.DataFrame, *columns: str) -> pd.DataFrame:
     return rows.assign(**blanks, status=rows["status"].replace("estimated", ""))
 
 
-def _mastery_blocks(results: Results, skills: pd.DataFrame) -> Iterator[Block]:
+def _mastery_blocks(results: "Results[LCDMFacts]", skills: pd.DataFrame) -> Iterator[Block]:
     yield from results.figures("mastery")
     columns = {"attribute": "Skill", "mastery_rate": "Mastered|%", "interval": "95% interval|n", "n_items": "Items|0"}
     columns |= {"classified_masters": "Called masters|%", "accuracy": "Accuracy|%", "consistency": "Consistency|%"}
@@ -156,7 +159,7 @@ def _mastery_blocks(results: Results, skills: pd.DataFrame) -> Iterator[Block]:
     yield from table("Mastery and reliability", skills, columns | {"reliability": "Reliability|2"}, note=note)
 
 
-def _blocks(results: Results, skills: pd.DataFrame) -> Iterator[Block]:
+def _blocks(results: "Results[LCDMFacts]", skills: pd.DataFrame) -> Iterator[Block]:
     facts, tables = results.facts, results.tables
     if not _is_open(facts) and len(skills) > 1:
         yield from results.figures("profiles")
@@ -200,7 +203,7 @@ def _blocks(results: Results, skills: pd.DataFrame) -> Iterator[Block]:
     yield from checks.blocks(results)
 
 
-def _item_blocks(results: Results) -> Iterator[Block]:
+def _item_blocks(results: "Results[LCDMFacts]") -> Iterator[Block]:
     facts, tables = results.facts, results.tables
     yield from results.figures("items")
     columns = {"item": "Item", "attributes": "Requires", "n_responses": "Answers|0", "mean_score": "Mean|2"}
@@ -220,8 +223,8 @@ def _item_blocks(results: Results) -> Iterator[Block]:
         yield from table("Changes to the Q-matrix that the data suggest", changes[changes["bic_gain"] > 0], columns)
 
 
-def _methods(results: Results) -> str:
-    facts, settings = results.facts, results.facts["settings"]
+def _methods(results: "Results[LCDMFacts]") -> str:
+    facts, settings = results.facts, results.settings
     dropped = [f"{joined(terms)} of {item}" for item, terms in dict(settings.get("drop") or {}).items()]
     structure = facts["structure"] + when(facts["structure"] == "higher-order", " (de la Torre & Douglas, 2004)")
     return sentences(
@@ -262,7 +265,7 @@ def _methods(results: Results) -> str:
     )
 
 
-def _estimation(facts: Facts) -> str:
+def _estimation(facts: "LCDMFacts") -> str:
     constraints = f"{'with' if facts['monotone'] else 'without'} monotonicity constraints"
     ending = "." if facts["converged"] else "; it did not converge."
     averaged = when(

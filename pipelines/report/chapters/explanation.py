@@ -1,16 +1,19 @@
 """The chapter on item quality, and the features that explain it."""
 
 from collections.abc import Iterator
+from typing import TYPE_CHECKING
 
 import pandas as pd
 
-from mixdiag.plots.drawing import Facts
 from mixdiag.plots.explanation import ACTS
 from mixdiag.plots.features import is_measured, plain_name
 from mixdiag.plots.wording import capitalised, counted, joined, number, percent, quoted, sentences, span, when
 from pipelines.report.blocks import Block, Chapter, Heading, Headline, Paragraph, Point, Weight, table
 from pipelines.report.item_faults import causes, fault_in_words, high_parameters, is_worth_revising
 from pipelines.report.results import Results
+
+if TYPE_CHECKING:
+    from mixdiag.explanation.reporting.facts import ExplanationFacts
 
 _TO_REVISE, _NAMED = 8, 3
 _INTERVAL = {"lower": "95% from|g", "upper": "to|g"}
@@ -22,7 +25,7 @@ _PRIORS = {
 }
 
 
-def chapters(results: Results) -> Iterator[Chapter]:
+def chapters(results: "Results[ExplanationFacts]") -> Iterator[Chapter]:
     facts, items = results.facts, results.tables["items"].sort_values("quality", kind="stable")
     worst = [f"{quoted(row.item)} ({number(row.quality)})" for row in items.head(_NAMED).itertuples()]
     quality = f"Item quality (1 − slip − guess) runs from {span(items['quality'])}. It is lowest for {joined(worst)}."
@@ -39,7 +42,7 @@ def chapters(results: Results) -> Iterator[Chapter]:
     )
 
 
-def _lacks_residual(facts: Facts) -> bool:
+def _lacks_residual(facts: "ExplanationFacts") -> bool:
     return bool(facts["explained"]) and not facts["residual"]
 
 
@@ -47,7 +50,7 @@ def _called(feature: str) -> str:
     return plain_name(feature) if is_measured(feature) else quoted(feature)
 
 
-def _features(results: Results) -> Point:
+def _features(results: "Results[ExplanationFacts]") -> Point:
     effects = results.tables["coefficients"].query("term != 'intercept'")
     if effects.empty:
         return Point("")
@@ -88,7 +91,7 @@ def _prediction(cold_start: pd.DataFrame) -> str:
     )
 
 
-def _to_revise(results: Results, items: pd.DataFrame) -> pd.DataFrame:
+def _to_revise(results: "Results[ExplanationFacts]", items: pd.DataFrame) -> pd.DataFrame:
     """The weakest of the items that have a fault, with `why`: each fault, and the feature that acts on it."""
     found = causes(results)
 
@@ -109,7 +112,7 @@ def _plainly(rows: pd.DataFrame) -> pd.DataFrame:
     return rows.assign(**{name: rows[name].map(plain) for name, plain in words.items() if name in rows})
 
 
-def _blocks(results: Results, items: pd.DataFrame) -> Iterator[Block]:
+def _blocks(results: "Results[ExplanationFacts]", items: pd.DataFrame) -> Iterator[Block]:
     facts, tables = results.facts, results.tables
     yield Heading("Items to revise", "guessing, slipping, and the wording that goes with them")
     yield Paragraph(
@@ -186,12 +189,12 @@ def _blocks(results: Results, items: pd.DataFrame) -> Iterator[Block]:
     )
 
 
-def _convergence(facts: Facts) -> str:
+def _convergence(facts: "ExplanationFacts") -> str:
     if facts["method"] == "mode":
         reached = "" if facts["converged"] else ", which was not reached"
         return f"The posterior was approximated by a normal distribution at its mode{reached}."
     return (
-        f"Hamiltonian Monte Carlo (Neal, 2011) ran in {counted(facts['n_chains'], 'chain')}, with "
+        f"Hamiltonian Monte Carlo (Neal, 2011) ran in {counted(facts['n_chains'] or 1, 'chain')}, with "
         f"{facts['n_draws']:,} draws in all, and {'converged' if facts['converged'] else 'did not converge'}: "
         "the largest rank-normalised R-hat "
         f"(Vehtari et al., 2021) was {number(facts['max_r_hat'], 3)}, the smallest effective sample size "
@@ -199,8 +202,8 @@ def _convergence(facts: Facts) -> str:
     )
 
 
-def _methods(results: Results) -> str:
-    facts, rule = results.facts, results.facts["settings"].get("dichotomize")
+def _methods(results: "Results[ExplanationFacts]") -> str:
+    facts, rule = results.facts, results.settings.get("dichotomize")
     explained = joined(ACTS[name] for name in facts["explained"])
     priors = _PRIORS[facts["priors"]] if explained or facts["priors"] == "paper" else "weakly informative priors"
     return sentences(

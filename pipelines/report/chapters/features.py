@@ -2,16 +2,20 @@
 
 import re
 from collections.abc import Iterator
+from typing import TYPE_CHECKING
 
 from mixdiag.plots.features import plain_name
 from mixdiag.plots.wording import counted, joined, sentences, when
 from pipelines.report.blocks import Chapter, Heading, table
 from pipelines.report.results import Results
 
+if TYPE_CHECKING:
+    from mixdiag.features.items.stems import ItemFeatureFacts
+
 _TOOLS = {"textblob PatternTagger": "TextBlob’s pattern tagger", "wordfreq": "the wordfreq lists"}
 
 
-def chapters(results: Results) -> Iterator[Chapter]:
+def chapters(results: "Results[ItemFeatureFacts]") -> Iterator[Chapter]:
     facts, features = results.facts, results.tables["descriptives"]
     kept, is_kept = facts["screened"], features["kept"].astype(bool)
     reasons = features["reason"].fillna("").str.replace(r"\w+", _plain, regex=True)
@@ -36,13 +40,17 @@ def chapters(results: Results) -> Iterator[Chapter]:
             f"The {counted(facts['n_items'], 'item')} were described by {counted(facts['n_features'], 'feature')}.",
             n_measured
             and f"Of these, {n_measured} were measured from the wording (cf. Liao et al., 2024)"
-            + when(facts["tagger"], f", with parts of speech from {_TOOLS.get(facts['tagger'], facts['tagger'])}")
-            + f" and word frequencies from {_TOOLS.get(facts['frequencies'], facts['frequencies'])}. "
+            + when(facts["tagger"], f", with parts of speech from {_tool(facts['tagger'])}")
+            + f" and word frequencies from {_tool(facts['frequencies'])}. "
             f"The screen dropped a measure if it correlated {facts['max_correlation']:g} or more with a "
             "feature already kept.",
         ),
         yields_to=["lcdm", "item-explanations"],
     )
+
+
+def _tool(name: str | None) -> str:
+    return _TOOLS.get(str(name), str(name))
 
 
 def _plain(word: re.Match[str]) -> str:

@@ -1,6 +1,7 @@
 """The chapter on ability."""
 
 from collections.abc import Iterator
+from typing import TYPE_CHECKING
 
 import pandas as pd
 
@@ -8,6 +9,9 @@ from mixdiag.plots.wording import counted, joined, number, quoted, sentences, wh
 from pipelines.report.blocks import Block, Chapter, Heading, Headline, table
 from pipelines.report.chapters import checks, groups
 from pipelines.report.results import Results
+
+if TYPE_CHECKING:
+    from mixdiag.irt.result import IRTFacts
 
 _MODELS = {
     "rasch": ("Rasch model", "Rasch, 1960"),
@@ -18,7 +22,7 @@ _MODELS = {
 }
 
 
-def chapters(results: Results) -> Iterator[Chapter]:
+def chapters(results: "Results[IRTFacts]") -> Iterator[Chapter]:
     facts, items = results.facts, results.tables["items"]
     known = items.dropna(subset=["difficulty", "difficulty_se"]).sort_values("difficulty", kind="stable")
     answer = sentences(
@@ -39,7 +43,7 @@ def chapters(results: Results) -> Iterator[Chapter]:
     )
 
 
-def _blocks(results: Results, items: pd.DataFrame) -> Iterator[Block]:
+def _blocks(results: "Results[IRTFacts]", items: pd.DataFrame) -> Iterator[Block]:
     yield Heading("Students and items", "on one scale, with the test’s precision")
     yield from results.figures("students_and_items", "curves")
     columns = {"item": "Item", "difficulty": "Difficulty|2", "difficulty_se": "SE|2"}
@@ -54,7 +58,7 @@ def _blocks(results: Results, items: pd.DataFrame) -> Iterator[Block]:
     yield from checks.blocks(results)
 
 
-def _methods(results: Results) -> str:
+def _methods(results: "Results[IRTFacts]") -> str:
     facts = results.facts
     model, citation = _MODELS[facts["model"]]
     return sentences(

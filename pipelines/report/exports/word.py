@@ -106,6 +106,7 @@ def _add_table(document: Document, table: Table) -> None:
     _fill(headings._tr, table.headings)
     headings._tr.get_or_add_trPr().append(OxmlElement("w:tblHeader"))
     _add_rules(headings, ("top", "bottom"))
+    pattern._tr.get_or_add_trPr().append(OxmlElement("w:cantSplit"))
     for cells in table.rows:  # copying a row is many times as quick as building one
         pattern._tr.addprevious(_fill(copy.deepcopy(pattern._tr), cells))
     grid._tbl.remove(pattern._tr)

@@ -48,7 +48,7 @@ class Column:
         codes, levels = self.codes[rows], self.levels
         if self.kind not in ("skill", "occasion"):
             present = np.flatnonzero(np.bincount(codes, minlength=1)[1:]) + 1
-            levels = [self.levels[code - 1] for code in present]
+            levels = [self.levels[code - 1] for code in present.tolist()]
             codes = np.searchsorted(present, codes, side="right")
         width = np.dtype(np.min_scalar_type(len(levels))).newbyteorder("<")
         return {
@@ -158,7 +158,7 @@ class Roster:
     def _is_untested(self, skill: str) -> np.ndarray:
         if not self.items:
             return np.zeros(len(self.ids), bool)
-        return ~self.answers[:, [skill in skills for _, _, skills in self.items]].any(axis=1)
+        return self.answers[:, [skill in skills for _, _, skills in self.items]].sum(axis=1) == 0
 
     def _paths(self, step: Results, *, has_verdicts: bool) -> Iterator[Column]:
         """Each skill on each occasion, and its change. Without a diagnosis, the last verdict stands for the skill."""

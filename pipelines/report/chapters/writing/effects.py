@@ -1,14 +1,17 @@
 """Effects on topic use. Only corrected estimates, on stable topics, that survive adjustment become findings."""
 
 from collections.abc import Iterator, Mapping, Sequence
+from typing import TYPE_CHECKING
 
 import pandas as pd
 
-from mixdiag.plots.drawing import Facts
 from mixdiag.plots.topics import LEVEL, corrected, is_made_of, is_stable, largest_first, stands_alone, vanishes
 from mixdiag.plots.wording import joined, names, points, points_range, profile_in_words, quoted, sentences, when
 from pipelines.report.blocks import Block, Heading, Paragraph, Point, Weight, table
 from pipelines.report.results import Results
+
+if TYPE_CHECKING:
+    from mixdiag.topics.reporting.facts import TopicFacts
 
 TESTED = {"estimate": "Points|pp", "interval": "95% interval|n", "p_adjusted": "Adj. p|p"}
 
@@ -16,7 +19,7 @@ _TOPICS_ACROSS = 10
 _MOST_TERMS = 5
 
 
-def subject(term: str, facts: Facts) -> str:
+def subject(term: str, facts: "TopicFacts") -> str:
     """What a term's coefficient compares; empty if it cannot be read apart from other terms."""
     if not stands_alone(term, facts):
         return ""
@@ -39,12 +42,12 @@ def size(effect: pd.Series) -> str:
     )
 
 
-def scope(facts: Facts) -> str:
+def scope(facts: "TopicFacts") -> str:
     held = when(len(facts["terms"]) > 2, ", other terms being equal")
     return held + when(facts["effects"]["among_essays_kept"], ", among the essays kept")
 
 
-def findings(results: Results, called: Mapping[int, str]) -> Iterator[Point]:
+def findings(results: "Results[TopicFacts]", called: Mapping[int, str]) -> Iterator[Point]:
     facts, effects = results.facts, corrected(results.tables["effects"])
     attributes = facts["effects"]["attributes"]
     clear = largest_first(effects[is_stable(effects) & (effects["p_adjusted"] < LEVEL)])
@@ -74,7 +77,7 @@ def findings(results: Results, called: Mapping[int, str]) -> Iterator[Point]:
         yield Point(f"No effect of {names(withheld, conjunction='or')} can be given; the cautions say why.")
 
 
-def _of_term(term: str, clear: pd.DataFrame, facts: Facts, called: Mapping[int, str]) -> str:
+def _of_term(term: str, clear: pd.DataFrame, facts: "TopicFacts", called: Mapping[int, str]) -> str:
     if not (compared := subject(term, facts)):
         return (
             f"The term {quoted(term)} has a clear effect on topic {joined(sorted(clear['topic']))}. It cannot be read "
@@ -117,7 +120,7 @@ def written(rows: pd.DataFrame, labels: Mapping[int, str] | None = None) -> pd.D
     return rows.assign(topic=rows["topic"].map(labels)) if labels else rows
 
 
-def blocks(results: Results, labels: Mapping[int, str]) -> Iterator[Block]:
+def blocks(results: "Results[TopicFacts]", labels: Mapping[int, str]) -> Iterator[Block]:
     facts, effects = results.facts, results.tables["effects"]
     if corrected(effects).empty:
         return
