@@ -77,6 +77,6 @@ class AsClasses:
         standard = (self.nodes - means[:, None]) / sds[:, None]
         of_means = abilities.for_means.T * (abilities.shares / sds) @ (priors * standard)
         of_sds = abilities.for_sds.T * abilities.shares @ (priors * (standard**2 - 1))
-        moved = abilities.free_directions(self.values, holds_sd=True).T @ np.vstack([of_means, of_sds])
+        moved = abilities.free_directions(self.values).T @ np.vstack([of_means, of_sds])
         _, sizes, directions = np.linalg.svd(moved, full_matrices=False)
         return (directions * sizes[:, None])[sizes > 1e-4]

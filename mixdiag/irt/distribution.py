@@ -14,6 +14,7 @@ from mixdiag.irt.forms import Forms
 from mixdiag.latent.sample import Population, Sample
 
 NARROWEST = 0.1  # a standard deviation, in those of the reference
+_FEWEST_IN_REFERENCE = 50  # a smaller group's chance would blur the whole scale
 
 
 @saved("irt.distribution")
@@ -65,11 +66,13 @@ class AbilityModel:
 
     @classmethod
     def of(cls, sample: Sample, population: Population, forms: Forms | None, *, anchored: bool) -> "AbilityModel":
-        """The scale is that of the fixed items if it is `anchored`, else of the first group, else of everyone."""
+        """The scale is the fixed items' if it is `anchored`; else the first group's, if not small; else everyone's."""
         rows, for_means, for_sds = design_of(sample, population, forms)
         shares = np.bincount(rows, sample.weights) / len(rows)
         bases = _basis(for_means, shares), _basis(for_sds, shares)
         reference = for_means[:, 0] == 1  # the first group, or the intercept
+        if np.count_nonzero(reference[rows]) < _FEWEST_IN_REFERENCE:
+            reference[:] = True
         return cls(
             rows=rows,
             shares=shares,
@@ -134,16 +137,16 @@ class AbilityModel:
         of_means, of_sds = self.split(values)
         return normal_weights(self.for_means[rows] @ of_means, np.exp(self.for_sds[rows] @ of_sds), nodes)
 
-    def free_directions(self, values: np.ndarray, *, holds_sd: bool) -> np.ndarray:
-        """The directions (values, directions) that keep the reference's mean, and with `holds_sd` its spread."""
+    def free_directions(self, values: np.ndarray, *, holds_mean: bool = True, holds_sd: bool = True) -> np.ndarray:
+        """The directions (values, directions) that keep the reference's mean, its spread, or both."""
         if self.reference is None:
             return np.eye(self.n_values)
         means, sds = self.moments(values)
         shares = self.shares * self.reference
         deviations = means - shares @ means / shares.sum()
-        held = [np.append(shares @ self.for_means, np.zeros(self.for_sds.shape[1]))]
-        if holds_sd:
-            held.append(np.append(shares * deviations @ self.for_means, shares * sds**2 @ self.for_sds))
+        of_mean = np.append(shares @ self.for_means, np.zeros(self.for_sds.shape[1]))
+        of_sd = np.append(shares * deviations @ self.for_means, shares * sds**2 @ self.for_sds)
+        held = [of_mean] * holds_mean + [of_sd] * holds_sd
         return np.linalg.svd(np.array(held))[2][len(held) :].T
 
     def derivatives(

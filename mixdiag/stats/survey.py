@@ -11,6 +11,7 @@ from typing import TYPE_CHECKING, NamedTuple
 import numpy as np
 
 _FEWEST_EFFECTIVE = 1.5  # clusters
+_SHARED = 0.25  # a usual variance between schools, over that within them
 
 if TYPE_CHECKING:
     pass
@@ -97,11 +98,16 @@ class SurveyDesign:
             return np.nan if (squares @ (self.replicates.factors == 0)).max() > 0.9 else 1.0, freedom
         if self.clusters is None:
             return 1.0, freedom
-        effective = 1 / float(np.sum(np.bincount(self.clusters, squares) ** 2))
+        between = _SHARED * np.bincount(self.clusters, loadings) ** 2
+        variances = np.bincount(self.clusters, loadings**2) + between
+        effective = variances.sum() ** 2 / (variances @ variances)
         if effective < _FEWEST_EFFECTIVE:
             return np.nan, 1.0
-        factor = np.sqrt(effective / (effective - 1) * (self.n_units - 1) / self.n_units)
-        return float(factor), max(freedom * (effective - 1) / (self.n_units - 1), 1.0)
+        # A mean uses up one cluster, and a difference between clusters a second.
+        is_difference = abs(loadings.sum()) < 0.5 * np.abs(loadings).sum()
+        left = max(effective - 1 - is_difference * between.sum() / variances.sum(), 1.0)
+        factor = np.sqrt(effective / left * (self.n_units - 1) / self.n_units)
+        return max(float(factor), 1.0), max(freedom * left / (self.n_units - 1), 1.0)
 
     def take(self, rows: np.ndarray) -> "SurveyDesign":
         """The design of the `rows` (positions or a mask) alone."""

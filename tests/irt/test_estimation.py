@@ -188,3 +188,8 @@ def test_partial_credit_matches_tam(data):
     np.testing.assert_allclose(pcm.abilities["wle"][:3], [0.7976, -0.1259, 0.2952], atol=1e-3)
     np.testing.assert_allclose(gpcm.parameters["discrimination"][:4], [0.2914, 0.2268, 0.5416, 0.4964], atol=1e-3)
     np.testing.assert_allclose(gpcm.abilities["ability"][:3], [0.6867, -0.1001, 0.3106], atol=1e-3)
+
+
+def test_the_3pl_reaches_its_maximum_where_scoring_steps_overshoot(data):
+    """Full steps swing between two points here, 20 below the maximum, and each pair of them seems to gain nothing."""
+    assert md.IRT("3pl").fit(data / "spisa" / "responses.csv").log_likelihood > -27_655

@@ -199,3 +199,10 @@ def test_half_points_are_scored_as_in_the_fit(answers):
     fit, whole = md.IRT().fit(halves), halves[halves["item_1"] != 0.5]
     np.testing.assert_allclose(fit.score(whole), fit.abilities.loc[whole.index], atol=1e-6)
     np.testing.assert_array_equal(fit.abilities["score"], halves.sum(axis=1))
+
+
+def test_a_small_first_group_does_not_set_the_scale(answers):
+    fit = md.IRT("2pl").fit(answers, groups=pd.Series(np.where(np.arange(800) % 60, "b", "a"), answers.index))
+    assert (fit.mean, fit.sd) == pytest.approx((0, 1))
+    assert fit.tables()["groups"]["se"].notna().all()
+    assert fit.parameters["difficulty_se"].max() < 0.2

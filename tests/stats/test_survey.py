@@ -47,3 +47,13 @@ def test_intervals_use_the_degrees_of_freedom_and_keep_shares_inside():
     assert interval(1.0, 0.5, 4)["upper"] == pytest.approx(1 + 0.5 * 2.776445)
     ends = interval(0.02, 0.02, shares=True)
     assert 0 < ends["lower"] < 0.02 < 0.06 < ends["upper"] < 1
+
+
+def test_a_contrast_of_whole_clusters_has_their_degrees_of_freedom():
+    clusters = np.arange(2000) // 100
+    design = SurveyDesign(2000, clusters)
+    assert design.adjustment(np.ones(2000)) == pytest.approx((1, 19))
+    assert design.adjustment(1.0 * (clusters < 3))[1] == pytest.approx(2)
+    assert design.adjustment(np.where(clusters < 10, 1.0, -1))[1] == pytest.approx(18, abs=0.05)
+    assert design.adjustment(np.resize([1.0, -1], 2000)) == pytest.approx((1, 19))
+    assert np.isnan(design.adjustment(1.0 * (clusters == 0))[0])

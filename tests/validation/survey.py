@@ -1,6 +1,6 @@
 """Coverage of intervals for groups and covariates, and replicate errors beside a loop over fits.
 
-python -m tests.validation.survey coverage [RUNS]; python -m tests.validation.survey replicates [MODEL]
+python -m tests.validation.survey coverage lcdm|irt [RUNS]; python -m tests.validation.survey replicates [MODEL]
 """
 
 import sys
@@ -27,9 +27,7 @@ def covered(table, truth):
     return ((table["lower"] <= truth) & (truth <= table["upper"])).mean()
 
 
-def one_run(design, rng):
-    students = schools(rng, **design)
-    known = students[["group", "x"] + ["school"] * (design.get("share") != 0)]
+def diagnostic_run(rng, students, known):
     model, found = md.LCDM(Q, model="dina", starts=1), {}
     answers = diagnostic_answers(rng, students, slope=SLOPE)
     rates, differences, _ = true_mastery(slope=SLOPE)
@@ -42,6 +40,11 @@ def one_run(design, rng):
         answers = diagnostic_answers(rng, students, slope=SLOPE, own=own)
         effects = model.fit(answers, formula="group + x", students=known).structure_tables["covariate_effects"]
         found[name] = covered(effects, np.concatenate(true_mastery(slope=SLOPE, own=own)[1:]))
+    return found
+
+
+def irt_run(rng, students, known):
+    found = {}
     fit = md.IRT().fit(irt_answers(rng, students), groups="group", students=known)
     found["IRT group differences"] = covered(fit.population_tables["group_differences"], GAP)
     fit = md.IRT().fit(irt_answers(rng, students, slope=SLOPE, spread=1), formula="group + x", students=known)
@@ -49,8 +52,13 @@ def one_run(design, rng):
     return found
 
 
-def coverage(runs=150):
-    for number, (name, design) in enumerate(DESIGNS.items()):
+def coverage(family, runs=150):
+    def one_run(design, rng):
+        students = schools(rng, **design)
+        known = students[["group", "x"] + ["school"] * (design.get("share") != 0)]
+        return {"lcdm": diagnostic_run, "irt": irt_run}[family](rng, students, known)
+
+    for number, (name, design) in reversed(list(enumerate(DESIGNS.items()))):
         found = pd.DataFrame([one_run(design, np.random.default_rng([number, run])) for run in range(int(runs))])
         print(f"\n{name}\n{found.mean().round(3).to_string()}", flush=True)
 

@@ -18,7 +18,7 @@ def population_tables(shares: Shares) -> dict[str, pd.DataFrame]:
 
 
 def population_summary(tables: dict[str, pd.DataFrame]) -> list[str]:
-    """Lines on the differences and effects among `tables` that hold after Holm's adjustment."""
+    """Lines on the differences or effects among `tables`, the clearest first."""
     if (table := tables.get("group_differences")) is not None:
         heading = f'Differences in mastery by "{table["variable"].iloc[0]}"'
         names = table["attribute"] + ", " + table["group"] + " against " + table["reference"]
@@ -30,9 +30,11 @@ def population_summary(tables: dict[str, pd.DataFrame]) -> list[str]:
         sizes = table[["estimate", "lower", "upper"]].mul(table["sd"].fillna(1), axis=0)
     else:
         return []
-    clear = table["p_value"][table["p_adjusted"] < 0.05].sort_values(kind="stable").index
-    lines = [f"{heading}: {len(clear)} of {table['p_value'].count()} are clear, by Holm's adjustment at 5%"]
-    for row in clear[:_MOST_LISTED]:
+    is_clear = table["p_adjusted"] < 0.05
+    tested = table["p_value"].dropna().sort_values(kind="stable").index
+    lines = [f"{heading}: {is_clear.sum()} of {len(tested)} are clear, by Holm's adjustment at 5%"]
+    for row in tested[:_MOST_LISTED]:
         size, lower, upper = 100 * sizes.loc[row]
-        lines.append(f"  {names[row]}: {size:+.1f} points ({lower:+.1f} to {upper:+.1f})")
+        doubt = "" if is_clear[row] else ", not clear"
+        lines.append(f"  {names[row]}: {size:+.1f} points ({lower:+.1f} to {upper:+.1f}){doubt}")
     return lines

@@ -15,6 +15,7 @@ from mixdiag.numerics.acceleration import accelerate
 from mixdiag.numerics.quadrature import normal_grid
 
 _MOST_GRIDS = 8
+_HALVINGS = 6
 _EXTRA_STARTS = 4
 
 
@@ -235,12 +236,13 @@ def _em_step_with_population(
     counts, sizes, log_likelihood = evidence.expect(at, abilities.node_weights(values, nodes))
     following = Curves(curves.values + _scoring_step(evidence, at, counts), curves.top)
     expands = abilities.reference is not None and _can_expand(parameters, following)
-    directions = np.eye(len(values)) if expands else abilities.free_directions(values, holds_sd=True)
+    directions = np.eye(len(values)) if expands else abilities.free_directions(values, holds_mean=False)
     gradient, information = abilities.derivatives(values, nodes, sizes, expected=True)
     step = directions @ np.linalg.solve(directions.T @ information @ directions, gradient @ directions)
     values = values + step / max(np.abs(abilities.for_sds @ abilities.split(step)[1]).max() / 0.5, 1.0)
-    if expands:
-        following, values = _standardized(abilities, following, values)
+    if abilities.reference is not None:
+        mean, sd = abilities.pooled(values, abilities.reference)
+        following = following.rescaled(mean, sd if expands else 1.0)  # no prior or bound depends on the origin
     following, values = _unpacked(evidence, template, np.append(following.values[parameters.free], values))
     return np.append(following.values[parameters.free], values), log_likelihood + _log_prior(curves, parameters)
 
@@ -284,4 +286,22 @@ def _scoring_step(evidence: Evidence, at: CurveValues, counts: np.ndarray) -> np
         step = np.clip(step - change * solved[:, :, 1], -2, 2)
         step[:, SLOPE] = change
         return step
-    return step / np.maximum(np.abs(step).max(axis=1, keepdims=True), 1.0)
+    step /= np.maximum(np.abs(step).max(axis=1, keepdims=True), 1.0)
+    return _shortened(step, parameters, at, counts) if parameters.model == "3pl" else step
+
+
+def _shortened(step: np.ndarray, parameters: Parameters, at: CurveValues, counts: np.ndarray) -> np.ndarray:
+    """`step`, halved for the items on which it would lose: with guessing, scoring can overshoot back and forth."""
+    means, precisions = parameters.prior
+
+    def expected(at: CurveValues) -> np.ndarray:
+        prior = np.sum(precisions * (at.curves.values - means) ** 2, axis=1) / 2
+        return np.sum(counts * at.log_probabilities, axis=(1, 2)) - prior
+
+    before = expected(at)
+    for _ in range(_HALVINGS):
+        loses = expected(Curves(at.curves.values + step, at.curves.top).at(at.abilities)) < before - 1e-9
+        if not loses.any():
+            break
+        step[loses] /= 2
+    return step
