@@ -61,11 +61,11 @@ def encode(steps: np.ndarray, width: int) -> tuple[np.ndarray, np.ndarray]:
 @kernel
 def _encode(steps: np.ndarray, width: int, codes: np.ndarray, hashes: np.ndarray) -> None:
     for row in range(steps.shape[0]):
-        hashed = 0
+        hashed: int | np.int64 = 0
         for run in range(codes.shape[1]):
-            code = 0
+            code: int | np.int64 = 0
             for step in range(run * width, run * width + width):
-                code = 3 * code + (int(steps[row, np.uint64(step)]) + 1 if step < steps.shape[1] else 0)
+                code = 3 * code + (np.int64(steps[row, np.uint64(step)]) + 1 if step < steps.shape[1] else 0)
             codes[row, run] = code
             hashed = (hashed * 6563 + code) & _HASH_MASK
         hashes[row] = hashed

@@ -25,6 +25,7 @@ IS_COMPILED = not vars(config)["DISABLE_JIT"]  # NUMBA_DISABLE_JIT=1 runs kernel
 # Reordering sums lets loops be vectorised; NaN and infinity keep their meaning.
 _FAST_MATH = {"reassoc", "contract", "nsz", "arcp"}
 _OPTIONS: dict[str, Any] = {"nogil": True, "fastmath": _FAST_MATH, "error_model": "numpy", "no_cfunc_wrapper": True}
+_SUBROUTINE_OPTIONS: dict[str, Any] = {**_OPTIONS, "no_cpython_wrapper": True}
 
 
 def kernel(function: Function) -> Function:
@@ -45,7 +46,7 @@ def kernel(function: Function) -> Function:
 
 def subroutine(function: Function) -> Function:
     """A kernel that only other kernels call. It needs no entry from Python, and so compiles in much less time."""
-    return cast(Function, numba.njit(**(_OPTIONS | {"no_cpython_wrapper": True}))(function))
+    return cast(Function, numba.njit(**_SUBROUTINE_OPTIONS)(function))
 
 
 def instruction(generator: Callable[..., object]) -> Callable[[Function], Function]:
