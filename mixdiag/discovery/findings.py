@@ -1,0 +1,115 @@
+"""A learned Q-matrix in facts and words."""
+
+from collections.abc import Iterator, Mapping
+from typing import TypedDict
+
+import pandas as pd
+
+from mixdiag.core.errors import listing, option
+from mixdiag.diagnosis.uncertainty.identifiability import IDENTIFIED
+from mixdiag.discovery.names import GIVEN, LEARNED, ONE_ABILITY, STABLE
+from mixdiag.discovery.wording import HitRates
+
+SHAKY = 0.6  # the stability below which an attribute is not to be interpreted
+_NAMES = {LEARNED: "learned Q-matrix", GIVEN: "your Q-matrix", ONE_ABILITY: "one ability"}
+_ADVICE = {
+    ONE_ABILITY: "One ability predicts held-out students as well as any Q-matrix tried, or better. Report one score "
+    "(fit-irt): these responses give no evidence of separate attributes.",
+    GIVEN: "Your Q-matrix predicts held-out students about as well as the learned one, or better, and better than one "
+    "ability. Keep it.",
+    LEARNED: "The learned Q-matrix predicts held-out students better than one ability.",
+}
+
+
+class DiscoveryFacts(TypedDict):
+    """What `summary.json` says about a learned Q-matrix."""
+
+    recommendation: str  # "one ability", "given" or "learned"
+    advice: str
+    n_attributes: int
+    attributes: list[str]
+    n_students: int
+    n_items: int
+    set_aside: list[str]
+    n_given_entries: int
+    n_unstable_entries: int
+    identifiability: str
+    identifiability_reason: str
+    n_folds: int
+    n_resamples: int
+    held_out_log_likelihood: float
+    search_gain: float  # the log-likelihood that choosing the Q-matrix on these students gains by chance
+    profile_accuracy_optimism: float
+    stems: HitRates | None
+    converged: bool
+    fit_seconds: float
+    cautions: list[str]
+
+
+def advice(recommendation: str, comparison: pd.DataFrame) -> str:
+    """The recommendation in a sentence."""
+    beats_given = recommendation == LEARNED and (comparison["upper"][comparison["model"] == GIVEN] < 0).any()
+    return _ADVICE[LEARNED].replace(".", " and than yours.") if beats_given else _ADVICE[recommendation]
+
+
+def cautions(tables: Mapping[str, pd.DataFrame], facts: DiscoveryFacts, *, could_grow: bool) -> Iterator[str]:
+    """`could_grow` says that the largest number of attributes tried is not the most that the items allow."""
+    attributes = tables["attributes"]
+    sizes = tables["sizes"]
+    if facts["identifiability"] != IDENTIFIED:
+        yield f"It is not proved that this design is identified. {facts['identifiability_reason']}"
+    if len(shaky := attributes["attribute"][attributes["stability"] < SHAKY]):
+        yield f"Resampled students give {listing(shaky)} largely other items. Do not build on these attributes."
+    if (n_agreeing := sizes["n_folds"][sizes["chosen"]].sum()) <= facts["n_folds"] / 2:
+        yield (
+            f"The number of attributes is uncertain: {n_agreeing} of {facts['n_folds']} searches on part of the "
+            f"students also chose {facts['n_attributes']}."
+        )
+    if could_grow and len(sizes) > 1 and sizes["chosen"].iloc[-1]:
+        yield f"The most attributes that were tried fit best, so more may fit better. Widen {option('attributes')}."
+    if facts["set_aside"]:
+        yield f"All students have the same score on {listing(facts['set_aside'])}, so nothing is learned about them."
+
+
+def summary(tables: Mapping[str, pd.DataFrame], facts: DiscoveryFacts, labels: pd.DataFrame | None) -> str:
+    """The advice first, and then its grounds."""
+    comparison = tables["comparison"]
+    rivals = comparison["model"] != LEARNED
+    held_out = pd.DataFrame(
+        {
+            "held-out students": comparison["model"].map(_NAMES),
+            "log-likelihood": comparison["log_likelihood"],
+            "against learned": comparison["difference"].where(rivals),
+            "95% from": comparison["lower"].where(rivals),
+            "to": comparison["upper"].where(rivals),
+        }
+    )
+    headings = {"n_items": "items", "n_items_alone": "alone", "mastery_rate": "mastery rate"}
+    headings |= {"stability": "stability", "accuracy": "accuracy", "nearest_given": "nearest of yours"}
+    attributes = tables["attributes"].filter(["attribute", *headings]).rename(columns=headings)
+    if labels is not None:
+        words = labels.groupby("attribute")["suggested_label"].first()
+        attributes["suggested label"] = attributes["attribute"].map(words)
+    tried = tables["sizes"]["n_attributes"]
+    kept = f"; {facts['n_given_entries']} entries were given" if facts["n_given_entries"] else ""
+    lines = [
+        facts["advice"],
+        "",
+        held_out.to_string(index=False, float_format="{:,.1f}".format, na_rep=""),
+        "",
+        f"Learned from {facts['n_students']:,} students and {facts['n_items']} items: {facts['n_attributes']} "
+        f"attributes{f', of {tried.min()} to {tried.max()} tried' if len(tried) > 1 else ''}{kept}",
+        attributes.to_string(index=False, float_format="{:.2f}".format),
+        "",
+        f"{facts['n_unstable_entries']} of {len(tables['entries'])} entries come back in fewer than {STABLE:.0%} of "
+        f"{facts['n_resamples']} resamples (entries.csv).",
+    ]
+    if rates := facts["stems"]:
+        lines.append(
+            f"Similar stems name one of a left-out item's attributes for {rates['hit_rate']:.0%} of items; always "
+            f"naming the commonest, for {rates['commonest']:.0%}."
+        )
+    if "new_items" in tables:
+        lines.append(f"new_items.csv suggests attributes for {len(tables['new_items'])} items without responses.")
+    lines.append("All this is a proposal, for someone who knows the items to confirm.")
+    return "\n".join(line.rstrip() for line in "\n".join(lines).splitlines())

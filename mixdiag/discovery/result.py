@@ -1,0 +1,101 @@
+"""A learned Q-matrix."""
+
+from dataclasses import dataclass
+from typing import ClassVar
+
+import pandas as pd
+
+from mixdiag.core.errors import InputError
+from mixdiag.core.results import Result
+from mixdiag.core.saving import confidential, saved
+from mixdiag.data import QMatrix
+from mixdiag.diagnosis import LCDMResult
+from mixdiag.discovery.correction import Correction, Search
+from mixdiag.discovery.findings import DiscoveryFacts, summary
+from mixdiag.discovery.names import FOLDER
+
+
+@saved("discovery.result")
+@dataclass(frozen=True, kw_only=True, eq=False)
+class QLearnerResult(Result):
+    """A proposed Q-matrix, and how far it can be trusted.
+
+    Attributes
+    ----------
+    qmatrix : QMatrix
+        The proposal, which `LCDM` takes.
+    found_tables : dict of DataFrame
+        What `tables` returns.
+    found_facts : dict
+        What `facts` returns.
+    labels : DataFrame or None
+        With stems: each attribute's suggested label, and its items to read. It gives the test away, so it is in no
+        table and is never saved.
+    folds : DataFrame or None
+        Each student's fold and scores. A saved result has none.
+    """
+
+    kind: ClassVar[str] = FOLDER
+
+    qmatrix: QMatrix
+    found_tables: dict[str, pd.DataFrame]
+    found_facts: DiscoveryFacts
+    labels: pd.DataFrame | None = confidential()
+    folds: pd.DataFrame | None = confidential()
+
+    @property
+    def n_attributes(self) -> int:
+        """Of `qmatrix`, also where one ability is recommended."""
+        return len(self.qmatrix.attributes)
+
+    @property
+    def recommendation(self) -> str:
+        """What to go on with: "one ability", "given" (your own Q-matrix) or "learned"."""
+        return self.found_facts["recommendation"]
+
+    @property
+    def entries(self) -> pd.DataFrame:
+        """For each item and attribute: whether it is needed, its stability over resamples, and its effect."""
+        return self.found_tables["entries"]
+
+    @property
+    def attributes(self) -> pd.DataFrame:
+        """Each attribute's items, mastery rate, stability and corrected accuracy."""
+        return self.found_tables["attributes"]
+
+    @property
+    def comparison(self) -> pd.DataFrame:
+        """The log-likelihood of held-out students under the learned Q-matrix and its rivals."""
+        return self.found_tables["comparison"]
+
+    def corrected(self, diagnosis: LCDMResult) -> Correction:
+        """The fit and accuracy of a diagnosis of the same students, less what the search gained by chance.
+
+        Parameters
+        ----------
+        diagnosis : LCDMResult
+            A fit with `qmatrix`, or with an edited copy of it.
+
+        Returns
+        -------
+        Correction
+            With the table `attributes`, and `facts`.
+        """
+        search = Search(self.found_tables, self.found_facts)
+        if not search.resembles(diagnosis.model.qmatrix):
+            raise InputError(
+                "This diagnosis has another Q-matrix than the learned one, so there is nothing to correct."
+            )
+        return search.correct(diagnosis)
+
+    def summary(self) -> str:
+        return summary(self.found_tables, self.found_facts, self.labels)
+
+    def facts(self) -> DiscoveryFacts:
+        return self.found_facts.copy()
+
+    def tables(self) -> dict[str, pd.DataFrame]:
+        return dict(self.found_tables)
+
+    def student_tables(self) -> dict[str, pd.DataFrame]:
+        return {} if self.folds is None else {"folds": self.folds}

@@ -1,0 +1,92 @@
+"""The whole search: several starts for each number of attributes, until more attributes stop paying."""
+
+from collections.abc import Iterable, Sequence
+
+import numpy as np
+
+from mixdiag.discovery.search.fitting import Answers, Guess, Solution, fit
+from mixdiag.discovery.search.moves import ROUGH, Rules, climb
+from mixdiag.discovery.search.starts import (
+    anchored,
+    as_loaded,
+    facing,
+    factor_loadings,
+    item_effects,
+    levelled,
+    turned,
+    with_one_fewer,
+    with_one_more,
+)
+from mixdiag.discovery.search.step_models import StepModels
+
+_FINE = 0.02  # the tolerance of a last fit, in log-likelihood
+_CONTENDING = 40.0  # below the best score, within which a number of attributes is worth more work
+_PATIENCE = 2  # numbers of attributes in a row that gain nothing
+_RESTARTS = (anchored, levelled, turned, as_loaded)
+_MOST_RESTARTS = 12
+
+
+def best_of(solutions: Iterable[Solution]) -> Solution:
+    """The highest score among those in which no two attributes have the same items."""
+    return max(solutions, key=lambda each: (len(set(map(bytes, each.needs.T))) == each.n_attributes, each.score))
+
+
+def finished(answers: Answers, solution: Solution) -> Solution:
+    """The same model, fitted closely."""
+    return fit(answers, StepModels(solution.needs, solution.models), solution, tolerance=_FINE)
+
+
+def fit_given(answers: Answers, needs: np.ndarray) -> Solution:
+    """Fit a Q-matrix (steps x attributes) as it is, with the item models chosen as in the search."""
+    sizes = needs.sum(axis=1, keepdims=True)
+    guesses = [Guess.of(answers, needs, 2.5 * needs / sizes**power) for power in (0.5, 2)]
+    return finished(answers, best_of(climb(answers, None, guess) for guess in guesses))
+
+
+def from_factors(answers: Answers, rules: Rules) -> Solution:
+    """The best climb from a factor analysis, and from the given entries if there are any."""
+    factors = facing(factor_loadings(answers, rules.given.shape[1]), rules)
+    guesses = [as_loaded(answers, rules, factors), anchored(answers, rules, factors)]
+    if rules.given.any():
+        guesses.append(as_loaded(answers, rules, np.where(rules.given.any(axis=0), 0.5 * rules.given, factors)))
+    return best_of(climb(answers, rules, guess) for guess in guesses)
+
+
+def shaken(answers: Answers, rules: Rules, best: Solution) -> Solution:
+    """Start again from the solution's own loadings, in each of several ways, until none of them gains."""
+    n_failures = 0
+    for number in range(_MOST_RESTARTS):
+        guess = _RESTARTS[number % len(_RESTARTS)](answers, rules, item_effects(answers, best))
+        solution = best_of([best, climb(answers, rules, guess)])
+        n_failures = 0 if solution.score > best.score + ROUGH else n_failures + 1
+        best = solution
+        if n_failures == len(_RESTARTS):
+            break
+    return best
+
+
+def search(answers: Answers, rules: Rules, sizes: Sequence[int]) -> dict[int, Solution]:
+    """The best Q-matrix found for each of the numbers of attributes `sizes`, ascending, as far as they were tried."""
+    n_given = rules.given.shape[1]
+    found: dict[int, Solution] = {}
+
+    def attempt(size: int, loadings: np.ndarray) -> None:
+        widened = rules.widened(size)
+        found[size] = best_of([found[size], climb(answers, widened, as_loaded(answers, widened, loadings))])
+
+    def leader() -> int:
+        return best_of(found[size] for size in found if size in sizes).n_attributes
+
+    # A solution grown from a smaller one is often the best, so smaller ones are found even if nobody asked for them.
+    for size in range(max(min(sizes[0], 2), n_given), sizes[-1] + 1):
+        found[size] = from_factors(answers, rules.widened(size))
+        for loadings in with_one_more(answers, found[size - 1]) if size - 1 in found else ():
+            attempt(size, loadings)
+        if size in sizes and size - leader() >= _PATIENCE:
+            break
+    for size in sorted(set(found) & set(sizes), reverse=True):
+        if size + 1 in found and size >= leader() - 1:
+            attempt(size, with_one_fewer(answers, found[size + 1], n_given))
+        if size == leader() - 1 or found[size].score > found[leader()].score - _CONTENDING:
+            found[size] = finished(answers, shaken(answers, rules.widened(size), found[size]))
+    return {size: found[size] for size in found if size in sizes}

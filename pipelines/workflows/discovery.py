@@ -1,0 +1,137 @@
+"""Learning a Q-matrix, and correcting a diagnosis that uses it on the same students."""
+
+from collections.abc import Iterator, Sequence
+from dataclasses import replace
+from os import PathLike
+from pathlib import Path
+from typing import TYPE_CHECKING, cast
+
+import pandas as pd
+
+from mixdiag.core.errors import warn
+from mixdiag.core.inputs import TableSource
+from mixdiag.core.progress import note
+from mixdiag.core.results import DEFAULT_SEED, students_needed
+from mixdiag.data import Layout, QMatrix, Responses, as_qmatrix
+from mixdiag.diagnosis import LCDMResult
+from mixdiag.diagnosis.reporting.facts import LCDMFacts
+from mixdiag.diagnosis.reporting.summary import summary_lines
+from mixdiag.discovery.names import FOLDER, LEARNED_PREFIX
+from pipelines.folders import ResultsFolder, read_folder
+from pipelines.step import Step
+
+if TYPE_CHECKING:
+    from mixdiag.discovery.correction import Correction
+    from mixdiag.discovery.findings import DiscoveryFacts
+
+
+def learn_q(
+    responses: TableSource | Responses = "responses.csv",
+    qmatrix: TableSource | QMatrix | None = None,
+    items: TableSource | None = None,
+    *,
+    attributes: int | str | Sequence[int] | None = None,
+    per_item: int = 3,
+    folds: int = 5,
+    resamples: int = 20,
+    language: str = "en",
+    layout: Layout | None = None,
+    seed: int = DEFAULT_SEED,
+) -> Step:
+    """Propose a Q-matrix from the responses. The step writes `learned-q/`.
+
+    Parameters
+    ----------
+    responses : file or table
+        The scores.
+    qmatrix : file or table, optional
+        A partial Q-matrix to complete, or a whole one to compare with.
+    items : file or table, optional
+        The items' stems.
+    attributes, per_item, folds, resamples
+        As for `mixdiag.QLearner`.
+    language : str, default "en"
+        The language of the stems.
+    layout : Layout, optional
+        How to read the files, where that is ambiguous.
+    seed : int, default 0
+        The random seed.
+
+    Returns
+    -------
+    Step
+    """
+    from mixdiag.discovery import QLearner
+
+    if isinstance(qmatrix, str | PathLike) and _is_earlier_proposal(Path(qmatrix), layout):
+        note(f"{qmatrix} was itself learned, so it is no fair rival on these students, and is left out.")
+        qmatrix = None
+    learner = QLearner(qmatrix, attributes=attributes, per_item=per_item, folds=folds, resamples=resamples)
+    result = learner.fit(responses, items=items, language=language, layout=layout, seed=seed)
+    settings = {"attributes": None if attributes is None else str(attributes), "per_item": per_item, "folds": folds}
+    return Step.of(
+        result,
+        tables=result.tables() | ({} if result.labels is None else {"attribute_stems": result.labels}),
+        inputs=[responses, qmatrix, items, layout and layout.key],
+        settings=settings | {"resamples": resamples, "language": language, "layout": layout},
+        seed=seed,
+    )
+
+
+def _is_earlier_proposal(path: Path, layout: Layout | None) -> bool:
+    if path.absolute().parent.name != FOLDER or path.name != "qmatrix.csv":
+        return False
+    unknown = as_qmatrix(path, layout, partial=True).unknown
+    return unknown is None or not unknown.any()
+
+
+def with_search_allowed_for(step: Step, diagnosis: LCDMResult, sources: Sequence[object]) -> Step:
+    """`step`, with its fit and accuracy corrected if the Q-matrix was learned from the same students.
+
+    `sources` are the Q-matrix and the responses as they were given. The search's folder is looked for around those
+    that are files, and in the working folder.
+    """
+    qmatrix = diagnosis.model.qmatrix
+    sample = students_needed(diagnosis.sample, "students")
+    is_accounted_for = False
+    for folder in _searches(sources):
+        from mixdiag.discovery.correction import Search, are_same_students
+
+        search = Search(folder.tables, cast("DiscoveryFacts", folder.facts))
+        if search.was_given(qmatrix) or not search.resembles(qmatrix):
+            continue
+        is_accounted_for = True
+        if are_same_students(folder.student_tables["folds"], sample, qmatrix.items):
+            return _corrected(step, diagnosis, search.correct(diagnosis))
+    if is_accounted_for or not any(name.startswith(LEARNED_PREFIX) for name in qmatrix.attributes):
+        return step
+    caution = (
+        f"This Q-matrix seems to come from learn-q, but no folder {FOLDER} beside it records that search. "
+        "If it was learned from these students, fit and accuracy are overstated: put that folder beside the Q-matrix."
+    )
+    warn(caution)
+    return replace(step, facts={**step.facts, "cautions": [caution, *step.facts["cautions"]]})
+
+
+def _searches(sources: Sequence[object]) -> Iterator[ResultsFolder]:
+    places = [Path(source).expanduser().absolute().parent for source in sources if isinstance(source, str | PathLike)]
+    beside = [place / FOLDER for place in (*places, Path.cwd())]
+    for place in dict.fromkeys([*places[:1], *beside]):
+        if (place / "folds.csv").is_file() and (place / "entries.csv").is_file():
+            yield read_folder(place)
+
+
+def _corrected(step: Step, diagnosis: LCDMResult, correction: "Correction") -> Step:
+    def text(facts: object, attributes: pd.DataFrame) -> str:
+        models = diagnosis.item_models.values()
+        of_fit = diagnosis.checks.summary()
+        return "\n".join(summary_lines(cast(LCDMFacts, facts), models, attributes, diagnosis.classes, of_fit)).rstrip()
+
+    warn(*correction.cautions)
+    facts = {**step.facts, **correction.facts, "cautions": [*correction.cautions, *step.facts["cautions"]]}
+    return replace(
+        step,
+        text=step.text.replace(text(step.facts, diagnosis.attributes), text(facts, correction.attributes)),
+        facts=facts,
+        tables={**step.tables, "attributes": correction.attributes},
+    )
