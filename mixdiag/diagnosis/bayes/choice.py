@@ -6,6 +6,7 @@ from mixdiag.diagnosis.specification import Specification
 from mixdiag.latent.sample import Population
 
 MOST_FOR_POSTERIOR_MEANS = 500  # students
+_FEWEST_FOR_DESIGN = 100  # below it, a class's chances at the maximum are often one student's answers
 
 # Averaging ends where it no longer changes the claimed accuracy by more than about .01, or takes too long.
 _AMPLE_STUDENTS = 1_000
@@ -31,5 +32,6 @@ def estimation_method(specification: Specification, population: Population, n_st
     if specification.method != "auto":
         return specification.method
     has_design = population.is_complex and (population.weights is not None or not population.cluster_is_default)
+    has_design = has_design and n_students >= _FEWEST_FOR_DESIGN
     asks_for_maximum = has_design or specification.prior > 0 or specification.errors is not None
     return "bayes" if share == 1 and n_students <= MOST_FOR_POSTERIOR_MEANS and not asks_for_maximum else "ml"

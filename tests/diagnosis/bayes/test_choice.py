@@ -32,9 +32,10 @@ def test_students_results_do_not_depend_on_which_estimates_are_reported():
     pd.testing.assert_frame_equal(auto.profiles, bayes.profiles)
 
 
-def test_a_saved_model_scores_with_the_same_uncertainty_and_holds_nobodys_answers(tmp_path):
+@pytest.mark.parametrize("weights", [None, "w"])
+def test_a_saved_model_scores_with_the_same_uncertainty_and_holds_nobodys_answers(weights, tmp_path):
     scores = responses(12)
-    fit = md.LCDM(QMATRIX).fit(scores)
+    fit = md.LCDM(QMATRIX).fit(scores.assign(w=[0.8, 1.2] * 6), weights=weights)
     fit.save(tmp_path)
     loaded = md.load(tmp_path)
     pd.testing.assert_frame_equal(loaded.classify(scores), fit.profiles)
