@@ -10,7 +10,8 @@ import numpy as np
 import pandas as pd
 
 from mixdiag.data.joining import SUMMARY_ROW
-from mixdiag.plots.topics import topic_labels
+from mixdiag.plots.drawing import Facts, Tables
+from mixdiag.plots.topics import is_stable, topic_labels
 from mixdiag.plots.wording import natural_order, number
 from pipelines.report.parts import Report
 from pipelines.report.results import Results
@@ -118,7 +119,7 @@ class Roster:
     def columns(self) -> list[Column]:
         columns = list(self._groups())
         if self.diagnosis and self.diagnosis is not self.growth:
-            columns += self._skills(self._analysed["profiles"])
+            columns += self._skills(self.diagnosis, self._analysed["profiles"])
             columns += self._writing_used(self._analysed["profiles"])
         if self.growth:
             columns += self._paths(self.growth, has_verdicts=self.diagnosis is not self.growth)
@@ -141,9 +142,9 @@ class Roster:
                 "class" if name == classes else "group", name, self._known[name], np.arange(len(self.ids))
             )
 
-    def _skills(self, profiles: pd.DataFrame) -> Iterator[Column]:
+    def _skills(self, step: Results, profiles: pd.DataFrame) -> Iterator[Column]:
         rows = self.rows_of(profiles)
-        for skill in _skills_in(profiles):
+        for skill in _skills_in(profiles, step):
             states, percents = _states(profiles, skill)
             if (is_open := states == NOT_DETERMINED).any():
                 states[is_open & self._is_untested(skill)[rows]] = NOT_TESTED
@@ -165,7 +166,7 @@ class Roster:
         profiles = step.student_tables["profiles"]
         rows, times = self.rows_of(profiles), profiles.iloc[:, 1].astype(str)
         order = [str(time) for time in step.facts.get("times") or times.unique()]
-        for skill in _skills_in(profiles):
+        for skill in _skills_in(profiles, step):
             states, percents = _states(profiles, skill)
             path = [
                 Column(
@@ -187,17 +188,20 @@ class Roster:
                 latest = np.where(is_judged.any(axis=1), codes[everyone, last], codes.max(axis=1))
                 yield Column("skill", skill, STATES, latest, chances[everyone, last])
             ends = codes[everyone, is_judged.argmax(axis=1)], codes[everyone, last]
-            yield Column("growth", f"{skill}: change", _GROWTH, _change(*ends) * (is_judged.sum(axis=1) > 1))
+            if (is_repeated := is_judged.sum(axis=1) > 1).any():
+                yield Column("growth", f"{skill}: change", _GROWTH, _change(*ends) * is_repeated)
             yield from path
 
     def _writing(self, step: Results, proportions: pd.DataFrame) -> Iterator[Column]:
         if step.facts.get("prompts"):  # each prompt has its own topics, which the student's page gives text by text
             return
         shares = proportions.filter(regex=r"^topic_\d+$").groupby(self.rows_of(proportions)).mean()
-        rows, labels = shares.index.to_numpy(), topic_labels(step.tables, step.facts)
-        levels = [f"{topic}. {labels.get(topic) or 'topic'}" for topic in range(1, shares.shape[1] + 1)]
-        main = self.spread(shares.to_numpy().argmax(axis=1) + 1, rows)
-        yield Column("writing", "Writing pattern", levels, main, self.spread(_percents(shares.max(axis=1)), rows))
+        rows, labels = shares.index.to_numpy(), patterns(step.tables, step.facts)
+        levels = [f"{topic}. {labels[topic]}" for topic in labels]
+        codes = np.array([list(labels).index(n) + 1 if n in labels else 0 for n in range(1, shares.shape[1] + 1)])
+        if labels:
+            main = self.spread(codes[shares.to_numpy().argmax(axis=1)], rows)
+            yield Column("writing", "Writing pattern", levels, main, self.spread(_percents(shares.max(axis=1)), rows))
 
     def _ability(self, abilities: pd.DataFrame) -> Column:
         pairs = abilities["ability"].round(1).to_numpy() + 1j * abilities["se"].round(1).to_numpy()
@@ -245,13 +249,21 @@ class Roster:
         return self.spread(answers, self.rows_of(scores))
 
 
+def patterns(tables: Tables, facts: Facts) -> dict[int, str]:
+    """The labels of the stable topics. Other students would give others than the rest, so these describe no child."""
+    labels, topics = topic_labels(tables, facts), tables.get("topic_summary", pd.DataFrame(columns=["topic"]))
+    unstable = set(topics.loc[~is_stable(topics), "topic"])
+    return {topic: label or "topic" for topic, label in labels.items() if topic not in unstable}
+
+
 def _excluded(step: Results) -> pd.DataFrame:
     excluded = step.student_tables.get("excluded", pd.DataFrame(columns=["id", "reason"]))
     return excluded[(excluded["reason"] != SUMMARY_ROW) & excluded.iloc[:, 0].notna()]
 
 
-def _skills_in(profiles: pd.DataFrame) -> list[str]:
-    return [name for name in profiles if f"p_{name}" in profiles]
+def _skills_in(profiles: pd.DataFrame, step: Results) -> list[str]:
+    """Those that the step names: where writing counts, the table also has the verdicts from the items alone."""
+    return [name for name in step.facts.get("attributes", profiles.columns) if f"p_{name}" in profiles]
 
 
 def _percents(shares: pd.Series) -> np.ndarray:

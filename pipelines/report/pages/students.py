@@ -10,11 +10,11 @@ import pandas as pd
 
 from mixdiag.core.privacy import FEWEST_STUDENTS
 from mixdiag.plots.diagnosis import is_unidentified
-from mixdiag.plots.topics import by_prompt, topic_labels
-from mixdiag.plots.wording import names, percent, span
+from mixdiag.plots.topics import by_prompt
+from mixdiag.plots.wording import names, percent, span, when
 from pipelines.report.pages.essays import LONGEST_ESSAY
 from pipelines.report.pages.rendering import render
-from pipelines.report.pages.roster import MASTERED, STATES, SURE, Column, Roster, encoded, ids_of
+from pipelines.report.pages.roster import MASTERED, STATES, SURE, Column, Roster, encoded, ids_of, patterns
 from pipelines.report.pages.site import Site
 from pipelines.report.parts import Report
 from pipelines.report.results import Results
@@ -128,26 +128,20 @@ def _texts(report: Report, roster: Roster) -> dict[int, list[Text]]:
         return {}
     step = steps[0]
     essays = step.student_tables["essays"].dropna(subset="text")
-    has_prompts = bool(step.facts.get("prompts"))
-    headings = essays["prompt"].astype("str").fillna("") if "prompt" in essays else pd.Series("", index=essays.index)
-    labels = (
-        {name: topic_labels(tables, facts) for name, tables, facts in by_prompt(step.tables, step.facts)}
-        if has_prompts
-        else {}
+    essays = essays.reindex(columns=["prompt", "text_number", "topic", "text", "spans"]).assign(
+        row=roster.rows_of(essays), student=ids_of(essays)
     )
-    usual = {} if has_prompts else topic_labels(step.tables, step.facts)
+    essays = essays.astype({"prompt": "str", "spans": "str"}).fillna({"prompt": "", "topic": 0, "spans": ""})
+    prompts = by_prompt(step.tables, step.facts) if step.facts.get("prompts") else []
+    labels = {prompt: patterns(tables, facts) for prompt, tables, facts in prompts}
+    usual = {} if prompts else patterns(step.tables, step.facts)
     borrowed = _borrowed(step)
     texts: dict[int, list[Text]] = {}
-    columns = (
-        essays[name].fillna(blank).tolist()
-        for name, blank in (("text_number", 0), ("topic", 0), ("text", ""), ("spans", ""))
-    )
-    for row, student, heading, number, topic, text, spans in zip(
-        roster.rows_of(essays).tolist(), ids_of(essays), headings, *columns, strict=True
-    ):
-        pattern = labels.get(heading, usual).get(int(topic), "")
-        shown = text if len(text) <= LONGEST_ESSAY else f"{text[:LONGEST_ESSAY]} […]"
-        texts.setdefault(row, []).append((heading, pattern, shown, spans, borrowed.get((student, int(number)), "")))
+    for essay in essays.itertuples(index=False):
+        pattern = labels.get(essay.prompt, usual).get(essay.topic, "")
+        shown = essay.text if len(essay.text) <= LONGEST_ESSAY else f"{essay.text[:LONGEST_ESSAY]} […]"
+        runs = borrowed.get((essay.student, essay.text_number), "")
+        texts.setdefault(essay.row, []).append((essay.prompt, pattern, shown, when(pattern, essay.spans), runs))
     return texts
 
 

@@ -70,7 +70,9 @@ def test_an_id_finds_one_child_who_prints_alone_on_one_page(any_browser, classro
 def test_the_list_filters_sorts_and_prints_whole(any_browser, classroom, profiles):
     any_browser.open(classroom / LIST)
     assert len(_in_view(any_browser)) == 100
-    assert _children_in(" ".join(any_browser.printed())) == set(range(1, 241))
+    pages = any_browser.printed()
+    assert _children_in(" ".join(pages)) == set(range(1, 241))
+    assert "details vocabulary inference" in pages[2], "every page has the headings"
     assert len(_in_view(any_browser)) == 100
 
     any_browser.choose("group", "walk")
@@ -105,7 +107,7 @@ def test_a_students_page_has_their_verdicts_misses_and_borrowing(chromium, class
 
 
 def _results(folder, profiles, **more):
-    facts = {"settings": {}, "inputs": {}, "versions": {}, "seed": None, "n_students": len(profiles)}
+    facts = {"settings": {}, "inputs": {}, "versions": {}, "seed": None, "model": "lcdm"}
     students = {"profiles": profiles, **more.pop("students", {})}
     return Results(folder=folder, facts=facts | more, tables={}, student_tables=students)
 
@@ -118,9 +120,8 @@ def _opened(browser, page, folder):
 
 def test_a_blank_verdict_shows_no_chance_and_writing_is_declared(chromium, tmp_path):
     profiles = pd.DataFrame({"id": list("abc"), "p_s": [0.99, 0.99, 0.6], "s": [1, np.nan, 1]})
-    scored = _results(
-        "scores", profiles.assign(used_writing=[False, False, True]), model="dina", verdicts_use_writing=True
-    )
+    profiles = profiles.assign(used_writing=[False, False, True], p_s_items=0.9, s_items=1)
+    scored = _results("scores", profiles, model="dina", attributes=["s"], verdicts_use_writing=True)
     files = step_files(scored)
     _opened(chromium, files["confidential-students.html"], tmp_path)
     assert chromium.texts("#rows .skill") == ["Mastered 99%", "Not determined", "Unsure, leans mastered 60%"]

@@ -1,6 +1,6 @@
 // The list: finding, filtering, sorting and printing. Only the rows in view exist, so a long list stays quick.
 const SCREENFUL = 100;
-const MOST_NAMED = 60; // under a skill
+const MOST_NAMED = 100; // students in the list, for their names to stand under each skill
 const MOST_PAGES = 200;
 const TITLE = document.title;
 const everyone = data.ids.map((_, row) => row);
@@ -40,6 +40,7 @@ function addControls() {
       sortBy(column, order.column === column ? -order.sign : 1);
     };
     column.heading = make("th", { scope: "col" }, make("button", { type: "button", onclick }, column.title));
+    column.heading.dataset.title = column.title; // for print, where a button would stop headings being repeated
     byId("headings").append(column.heading);
   }
 }
@@ -127,7 +128,7 @@ function overviewOf(column, whole, isAll) {
       select.focus();
     };
     const canChoose = filters.has(column) && !filters.get(column).value;
-    const links = rows.length <= MOST_NAMED
+    const links = found.length <= MOST_NAMED
       ? rows.flatMap((row, at) => [at ? ", " : ": ", linkTo(row)])
       : canChoose && [" ", make("button", { type: "button", onclick: choose }, "List them")];
     return rows.length > 0 && make("p", { className: "named" }, make("strong", {}, `${label} (${rows.length.toLocaleString("en")})`), links);
