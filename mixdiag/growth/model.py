@@ -18,7 +18,7 @@ from mixdiag.growth.design import Design
 from mixdiag.growth.estimation.fitting import MAX_ATTRIBUTES, Estimator
 from mixdiag.growth.estimation.inference import Inference
 from mixdiag.growth.estimation.transitions import STRUCTURES
-from mixdiag.growth.panel import Panel, by_student, ordered_times
+from mixdiag.growth.panel import Panel, by_student, ordered_times, with_matched_ids
 from mixdiag.growth.parameters import StudentPaths
 from mixdiag.growth.reporting.items import invariance, item_probabilities
 from mixdiag.growth.reporting.shares import Shares
@@ -137,6 +137,7 @@ class TDCM:
         """
         beside = [weights, cluster, strata, groups, *as_list(replicate_weights)]
         responses, qmatrix = as_test(responses, self.qmatrix, layout, beside=beside, time=time)
+        responses = with_matched_ids(responses)
         qmatrix = right_or_wrong(qmatrix)
         order = ordered_times(responses, times)
         sample, population = gather_students(
@@ -209,7 +210,7 @@ class TDCM:
         problem, point = fullest.inference.problem, fullest.inference.point
         models = set(estimator.models.values())
         criteria = information_criteria(point.log_likelihood, problem.n_parameters, len(sample.ids))
-        n_complete = int(paths.evidence.any(axis=1).all(axis=0).sum())
+        n_complete = int(pooled.inference.evidence.any(axis=1).all(axis=0).sum())
         p_values = tests["p_adjusted"].dropna()
         facts: GrowthFacts = {
             "model": models.pop() if len(models) == 1 else "mixed",

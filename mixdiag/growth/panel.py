@@ -8,6 +8,7 @@ import numpy as np
 import pandas as pd
 
 from mixdiag.core.errors import InputError, listing, option
+from mixdiag.core.progress import note
 from mixdiag.data import Responses, check_limit, match_names
 from mixdiag.latent.sample import Sample
 
@@ -48,6 +49,19 @@ class Panel:
         return self.sample.extras.assign(**{name: self.latest[name] for name in self.latest})
 
 
+def with_matched_ids(responses: Responses) -> Responses:
+    """With one spelling for ids that differ only in letter case or leading zeros, unless an occasion has both."""
+    rows = pd.DataFrame({"id": responses.ids, "time": _times(responses).codes})
+    rows["key"] = rows["id"].str.casefold().str.replace(r"^0+(\d+)$", r"\1", regex=True)
+    is_ambiguous = rows["key"].isin(rows["key"][rows.duplicated(["key", "time"])])
+    spelled = rows["id"].where(is_ambiguous, rows.groupby("key")["id"].transform("first"))
+    if not (n_respelled := rows["id"][spelled != rows["id"]].nunique()):
+        return responses
+    note(f"{n_respelled:,} ids were matched over time despite their letter case or leading zeros.")
+    ids = pd.Index(spelled, name=responses.ids.name)
+    return replace(responses, ids=ids, extras=responses.extras.set_axis(ids))
+
+
 def ordered_times(responses: Responses, given: str | Sequence[str] | None) -> tuple[str, ...]:
     """The occasions in the `given` order, or else as they were read, unless their names speak against that."""
     found = list(_times(responses).remove_unused_categories().categories)
@@ -61,13 +75,24 @@ def ordered_times(responses: Responses, given: str | Sequence[str] | None) -> tu
             raise InputError(f"{option('times')} must name each occasion once. They are {listing(found, 30)}.")
         return tuple(ordered)
     stages = {name: stage for name in found for stage, words in enumerate(_STAGES) if words.fullmatch(name)}
-    if list(stages.values()) != sorted(stages.values()):
-        likely = ",".join(sorted(found, key=lambda name: stages.get(name, 1)))
+    is_staged = list(stages.values()) == sorted(stages.values())
+    if not is_staged or (len(set(stages.values())) < len(found) and _is_accidental(responses, found)):
+        likely = "FIRST,SECOND,..." if is_staged else ",".join(sorted(found, key=lambda name: stages.get(name, 1)))
         raise InputError(
-            f"{responses.source} has the occasions in the order {listing(found)}, which may turn gains into losses. "
-            f"Give their order, such as {option('times', likely)}."
+            f"{responses.source} has the occasions in the order {listing(found)}, which may not be that of time, and "
+            f"could turn gains into losses. Give their order with {option('times', likely)}."
         )
     return tuple(found)
+
+
+def _is_accidental(responses: Responses, times: list[str]) -> bool:
+    """Whether these are words in the order of a file that was sorted by them, or that lists some student otherwise."""
+    stems = {re.sub(r"[\W\d_]", "", name) for name in times}
+    occasions = _occasions(responses, times)
+    if len(stems) == 1 or (np.diff(pd.unique(occasions)) < 0).any():
+        return False
+    is_alphabetical = len(times) > 2 and times == sorted(times, key=str.casefold)
+    return is_alphabetical or bool((pd.Series(occasions, responses.ids).groupby(level=0).diff() < 0).any())
 
 
 def by_student(responses: Responses, times: Sequence[str], constant: Iterable[object] = ()) -> Responses:

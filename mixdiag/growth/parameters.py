@@ -15,7 +15,7 @@ from mixdiag.diagnosis.verdicts import verdict_column, verdicts
 from mixdiag.growth.design import Design
 from mixdiag.growth.estimation.likelihood import Block, Paths, blocks_of
 from mixdiag.growth.estimation.transitions import STRUCTURES
-from mixdiag.growth.panel import Panel, by_student
+from mixdiag.growth.panel import Panel, by_student, with_matched_ids
 from mixdiag.latent.sample import Population, Sample
 from mixdiag.latent.student_columns import StudentTables
 
@@ -40,6 +40,8 @@ class TransitionModel:
         The chances of success: the estimates, or in a small sample draws from their posterior.
     transitions : ndarray, (draws, groups, parameters)
         Likewise, the parameters of the transitions.
+    is_determined : ndarray of bool, (occasions, attributes)
+        Whether the items can tell who masters the attribute then.
     population : Population
         The groups, if they enter students' own results.
     """
@@ -49,6 +51,7 @@ class TransitionModel:
     cells: np.ndarray
     success: np.ndarray
     transitions: np.ndarray
+    is_determined: np.ndarray
     population: Population = field(default_factory=Population)
 
     def read(
@@ -57,6 +60,7 @@ class TransitionModel:
         """New students' responses, on some or all of the occasions. `students` may hold their groups."""
         design = self.design
         responses = as_responses(responses, layout, items=design.qmatrix, allow_absent=True, time=design.time)
+        responses = with_matched_ids(responses)
         is_modelled = np.isin(np.arange(len(responses.items)), design.steps.items)
         for item in np.flatnonzero((responses.scores.max(axis=0) > design.steps.highest) & is_modelled)[:1]:
             row = responses.scores[:, item].argmax()
@@ -93,8 +97,8 @@ class StudentPaths:
 
     @cached_property
     def evidence(self) -> np.ndarray:
-        """Occasions x attributes x students: whether the student was tested."""
-        return self.model.design.evidence(self._outcomes)
+        """Occasions x attributes x students: whether the student was tested, by items that can tell."""
+        return self.model.design.evidence(self._outcomes) & self.model.is_determined[:, :, None]
 
     @cached_property
     def mastery(self) -> np.ndarray:
@@ -128,7 +132,7 @@ class StudentPaths:
         ):
             columns[f"p_{name}"] = column
             columns[name] = verdict_column(given)
-        return pd.DataFrame(columns, ids.repeat(len(design.times))).reset_index()
+        return pd.DataFrame(columns, ids.repeat(len(design.times))).reset_index(allow_duplicates=True)
 
     @cached_property
     def changes(self) -> pd.DataFrame:
@@ -147,7 +151,7 @@ class StudentPaths:
             "change": pd.array(np.where(has_verdict, np.array(MOVES, object)[chances.argmax(axis=1)], None), "str"),
             **{f"p_{move}": column for move, column in zip(MOVES, chances.T, strict=True)},
         }
-        return pd.DataFrame(columns, self.panel.sample.ids[students]).reset_index()
+        return pd.DataFrame(columns, self.panel.sample.ids[students]).reset_index(allow_duplicates=True)
 
     def tables(self) -> dict[str, pd.DataFrame]:
         """The confidential tables."""

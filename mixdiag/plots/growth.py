@@ -11,6 +11,7 @@ from mixdiag.plots.drawing.marks import BLUE, GREY, ORANGE, PALE
 from mixdiag.plots.wording import bracketed, percent, points, points_range, when
 
 _MOST_GROUPS = 6
+_LOW = 0.2  # a rate below this has its label above it
 _MOVES = {"kept": (1, 1, PALE), "gained": (0, 1, BLUE), "lost": (1, 0, ORANGE), "not yet": (0, 0, GREY)}
 
 
@@ -20,7 +21,8 @@ def charts(tables: Tables, facts: Facts) -> Iterator[Chart]:
     if len(changes := tables["changes"].dropna(subset="change")):
         text = "The change in the share who master, from each skill’s first test to its last, with its 95% interval."
         yield _differences("changes", "Change in mastery", text, whole_spans(changes), "change")
-    if len(transitions := tables["transitions"].dropna(subset="share")):
+    spans = tables["transitions"].groupby(["attribute", "from_time"])
+    if len(transitions := spans.filter(lambda rows: rows["share"].notna().all())):
         yield _moves(transitions)
     if "group_mastery" in tables:
         groups = {str(name): table for name, table in tables["group_mastery"].groupby("group", sort=False)}
@@ -53,7 +55,9 @@ def _paths(name: str, title: str, series: dict[str, pd.DataFrame], facts: Facts)
                 ),
             ]
             if len(series) == 1:
-                drawn.append(marks.labels(x, own["lower"], map(percent, own["mastery_rate"]), offset=(0, 10)))
+                texts, is_low = own["mastery_rate"].map(percent), own["lower"] < _LOW
+                drawn.append(marks.labels(x, own["lower"].mask(is_low), texts, offset=(0, 10)))
+                drawn.append(marks.labels(x, own["upper"].where(is_low), texts, offset=(0, -10)))
         panels.append(Panel(drawn, attribute))
     statuses = pd.concat(series.values())["status"]
     text = (

@@ -22,13 +22,13 @@ def qmatrix_of(n_attributes, per_attribute=5):
     return pd.DataFrame(needs, items, [f"a{k + 1}" for k in range(n_attributes)])
 
 
-def mastery_paths(rng, n_students, n_times, n_attributes, *, effect=0.0, class_size=0, loss=-2.0):
+def mastery_paths(rng, n_students, n_times, n_attributes, *, effect=0.0, class_size=0, start=-0.7, loss=-2.0):
     """A lasting ability, and the class, raise the first mastery and every gain. Every second class is treated."""
     classes = np.arange(n_students) // (class_size or 1)
     treated = classes % 2 == 1
     ability = rng.normal(size=(n_students, 1))
     of_class = rng.normal(0, 0.6 * bool(class_size), (n_times, classes[-1] + 1, 1))[:, classes]
-    paths = [rng.random((n_students, n_attributes)) < expit(1.2 * ability - 0.7 + of_class[0])]
+    paths = [rng.random((n_students, n_attributes)) < expit(1.2 * ability + start + of_class[0])]
     for time in range(1, n_times):
         gain = expit(0.7 * ability - 0.5 + effect * treated[:, None] + of_class[time])
         paths.append(rng.random(paths[0].shape) < np.where(paths[-1], 1 - expit(loss - 0.5 * ability), gain))

@@ -167,11 +167,33 @@ def test_the_order_of_rows_and_columns_does_not_matter(small):
     pd.testing.assert_frame_equal(fitted(shuffled).changes, fitted(small).changes, atol=1e-3)
 
 
+def test_ids_are_followed_across_letter_case(small):
+    ids = small.responses["student"]
+    fit = fitted(small, small.responses.assign(student=ids.where(small.responses["time"] == 1, ids.str.upper())))
+    assert fit.facts()["n_students"] == fit.facts()["n_complete"] == 120
+
+
+def test_attributes_that_no_item_tells_apart_get_no_rates_and_no_verdicts(small):
+    fit = fitted(small._replace(qmatrix=small.qmatrix.assign(a3=small.qmatrix["a2"])))
+    assert list(fit.mastery["status"]) == ["estimated"] * 2 + ["undetermined"] * 4
+    assert list(fit.profiles[["a1", "a2", "a3"]].count()) == [240, 0, 0]
+    assert "transitions" in fit.figures()
+
+
 def test_post_before_pre_needs_the_order(small):
     responses = small.responses.assign(time=small.responses["time"].map({1: "pre", 2: "post"})).sort_values("time")
     with pytest.raises(InputError, match='times="pre,post"'):
         fitted(small, responses)
     assert (fitted(small, responses, times="pre, post").changes["change"] > 0).all()
+
+
+def test_words_in_an_accidental_order_are_not_taken_for_time(trial):
+    terms = trial.responses.assign(time=trial.responses["time"].map({1: "fall", 2: "winter", 3: "spring"}))
+    first_was_absent = terms.sort_values("student", kind="stable")[1:]
+    for responses in (terms.sort_values("time"), first_was_absent):
+        with pytest.raises(InputError, match="Give their order"):
+            fitted(trial, responses)
+    assert fitted(trial, terms).facts()["times"] == ["fall", "winter", "spring"]
 
 
 @pytest.mark.parametrize(

@@ -22,6 +22,7 @@ DESIGNS = {
     "600": ((600, 2, 3), {"effect": 0.7}, {}),
     "saturated, 2,000": ((2000, 2, 3), {"effect": 0.7}, {}),
     "nobody loses": ((1000, 2, 2), {"loss": -30}, {}),
+    "2% at first": ((200, 2, 2), {"start": -4.5, "effect": 0.7}, {}),
     "40 classes": ((1000, 2, 2), {"effect": 0.7, "class_size": 25}, {}),
     "10 classes": ((250, 2, 2), {"effect": 0.7, "class_size": 25}, {}),
     "four occasions, dropout": ((500, 4, 2), {"effect": 0.7}, {"absent": 0.25}),

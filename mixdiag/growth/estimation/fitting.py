@@ -88,6 +88,7 @@ class Estimator:
             cells=problem.items.cells,
             success=success,
             transitions=transitions,
+            is_determined=inference.determined_attributes(),
             population=population,
         )
 

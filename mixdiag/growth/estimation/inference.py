@@ -136,11 +136,22 @@ class Inference:
         is_guess = unsettled > max(_MOSTLY_PRIOR * (sampled + unsettled), _WIDE**2)
         is_determined = bool(linearization.spectrum.determines(slopes)[0]) and not is_guess
         se = np.sqrt(factor**2 * sampled + unsettled) if is_determined else np.nan
-        return Estimate(value, float(se), min(freedom, np.count_nonzero(loadings) - 1), is_determined)
+        return Estimate(value, float(se), min(freedom, int(np.count_nonzero(loadings)) - 1), is_determined)
 
     def combination(self, coefficients: dict[tuple[int, int, int, int, int], float]) -> Estimate:
         """A weighted sum of shares."""
         return self.estimate(sum(self.shares[index] * factor for index, factor in coefficients.items()), coefficients)
+
+    def determined_attributes(self) -> np.ndarray:
+        """Occasions x attributes: whether the answers settle the share of masters among those who were tested."""
+        is_determined = self.design.tested.copy()
+        for time, k in np.argwhere(is_determined).tolist():
+            # Where many were not tested, an open rate of everyone says nothing about those who were.
+            if self.evidence[time, k].mean() >= 0.5:
+                sizes = self._sizes[:, EVERYONE, NOW, time, k]
+                overall = {(group, EVERYONE, NOW, time, k): size / sizes.sum() for group, size in enumerate(sizes)}
+                is_determined[time, k] = self.combination(overall).is_determined
+        return is_determined
 
     def cell_errors(self) -> np.ndarray:
         """The standard errors of the cells' chances of success; NaN on the boundary, or where undetermined."""

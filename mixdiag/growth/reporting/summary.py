@@ -86,7 +86,7 @@ def cautions(tables: Mapping[str, pd.DataFrame], facts: GrowthFacts) -> Iterator
     if len(unsettled := mastery[mastery["status"] == UNDETERMINED]):
         yield (
             f"The answers do not determine {listing(unsettled['attribute'] + ' at ' + unsettled['time'])}, which "
-            "has no rate. That takes more students, or more items that require the attribute alone."
+            "has no rate and may have no verdicts. That takes more students, or more items that require it alone."
         )
     for name in ("group_changes", "group_differences"):
         if name in tables and (tables[name]["se"].isna() & (tables[name]["status"] != UNDETERMINED)).any():
