@@ -7,12 +7,14 @@ from typing import NamedTuple, TypedDict
 
 import numpy as np
 import pandas as pd
+from scipy.special import chdtrc
 
 from mixdiag.data import QMatrix
 from mixdiag.diagnosis import LCDMResult
 from mixdiag.discovery.findings import DiscoveryFacts
 from mixdiag.discovery.names import ONE_ABILITY
 from mixdiag.discovery.tables import matched_columns
+from mixdiag.latent.checks.report import FitStatistics
 from mixdiag.latent.sample import Sample
 
 _RESEMBLING = 0.7  # the overlap of entries that an edited copy keeps
@@ -26,11 +28,13 @@ class Uncorrected(TypedDict):
     aic: float
     bic: float
     profile_accuracy: float
+    m2_p_value: float | None
+    rmsea: float | None
     search_gain: float
     recommendation: str
 
 
-class CorrectedFacts(TypedDict):
+class CorrectedFacts(FitStatistics):
     """The entries of a diagnosis's `summary.json` that change."""
 
     aic: float
@@ -48,7 +52,7 @@ class Correction(NamedTuple):
     attributes : DataFrame
         Its table of attributes, with accuracy, consistency and reliability corrected, and `accuracy_uncorrected`.
     facts : dict
-        The corrected AIC, BIC and accuracy of profiles. `learned_qmatrix` holds the uncorrected ones.
+        The corrected AIC, BIC, M2, RMSEA and accuracy of profiles. `learned_qmatrix` holds the uncorrected ones.
     cautions : list of str
         What was corrected, and what could not be.
     """
@@ -102,6 +106,7 @@ class Search:
         gain = self.facts["search_gain"]
         of_profiles = self.facts["profile_accuracy_optimism"]
         corrected: CorrectedFacts = {
+            **_with_gain(diagnosis.checks.statistics, gain, diagnosis.n_students),
             "aic": facts["aic"] + 2 * gain,
             "bic": facts["bic"] + 2 * gain,
             "profile_accuracy": float(np.maximum(facts["profile_accuracy"] - of_profiles, 0)),
@@ -110,19 +115,37 @@ class Search:
                 "aic": facts["aic"],
                 "bic": facts["bic"],
                 "profile_accuracy": facts["profile_accuracy"],
+                "m2_p_value": facts["m2_p_value"],
+                "rmsea": facts["rmsea"],
                 "search_gain": gain,
                 "recommendation": self.facts["recommendation"],
             },
         }
         largest = np.nan_to_num(table["accuracy_uncorrected"] - table["accuracy"]).max()
         cautions = [
-            f"This Q-matrix was learned from the same students. To allow for that, AIC and BIC are raised by "
-            f"{2 * gain:,.0f}, and accuracies lowered by up to {largest:.3f}. Tests of fit, intervals and single "
+            f"This Q-matrix was learned from the same students. To allow for that, AIC, BIC and M2 are raised by "
+            f"{2 * gain:,.0f}, and accuracies lowered by up to {largest:.3f}. Item fit, intervals and single "
             "students' probabilities take the Q-matrix as known; only new students can confirm it."
         ]
         if self.facts["recommendation"] == ONE_ABILITY:
             cautions.insert(0, "One ability predicts held-out students as well as this Q-matrix: report one score.")
         return Correction(table, corrected, cautions)
+
+
+def _with_gain(statistics: FitStatistics, gain: float, n_students: int) -> FitStatistics:
+    """As if the search had spent all its `gain` on what M2 sees, which is the most that it can have."""
+    corrected = statistics.copy()
+    m2, df = statistics["m2"], statistics["m2_df"]
+    if m2 is None or not df:
+        return corrected
+    corrected["m2"] = m2 + 2 * gain
+    if (p_value := statistics["m2_p_value"]) is not None:
+        corrected["m2_p_value"] = min(p_value, float(chdtrc(df, m2 + 2 * gain)))
+    added = (max(m2 + 2 * gain - df, 0) - max(m2 - df, 0)) / (df * n_students)
+    for name in ("rmsea", "rmsea_lower", "rmsea_upper"):
+        if (rmsea := statistics[name]) is not None:
+            corrected[name] = float(np.sqrt(rmsea**2 + added))
+    return corrected
 
 
 def _matched(qmatrix: QMatrix, other: pd.DataFrame) -> tuple[np.ndarray, np.ndarray, float]:

@@ -122,16 +122,17 @@ def _searches(sources: Sequence[object]) -> Iterator[ResultsFolder]:
 
 
 def _corrected(step: Step, diagnosis: LCDMResult, correction: "Correction") -> Step:
-    def text(facts: object, attributes: pd.DataFrame) -> str:
+    def text(facts: LCDMFacts, attributes: pd.DataFrame) -> str:
         models = diagnosis.item_models.values()
-        of_fit = diagnosis.checks.summary()
-        return "\n".join(summary_lines(cast(LCDMFacts, facts), models, attributes, diagnosis.classes, of_fit)).rstrip()
+        of_fit = replace(diagnosis.checks, statistics=facts).summary()
+        return "\n".join(summary_lines(facts, models, attributes, diagnosis.classes, of_fit)).rstrip()
 
     warn(*correction.cautions)
     facts = {**step.facts, **correction.facts, "cautions": [*correction.cautions, *step.facts["cautions"]]}
+    uncorrected = text(diagnosis.facts(), diagnosis.attributes)
     return replace(
         step,
-        text=step.text.replace(text(step.facts, diagnosis.attributes), text(facts, correction.attributes)),
+        text=step.text.replace(uncorrected, text(cast(LCDMFacts, facts), correction.attributes)),
         facts=facts,
         tables={**step.tables, "attributes": correction.attributes},
     )

@@ -14,6 +14,7 @@ from mixdiag.numerics.acceleration import accelerate
 from mixdiag.numerics.newton import newton_step
 
 ENTRY_COST = 0.5  # in log-likelihood; it settles ties between models with as many parameters
+_CLASS_COST = 0.25  # for each further class proportion that a diagnosis with free proportions must estimate
 IMAGINARY = 0.5  # right answers on each step, and as many wrong ones, spread over the classes
 _PRECISION = 0.1  # of the normal prior on the log-linear terms of the class proportions
 _LONGEST_STEP = 2.0
@@ -156,11 +157,12 @@ def fit(answers: Answers, steps: StepModels, guess: Guess, *, tolerance: float) 
     success = steps.success(found.parameters[:n_values])
     terms = found.parameters[n_values:]
     cost = steps.n_parameters @ answers.parameter_costs + len(terms) * np.log(n_students) / 2
+    cost += _CLASS_COST * (len(design) - 1 - len(terms)) + ENTRY_COST * steps.needs[answers.firsts].sum()
     return Solution(
         needs=steps.needs,
         models=steps.models,
         success=success,
         terms=terms,
         n_parameters=n_values + len(terms),
-        score=float(found.objective - cost - ENTRY_COST * steps.needs[answers.firsts].sum()),
+        score=float(found.objective - cost),
     )

@@ -1,0 +1,92 @@
+import json
+
+import numpy as np
+import pandas as pd
+import pytest
+from click.testing import CliRunner
+
+import mixdiag
+import pipelines
+from pipelines.cli import main
+from tests.discovery.truths import simulate
+
+pytestmark = pytest.mark.filterwarnings("ignore::mixdiag.MixdiagWarning")
+
+
+@pytest.fixture(scope="module")
+def study(tmp_path_factory):
+    """A small sample, on which the search has much to gain by chance; and new students with the same ids."""
+    folder = tmp_path_factory.mktemp("study")
+    responses, qmatrix, _ = simulate(3, "additive", np.random.default_rng(0), n_students=400)
+    responses[:200].to_csv(folder / "responses.csv", index_label="id")
+    responses[200:].reset_index(drop=True).to_csv(folder / "new.csv", index_label="id")
+    qmatrix.to_csv(folder / "own.csv")
+    pd.DataFrame({"item": qmatrix.index, "stem": "Count the zebras."}).to_csv(folder / "items.csv", index=False)
+    files = [folder / "responses.csv", "--qmatrix", folder / "own.csv", "--items", folder / "items.csv"]
+    options = ["--attributes", "3", "--folds", "2", "--resamples", "4", "--jobs", "1", "--out", folder]
+    outcome = CliRunner().invoke(main, ["learn-q", *map(str, files + options)])
+    assert outcome.exit_code == 0, outcome.output
+    return folder
+
+
+def diagnosed(responses, qmatrix):
+    return pipelines.fit_lcdm(responses, qmatrix, method="ml", starts=1)
+
+
+def test_the_folder_has_the_proposal_and_keeps_stems_off_the_report(study):
+    facts = json.loads((study / "learned-q/summary.json").read_text())
+    assert facts["n_attributes"] == 3
+    assert list(facts["contents"]["secure_tables"]) == ["attribute_stems"]
+    report = (study / "learned-q/report.html").read_text(encoding="utf-8")
+    assert "The learned Q-matrix" in report
+    assert "zebra" not in report + str(facts)
+
+
+def test_a_diagnosis_of_the_same_students_is_corrected(study):
+    step = diagnosed(study / "responses.csv", study / "learned-q/qmatrix.csv")
+    search = mixdiag.load(study / "learned-q")
+    gain = search.facts()["search_gain"]
+    assert gain > 5
+    assert step.facts["bic"] == pytest.approx(step.result.bic + 2 * gain)
+    assert step.facts["m2_p_value"] < step.result.facts()["m2_p_value"]
+    assert step.facts["rmsea"] > step.result.facts()["rmsea"]
+    corrected = step.result.attributes["accuracy"] - search.attributes["accuracy_optimism"]
+    assert list(step.tables["attributes"]["accuracy"]) == pytest.approx(list(corrected))
+    assert (search.attributes["accuracy_optimism"] > 0.01).all()
+    assert f"BIC {step.facts['bic']:,.1f}" in step.text
+    assert f"{corrected[0]:.3f}" in step.text
+
+
+def test_a_renamed_and_edited_copy_is_still_known(study):
+    copy = pd.read_csv(study / "learned-q/qmatrix.csv", index_col="item").iloc[::-1, ::-1].set_axis(list("abc"), axis=1)
+    copy.iloc[0] = 1
+    copy.to_csv(study / "copy.csv")
+    table = diagnosed(study / "responses.csv", study / "copy.csv").tables["attributes"]
+    optimism = mixdiag.load(study / "learned-q").attributes["accuracy_optimism"]
+    assert list(table["accuracy_uncorrected"] - table["accuracy"]) == pytest.approx(list(optimism[::-1]))
+
+
+@pytest.mark.parametrize(("responses", "qmatrix"), [("new.csv", "learned-q/qmatrix.csv"), ("responses.csv", "own.csv")])
+def test_new_students_and_the_own_qmatrix_need_no_correction(study, responses, qmatrix):
+    step = diagnosed(study / responses, study / qmatrix)
+    assert step.facts["bic"] == step.result.bic
+    assert "learn" not in " ".join(step.facts["cautions"]).replace("learned_", "")
+
+
+def test_a_learned_qmatrix_without_its_record_is_a_caution(study, tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    step = diagnosed(pd.read_csv(study / "responses.csv"), pd.read_csv(study / "learned-q/qmatrix.csv"))
+    assert "seems to come from learn-q" in step.facts["cautions"][0]
+
+
+def test_a_study_learns_only_on_request(study):
+    responses = study / "responses.csv"
+    options = {"learn-q": {"attributes": 2, "folds": 2, "resamples": 2}}
+    with mixdiag.parallel(1):
+        assert list(pipelines.mixed_format(responses).fitted) == ["irt"]
+        assert list(pipelines.mixed_format(responses, options=options).fitted) == ["learned-q", "irt"]
+
+
+def test_a_missing_qmatrix_points_to_learn_q(study):
+    with pytest.raises(mixdiag.InputError, match="learn-q"):
+        pipelines.fit_lcdm(study / "responses.csv", study / "qmatrix.csv")
