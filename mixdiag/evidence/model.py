@@ -152,8 +152,7 @@ class _Attempt:
             if len(table) >= FEWEST_ANSWERS
         }
         readings = Readings.gather([block for one in learnt.values() for block in one.readings], *mastery.shape)
-        allowed = {k for k, name in enumerate(qmatrix.attributes) if name not in diagnosis.undetermined}
-        decision = decide(by_items, readings, allowed, groups)
+        decision = decide(diagnosis, readings, groups)
         return cls(item_of_prompt=item_of_prompt, answers=answers, learnt=learnt, readings=readings, decision=decision)
 
     def with_foretold_items(self, diagnosis: LCDMResult) -> dict[str, str]:

@@ -56,7 +56,7 @@ class WithWriting(Classification):
     @cached_property
     def log_odds(self) -> np.ndarray:
         """Students x attributes: what writing adds."""
-        return self.readings.evidence(self.odds)
+        return self.readings.evidence(self.odds, self.model.steps.expand(self.sample.scores))
 
     def _by_block(self, read: Callable[[slice, np.ndarray], Value]) -> Iterator[Value]:
         log_odds, patterns = self.log_odds, self.model.patterns[self._posterior_of.classes]

@@ -44,7 +44,35 @@ def test_writing_removes_wrong_verdicts_and_claims_no_more(made, fitted):
     assert gain["accuracy_items"] < gain["accuracy_length_only"] < gain["accuracy_with_writing"]
     assert gain["lower"] > 0
     assert gain["n_changed"] == (fitted.profiles["shown"] != fitted.profiles["shown_items"]).sum() > 20
-    assert 2 < gain["items_worth"] < 8
+
+
+def test_evidence_as_strong_as_the_test_is_worth_its_items(made):
+    """Each student's "texts" spell out their answers to four more items of the same quality."""
+    rng = np.random.default_rng(0)
+    is_master = rng.random(4000) < 0.5
+    scores = (rng.random((4000, 8)) < np.where(is_master, 0.78, 0.26)[:, None]).astype(int)
+    responses = pd.DataFrame(scores[:, :4], columns=made.qmatrix.index[:4]).rename("s{}".format)
+    texts = pd.Series(
+        [" ".join(f"{'wr'[x] * 3}{j}" for j, x in enumerate(row)) for row in scores[:, 4:]], responses.index
+    )
+    result = WritingEvidence().fit(md.LCDM(made.qmatrix.iloc[:4, :1]).fit(responses), texts)
+    assert result.gain["items_worth"][0] == pytest.approx(4, abs=1)  # the bound takes a little off
+
+
+def test_sharpening_keeps_the_share_of_masters_where_the_items_put_it(made):
+    diagnosis = md.LCDM(made.qmatrix, method="ml").fit(made.responses)
+    result, rates = WritingEvidence().fit(diagnosis, made.texts), diagnosis.attributes.iloc[0]
+    assert rates["lower"] < result.profiles["p_shown"].mean() < rates["upper"]
+    assert result.writing.odds.by_outcome[:, :4].any()
+    assert not result.writing.odds.by_outcome[:, 4:].any()
+    pd.testing.assert_frame_equal(result.classify(made.responses, writing=made.texts), result.profiles)
+
+
+def test_given_item_parameters_are_left_as_they_are(made):
+    diagnosis = md.LCDM(made.qmatrix, fixed=made.diagnosis, method="ml").fit(made.responses)
+    odds = WritingEvidence().fit(diagnosis, made.texts).writing.odds
+    assert odds.is_used[0]
+    assert odds.by_outcome is None
 
 
 def test_a_skill_that_only_correlates_gets_no_evidence_of_its_own(fitted):
@@ -209,7 +237,8 @@ def test_tricks_earn_nothing_and_are_listed(made, fitted, trick):
 
 
 def test_honest_texts_are_seldom_listed(fitted):
-    assert fitted.facts()["n_texts_listed"] < 15
+    reasons = fitted.student_tables()["writing_review"]["reason"]
+    assert (reasons != "most of it is pasted").sum() < 5  # the made-up essays do share their few sentences
 
 
 def test_the_saved_model_scores_alike_and_holds_no_rare_word(made, tmp_path):

@@ -8,6 +8,7 @@ import sys
 import warnings
 from functools import cache
 from pathlib import Path
+from tempfile import TemporaryDirectory
 
 import numpy as np
 import pandas as pd
@@ -158,9 +159,9 @@ def mindca(runs):
     scores = answers.pivot_table(index="student", columns="item", values="score").dropna().astype(int)
     answers = answers[answers["student"].isin(scores.index)]
     rows = []
-    for seed in range(4 * runs):
-        rng = np.random.default_rng(seed)
-        scored, written, held_out = np.split(rng.permutation(scores.columns), [4, 7])
+    splits, rng = np.random.default_rng(0), np.random.default_rng(1)
+    for _ in range(4 * runs):
+        scored, written, held_out = np.split(splits.permutation(scores.columns), [4, 7])
         diagnosis = md.LCDM(pd.DataFrame({"a": 1}, scored)).fit(scores[scored])
         texts = answers[answers["item"].isin(written)]
         fifth = texts.assign(score=texts["score"].where(rng.random(len(texts)) < 0.2))
@@ -180,10 +181,42 @@ def mindca(runs):
     print(table := rated.tables()["writing_agreement"].round(3), f"\nMean kappa: {table['kappa'].mean():.3f}")
 
 
+def scale(runs):
+    """CPU seconds and peak memory of the command. Each essay joins the halves of two real ones. Run it by name."""
+    texts, shown, _ = essays("set3")
+    halves = [np.array_split(text.split(), 2) for text in texts]
+    first, second = (pd.Series([" ".join(parts[side]) for parts in halves]) for side in (0, 1))
+    rng = np.random.default_rng(0)
+    for n_students in (2_000, 10_000 * runs, 40_000 * runs):
+        ones, others = rng.integers(len(texts), size=(2, n_students))
+        _, responses, qmatrix = simulate(shown.iloc[ones].reset_index(drop=True), 3, rng)
+        with TemporaryDirectory() as folder:
+            responses.to_csv(f"{folder}/responses.csv", index_label="student")
+            qmatrix.to_csv(f"{folder}/qmatrix.csv", index_label="item")
+            joined = first[ones].reset_index(drop=True) + " " + second[others].to_numpy()
+            joined.rename("text").to_csv(f"{folder}/texts.csv", index_label="student")
+            for options in ([], ["--writing", f"{folder}/texts.csv"]):
+                inputs = [f"{folder}/responses.csv", "--qmatrix", f"{folder}/qmatrix.csv", "--out", folder]
+                command = [
+                    sys.executable,
+                    "-m",
+                    "pipelines.cli",
+                    "fit-lcdm",
+                    *inputs,
+                    "--no-report",
+                    "--quiet",
+                    *options,
+                ]
+                status, used = os.wait4(os.posix_spawn(sys.executable, command, os.environ), 0)[1:]
+                assert status == 0
+                cost = f"{used.ru_utime + used.ru_stime:.1f} s, {used.ru_maxrss / 2**20:.2f} GB"
+                print(f"{n_students:,} students {'with' if options else 'without'} writing: {cost}", flush=True)
+
+
 if __name__ == "__main__":
     warnings.simplefilter("ignore", md.MixdiagWarning)
     pd.options.display.width = pd.options.display.max_rows = pd.options.display.max_columns = 200
-    parts = [part for part in (gain, harm, gaming, fairness, mindca) if part.__name__ in sys.argv]
+    parts = [part for part in (gain, harm, gaming, fairness, mindca, scale) if part.__name__ in sys.argv]
     for part in parts or (gain, harm, gaming, fairness, mindca):
         print(f"\n{part.__doc__}")
         part(int(sys.argv[-1]) if sys.argv[-1].isdigit() else 5)

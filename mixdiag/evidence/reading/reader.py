@@ -22,7 +22,7 @@ BLOCK = 10_000
 UNTRUSTED = (OFF_PROMPT, UNORDERED, TOO_LONG)
 """An unrated text that is listed for one of these reasons raises nobody's probability, and teaches nothing."""
 
-_PENALTY = 8.0  # far above a rater's, since the items say little about one student
+_PENALTY = 12.0  # far above a rater's, since the items say little about one student
 _CODE_GAP = 1.2  # times the range of the other scores
 _FEW_WORDS = 5  # added before the logarithm, so that the first words do not weigh most
 

@@ -5,14 +5,17 @@ from dataclasses import dataclass
 import numpy as np
 import pandas as pd
 
+from mixdiag.diagnosis import LCDMResult
 from mixdiag.diagnosis.classification import Classification
 from mixdiag.evidence.reading.reader import FEWEST_ANSWERS
 from mixdiag.evidence.weighing.fairness import fairness_table
 from mixdiag.evidence.weighing.held_out import HELD_OUT_COLUMNS, HeldOut
 from mixdiag.evidence.weighing.odds import WORDING, Calibration, Odds, fit_odds
 from mixdiag.evidence.weighing.readings import Readings
+from mixdiag.evidence.weighing.sharpening import sharpened
 
 _WRITERS = (2_000, 20_000)  # the odds are estimated on all writers up to a number in this range
+_MOSTLY = 0.5
 _MOST_CELLS = 2**21  # writers times classes
 
 
@@ -39,16 +42,20 @@ class Decision:
     foretold_items: list[str]
 
 
-def decide(students: Classification, readings: Readings, allowed: set[int], groups: pd.Series | None) -> Decision:
-    """Fit the odds of the `allowed` attributes, and again without any that fail a check."""
+def decide(diagnosis: LCDMResult, readings: Readings, groups: pd.Series | None) -> Decision:
+    """Fit the odds of the attributes that the items determine, and again without any that fail a check."""
+    students = diagnosis.students
     model, sample = students.model, students.sample
     attributes = model.qmatrix.attributes
-    rows = readings.usual_writers[: np.clip(_MOST_CELLS // len(model.patterns), *_WRITERS)]
+    allowed = {k for k, name in enumerate(attributes) if name not in diagnosis.undetermined}
+    most_students = np.clip(_MOST_CELLS // len(model.patterns), *_WRITERS)
+    rows = readings.usual_writers[:most_students]
     if len(rows) < FEWEST_ANSWERS:
         nothing = Odds.none(np.zeros(len(attributes)))
         held_out = pd.DataFrame(np.nan, range(len(attributes)), [*HELD_OUT_COLUMNS, "p_value"])
         return Decision(odds=nothing, length_odds=nothing, held_out=held_out, fairness=None, foretold_items=[])
-    data = _calibration(students, readings, rows)
+    prior = _prior(students)
+    data = _calibration(students, prior, readings, rows)
     length_odds = fit_odds(data, allowed, length_only=True)[0]
     by_length = length_odds.evidence(data.predictors)
     odds, p_values = fit_odds(data, allowed)
@@ -69,6 +76,9 @@ def decide(students: Classification, readings: Readings, allowed: set[int], grou
             break
         # An attribute that was passed over must not now take the withheld evidence second hand.
         odds = fit_odds(data, np.flatnonzero(odds.is_used & ~fails).tolist())[0]
+    # Given parameters are not ours to change, an average over them has no one value to correct, and many need none.
+    if diagnosis.specification.fixed is None and diagnosis.averaged < _MOSTLY and len(sample.ids) <= most_students:
+        odds = sharpened(odds, diagnosis, data, rows, prior)
     fairness = None
     if comparisons:
         fairness = pd.concat(comparisons).drop_duplicates(["attribute", "evidence", "group"], keep="last")
@@ -81,14 +91,19 @@ def decide(students: Classification, readings: Readings, allowed: set[int], grou
     )
 
 
-def _calibration(students: Classification, readings: Readings, rows: np.ndarray) -> Calibration:
+def _prior(students: Classification) -> np.ndarray:
+    """Students x classes: the probabilities before any response."""
     posterior, weights = students.posterior(), students.sample.student_weights()
     prior = students.priors() if students.use_background else weights @ posterior / weights.sum()
-    weights = weights[rows]
+    return np.broadcast_to(prior, posterior.shape)
+
+
+def _calibration(students: Classification, prior: np.ndarray, readings: Readings, rows: np.ndarray) -> Calibration:
+    weights = students.sample.student_weights()[rows]
     return Calibration(
         predictors=readings.predictors(rows),
-        posterior=posterior[rows],
-        prior=np.broadcast_to(prior, posterior.shape)[rows],
+        posterior=students.posterior()[rows],
+        prior=prior[rows],
         patterns=students.model.patterns,
         weights=weights * weights.sum() / (weights @ weights),
     )

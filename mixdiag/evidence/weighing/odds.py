@@ -1,7 +1,6 @@
 """How far writing moves the odds of mastery: a latent logistic regression whose only outcome is the item responses.
 
-The item parameters stay as they are, and nothing is gained by explaining the texts. So the classes cannot drift
-towards length or topic.
+Nothing is gained by explaining the texts, so the classes have no reason to drift towards length or topic.
 """
 
 from collections.abc import Callable, Collection
@@ -46,11 +45,16 @@ class Odds:
     slopes : ndarray, (predictors, attributes)
     base : ndarray, (attributes,)
         The log-odds of mastery before anything is known of a student.
+    shift : ndarray, (attributes,), optional
+    by_outcome : ndarray, (2, steps, attributes), optional
+        What writing has shown of the mastery rates, and of the weight of failing and of passing each step.
     """
 
     intercepts: np.ndarray
     slopes: np.ndarray
     base: np.ndarray
+    shift: np.ndarray | None = None
+    by_outcome: np.ndarray | None = None
 
     @classmethod
     def none(cls, base: np.ndarray) -> "Odds":
@@ -67,6 +71,12 @@ class Odds:
         log_odds = self.base + self.intercepts + predictors.values @ self.slopes
         damping = _damping(predictors.variance[:, None], self.slopes[SURPRISE])
         return (damping * log_odds - self.base).clip(-BOUND, BOUND) * self.is_used
+
+    def correction(self, steps: np.ndarray) -> np.ndarray:
+        """Students x attributes: what `shift` and `by_outcome` add, given the outcomes of `Steps.expand`."""
+        if self.shift is None or self.by_outcome is None:
+            return np.zeros((len(steps), len(self.base)))
+        return self.shift + (steps == 0) @ self.by_outcome[0] + (steps == 1) @ self.by_outcome[1]
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -109,9 +119,16 @@ def fit_odds(data: Calibration, allowed: Collection[int], *, length_only: bool =
             break
         odds = fits[best][0]
         waiting.remove(best)
-        for k in np.tile(np.flatnonzero(odds.is_used), _SWEEPS if odds.is_used.sum() > 1 else 0):
-            odds = _fit_attribute(data, odds, k, length_only)[0]
+        for _ in range(_SWEEPS if odds.is_used.sum() > 1 else 0):
+            odds = refit_odds(data, odds, length_only=length_only)
     return odds, p_values
+
+
+def refit_odds(data: Calibration, odds: Odds, *, length_only: bool = False) -> Odds:
+    """Fit each attribute that is in use once more, in turn."""
+    for k in np.flatnonzero(odds.is_used).tolist():
+        odds = _fit_attribute(data, odds, k, length_only)[0]
+    return odds
 
 
 def _fit_attribute(data: Calibration, odds: Odds, k: int, length_only: bool) -> tuple[Odds, float, int]:

@@ -9,7 +9,7 @@ import pandas as pd
 
 from mixdiag.evidence.reading.reader import UNTRUSTED
 from mixdiag.evidence.reading.screening import OFF_PROMPT
-from mixdiag.evidence.weighing.odds import Odds, Predictors
+from mixdiag.evidence.weighing.odds import BOUND, Odds, Predictors
 
 
 @dataclass(frozen=True, eq=False)
@@ -67,9 +67,9 @@ class Readings:
         values = self.table[_predictor_names(self.n_attributes)].to_numpy()
         return Predictors(values=values, variance=self.table["variance"].to_numpy())
 
-    def evidence(self, odds: Odds) -> np.ndarray:
-        """Students x attributes: the log-odds that writing adds, which is 0 without any."""
-        evidence = odds.evidence(self.predictors())
+    def evidence(self, odds: Odds, steps: np.ndarray) -> np.ndarray:
+        """Students x attributes: the log-odds that writing adds, which is 0 without any. `steps` are the outcomes."""
+        evidence = (odds.evidence(self.predictors()) + odds.correction(steps)).clip(-BOUND, BOUND)
         evidence[self.is_doubted] = evidence[self.is_doubted].clip(max=0)
         evidence[~self.has_writing] = 0
         return evidence

@@ -36,10 +36,10 @@ def _main_finding(gain: pd.DataFrame) -> Point:
     gains = [
         f"from {percent(row.accuracy_items)} to {percent(row.accuracy_with_writing)} for {quoted(row.attribute)}"
         for row in used.itertuples()
+        if percent(row.accuracy_items) != percent(row.accuracy_with_writing)
     ]
-    return Point(
-        f"The verdicts also use the students’ writing, which raises their accuracy {joined(gains, 3)}.", Weight.DECISIVE
-    )
+    effect = f"raises their accuracy {joined(gains, 3)}" if gains else "adds little to their accuracy"
+    return Point(f"The verdicts also use the students’ writing, which {effect}.", Weight.DECISIVE)
 
 
 def _other_findings(results: Results, gain: pd.DataFrame) -> Iterator[str]:
@@ -100,7 +100,7 @@ def _methods(results: Results, gain: pd.DataFrame) -> str:
         "probabilities from the items by ridge regression (Hoerl & Kennard, 1970), cross-fitted in ten folds.",
         "The predictions"
         + when("writing_agreement" in results.tables, ", with raters’ scores or their predictions,")
-        + " entered a latent regression (Dayton & Macready, 1988) with the item parameters fixed.",
+        + " entered a latent regression (Dayton & Macready, 1988) whose only outcome was the item responses.",
         "writing_fairness" in results.tables
         and f"The evidence was compared between the groups of {quoted(facts['writing_groups'])} at equal mastery.",
         f"It was used for {names(used, 30)}, and moved the odds of mastery by a factor of at most "
