@@ -30,9 +30,9 @@ JAGS_WARM_UP, JAGS_DRAWS = 400, 2400
 MONITORED = ("slope", "intercept", "guess", "slip", "coefficient", "precision")
 
 
-def inputs():
-    responses, qmatrix = as_test(FOLDER / "responses.csv", FOLDER / "qmatrix.csv")
-    return responses, qmatrix, pd.read_csv(FOLDER / "items.csv", index_col="item").loc[list(qmatrix.items)]
+def inputs(data=FOLDER):
+    responses, qmatrix = as_test(data / "responses.csv", data / "qmatrix.csv")
+    return responses, qmatrix, pd.read_csv(data / "items.csv", index_col="item").loc[list(qmatrix.items)]
 
 
 def whole_fit():
@@ -67,8 +67,8 @@ def r_dump(**values):
     return "\n".join(lines) + "\n"
 
 
-def jags_data():
-    responses, qmatrix, features = inputs()
+def jags_data(data):
+    responses, qmatrix, features = inputs(data)
     student, item = np.nonzero(responses.scores >= 0)
     demands, demand = np.unique(qmatrix.matrix, axis=0, return_inverse=True)
     design = np.column_stack([np.ones(len(features)), features])
@@ -89,11 +89,11 @@ def jags_data():
 
 
 @cache
-def run_jags():
+def run_jags(data=FOLDER, n_draws=JAGS_DRAWS):
     """Seconds of compilation and warm-up, seconds of sampling, and the draws."""
     if shutil.which("jags") is None:
         raise NotInstalled("jags")
-    _, qmatrix, _ = inputs()
+    _, qmatrix, _ = inputs(data)
     n_items, n_attributes = qmatrix.matrix.shape
     starts = r_dump(guess_logit=np.full(n_items, -1.5), slip=np.full(n_items, 0.2), slope=np.full(n_attributes, 1.5))
     script = [
@@ -102,11 +102,11 @@ def run_jags():
         f"update {JAGS_WARM_UP}",
         *(f"monitor {name}" for name in MONITORED),
         # The times at which these two files are written bracket the sampling.
-        *('samplers to "warm.txt"', f"update {JAGS_DRAWS}", 'samplers to "done.txt"', "coda *", "exit\n"),
+        *('samplers to "warm.txt"', f"update {n_draws}", 'samplers to "done.txt"', "coda *", "exit\n"),
     ]
     with TemporaryDirectory() as name:
         folder = Path(name)
-        (folder / "data.R").write_text(jags_data())
+        (folder / "data.R").write_text(jags_data(data))
         (folder / "starts.R").write_text(starts + '".RNG.name" <- "base::Mersenne-Twister"\n".RNG.seed" <- 1\n')
         (folder / "script.txt").write_text("\n".join(script))
         done = subprocess.run(["jags", "script.txt"], cwd=folder, capture_output=True, text=True)
@@ -114,7 +114,7 @@ def run_jags():
             raise RuntimeError(done.stdout + done.stderr)
         started, warm, ended = ((folder / file).stat().st_mtime for file in ("script.txt", "warm.txt", "done.txt"))
         names = [line.split()[0] for line in (folder / "CODAindex.txt").read_text().splitlines()]
-        draws = np.loadtxt(folder / "CODAchain1.txt", usecols=1).reshape(len(names), JAGS_DRAWS)
+        draws = np.loadtxt(folder / "CODAchain1.txt", usecols=1).reshape(len(names), n_draws)
     return warm - started, ended - warm, pd.DataFrame(draws.T, columns=names)
 
 
