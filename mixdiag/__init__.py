@@ -20,6 +20,7 @@ _HOMES = {
     "LCDM": "diagnosis",
     "likelihood_ratio": "diagnosis",
     "WritingEvidence": "evidence",
+    "QLearner": "discovery",
     "TDCM": "growth",
     "STM": "topics",
     "STMTransformer": "topics.transformer",

@@ -4,6 +4,7 @@ from mixdiag.core.lazy import lazy_names
 
 # Workflows are imported on first use, so that the command line starts at once.
 _HOMES = {
+    "learn_q": "workflows.discovery",
     "fit_lcdm": "workflows.diagnosis",
     "fit_growth": "workflows.growth",
     "fit_stm": "workflows.topics",

@@ -16,6 +16,7 @@ class Stage:
     folder: str
     needs: tuple[str, ...]
     also_takes: tuple[str, ...] = ()
+    on_request: bool = False  # it runs only in a study that has a table of options for it, even an empty one
 
     def inputs_among(self, inputs: Mapping[str, Any]) -> dict[str, Any]:
         return {name: inputs[name] for name in (*self.needs, *self.also_takes) if inputs.get(name) is not None}
@@ -23,6 +24,7 @@ class Stage:
 
 # The topics come last, so that a fault in another step's options shows before the longest wait.
 STAGES = (
+    Stage("learn-q", "learned-q", ("responses",), ("qmatrix", "items"), on_request=True),
     Stage("fit-lcdm", "lcdm", ("responses", "qmatrix"), ("sources",)),
     Stage("fit-growth", "growth", ("responses", "qmatrix", "time")),
     Stage("item-features", "item-features", ("items",)),
@@ -32,6 +34,11 @@ STAGES = (
     Stage("fit-stm", "stm", ("texts",), LISTED_INPUTS),
 )
 COMMANDS = tuple(stage.command for stage in STAGES)
+
+
+def stages_of(tables: Collection[str]) -> list[Stage]:
+    """The stages of a study that has options for these commands."""
+    return [stage for stage in STAGES if not stage.on_request or stage.command in tables]
 
 
 def check_commands(names: Collection[str], where: str) -> None:

@@ -16,6 +16,7 @@ _COMMANDS = (
     "example",
     "init",
     "run",
+    "learn-q",
     "fit-lcdm",
     "fit-growth",
     "fit-stm",

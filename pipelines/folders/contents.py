@@ -11,7 +11,7 @@ from mixdiag.core.results import Result
 Content: TypeAlias = pd.DataFrame | str | bytes
 """A table becomes CSV without its index, and text UTF-8."""
 
-SECURE_TABLES = ("stems", "options")
+SECURE_TABLES = ("stems", "attribute_stems", "options")
 """The tables that give away a test's stems or its key."""
 
 

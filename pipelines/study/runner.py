@@ -14,7 +14,7 @@ from mixdiag.core.results import DEFAULT_SEED
 from mixdiag.data import Layout
 from pipelines.folders import ResultsFolder, read_folder
 from pipelines.folders.summary import is_unedited
-from pipelines.stages import STAGES, Stage, check_commands, why_skipped
+from pipelines.stages import Stage, check_commands, stages_of, why_skipped
 from pipelines.step import Step
 from pipelines.study.command_options import Call, digest
 from pipelines.study.outcome import Study
@@ -72,7 +72,7 @@ def mixed_format(
     inputs |= {"covariates": covariates, "sources": sources}
     steps: dict[str, Step] = {}
     skipped = {}
-    for stage in STAGES:
+    for stage in stages_of(options):
         keywords = stage.inputs_among(inputs) | {"layout": layout}
         keywords |= {"seed": seed} if stage.command != "item-features" else {}
         keywords |= {"n_topics": n_topics} if stage.command == "fit-stm" else {}
@@ -115,7 +115,7 @@ def run(
     plan = read_study_file(study_file)
     plan = replace(plan, out=plan.out if out is None else Path(out), seed=plan.seed if seed is None else seed)
     skipped = plan.skipped()
-    stages = [stage for stage in STAGES if stage.command not in skipped]
+    stages = [stage for stage in plan.stages if stage.command not in skipped]
     if not stages:
         raise InputError(
             f"{plan.path}: no step has its inputs. Name responses, qmatrix, texts or items under [inputs]."

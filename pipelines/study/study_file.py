@@ -11,7 +11,7 @@ from mixdiag.core.errors import InputError, warn
 from mixdiag.core.results import DEFAULT_SEED
 from mixdiag.data import read_text
 from mixdiag.data.reading.sources import locate
-from pipelines.stages import COMMANDS, LISTED_INPUTS, SINGLE_INPUTS, STAGES, Stage, check_commands, why_skipped
+from pipelines.stages import COMMANDS, LISTED_INPUTS, SINGLE_INPUTS, Stage, check_commands, stages_of, why_skipped
 from pipelines.study.command_options import check_names, offered
 from pipelines.study_pages import DEFAULT_TITLE
 
@@ -34,6 +34,7 @@ class StudyFile:
     title: str
     seed: int
     out: Path
+    stages: tuple[Stage, ...]
     skip: tuple[str, ...]
     inputs: Mapping[str, Any]  # those that exist, as they are written in the file
     tables: Mapping[str, Mapping[str, Any]]  # `shared`, and one for each command
@@ -50,7 +51,7 @@ class StudyFile:
 
     def skipped(self) -> dict[str, str]:
         """The commands that do not run, with the reasons."""
-        options = {stage: self.options(stage) for stage in STAGES}
+        options = {stage: self.options(stage) for stage in self.stages}
         followed = [own.get("responses") for own in options.values() if "time" in own]
         reasons = {
             stage.command: why_skipped(stage, own, self.skip, has_occasions=own.get("responses", "") in followed)
@@ -90,6 +91,7 @@ def read_study_file(source: str | Path) -> StudyFile:
         title=given.get("title", DEFAULT_TITLE),
         seed=given.get("seed", DEFAULT_SEED),
         out=path.parent / Path(given.get("out", ".")).expanduser(),
+        stages=tuple(stages_of(given)),
         skip=tuple(given.get("skip", ())),
         inputs=_existing(given.get("inputs", {}), path),
         tables=tables,

@@ -10,7 +10,7 @@ from typing import Any
 from mixdiag.core.errors import InputError, listing
 from mixdiag.data.reading.sources import TABLE_SUFFIXES
 from pipelines.folders import write_files
-from pipelines.stages import LISTED_INPUTS, STAGES, why_skipped
+from pipelines.stages import LISTED_INPUTS, stages_of, why_skipped
 from pipelines.study.command_options import offered
 from pipelines.study.study_file import DEFAULT_TITLE, STUDY_FILE
 
@@ -59,7 +59,7 @@ class StudyTemplate:
     @property
     def text(self) -> str:
         lines = [f"  {name}: {_toml(value)}" for name, value in self.inputs.items()]
-        steps = [stage.command for stage in STAGES if not why_skipped(stage, self.inputs, ())]
+        steps = [stage.command for stage in stages_of(()) if not why_skipped(stage, self.inputs, ())]
         if not steps:
             return f"Found no file with a name such as responses.csv or texts.csv. Name yours in {STUDY_FILE}."
         unused = [f"Not used unless you name them: {listing(self.unused)}."] if self.unused else []
@@ -130,6 +130,7 @@ def study_toml(
         lines.append(_setting(kind, inputs.get(kind, example), meaning, is_set=kind in inputs))
     if unused:
         lines.append(f"# Other tables in this folder: {_toml(list(unused[:20]))}")
+    lines += ["", "# [learn-q]  # propose a Q-matrix; this line alone starts it, and any of its options may follow"]
     for table, examples in _EXAMPLES.items():
         lines += ["", *_table(table, examples, (settings or {}).get(table, {}))]
     return "\n".join(lines) + "\n"

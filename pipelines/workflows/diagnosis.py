@@ -19,6 +19,7 @@ from mixdiag.diagnosis.estimation.item_models import ITEM_MODELS
 from pipelines.folders import read_folder
 from pipelines.step import Step, requested
 from pipelines.workflows.checks import with_dif, with_likelihood_ratio, with_options, with_qmatrix_validation
+from pipelines.workflows.discovery import with_search_allowed_for
 from pipelines.workflows.evidence import Writing
 from pipelines.workflows.roster import with_left_out, with_roster
 
@@ -130,7 +131,7 @@ def fit_lcdm(
         | requested(dif=dif, validate_q=validate_q, against=against),
         seed=seed,
     )
-    step = texts.recorded_in(step)
+    step = texts.recorded_in(with_search_allowed_for(step, result, [qmatrix, responses]))
     columns = students_needed(result.sample, "students").extras
     population = result.model.population
     factors = [name for name in population.covariates if columns[name].nunique() <= _MOST_GROUPS]

@@ -34,7 +34,7 @@ def _open(source: TableSource, layout: Layout, kind: str) -> Table:
         called = getattr(source, "attrs", {}).get("source")
         return table_of(source, called or f"the {'Q-matrix' if kind == 'qmatrix' else kind}")
     if (path := locate(source)) is None or path.is_dir():
-        raise _no_file(Path(source), is_folder=path is not None)
+        raise _no_file(Path(source), kind, is_folder=path is not None)
     suffix = path.suffix.lower()
     if suffix not in _WORKBOOKS and suffix not in PACKAGE_FORMATS:
         return read_delimited(path, layout)
@@ -55,7 +55,7 @@ def _open(source: TableSource, layout: Layout, kind: str) -> Table:
     return table_of(frame, str(path), details=(package,))
 
 
-def _no_file(path: Path, *, is_folder: bool) -> InputError:
+def _no_file(path: Path, kind: str, *, is_folder: bool) -> InputError:
     if is_folder:
         return InputError(f"{path} is a folder. Name a file in it.")
     if len(str(path).split()) > 3 and path.suffix.lower() not in TABLE_SUFFIXES:
@@ -64,4 +64,5 @@ def _no_file(path: Path, *, is_folder: bool) -> InputError:
     nearby = sorted(file.name for file in folder.glob("*.*") if file.suffix.lower() in TABLE_SUFFIXES) if folder else []
     nearby.sort(key=lambda name: Path(name).stem.casefold() != path.stem.casefold())
     remedy = f"Name the right one; its folder holds {listing(nearby)}." if nearby else "Check the name and the folder."
+    remedy += " If you have no Q-matrix, mixdiag learn-q proposes one from the responses." * (kind == "qmatrix")
     return InputError(f"{str(path)[:200]}: there is no such file. {remedy}")
