@@ -68,7 +68,7 @@ def test_attributes_are_added_to_a_partial_qmatrix(test):
     partial = qmatrix[["skill_2"]].astype(float)
     partial.iloc[9:] = np.nan
     learned = QLearner(partial, attributes="1-4", **QUICK).fit(responses)
-    assert learned.qmatrix.attributes == ("skill_2", "learned_2", "learned_3")
+    assert learned.qmatrix.attributes == ("skill_2", "learned_1", "learned_2")
     assert matched(learned.qmatrix.matrix, qmatrix)[1] > 0.95
 
 

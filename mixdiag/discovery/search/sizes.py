@@ -9,6 +9,7 @@ from mixdiag.discovery.search.moves import ROUGH, Rules, climb
 from mixdiag.discovery.search.starts import (
     anchored,
     as_loaded,
+    conjoined,
     facing,
     factor_loadings,
     item_effects,
@@ -22,7 +23,7 @@ from mixdiag.discovery.search.step_models import StepModels
 _FINE = 0.02  # the tolerance of a last fit, in log-likelihood
 _CONTENDING = 40.0  # below the best score, within which a number of attributes is worth more work
 _PATIENCE = 2  # numbers of attributes in a row that gain nothing
-_RESTARTS = (anchored, levelled, turned, as_loaded)
+_FROM_LOADINGS = (anchored, levelled, turned)
 _MOST_RESTARTS = 12
 
 
@@ -54,13 +55,17 @@ def from_factors(answers: Answers, rules: Rules) -> Solution:
 
 def shaken(answers: Answers, rules: Rules, best: Solution) -> Solution:
     """Start again from the solution's own loadings, in each of several ways, until none of them gains."""
+    n_ways = 1 + len(_FROM_LOADINGS)
     n_failures = 0
     for number in range(_MOST_RESTARTS):
-        guess = _RESTARTS[number % len(_RESTARTS)](answers, rules, item_effects(answers, best))
+        if way := number % n_ways:
+            guess = _FROM_LOADINGS[way - 1](answers, rules, item_effects(answers, best))
+        else:
+            guess = conjoined(answers, rules, best)
         solution = best_of([best, climb(answers, rules, guess)])
         n_failures = 0 if solution.score > best.score + ROUGH else n_failures + 1
         best = solution
-        if n_failures == len(_RESTARTS):
+        if n_failures == n_ways:
             break
     return best
 
@@ -86,7 +91,8 @@ def search(answers: Answers, rules: Rules, sizes: Sequence[int]) -> dict[int, So
             break
     for size in sorted(set(found) & set(sizes), reverse=True):
         if size + 1 in found and size >= leader() - 1:
-            attempt(size, with_one_fewer(answers, found[size + 1], n_given))
+            for loadings in with_one_fewer(answers, found[size + 1], n_given):
+                attempt(size, loadings)
         if size == leader() - 1 or found[size].score > found[leader()].score - _CONTENDING:
             found[size] = finished(answers, shaken(answers, rules.widened(size), found[size]))
     return {size: found[size] for size in found if size in sizes}

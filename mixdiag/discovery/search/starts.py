@@ -11,6 +11,7 @@ from mixdiag.discovery.search.step_models import ADDITIVE, DINA, StepModels
 _LOGITS_PER_LOADING = 4.0
 _MINOR = 0.5  # of an item's largest loading, below which an entry starts as 0
 _ANCHORS = 2  # items for each attribute
+_IMPLIED = 0.8  # the share of one attribute's masters who have another
 _AXIS_ROUNDS = 3
 _ROTATIONS = 30
 _SHRINKAGE = 10  # students; a pair of items that few took together counts for little
@@ -63,16 +64,26 @@ def with_one_more(answers: Answers, solution: Solution) -> list[np.ndarray]:
     return [np.hstack([loadings * (1 - 0.7 * side), 0.5 * side]) for side in sides]
 
 
-def with_one_fewer(answers: Answers, solution: Solution, n_kept: int) -> np.ndarray:
-    """The solution's loadings, with the two attributes merged that are most alike. The first `n_kept` both stay."""
-    mastery = solution.read(answers.patterns.steps)[0] @ class_patterns(solution.n_attributes)
-    covariances = np.cov(mastery.T, aweights=answers.patterns.weights) + 1e-9 * np.eye(solution.n_attributes)
-    likeness = covariances / np.sqrt(np.outer(covariances.diagonal(), covariances.diagonal()))
-    pairs = [(one, other) for other in range(max(n_kept, 1), solution.n_attributes) for one in range(other)]
-    one, other = max(pairs, key=lambda pair: likeness[pair])
+def _shared_mastery(solution: Solution) -> np.ndarray:
+    """The share of the masters of each attribute (rows) who have each other one."""
+    patterns = class_patterns(solution.n_attributes)
+    both = (patterns.T * solution.proportions) @ patterns
+    return both / both.diagonal()[:, None] - np.eye(len(both))
+
+
+def with_one_fewer(answers: Answers, solution: Solution, n_kept: int) -> list[np.ndarray]:
+    """The solution's loadings, without the attribute that is most like the others. The first `n_kept` all stay.
+
+    Its items go to the nearest attribute; or to two, for it may stand for their conjunction.
+    """
+    shared = _shared_mastery(solution)
     loadings = item_effects(answers, solution)
-    loadings[:, one] += loadings[:, other]
-    return np.delete(loadings, other, axis=1)
+    starts = []
+    for likeness, n_heirs in ((shared * shared.T, 1), (shared, 2)):
+        heirs = _ranks(likeness, axis=1) < n_heirs
+        gone = n_kept + (likeness * heirs).sum(axis=1)[n_kept:].argmax()
+        starts.append(np.delete(loadings + np.outer(loadings[:, gone], heirs[gone]), gone, axis=1))
+    return starts
 
 
 def facing(loadings: np.ndarray, rules: Rules) -> np.ndarray:
@@ -125,3 +136,12 @@ def turned(answers: Answers, rules: Rules, loadings: np.ndarray) -> Guess:
     dense = fit(answers, steps, as_loaded(answers, rules, loadings), tolerance=2 * ROUGH)
     matrix = _within(rules, item_effects(answers, dense), _MINOR / 2)[1]
     return Guess(matrix[answers.items], dense.success, dense.terms)
+
+
+def conjoined(answers: Answers, rules: Rules, solution: Solution) -> Guess:
+    """Each item as needing all its attributes, and those that their masters nearly all have."""
+    loadings = item_effects(answers, solution)
+    loadings += _IMPLIED * loadings @ (_shared_mastery(solution) > _IMPLIED)
+    needs = _within(rules, loadings, _MINOR / 2)[1][answers.items]
+    lacks_any = needs @ ~class_patterns(solution.n_attributes).T
+    return Guess(needs, np.where(lacks_any, 0.2, 0.8), np.zeros_like(solution.terms))
