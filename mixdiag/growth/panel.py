@@ -16,10 +16,10 @@ MAX_OCCASIONS = 30
 
 # Names of occasions that say where they belong.
 _STAGES = [
-    re.compile(r"pre(\W?test)?|baseline|before|start|begin\w*|boy", re.IGNORECASE),
-    re.compile(r"mid(way|dle|\W?\w*)?|moy", re.IGNORECASE),
-    re.compile(r"post(\W?test)?|end(line|[\W_].*)?|after|eoy", re.IGNORECASE),
-    re.compile(r"follow\W?up|delayed.*", re.IGNORECASE),
+    re.compile(r"pre([\W_].*|test|assessment)?|baseline|before|start|begin.*|boy|fall|autumn", re.IGNORECASE),
+    re.compile(r"mid.*|moy|winter", re.IGNORECASE),
+    re.compile(r"post([\W_].*|test|assessment)?|end(line|[\W_].*)?|after|final|eoy|spring", re.IGNORECASE),
+    re.compile(r"follow[\W_]?up|delayed.*|summer", re.IGNORECASE),
 ]
 
 
@@ -91,7 +91,7 @@ def _is_accidental(responses: Responses, times: list[str]) -> bool:
     occasions = _occasions(responses, times)
     if len(stems) == 1 or (np.diff(pd.unique(occasions)) < 0).any():
         return False
-    is_alphabetical = len(times) > 2 and times == sorted(times, key=str.casefold)
+    is_alphabetical = times in (sorted(times), sorted(times, key=str.casefold))
     return is_alphabetical or bool((pd.Series(occasions, responses.ids).groupby(level=0).diff() < 0).any())
 
 

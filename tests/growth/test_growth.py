@@ -187,6 +187,21 @@ def test_post_before_pre_needs_the_order(small):
     assert (fitted(small, responses, times="pre, post").changes["change"] > 0).all()
 
 
+@pytest.mark.parametrize(
+    "names", [("pre_test", "post_test"), ("Pre-assessment", "Post-assessment"), ("October", "April")]
+)
+def test_two_occasions_in_alphabetical_order_need_the_order(small, names):
+    responses = small.responses.assign(time=small.responses["time"].map(dict(enumerate(names, 1))))
+    with pytest.raises(InputError, match="Give their order"):
+        fitted(small, responses.sort_values(["student", "time"]))
+
+
+def test_one_class_in_each_group_gives_no_test_of_their_difference(trial):
+    fit = fitted(trial, trial.responses.assign(room=trial.responses["arm"] + " room"), groups="arm", cluster="room")
+    assert fit.tables()["group_differences"][["se", "p_value"]].isna().all(axis=None)
+    assert any("within one cluster" in caution for caution in fit.facts()["cautions"])
+
+
 def test_words_in_an_accidental_order_are_not_taken_for_time(trial):
     terms = trial.responses.assign(time=trial.responses["time"].map({1: "fall", 2: "winter", 3: "spring"}))
     first_was_absent = terms.sort_values("student", kind="stable")[1:]

@@ -121,18 +121,21 @@ class Inference:
         linearization, weights = self.linearization, self.sample.student_weights()
         slopes = np.zeros((1, len(linearization.covariance)))
         direct = np.zeros(len(weights))
-        loadings = np.zeros(len(weights))
+        loadings = np.zeros(len(weights))  # of each student in their group's mean; groups in contrast differ in sign
         for index, derivative in gradient.items():
             group, among, kind, time, k = index
             factor = derivative / self._sizes[index]
             is_member = self.groups[group] & self.members[among, time, k]
             direct += factor * is_member * (self.mastery[kind, time, k] - self.shares[index])
             slopes += factor * linearization.slopes[group, np.ravel_multi_index(index[1:], self.shares.shape[1:])]
-            loadings[is_member] = weights[is_member] / self._sizes[index]
+            loadings[is_member] = np.copysign(weights[is_member], derivative) / self._sizes[index]
         survey = self.sample.survey
         sampled = self._totals.variance([self._totals.part(direct[:, None] + linearization.influence(slopes))])[0]
         unsettled = linearization.left_to_prior(slopes)[0, 0]
         factor, freedom = survey.adjustment(loadings)
+        groups = {index[0] for index in gradient}
+        if len(groups) > 1 and any(np.isnan(survey.adjustment(loadings * self.groups[group])[0]) for group in groups):
+            factor = np.nan  # one cluster cannot stand for a group
         is_guess = unsettled > max(_MOSTLY_PRIOR * (sampled + unsettled), _WIDE**2)
         is_determined = bool(linearization.spectrum.determines(slopes)[0]) and not is_guess
         se = np.sqrt(factor**2 * sampled + unsettled) if is_determined else np.nan
