@@ -49,7 +49,8 @@ def gain_table(students: WithWriting, length_odds: Odds, statuses: Sequence[str]
             "n_changed": students.n_changed(),
         }
     )
-    table.loc[table["status"] == UNDETERMINED, [*accuracies, "items_worth"]] = np.nan
+    is_blank = (table["status"] == UNDETERMINED) | (students.evidence.sum(axis=0) < FEWEST_STUDENTS)
+    table.loc[is_blank, [*accuracies, "items_worth"]] = np.nan
     return table
 
 
@@ -90,7 +91,7 @@ def agreement_table(answers: pd.DataFrame) -> pd.DataFrame:
     return pd.DataFrame(rows)
 
 
-def summary_lines(tables: Mapping[str, pd.DataFrame], n_writers: int, n_listed: int) -> Iterator[str]:
+def summary_lines(tables: Mapping[str, pd.DataFrame], n_writers: int, n_listed: int | None) -> Iterator[str]:
     """The findings for a terminal."""
     gain = tables["writing_gain"]
     if not (gain["status"] == USED).any():
@@ -116,5 +117,5 @@ def summary_lines(tables: Mapping[str, pd.DataFrame], n_writers: int, n_listed: 
             f"Raters scored {rated['n_rated'].sum():,} of {rated['n_answers'].sum():,} answers. Predicted scores "
             f"agree with theirs at a cross-validated quadratic kappa of {rated['kappa'].mean():.2f}."
         )
-    if n_listed and n_writers >= FEWEST_STUDENTS:
+    if n_listed:
         yield f"Texts that a person should read: {n_listed:,}, in writing_review.csv."

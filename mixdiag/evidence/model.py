@@ -15,7 +15,7 @@ from mixdiag.diagnosis import LCDMResult
 from mixdiag.diagnosis.result import MAX_POSTERIOR_CELLS
 from mixdiag.evidence import findings
 from mixdiag.evidence.parameters import WritingModel
-from mixdiag.evidence.reading.answers import PROMPT_NAMES, SCORE_NAMES, Answers, read_answers
+from mixdiag.evidence.reading.answers import SCORE_NAMES, Answers, read_answers
 from mixdiag.evidence.reading.ratings import FEWEST_RATED
 from mixdiag.evidence.reading.reader import FEWEST_ANSWERS, Learnt, learn_reader
 from mixdiag.evidence.reading.screening import source_runs
@@ -43,8 +43,8 @@ class WritingEvidence:
     sources : paths or mapping, optional
         The passages and prompts that students had before them. What is pasted from them earns nothing.
     prompt : str, optional
-        The column that says which question a text answers, or "none". By default one that is called `item`,
-        `question`, `prompt` or `task`.
+        The column that says which question a text answers, or "none" to join each student's texts. By default one
+        that holds items' names, or has a name such as `item`, `question_id` or `prompt`.
     score_column : str, optional
         The column of raters' scores, in which a blank is an unrated answer, or "none". By default `score`.
 
@@ -109,7 +109,8 @@ class WritingEvidence:
         answers = read_answers(
             writing,
             sample,
-            prompt=self.prompt or PROMPT_NAMES,
+            qmatrix.items,
+            prompt=self.prompt,
             score_column=self.score_column or SCORE_NAMES,
             layout=layout,
             seed=diagnosis.seed,

@@ -33,7 +33,7 @@ class WritingModel:
     item_of_prompt : mapping
         The prompts that are also items. An answer with a score on its item is not read.
     prompt_column, score_column : str
-        The columns of the texts that were used, or "none".
+        The columns of the texts that were used; "none" or "" if there were none.
     seed : int
         Of the folds.
     """
@@ -52,6 +52,7 @@ class WritingModel:
         answers = read_answers(
             writing,
             sample,
+            by_items.model.qmatrix.items,
             prompt=self.prompt_column,
             score_column=NO_COLUMN if self.score_column == NO_COLUMN else (self.score_column,),
             layout=layout,

@@ -1,7 +1,6 @@
 """A diagnosis whose verdicts also use the students' writing."""
 
 from dataclasses import dataclass
-from functools import cached_property
 from typing import cast
 
 import pandas as pd
@@ -76,7 +75,7 @@ class WritingResult(LCDMResult):
         """By id: each attribute's probability and verdict, with writing and from the items alone."""
         return (self.writers or self.students).profiles
 
-    @cached_property
+    @property
     def posterior(self) -> pd.DataFrame:
         """By id, the probability of each class."""
         students = self.writers or self.students

@@ -9,6 +9,7 @@ import numpy as np
 import pandas as pd
 from scipy.special import logit, ndtr
 
+from mixdiag.core.privacy import FEWEST_STUDENTS
 from mixdiag.diagnosis.classification import Classification
 from mixdiag.evidence.reading.reader import UNTRUSTED
 from mixdiag.evidence.weighing.odds import SURPRISE, Odds, with_evidence
@@ -26,7 +27,7 @@ class WriterFacts(TypedDict):
     verdicts_use_writing: bool
     n_writers: int
     n_texts: int
-    n_texts_listed: int
+    n_texts_listed: int | None  # None where the writers are too few to be described
 
 
 @dataclass(frozen=True, eq=False, kw_only=True)
@@ -77,17 +78,19 @@ class WithWriting(Classification):
 
     def facts(self) -> WriterFacts:
         """The entries of `summary.json`."""
+        n_writers = int(self.readings.table["student"].nunique())
+        n_listed = int((self.readings.table["reason"] != "").sum())
         return {
             "verdicts_use_writing": bool(self.log_odds.any()),
-            "n_writers": int(self.readings.table["student"].nunique()),
+            "n_writers": n_writers,
             "n_texts": len(self.readings.table),
-            "n_texts_listed": int((self.readings.table["reason"] != "").sum()),
+            "n_texts_listed": n_listed if n_writers >= FEWEST_STUDENTS else None,
         }
 
     def writing_cautions(self) -> Iterator[str]:
         """A caution if many texts are unlike those that the model knows."""
         reasons = self.readings.table["reason"]
-        if (share := reasons.isin(UNTRUSTED).sum() / max(len(reasons), 1)) > _MANY_UNTRUSTED:
+        if self.facts()["n_texts_listed"] and (share := reasons.isin(UNTRUSTED).mean()) > _MANY_UNTRUSTED:
             yield (
                 f"{share:.0%} of the texts are unlike the usual answers, and raise nobody's probability. Check that "
                 "they answer the same prompt, and read writing_review.csv."

@@ -70,18 +70,20 @@ def with_writing_findings(step: Step, students: Classification, writing: TableSo
     if writing is None:
         return step
     writers = cast("WithWriting", students)
-    facts, cautions = writers.facts(), list(writers.writing_cautions())
+    facts = writers.facts()
+    tables = writers.tables()
+    cautions = list(writers.writing_cautions())
     warn(*cautions)
     line = "Writing is not used: the verdicts are those of the items alone."
     if facts["verdicts_use_writing"]:
         line = "The verdicts also use the students' writing."
-    if facts["n_texts_listed"]:
+    if len(tables["writing_review"]):
         line += " A person should read the texts in writing_review.csv."
     return replace(
         step,
         text=f"{step.text}\n{line}",
         facts={**step.facts, **facts, "cautions": [*cautions, *step.facts["cautions"]]},
-        student_tables={**step.student_tables, **writers.tables()},
+        student_tables={**step.student_tables, **tables},
         inputs=[*step.inputs, writing],
         settings={**step.settings, "writing": True},
     )

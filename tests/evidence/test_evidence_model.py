@@ -46,17 +46,17 @@ def test_writing_removes_wrong_verdicts_and_claims_no_more(made, fitted):
     assert gain["n_changed"] == (fitted.profiles["shown"] != fitted.profiles["shown_items"]).sum() > 20
 
 
-def test_evidence_as_strong_as_the_test_is_worth_its_items(made):
-    """Each student's "texts" spell out their answers to four more items of the same quality."""
+def test_evidence_as_strong_as_two_items_is_worth_two(made):
+    """Each student's "texts" spell out their answers to two more items of the same quality."""
     rng = np.random.default_rng(0)
     is_master = rng.random(4000) < 0.5
-    scores = (rng.random((4000, 8)) < np.where(is_master, 0.78, 0.26)[:, None]).astype(int)
+    scores = (rng.random((4000, 6)) < np.where(is_master, 0.78, 0.26)[:, None]).astype(int)
     responses = pd.DataFrame(scores[:, :4], columns=made.qmatrix.index[:4]).rename("s{}".format)
     texts = pd.Series(
         [" ".join(f"{'wr'[x] * 3}{j}" for j, x in enumerate(row)) for row in scores[:, 4:]], responses.index
     )
     result = WritingEvidence().fit(md.LCDM(made.qmatrix.iloc[:4, :1]).fit(responses), texts)
-    assert result.gain["items_worth"][0] == pytest.approx(4, abs=1)  # the bound takes a little off
+    assert result.gain["items_worth"][0] == pytest.approx(2, abs=0.4)
 
 
 def test_sharpening_keeps_the_share_of_masters_where_the_items_put_it(made):
@@ -129,11 +129,25 @@ def test_a_second_answer_adds_evidence(made, fitted):
     assert result.gain["accuracy_with_writing"][0] == pytest.approx(right(made, result.profiles), abs=0.025)
 
 
-@pytest.mark.parametrize("known_by", ["name", "scores", "foretelling"])
+def test_several_answers_are_joined_only_when_asked(made, fitted):
+    both = pd.concat([made.texts, made.second_texts])
+    with pytest.raises(md.InputError, match="several texts for a student"):
+        WritingEvidence().fit(made.diagnosis, both)
+    with pytest.raises(md.InputError, match="several texts for a student"):
+        fitted.classify(made.responses, writing=both)
+    assert WritingEvidence(prompt="none").fit(made.diagnosis, both).facts()["n_texts"] == len(made.texts)
+
+
+@pytest.mark.parametrize("known_by", ["name", "other column", "scores", "foretelling"])
 def test_an_answer_that_is_an_item_is_not_counted_twice(made, known_by):
     responses = made.responses.assign(essay=made.texts["text"].str.contains("evidence").astype(int))
     qmatrix = pd.concat([made.qmatrix, pd.DataFrame({"shown": [1], "other": [0]}, ["essay"])])
-    columns = {"name": {"item": "Essay"}, "scores": {"score": responses["essay"]}, "foretelling": {}}[known_by]
+    columns = {
+        "name": {"item_id": "Essay"},
+        "other column": {"part": "essay"},
+        "scores": {"score": responses["essay"]},
+        "foretelling": {},
+    }[known_by]
     result = WritingEvidence().fit(md.LCDM(qmatrix).fit(responses), made.texts.assign(**columns))
     assert statuses(result) == ["already counted as items"] * 2
     assert result.facts()["n_texts_also_items"] == len(responses)
@@ -234,6 +248,24 @@ def test_tricks_earn_nothing_and_are_listed(made, fitted, trick):
     assert (students.profiles["p_shown"] - baseline).mean() < 0.02
     if "passage" not in trick:
         assert len(students.tables()["writing_review"]) >= 90
+
+
+def test_a_copied_essay_is_listed_and_a_few_students_are_not_described(made, fitted):
+    longest = max(made.texts["text"][:20], key=len)
+    texts = pd.Series([longest, longest, made.texts["text"].iloc[30]], made.texts.index[:3])
+    students = fitted.writing.add_to(fitted.classification(made.responses.iloc[:3]), texts, None)
+    assert students.tables()["writing_review"]["reason"].tolist() == ["another student has the same text"] * 2
+    assert students.facts()["n_texts_listed"] is None
+
+
+@pytest.mark.filterwarnings("ignore::mixdiag.MixdiagWarning")
+@pytest.mark.parametrize("text", ["", "...", "I don't know", PASSAGE])
+def test_texts_that_are_all_alike_are_not_used(made, text):
+    texts = made.texts.assign(text=text, score=made.scores * np.nan)
+    texts.iloc[0, 0] = "The river is near the mill."
+    result = WritingEvidence().fit(made.diagnosis, texts)
+    assert "Writing is not used" in result.summary()
+    assert not result.classify(made.responses, writing=texts)["used_writing"].any()
 
 
 def test_honest_texts_are_seldom_listed(fitted):

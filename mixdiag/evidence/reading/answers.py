@@ -12,13 +12,14 @@ from mixdiag.core.progress import note
 from mixdiag.data import Layout, Texts, as_texts, find_column, join_students
 from mixdiag.data.columns.names import first_named, name_key
 from mixdiag.evidence.reading.words import hashed
+from mixdiag.features.borrowing.sources import names_a_prompt
 from mixdiag.latent.sample import Sample
 
 NO_COLUMN = "none"
-PROMPT_NAMES = ("item", "question", "prompt", "task")
 SCORE_NAMES = ("score",)
 N_FOLDS = 10
 
+_MOST_JOINED = 0.05  # of the rows; more repeated ids than this are answers to several prompts
 _FEWEST_ALIKE = 20  # students, on whom a rating must agree with an item to be taken for it
 _ALIKE = 0.98
 
@@ -34,7 +35,7 @@ class Answers:
     source : str
         What messages call the input.
     prompt_column, score_column : str
-        The columns that were read, or "none".
+        The columns that were read, as `read_answers` takes them.
     n_unmatched : int
         The writers who are not in the sample.
     """
@@ -70,20 +71,27 @@ class Answers:
 def read_answers(
     source: TableSource | Texts,
     sample: Sample,
+    items: Sequence[str],
     *,
-    prompt: str | Sequence[str],
+    prompt: str | None,
     score_column: str | Sequence[str],
     layout: Layout | None,
     seed: int,
 ) -> Answers:
     """Read the texts of the students in `sample`. Blank ones are no answers, and those to one prompt are joined.
 
-    A column is given by its name, which must be there, or by the names that it may have.
+    `prompt` is a column, "none", "" if there is one answer a student, or None to find out. `score_column` is a name
+    that must be there, "none", or the names that it may have.
     """
     if not sample.ids.is_unique:
         raise InputError(f"Writing belongs to single students, so it cannot go with {option('counts')}.")
     texts = as_texts(source, replace(layout or Layout(), long=True))
-    prompt = _column(texts, prompt)
+    prompt = _find_prompt(texts, items) if prompt is None else prompt and _column(texts, prompt)
+    if not prompt and texts.texts.index.duplicated().mean() > _MOST_JOINED:
+        raise InputError(
+            f"{texts.source} has several texts for a student, and no column that says what each answers. Fit with "
+            f"{option('prompt', 'COLUMN')}, or with {option('prompt', NO_COLUMN)} to join texts that are not items."
+        )
     score_column = _column(texts, score_column)
     join = join_students(texts.texts.index, sample.ids, left_source=texts.source, right_source="the responses")
     table = pd.DataFrame(
@@ -106,6 +114,15 @@ def read_answers(
     )
 
 
+def _find_prompt(texts: Texts, items: Sequence[str]) -> str:
+    """The column that holds items' names, or else one that is named like a prompt; "" if there is none."""
+    keys = {name_key(item) for item in items}
+    columns = {str(name): values for name, values in texts.extras.items() if values.nunique() <= len(values) / 2}
+    worded = {name: values.dropna().unique() for name, values in columns.items() if values.dtype.kind not in "iufb"}
+    holding = [name for name, levels in worded.items() if keys & {name_key(str(level)) for level in levels}]
+    return next(iter([*holding, *filter(names_a_prompt, columns)]), "")
+
+
 def _column(texts: Texts, named: str | Sequence[str]) -> str:
     if isinstance(named, str):
         return NO_COLUMN if named.lower() == NO_COLUMN else find_column(texts.extras, named)
@@ -114,7 +131,7 @@ def _column(texts: Texts, named: str | Sequence[str]) -> str:
 
 
 def _prompts(texts: Texts, column: str) -> np.ndarray:
-    if column == NO_COLUMN:
+    if column in ("", NO_COLUMN):
         return np.full(len(texts.texts), "", object)
     prompts = texts.extras[column]
     if len(unplaced := prompts[prompts.isna().to_numpy() & (texts.texts != "").to_numpy()]):

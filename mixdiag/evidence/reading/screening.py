@@ -16,6 +16,7 @@ UNORDERED = "its words are in no usual order"
 TOO_LONG = "it is far longer than the others"
 PASTED = "most of it is pasted"
 PADDED = "part of it is on another subject or in no usual order"
+SAME = "another student has the same text"
 REPEATED = "it repeats itself"
 
 _RUN = 6  # words in a row that two texts must share
@@ -92,12 +93,15 @@ class Screen:
         is_unordered = _in_low_stretches(own, *self._known_pairs(own), _ORDER_WINDOW, self.least_order)
         counted = own.without(is_off | is_unordered)
         at, keys = words.runs(_RUN)
+        whole = np.zeros(words.tokens.n_texts, np.uint64)
+        np.add.at(whole, words.text[at], keys)
         findings = {
             OFF_PROMPT: own.count(is_off) > 0.9 * own.lengths,
             UNORDERED: counted.lengths < 0.25 * own.lengths,
             TOO_LONG: _distinct(own) > self.most_words,
             PASTED: own.lengths < 0.25 * words.lengths,
             PADDED: own.lengths - counted.lengths >= _FEWEST_LISTED,
+            SAME: pd.Index(whole).duplicated(keep=False) & (own.lengths >= _FEWEST_LISTED),
             REPEATED: words.count(at[~words.first_uses(at, keys)]) > np.maximum(words.lengths / 4, _RUN),
         }
         return counted, np.select(list(findings.values()), np.array(list(findings), object), "")

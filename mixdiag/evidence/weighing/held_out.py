@@ -20,7 +20,7 @@ HELD_OUT_COLUMNS = (
 )
 
 _SURE = 1e-6
-_SAME_ANSWER = (0.2, 5.0)  # the correlation and its z above which writing knows more of an item than its skills explain
+_SAME_ANSWER = (0.2, 4.0)  # the correlation and its z above which writing knows more of an item than its skills explain
 
 
 @dataclass(frozen=True, kw_only=True)

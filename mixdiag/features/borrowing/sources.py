@@ -18,6 +18,12 @@ _INSTRUCTION = re.compile(
     r"|evaluate|justify|tell|give|support your)\s",
     re.IGNORECASE,
 )
+_PROMPT = re.compile(r"(prompt|question|item|task|assignment|essayset|passage)(id|no|nr|num|number|code|name|title)?")
+
+
+def names_a_prompt(column: str) -> bool:
+    """Whether a column of this name, beside texts, says what each one answers."""
+    return bool(_PROMPT.fullmatch(re.sub(r"[\W_]", "", column.casefold())))
 
 
 def as_sources(sources: Sources) -> dict[str, str]:

@@ -22,7 +22,7 @@ def reading_options(function: Function) -> Function:
         click.option(
             "--prompt",
             metavar="COLUMN",
-            help="The question that a text answers; or none. [item, question, prompt, task]",
+            help="The question that a text answers; none joins them. [such a column is found]",
         ),
         click.option("--score-column", metavar="COLUMN", help="Raters' scores, blank if unrated; or none. [score]"),
     )
