@@ -128,6 +128,8 @@ class Draws:
         As the model's, if it has groups or covariates.
     share : float
         The weight of the average. The rest goes to the probabilities under the model's own estimates.
+    has_mixed : bool
+        Whether the chains agreed on the mastery rates, with each other and over time.
     batch : int
         How many successive draws are merged into their mean before students are classified. It is above 1 only where
         students times classes run into millions, and the chances of success then hardly vary.
@@ -138,6 +140,7 @@ class Draws:
     proportions: np.ndarray
     logits: np.ndarray | None
     share: float = 1.0
+    has_mixed: bool = True
     batch: int = 1
 
     def in_batches(self) -> "Draws":

@@ -331,7 +331,7 @@ class LCDMResult(LCDMFit, Result):
     def lasting_cautions(self) -> list[str]:
         """The cautions that hold for anyone whom this model scores."""
         verdict = self.diagnostics["identifiability"], self.diagnostics["identifiability_reason"]
-        return [*lasting_cautions(self, *verdict), *quality_cautions(self.attributes, self.correlations)]
+        return [*lasting_cautions(self, *verdict), *quality_cautions(self, self.attributes, self.correlations)]
 
     @cached_property
     def diagnostics(self) -> Diagnostics:
@@ -339,7 +339,7 @@ class LCDMResult(LCDMFit, Result):
         cautions = [
             *self.fit_cautions,
             *self.inference.cautions(),
-            *quality_cautions(self.attributes, self.correlations),
+            *quality_cautions(self, self.attributes, self.correlations),
             *self.students.evidence_cautions(),
             *self.checks.cautions,
         ]

@@ -5,7 +5,7 @@ do not depend on the order of the rows and columns of any input.
 """
 
 from contextlib import nullcontext
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import NamedTuple
 
 import numpy as np
@@ -26,6 +26,10 @@ _DRAWS = (32, 200)  # the fewest and the most, of all chains together
 _DRAWN_CELLS = 2**25  # draws x students x classes
 _SWEEPS = (400, 1000)  # kept, in each chain
 _SWEPT_ANSWERS = 6 * 10**7  # sweeps x the answers that a sweep reads, in each chain
+_LENGTHS = (1, 8)  # times those sweeps; a small problem gets the second if the first has not mixed
+_STRETCHES = 4  # into which each chain is cut, to see whether it has
+_DRIFT = 0.02  # the standard deviation of a mastery rate between stretches, below which it moves few verdicts
+_DRIFTING_SHARE = 0.4  # of its variance
 _WARM_UP = 0.3  # of the length that is kept
 _SWEEPS_AT_ONCE = 10  # between updates of a Dirichlet prior, whose urn adapts by itself
 _PARAMETRIC_SWEEPS = 3
@@ -122,20 +126,32 @@ def sample_posterior(
         schedule=_schedule(students, is_saturated=isinstance(problem.structure, Saturated)),
         seed=seed,
     )
-    with nullcontext() if len(students.steps) > _THREADS_PAY else parallel(1):
-        chains = list(map_tasks(sampler.run, range(_CHAINS), label="LCDM chains"))
-    success, logits = map(np.concatenate, zip(*chains, strict=True))
-    logits = logits[:, :, classes.argsort()]
-
     shares = problem.sizes / problem.sizes.sum()
+    is_small = len(students.steps) * max(_SWEEPS) <= _SWEPT_ANSWERS
+    for length in _LENGTHS if is_small else _LENGTHS[:1]:
+        longer = replace(sampler, schedule=sampler.schedule._replace(updates=length * sampler.schedule.updates))
+        with nullcontext() if len(students.steps) > _THREADS_PAY else parallel(1):
+            chains = list(map_tasks(longer.run, range(_CHAINS), label="LCDM chains"))
+        success, logits = map(np.concatenate, zip(*chains, strict=True))
+        proportions = np.array([shares @ softmax(problem.structure.design @ draw) for draw in logits])
+        if has_mixed := _has_mixed(proportions @ patterns):
+            break
+    logits = logits[:, :, classes.argsort()]
     return Draws(
         cells=cells,
         success=success,
-        proportions=np.array([shares @ softmax(problem.structure.design @ draw) for draw in logits]),
+        proportions=proportions[:, classes.argsort()],
+        has_mixed=has_mixed,
         logits=None if sample.rows is None else scaling(sample, model.population) @ logits,
         share=share,
         batch=max(len(success) * len(sample.ids) * len(patterns) // _DRAWN_CELLS, 1),
     )
+
+
+def _has_mixed(rates: np.ndarray) -> bool:
+    """Whether no mastery rate (draws x attributes) differs much between long stretches of the chains."""
+    between = np.var([stretch.mean(axis=0) for stretch in np.array_split(rates, _CHAINS * _STRETCHES)], axis=0)
+    return not ((between > _DRIFT**2) & (between > _DRIFTING_SHARE * rates.var(axis=0))).any()
 
 
 def _students(answers: np.ndarray, sample: Sample, cells: np.ndarray, patterns: np.ndarray) -> Students:

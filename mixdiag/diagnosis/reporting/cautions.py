@@ -35,8 +35,13 @@ def fit_cautions(fit: LCDMFit) -> Iterator[str]:
     yield from _about_the_attributes(fit)
 
 
-def quality_cautions(attributes: pd.DataFrame, correlations: pd.DataFrame) -> Iterator[str]:
-    """Those that are read off the tables."""
+def quality_cautions(fit: LCDMFit, attributes: pd.DataFrame, correlations: pd.DataFrame) -> Iterator[str]:
+    """Those that need the draws or the tables."""
+    if fit.draws is not None and not fit.draws.has_mixed:
+        yield (
+            "The chains of posterior draws did not agree on the mastery rates, so verdicts that are not clear can "
+            "change with the seed. The data hardly decide between solutions: merge attributes, or fit a simpler model."
+        )
     if len(weak := attributes.loc[attributes["reliability"] < _RELIABLE, "attribute"]):
         yield (
             f"The reliability of {listing(weak)} is below {_RELIABLE}, too low to judge single students by. "

@@ -70,6 +70,16 @@ def test_the_order_of_students_items_and_attributes_changes_no_draw():
     np.testing.assert_allclose(other.profiles[CHANCES].iloc[::-1], usual.profiles[CHANCES], atol=1e-9)
 
 
+def test_chains_that_disagree_are_run_longer_and_then_reported(monkeypatch):
+    noise = np.random.default_rng(0).normal(0.5, 0.05, (200, 3))
+    assert sampling._has_mixed(noise)
+    assert not sampling._has_mixed(noise + np.repeat([0, 0.1], 100)[:, None])
+    tried = []
+    monkeypatch.setattr(sampling, "_has_mixed", lambda rates: bool(tried.append(rates)))
+    assert "did not agree" in " ".join(md.LCDM(QMATRIX, starts=1).fit(responses(15)).facts()["cautions"])
+    assert len(tried) == 2
+
+
 def test_fixed_items_stay_as_they_are_given():
     calibration = md.LCDM(QMATRIX, starts=1).fit(responses(1500))
     fit = md.LCDM(QMATRIX, fixed=calibration).fit(responses(25, seed=1))
