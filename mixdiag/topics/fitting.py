@@ -131,9 +131,11 @@ class Estimation:
             fit_topics, starts=self.starts, tol=self.tol, smoothing=self.smoothing, max_iterations=self.max_iterations
         )
         students = pd.factorize(self.covariates.corpus.ids[rows])[0]
+        rival = self.search.runner_up if self.search else None
+        numbers = np.resize([self.n_topics, rival or self.n_topics], self.resamples).tolist()
         rng = np.random.default_rng([self.seed, 2])
         with single_threaded_blas():
-            found = recurrence(self.ordered.counts, self.scores.proportions[rows], students, refit, self.resamples, rng)
+            found = recurrence(self.ordered.counts, self.scores.proportions[rows], students, refit, numbers, rng)
         return found.min(axis=0)
 
     @property

@@ -25,7 +25,7 @@ def correlations(first: np.ndarray, second: np.ndarray) -> np.ndarray:
 
 def match_topics(reference: np.ndarray, other: np.ndarray) -> np.ndarray:
     """The order that lines `other` (K, words) up with `reference`: `other[order]`."""
-    return _assignment(_likeness(reference, other))
+    return _closest_first(_likeness(reference, other)[None])[0]
 
 
 def agreement(reference: np.ndarray, other: np.ndarray) -> np.ndarray:
@@ -50,7 +50,7 @@ class Consensus:
         runs = np.arange(n_runs)[:, None]
         to_centre = alike[alike.max(axis=3).sum(axis=(1, 2)).argmax()]  # at first the most typical run is the centre
         for _ in range(_REALIGNMENTS):
-            orders = np.array([_assignment(to_centre[:, run]) for run in range(n_runs)])
+            orders = _closest_first(to_centre.swapaxes(0, 1))
             to_centre = alike[runs, orders].mean(axis=0)
         partners = alike[runs[:, None], orders[:, None], runs, orders]  # (runs, runs, K)
         with_others = (partners.sum(axis=1) - 1) / max(n_runs - 1, 1)
@@ -61,16 +61,20 @@ class Consensus:
         return cls(words / words.sum(axis=1)[:, None], shares / shares.sum(axis=1)[:, None], float(with_others.mean()))
 
 
-def _assignment(likeness: np.ndarray) -> np.ndarray:
-    """The column for each row, under the one-to-one matching with the greatest sum."""
-    best = likeness.argmax(axis=1)
-    if len(set(best.tolist())) == len(best):
-        return best
-    # scipy.optimize has this too, but takes longer to import than a fit takes.
-    from scipy.sparse import csr_array
-    from scipy.sparse.csgraph import min_weight_full_bipartite_matching
+def _closest_first(likeness: np.ndarray) -> np.ndarray:
+    """For each (K, K) matrix in `likeness`, the column of each row when the most alike pairs are matched first.
 
-    return min_weight_full_bipartite_matching(csr_array(np.round(1e6 * (2 - likeness.astype(float)))))[1]
+    A matching with the greatest sum could part a clear pair for the sake of two topics that have no partner.
+    """
+    n_runs, n_topics, _ = likeness.shape
+    runs = np.arange(n_runs)
+    left = likeness.copy()
+    orders = np.empty((n_runs, n_topics), int)
+    for _ in range(n_topics):
+        rows, columns = np.divmod(left.reshape(n_runs, -1).argmax(axis=1), n_topics)
+        orders[runs, rows] = columns
+        left[runs, rows] = left[runs, :, columns] = -np.inf
+    return orders
 
 
 def _likeness(reference: np.ndarray, other: np.ndarray) -> np.ndarray:

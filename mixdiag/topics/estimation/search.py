@@ -29,6 +29,7 @@ _NEARLY_ALL = 0.98
 _MOST = 0.8
 _CLEAR = 0.88
 _UNSTABLE = 0.55
+_CLOSE = 0.3  # of the gain of one topic
 _DISPERSION_DOCUMENTS = 500
 
 RULE = (
@@ -48,6 +49,7 @@ class TopicSearch:
     n_documents: int
     cautions: tuple[str, ...]
     threshold: float | None = None  # the share of the best gain that the rule asked for
+    runner_up: int | None = None  # the number that other students could as well have given
 
 
 def search_topics(counts: sparse.csr_array, candidates: Sequence[int], rng: np.random.Generator) -> TopicSearch:
@@ -77,6 +79,7 @@ def search_topics(counts: sparse.csr_array, candidates: Sequence[int], rng: np.r
     table.insert(1, "gain_share", gain / gain.max() if gain.max() > 0 else np.nan)
     wanted, threshold = _choose(table.loc[2:], highest)
     recommended = max((n_topics for n_topics in bearable if n_topics <= wanted), default=bearable[0])
+    runner_up = _runner_up(table["gain_share"], wanted) if threshold == _MOST else None
     cautions = []
     if wanted > max(candidates):
         cautions.append(
@@ -93,6 +96,7 @@ def search_topics(counts: sparse.csr_array, candidates: Sequence[int], rng: np.r
         n_documents=counts.shape[0],
         cautions=tuple(cautions),
         threshold=threshold,
+        runner_up=runner_up if runner_up in bearable and wanted == recommended else None,
     )
 
 
@@ -103,6 +107,12 @@ def _choose(table: pd.DataFrame, highest: int) -> tuple[int, float]:
         return nearly_all, _NEARLY_ALL
     enough = table.loc[: (table["gain_share"] >= _MOST).idxmax()]
     return int(max(enough.index[enough["stability"] >= _UNSTABLE], default=2)), _MOST
+
+
+def _runner_up(shares: pd.Series, chosen: int) -> int | None:
+    """The neighbouring number, if the gain reaches `_MOST` only just after the number before or only just at this."""
+    place = (_MOST - shares[chosen - 1]) / (shares[chosen] - shares[chosen - 1])
+    return chosen - 1 if 0 < place < _CLOSE else chosen + 1 if 1 - _CLOSE < place <= 1 else None
 
 
 def _descend(

@@ -96,33 +96,33 @@ def recurrence(
     proportions: np.ndarray,
     students: np.ndarray,
     refit: Callable[[sparse.csr_array, int, np.random.Generator], Topics],
-    resamples: int,
+    numbers: Sequence[int],
     rng: np.random.Generator,
 ) -> np.ndarray:
     """(resamples, K): each topic's correlation with its best match, when all is done afresh on 80% of the students.
 
-    `students` numbers each document's writer. In five resamples every student is left out once.
+    `students` numbers each document's writer. A resample is made for each of the `numbers` of topics, and in five
+    every student is left out once.
     """
-    n_topics = proportions.shape[1]
     parts = []
-    for resample, seed in enumerate(rng.spawn(resamples)):
+    for resample, (n_topics, seed) in enumerate(zip(numbers, rng.spawn(len(numbers)), strict=True)):
         if resample % _RESAMPLE_FOLDS == 0:
             folds = rng.permutation(students.max() + 1)[students] % _RESAMPLE_FOLDS
         rows = np.flatnonzero(folds != resample % _RESAMPLE_FOLDS)
         rows = rows[sample_rows(len(rows), n_topics)]
-        parts.append((counts[rows], proportions[rows], seed))
-    work = parts[0][0].nnz * n_topics
+        parts.append((counts[rows], proportions[rows], n_topics, seed))
+    work = parts[0][0].nnz * numbers[0]
     return np.array(map_fits(partial(_recurrence, refit), parts, work=work, label="Checking stability"))
 
 
 def _recurrence(
     refit: Callable[[sparse.csr_array, int, np.random.Generator], Topics],
-    part: tuple[sparse.csr_array, np.ndarray, np.random.Generator],
+    part: tuple[sparse.csr_array, np.ndarray, int, np.random.Generator],
 ) -> np.ndarray:
-    counts, proportions, rng = part
+    counts, proportions, n_topics, rng = part
     if counts.shape[0] < 2:
         return np.zeros(proportions.shape[1])
-    again = refit(counts, proportions.shape[1], rng).fit.state.proportions
+    again = refit(counts, n_topics, rng).fit.state.proportions
     return correlations(proportions.T, again.T).max(axis=1)
 
 
