@@ -32,7 +32,7 @@ def _gain(gain: pd.DataFrame) -> Chart:
     before, after = gain["accuracy_items"], gain["accuracy_with_writing"]
     drawn = [marks.segments(before, rows, after, rows, GREY)]
     drawn += [marks.dots(gain[column], rows, style) for column, (_, style) in _EVIDENCE.items()]
-    values = [f"{percent(old)} to {percent(new)}" for old, new in zip(before, after, strict=True)]
+    values = [f"{percent(old, 1)} to {percent(new, 1)}" for old, new in zip(before, after, strict=True)]
     low = max(0.5, (gain[list(_EVIDENCE)].min(axis=None) - 0.02) // 0.05 * 0.05)
     picture = Picture(
         panels=[Panel(drawn, values=values)],

@@ -16,7 +16,7 @@ from pipelines.cli import main
 def folder(tmp_path_factory):
     commands = (
         "example demo",
-        "fit-lcdm",
+        "fit-lcdm --writing texts.csv --score-column none --sources passage_a.txt passage_b.txt prompt.txt",
         "fit-stm --covariates profiles.csv --topics 2-7 --content group "
         "--sources passage_a.txt passage_b.txt prompt.txt",
         "explain-items",
@@ -49,13 +49,22 @@ def test_the_study_has_the_flaws_of_a_real_one(study):
 
 def test_profiles_are_identified_and_recovered(folder, study):
     assert json.loads((folder / "lcdm/summary.json").read_text())["identifiability"] == "identified"
-    profiles = pd.read_csv(folder / "profiles.csv", index_col="student")[study.truth.profiles.columns]
+    profiles = pd.read_csv(folder / "profiles.csv", index_col="student")
+    profiles = profiles[study.truth.profiles.columns + "_items"].set_axis(study.truth.profiles.columns, axis=1)
     right = (profiles == study.truth.profiles.loc[profiles.index]).mean()
     claimed = pd.read_csv(folder / "lcdm/attributes.csv", index_col="attribute")["accuracy"]
     assert right.between(0.85, 0.9).all()
     assert (claimed - right).abs().max() < 0.02
     items = pd.read_csv(folder / "lcdm/items.csv", index_col="item")[["guess", "slip"]]
     assert (items - study.truth.items).abs().max(axis=None) < 0.06
+
+
+def test_writing_shows_the_skills_that_shape_it(folder, study):
+    profiles = pd.read_csv(folder / "profiles.csv", index_col="student")[study.truth.profiles.columns]
+    right = (profiles == study.truth.profiles.loc[profiles.index]).mean()
+    claimed = pd.read_csv(folder / "lcdm/writing_gain.csv", index_col="attribute")["accuracy_with_writing"]
+    assert (right[["details", "inference"]] > 0.9).all()
+    assert (claimed - right).abs().max() < 0.02
 
 
 def test_the_search_finds_the_four_writing_patterns(likeness):

@@ -52,7 +52,8 @@ def fairness_table(
         residuals = _beyond_mastery(data, log_odds)
         means = {name: _mean(residuals, data.weights * (labels == name), units) for name in names}
         for name in names[1:]:
-            difference, influence = (own - other for own, other in zip(means[name], means[names[0]], strict=True))
+            difference = means[name][0] - means[names[0]][0]
+            influence = means[name][1] - means[names[0]][1]
             se = np.sqrt(np.sum(influence**2) * n_units / max(n_units - 1, 1))
             rows.append((attribute, part, name, names[0], sizes[name], difference, se))
     table = pd.DataFrame(rows, columns=COLUMNS).astype({"difference": float, "se": float})
