@@ -9,7 +9,7 @@ import numpy as np
 import pandas as pd
 from scipy.special import chdtrc
 
-from mixdiag.data import QMatrix
+from mixdiag.data import QMatrix, Responses
 from mixdiag.diagnosis import LCDMResult
 from mixdiag.discovery.findings import DiscoveryFacts
 from mixdiag.discovery.names import ONE_ABILITY
@@ -123,9 +123,9 @@ class Search:
         }
         largest = np.nan_to_num(table["accuracy_uncorrected"] - table["accuracy"]).max()
         cautions = [
-            f"This Q-matrix was learned from the same students. To allow for that, AIC, BIC and M2 are raised by "
-            f"{2 * gain:,.0f}, and accuracies lowered by up to {largest:.3f}. Item fit, intervals and single "
-            "students' probabilities take the Q-matrix as known; only new students can confirm it."
+            "This Q-matrix is, or is close to, one that learn-q found from the same students. To allow for that, AIC, "
+            f"BIC and M2 are raised by {2 * gain:,.0f}, and accuracies lowered by up to {largest:.3f}. Item fit, "
+            "intervals and single students' probabilities take the Q-matrix as known; only new students can confirm it."
         ]
         if self.facts["recommendation"] == ONE_ABILITY:
             cautions.insert(0, "One ability predicts held-out students as well as this Q-matrix: report one score.")
@@ -152,7 +152,7 @@ def _matched(qmatrix: QMatrix, other: pd.DataFrame) -> tuple[np.ndarray, np.ndar
     return matched_columns(qmatrix.matrix, other.reindex(list(qmatrix.items), fill_value=0).to_numpy(bool))
 
 
-def are_same_students(folds: pd.DataFrame, sample: Sample, items: tuple[str, ...]) -> bool:
+def are_same_students(folds: pd.DataFrame, sample: Sample | Responses, items: tuple[str, ...]) -> bool:
     """Whether many of the students, whose scores are on `items`, have the same id and answers in a search's `folds`."""
     earlier = folds.set_index(folds.columns[0]).iloc[:, 1:]
     shared = np.isin(items, earlier.columns)

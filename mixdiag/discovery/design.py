@@ -55,6 +55,13 @@ class Design:
     def answers(self) -> Answers:
         return Answers.of(self.passes, np.searchsorted(self.modelled, self.steps.items))
 
+    @cached_property
+    def sample(self) -> Sample:
+        """The students, with their scores on the items that vary."""
+        responses = self.responses
+        scores = responses.scores[:, self.modelled]
+        return Sample(ids=responses.ids, scores=scores, extras=responses.extras, left_out=(responses.excluded,))
+
     def rules(self, per_item: int) -> Rules:
         """What is given, and what is open."""
         if self.partial is None or self.partial.unknown is None:
@@ -95,15 +102,12 @@ class Design:
 
     def identifiability(self, solution: Solution) -> tuple[str, str]:
         """The verdict and the reason that a diagnosis by the LCDM will give, with these booklets."""
-        responses = self.responses
-        scores = responses.scores[:, self.modelled]
         qmatrix = self.qmatrix(solution)
         qmatrix = qmatrix.take(np.isin(qmatrix.items, self.items))
-        steps = Steps.found_in(scores)
+        steps = Steps.found_in(self.sample.scores)
         patterns = class_patterns(solution.n_attributes)
         models = dict.fromkeys(qmatrix.items, "lcdm")
         forms = step_forms(qmatrix, steps, np.arange(len(patterns)), models=models, order=None, drop={}, fixed=None)
         items = ItemBlocks(forms, steps.levels, monotone=True)
         problem = Problem(ResponsePatterns.from_steps(self.passes), items, Saturated(patterns, np.ones((1, 1))))
-        sample = Sample(ids=responses.ids, scores=scores, extras=responses.extras, left_out=())
-        return Identification(problem, solution.needs, steps, sample, qmatrix.attributes).verdict
+        return Identification(problem, solution.needs, steps, self.sample, qmatrix.attributes).verdict

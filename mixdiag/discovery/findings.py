@@ -1,16 +1,17 @@
 """A learned Q-matrix in facts and words."""
 
 from collections.abc import Iterator, Mapping
-from typing import TypedDict
 
 import pandas as pd
 
 from mixdiag.core.errors import listing, option
+from mixdiag.diagnosis.reporting.facts import ExclusionFacts
 from mixdiag.diagnosis.uncertainty.identifiability import IDENTIFIED
 from mixdiag.discovery.names import GIVEN, LEARNED, ONE_ABILITY, STABLE
 from mixdiag.discovery.wording import HitRates
 
-SHAKY = 0.6  # the stability below which an attribute is not to be interpreted
+_FAINT = 0.08  # the sum of an item's effects on its chance of success, below which its row means little
+_SHAKY = 0.6  # the stability below which an attribute is not to be interpreted
 _NAMES = {LEARNED: "learned Q-matrix", GIVEN: "your Q-matrix", ONE_ABILITY: "one ability"}
 _ADVICE = {
     ONE_ABILITY: "One ability predicts held-out students as well as any Q-matrix tried, or better. Report one score "
@@ -21,7 +22,7 @@ _ADVICE = {
 }
 
 
-class DiscoveryFacts(TypedDict):
+class DiscoveryFacts(ExclusionFacts):
     """What `summary.json` says about a learned Q-matrix."""
 
     recommendation: str  # "one ability", "given" or "learned"
@@ -56,9 +57,10 @@ def cautions(tables: Mapping[str, pd.DataFrame], facts: DiscoveryFacts, *, could
     """`could_grow` says that the largest number of attributes tried is not the most that the items allow."""
     attributes = tables["attributes"]
     sizes = tables["sizes"]
+    yield from facts["losses"]
     if facts["identifiability"] != IDENTIFIED:
         yield f"It is not proved that this design is identified. {facts['identifiability_reason']}"
-    if len(shaky := attributes["attribute"][attributes["stability"] < SHAKY]):
+    if len(shaky := attributes["attribute"][attributes["stability"] < _SHAKY]):
         yield f"Resampled students give {listing(shaky)} largely other items. Do not build on these attributes."
     if (n_agreeing := sizes["n_folds"][sizes["chosen"]].sum()) <= facts["n_folds"] / 2:
         yield (
@@ -67,6 +69,9 @@ def cautions(tables: Mapping[str, pd.DataFrame], facts: DiscoveryFacts, *, could
         )
     if could_grow and len(sizes) > 1 and sizes["chosen"].iloc[-1]:
         yield f"The most attributes that were tried fit best, so more may fit better. Widen {option('attributes')}."
+    effects = tables["entries"].groupby("item", sort=False)["effect"].sum()
+    if len(faint := effects.index[effects < _FAINT]):
+        yield f"The items {listing(faint)} hardly depend on any attribute, so their rows mean little. Check their keys."
     if facts["set_aside"]:
         yield f"All students have the same score on {listing(facts['set_aside'])}, so nothing is learned about them."
 
@@ -85,20 +90,22 @@ def summary(tables: Mapping[str, pd.DataFrame], facts: DiscoveryFacts, labels: p
         }
     )
     headings = {"n_items": "items", "n_items_alone": "alone", "mastery_rate": "mastery rate"}
-    headings |= {"stability": "stability", "accuracy": "accuracy", "nearest_given": "nearest of yours"}
+    headings |= {"stability": "stability", "nearest_given": "nearest of yours"}
     attributes = tables["attributes"].filter(["attribute", *headings]).rename(columns=headings)
     if labels is not None:
         words = labels.groupby("attribute")["suggested_label"].first()
         attributes["suggested label"] = attributes["attribute"].map(words)
     tried = tables["sizes"]["n_attributes"]
+    among = f", of {tried.min()} to {tried.max()} tried" if len(tried) > 1 else ""
+    left_out = f" ({facts['n_excluded']:,} left out)" if facts["n_excluded"] else ""
     kept = f"; {facts['n_given_entries']} entries were given" if facts["n_given_entries"] else ""
     lines = [
         facts["advice"],
         "",
         held_out.to_string(index=False, float_format="{:,.1f}".format, na_rep=""),
         "",
-        f"Learned from {facts['n_students']:,} students and {facts['n_items']} items: {facts['n_attributes']} "
-        f"attributes{f', of {tried.min()} to {tried.max()} tried' if len(tried) > 1 else ''}{kept}",
+        f"Learned from {facts['n_students']:,} students{left_out} and {facts['n_items']} items: "
+        f"{facts['n_attributes']} attributes{among}{kept}",
         attributes.to_string(index=False, float_format="{:.2f}".format),
         "",
         f"{facts['n_unstable_entries']} of {len(tables['entries'])} entries come back in fewer than {STABLE:.0%} of "

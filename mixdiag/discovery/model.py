@@ -19,6 +19,7 @@ from mixdiag.core.parallel import map_tasks, single_threaded_blas
 from mixdiag.core.progress import advance, note
 from mixdiag.core.results import DEFAULT_SEED
 from mixdiag.data import Layout, QMatrix, Responses, as_responses, as_test, check_limit
+from mixdiag.diagnosis.reporting.facts import exclusion_facts
 from mixdiag.diagnosis.uncertainty.identifiability import NOT_IDENTIFIED
 from mixdiag.discovery import findings, held_out, tables
 from mixdiag.discovery.design import MOST_ATTRIBUTES, Design
@@ -188,6 +189,7 @@ class QLearner:
             "n_attributes": solution.n_attributes,
             "attributes": list(qmatrix.attributes),
             "n_students": len(passes),
+            **exclusion_facts(design.sample),
             "n_items": len(design.items),
             "set_aside": [item for item in design.responses.items if item not in design.items],
             "n_given_entries": int((~rules.is_open).sum()),
@@ -206,8 +208,8 @@ class QLearner:
         }
         could_grow = sizes[-1] < min(most_attributes(len(design.items)), MOST_ATTRIBUTES)
         facts["cautions"] += findings.cautions(made, facts, could_grow=could_grow)
-        students = _fold_table(design.responses, fold_of)
-        return QLearnerResult(qmatrix=qmatrix, found_tables=made, found_facts=facts, labels=None, folds=students)
+        students = {"folds": _fold_table(design.responses, fold_of), "excluded": design.sample.excluded}
+        return QLearnerResult(qmatrix=qmatrix, found_tables=made, found_facts=facts, labels=None, students=students)
 
 
 def _sizes(attributes: int | str | Sequence[int] | None) -> list[int] | None:

@@ -8,14 +8,15 @@ from scipy.optimize import linear_sum_assignment
 from mixdiag.diagnosis.profiles import class_numbers, class_patterns
 from mixdiag.discovery.search.fitting import Answers, Solution
 from mixdiag.discovery.search.moves import Rules, climb
-from mixdiag.discovery.search.sizes import best_of, from_factors
+from mixdiag.discovery.search.sizes import best_of, finished, from_factors
 from mixdiag.stats.tetrachoric import tetrachoric
 
 
 class Resample(NamedTuple):
     """A search on resampled students, with its attributes in the order of the original's.
 
-    An optimism is what the resample's model claims, less what it achieves where the original model is true.
+    An optimism is what the resample's model claims, less what it achieves where the original model is true; and less
+    the same for the original Q-matrix, refitted, since a diagnosis itself answers for the errors of its parameters.
     """
 
     matrix: np.ndarray  # (items, attributes)
@@ -30,22 +31,26 @@ def resample(passes: np.ndarray, items: np.ndarray, rules: Rules, original: Solu
     solution = best_of([climb(answers, rules, original), from_factors(answers, rules)])
 
     patterns = class_patterns(original.n_attributes)
-    true_classes = original.read(passes)[0]
-    own_classes = solution.read(passes)[0]
-    order = _matching(true_classes @ patterns, own_classes @ patterns, rules)
-    own_classes = own_classes[:, np.argsort(class_numbers(patterns[:, order]))]
-    truth = true_classes @ patterns
-    own = own_classes @ patterns
+    truth = original.read(passes)[0]
+    searched = solution.read(passes)[0]
+    order = _matching(truth @ patterns, searched @ patterns, rules)
+    searched = searched[:, np.argsort(class_numbers(patterns[:, order]))]
+    refitted = finished(answers, original).read(passes)[0]
+    optimism = _optimism(searched, truth, patterns, drawn) - _optimism(refitted, truth, patterns, drawn)
+    return Resample(solution.needs[answers.firsts][:, order], *np.split(optimism[:-1], 2), optimism[-1])
 
-    claimed = np.maximum(own, 1 - own)[drawn].mean(axis=0)
-    achieved = np.where(own > 0.5, truth, 1 - truth).mean(axis=0)
-    profiles = own_classes.argmax(axis=1)
-    return Resample(
-        matrix=solution.needs[answers.firsts][:, order],
-        accuracy_optimism=claimed - achieved,
-        reliability_optimism=_reliability(own[drawn], own[drawn]) - _reliability(own, truth),
-        profile_optimism=own_classes.max(axis=1)[drawn].mean() - true_classes[np.arange(len(own)), profiles].mean(),
-    )
+
+def _optimism(classes: np.ndarray, truth: np.ndarray, patterns: np.ndarray, drawn: np.ndarray) -> np.ndarray:
+    """What class probabilities claim for the students `drawn`, less what they achieve for all under those of `truth`.
+
+    It is of each attribute's accuracy, then of each one's reliability, and last of the accuracy of whole profiles.
+    """
+    own = classes @ patterns
+    true = truth @ patterns
+    of_accuracy = np.maximum(own, 1 - own)[drawn].mean(axis=0) - np.where(own > 0.5, true, 1 - true).mean(axis=0)
+    of_reliability = _reliability(own[drawn], own[drawn]) - _reliability(own, true)
+    of_profiles = classes.max(axis=1)[drawn].mean() - truth[np.arange(len(own)), classes.argmax(axis=1)].mean()
+    return np.concatenate([of_accuracy, of_reliability, [of_profiles]])
 
 
 def _matching(original: np.ndarray, other: np.ndarray, rules: Rules) -> np.ndarray:

@@ -31,8 +31,8 @@ class QLearnerResult(Result):
     labels : DataFrame or None
         With stems: each attribute's suggested label, and its items to read. It gives the test away, so it is in no
         table and is never saved.
-    folds : DataFrame or None
-        Each student's fold and scores. A saved result has none.
+    students : dict of DataFrame, or None
+        What `student_tables` returns: `folds`, with each student's scores, and `excluded`. A saved result has none.
     """
 
     kind: ClassVar[str] = FOLDER
@@ -41,7 +41,7 @@ class QLearnerResult(Result):
     found_tables: dict[str, pd.DataFrame]
     found_facts: DiscoveryFacts
     labels: pd.DataFrame | None = confidential()
-    folds: pd.DataFrame | None = confidential()
+    students: dict[str, pd.DataFrame] | None = confidential()
 
     @property
     def n_attributes(self) -> int:
@@ -60,7 +60,7 @@ class QLearnerResult(Result):
 
     @property
     def attributes(self) -> pd.DataFrame:
-        """Each attribute's items, mastery rate, stability and corrected accuracy."""
+        """Each attribute's items, mastery rate and stability."""
         return self.found_tables["attributes"]
 
     @property
@@ -98,4 +98,4 @@ class QLearnerResult(Result):
         return dict(self.found_tables)
 
     def student_tables(self) -> dict[str, pd.DataFrame]:
-        return {} if self.folds is None else {"folds": self.folds}
+        return dict(self.students or {})

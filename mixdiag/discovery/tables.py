@@ -34,8 +34,6 @@ def attribute_table(design: Design, solution: Solution, resamples: Sequence[Resa
     """Its stability is the mean overlap (Jaccard's) of its items with those in a resample."""
     matrix = solution.needs[design.answers.firsts]
     patterns = class_patterns(solution.n_attributes)
-    mastery = solution.read(design.passes)[0] @ patterns
-    optimism = np.mean([each.accuracy_optimism for each in resamples], axis=0).clip(0)
     table = pd.DataFrame(
         {
             "attribute": design.qmatrix(solution).attributes,
@@ -43,8 +41,7 @@ def attribute_table(design: Design, solution: Solution, resamples: Sequence[Resa
             "n_items_alone": matrix[matrix.sum(axis=1) == 1].sum(axis=0),
             "mastery_rate": solution.proportions @ patterns,
             "stability": np.mean([_overlaps(matrix, each.matrix).diagonal() for each in resamples], axis=0),
-            "accuracy": np.maximum(mastery, 1 - mastery).mean(axis=0) - optimism,
-            "accuracy_optimism": optimism,
+            "accuracy_optimism": np.mean([each.accuracy_optimism for each in resamples], axis=0).clip(0),
             "reliability_optimism": np.mean([each.reliability_optimism for each in resamples], axis=0).clip(0),
         }
     )

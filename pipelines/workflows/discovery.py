@@ -1,5 +1,6 @@
 """Learning a Q-matrix, and correcting a diagnosis that uses it on the same students."""
 
+import re
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
 from os import PathLike
@@ -12,16 +13,17 @@ from mixdiag.core.errors import warn
 from mixdiag.core.inputs import TableSource
 from mixdiag.core.progress import note
 from mixdiag.core.results import DEFAULT_SEED, students_needed
-from mixdiag.data import Layout, QMatrix, Responses, as_qmatrix
+from mixdiag.data import Layout, QMatrix, Responses, as_test
 from mixdiag.diagnosis import LCDMResult
 from mixdiag.diagnosis.reporting.facts import LCDMFacts
 from mixdiag.diagnosis.reporting.summary import summary_lines
 from mixdiag.discovery.names import FOLDER, LEARNED_PREFIX
+from mixdiag.latent.sample import Sample
 from pipelines.folders import ResultsFolder, read_folder
 from pipelines.step import Step
 
 if TYPE_CHECKING:
-    from mixdiag.discovery.correction import Correction
+    from mixdiag.discovery.correction import Correction, Search
     from mixdiag.discovery.findings import DiscoveryFacts
 
 
@@ -63,11 +65,12 @@ def learn_q(
     """
     from mixdiag.discovery import QLearner
 
-    if isinstance(qmatrix, str | PathLike) and _is_earlier_proposal(Path(qmatrix), layout):
-        note(f"{qmatrix} was itself learned, so it is no fair rival on these students, and is left out.")
-        qmatrix = None
-    learner = QLearner(qmatrix, attributes=attributes, per_item=per_item, folds=folds, resamples=resamples)
-    result = learner.fit(responses, items=items, language=language, layout=layout, seed=seed)
+    read, given = (responses, None) if qmatrix is None else as_test(responses, qmatrix, layout, partial=True)
+    if given is not None and _was_learned_from(cast(Responses, read), given, [qmatrix, responses]):
+        note("The Q-matrix given was itself learned, so it is no fair rival on these students, and is left out.")
+        qmatrix = given = None
+    learner = QLearner(given, attributes=attributes, per_item=per_item, folds=folds, resamples=resamples)
+    result = learner.fit(read, items=items, language=language, layout=layout, seed=seed)
     settings = {"attributes": None if attributes is None else str(attributes), "per_item": per_item, "folds": folds}
     return Step.of(
         result,
@@ -78,11 +81,20 @@ def learn_q(
     )
 
 
-def _is_earlier_proposal(path: Path, layout: Layout | None) -> bool:
-    if path.absolute().parent.name != FOLDER or path.name != "qmatrix.csv":
+def _was_learned_from(responses: Responses, qmatrix: QMatrix, sources: Sequence[object]) -> bool:
+    """Whether a whole Q-matrix comes from a search, and no record shows that this had other students."""
+    from mixdiag.discovery.correction import are_same_students
+
+    lies_in_search = isinstance(sources[0], str | PathLike) and Path(sources[0]).absolute().parent.name == FOLDER
+    is_partial = qmatrix.unknown is not None and qmatrix.unknown.any()
+    if is_partial or not (lies_in_search or _has_learned_names(qmatrix)):
         return False
-    unknown = as_qmatrix(path, layout, partial=True).unknown
-    return unknown is None or not unknown.any()
+    students = [folder.student_tables["folds"] for folder in _searches(sources)]
+    return not students or any(are_same_students(folds, responses, qmatrix.items) for folds in students)
+
+
+def _has_learned_names(qmatrix: QMatrix) -> bool:
+    return any(re.fullmatch(rf"{LEARNED_PREFIX}\d+", name) for name in qmatrix.attributes)
 
 
 def with_search_allowed_for(step: Step, diagnosis: LCDMResult, sources: Sequence[object]) -> Step:
@@ -92,25 +104,42 @@ def with_search_allowed_for(step: Step, diagnosis: LCDMResult, sources: Sequence
     that are files, and in the working folder.
     """
     qmatrix = diagnosis.model.qmatrix
-    sample = students_needed(diagnosis.sample, "students")
-    is_accounted_for = False
+    if search := search_behind(qmatrix, sources, students_needed(diagnosis.sample, "students")):
+        return _corrected(step, diagnosis, search.correct(diagnosis))
+    if not _has_learned_names(qmatrix) or search_behind(qmatrix, sources):
+        return step
+    return with_search_noted(step, qmatrix, sources)
+
+
+def with_search_noted(step: Step, qmatrix: QMatrix, sources: Sequence[object]) -> Step:
+    """`step`, which takes its Q-matrix as known, with a caution if that was learned."""
+    if search_behind(qmatrix, sources):
+        caution = (
+            "This Q-matrix is, or is close to, one that learn-q found. On the students that it was learned from, these "
+            f"results overstate fit and accuracy: go by the held-out comparison in {FOLDER}, and by fit-lcdm."
+        )
+    elif _has_learned_names(qmatrix):
+        caution = (
+            f"This Q-matrix seems to come from learn-q, but no folder {FOLDER} beside it records that search. If it "
+            "was learned from these students, fit and accuracy are overstated: put that folder beside the Q-matrix."
+        )
+    else:
+        return step
+    warn(caution)
+    return replace(step, facts={**step.facts, "cautions": [caution, *step.facts["cautions"]]})
+
+
+def search_behind(qmatrix: QMatrix, sources: Sequence[object], students: Sample | None = None) -> "Search | None":
+    """The search that proposed this Q-matrix, if there was one; with `students`, only one that learned from them."""
     for folder in _searches(sources):
         from mixdiag.discovery.correction import Search, are_same_students
 
         search = Search(folder.tables, cast("DiscoveryFacts", folder.facts))
         if search.was_given(qmatrix) or not search.resembles(qmatrix):
             continue
-        is_accounted_for = True
-        if are_same_students(folder.student_tables["folds"], sample, qmatrix.items):
-            return _corrected(step, diagnosis, search.correct(diagnosis))
-    if is_accounted_for or not any(name.startswith(LEARNED_PREFIX) for name in qmatrix.attributes):
-        return step
-    caution = (
-        f"This Q-matrix seems to come from learn-q, but no folder {FOLDER} beside it records that search. "
-        "If it was learned from these students, fit and accuracy are overstated: put that folder beside the Q-matrix."
-    )
-    warn(caution)
-    return replace(step, facts={**step.facts, "cautions": [caution, *step.facts["cautions"]]})
+        if students is None or are_same_students(folder.student_tables["folds"], students, qmatrix.items):
+            return search
+    return None
 
 
 def _searches(sources: Sequence[object]) -> Iterator[ResultsFolder]:

@@ -79,6 +79,13 @@ def test_a_learned_qmatrix_without_its_record_is_a_caution(study, tmp_path, monk
     assert "seems to come from learn-q" in step.facts["cautions"][0]
 
 
+@pytest.mark.parametrize(("responses", "is_rival"), [("responses.csv", False), ("new.csv", True)])
+def test_a_learned_qmatrix_is_a_rival_only_on_new_students(study, responses, is_rival):
+    with mixdiag.parallel(1):
+        step = pipelines.learn_q(study / responses, study / "learned-q/qmatrix.csv", attributes=2, folds=2, resamples=2)
+    assert ("given" in list(step.tables["comparison"]["model"])) == is_rival
+
+
 def test_a_study_learns_only_on_request(study):
     responses = study / "responses.csv"
     options = {"learn-q": {"attributes": 2, "folds": 2, "resamples": 2}}

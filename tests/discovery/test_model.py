@@ -87,7 +87,7 @@ def test_held_out_students_take_no_part_in_their_search(test, monkeypatch):
     seen = []
     search = held_out.search
     monkeypatch.setattr(held_out, "search", lambda answers, *rest: seen.append(answers) or search(answers, *rest))
-    folds = QLearner(attributes=2, **QUICK).fit(test[0]).folds
+    folds = QLearner(attributes=2, **QUICK).fit(test[0]).student_tables()["folds"]
     for fold, answers in enumerate(seen, start=1):
         others = folds[folds["fold"] != fold].iloc[:, 2:].to_numpy(int)
         assert sorted(map(tuple, others)) == sorted(map(tuple, answers.patterns.steps[answers.patterns.index]))

@@ -20,7 +20,7 @@ def chapters(results: Results) -> Iterator[Chapter]:
     facts = results.facts
     proposal = sentences(
         f"The best Q-matrix found has {counted(facts['n_attributes'], 'attribute')}; "
-        f"{facts['n_unstable_entries']} of its {len(results.tables['entries'])} entries are in doubt.",
+        f"resampling casts doubt on {facts['n_unstable_entries']} of its {len(results.tables['entries'])} entries.",
         facts["recommendation"] != ONE_ABILITY and "It is a proposal, for someone who knows the items to confirm.",
     )
     figure = next(results.figures("held_out"), None)
@@ -38,10 +38,10 @@ def chapters(results: Results) -> Iterator[Chapter]:
 def _blocks(results: Results) -> Iterator[Block]:
     tables = results.tables
     yield from results.figures("qmatrix")
-    yield Heading("The attributes", "how common, how stable, how accurately diagnosed")
+    yield Heading("The attributes", "how common, and how stable")
     columns = {"attribute": "Attribute", "n_items": "Items", "n_items_alone": "Alone", "mastery_rate": "Masters|%"}
-    columns |= {"stability": "Stability|2", "accuracy": "Accuracy|%", "nearest_given": "Nearest of yours"}
-    note = "Stability is the overlap of an attribute’s items with those in a resample. Accuracy allows for the search."
+    columns |= {"stability": "Stability|2", "nearest_given": "Nearest of yours"}
+    note = "Stability is the overlap of an attribute’s items with those in a resample."
     yield from table("Learned attributes", tables["attributes"], columns, note=note)
     entries = tables["entries"]
     doubtful = entries[entries["stability"] < STABLE].sort_values("stability", kind="stable")
