@@ -47,6 +47,8 @@ class Comparison:
         The columns of weights and clusters.
     fit_seconds : float
         The time that the fits and their tests took.
+    search_gain : float
+        The log-likelihood that a Q-matrix learned from these students gains by chance. AIC and BIC allow for it.
     """
 
     results: dict[str, LCDMResult | IRTResult]
@@ -55,11 +57,14 @@ class Comparison:
     qmatrix: QMatrix
     population: Population
     fit_seconds: float
+    search_gain: float = 0.0
 
     @cached_property
     def models(self) -> pd.DataFrame:
         """Each model's parameters, log-likelihood, AIC, BIC and overall fit."""
-        return fits.model_table(self.results)
+        table = fits.model_table(self.results)
+        table.loc[table["family"] == "diagnostic", ["aic", "bic"]] += 2 * self.search_gain
+        return table
 
     @cached_property
     def excluded(self) -> pd.DataFrame:
@@ -80,6 +85,11 @@ class Comparison:
             *fits.cautions(self.models, self.likelihood_ratios, is_complex=self.population.is_complex),
             *(self._item_models if isinstance(self._item_models, list) else ()),
         ]
+        if self.search_gain:
+            cautions.append(
+                "The Q-matrix was learned from these students, so the diagnostic models' AIC and BIC are raised by "
+                f"{2 * self.search_gain:,.0f}. M2 and RMSEA are not; the held-out comparison in learned-q is fairer."
+            )
         if self._related:
             cautions += [f"{text} {_OPEN_MASTERY}" for text in self._diagnoses[self._related].undetermined.values()]
         return {

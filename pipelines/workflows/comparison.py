@@ -1,6 +1,7 @@
 """Diagnostic and IRT models side by side, on the user's own data."""
 
 from collections.abc import Sequence
+from dataclasses import replace
 
 from mixdiag.comparison import DEFAULT_MODELS, model
 from mixdiag.core.arguments import as_list
@@ -9,6 +10,7 @@ from mixdiag.core.results import DEFAULT_SEED
 from mixdiag.data import Layout
 from mixdiag.diagnosis.estimation.specification import Hierarchy
 from pipelines.step import Step, requested
+from pipelines.workflows.discovery import search_behind
 
 
 def compare_models(
@@ -62,6 +64,9 @@ def compare_models(
         layout=layout,
         seed=seed,
     )
+    sample = next(iter(comparison.results.values())).sample
+    if search := search_behind(comparison.qmatrix, [qmatrix, responses], sample):
+        comparison = replace(comparison, search_gain=search.facts["search_gain"])
     settings: dict[str, object] = {"models": model.model_names(models), "structure": structure, "hierarchy": hierarchy}
     settings |= {"starts": starts, "draws": draws, "layout": layout}
     return Step(

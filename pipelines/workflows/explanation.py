@@ -1,6 +1,7 @@
 """The workflows of `mixdiag explain-items`, and of `mixdiag score` for new items."""
 
 from collections.abc import Sequence
+from dataclasses import replace
 from os import PathLike
 from typing import Any
 
@@ -8,11 +9,12 @@ from mixdiag.core.errors import InputError, option
 from mixdiag.core.inputs import ColumnSource, FilePath, TableSource, TableSources
 from mixdiag.core.results import DEFAULT_SEED
 from mixdiag.core.saving import load
-from mixdiag.data import Layout, QMatrix, Responses
+from mixdiag.data import Layout, QMatrix, Responses, as_test
 from mixdiag.diagnosis import LCDMResult
 from mixdiag.explanation import IEHODINA, ItemExplanation, compare_explanations, explain_lcdm
 from mixdiag.features import Analyzer, ItemFeatures, item_features
 from pipelines.step import Step
+from pipelines.workflows.discovery import with_search_noted
 
 
 def explain_items(
@@ -71,12 +73,14 @@ def explain_items(
             items, analyzer=analyzer, layout=layout, spacy_model=spacy_model, frequencies=frequencies
         )
 
+    read, matrix = as_test(responses, qmatrix, layout)
+    model = replace(model, qmatrix=matrix)
     if compare:
-        comparison = compare_explanations(model, responses, features, cluster=cluster, students=students, layout=layout)
+        comparison = compare_explanations(model, read, features, cluster=cluster, students=students, layout=layout)
         result = comparison.chosen
     else:
         comparison = None
-        result = model.fit(responses, features, cluster=cluster, students=students, layout=layout)
+        result = model.fit(read, features, cluster=cluster, students=students, layout=layout)
     tables, text, cautions = result.tables(), result.summary(), list(result.cautions)
     if isinstance(features, ItemFeatures) and features.stems is not None:
         tables["stems"] = features.stems
@@ -90,7 +94,7 @@ def explain_items(
 
     settings = {name: value for name, value in vars(model).items() if name not in ("qmatrix", "seed")}
     settings |= {"compare": compare, "language": language, "spacy_model": spacy_model, "layout": layout}
-    return Step.of(
+    step = Step.of(
         result,
         text=text,
         facts={**result.facts(), "cautions": cautions},
@@ -99,6 +103,7 @@ def explain_items(
         settings=settings,
         seed=seed,
     )
+    return with_search_noted(step, matrix, [qmatrix, responses])
 
 
 def score(

@@ -2,17 +2,17 @@
 
 import json
 import re
+from contextlib import chdir
 from pathlib import Path
 
 import numpy as np
 import pandas as pd
 import pytest
 
-import pipelines
 from mixdiag import load
 from mixdiag.core.saving import FORMAT_VERSION
 from tests.saved_models.fields import saved_fields
-from tests.validation.tiny_study import NEW_DATA
+from tests.validation.tiny_study import run
 
 HERE = Path(__file__).parent
 STORED = sorted(HERE.glob("format_*/*/"))
@@ -35,20 +35,16 @@ def test_every_class_of_a_format_has_a_stored_model_that_opens_whole(version):
 
 @pytest.mark.filterwarnings("ignore::mixdiag.MixdiagWarning")
 @pytest.mark.parametrize("folder", RESULTS, ids=lambda folder: f"{folder.parent.name}/{folder.name}")
-def test_a_stored_model_opens_and_scores_as_it_did(folder):
+def test_a_stored_model_opens_and_scores_as_it_did(folder, tmp_path):
     model = load(folder)
     assert folder.name.startswith(model.kind)
     assert model.summary() and model.facts() and model.tables()
-    if model.kind in NEW_DATA:
-        asked = (
-            {"use_background": True} if model.kind == "stm" or (model.kind == "lcdm" and model.use_background) else {}
-        )
-        students = list(folder.glob("students.csv"))
-        step = pipelines.score(folder, folder / NEW_DATA[model.kind], covariates=students, **asked)
-        files = list(folder.glob("expected_*.csv"))
-        assert files
-        for file in files:
-            scores = {**step.tables, **step.student_tables}[file.stem.removeprefix("expected_")]
-            expected = pd.read_csv(file, dtype=dict(scores.dtypes))
-            scores = scores[expected.columns].reset_index(drop=True).replace("", None)  # as CSV gives it back
-            pd.testing.assert_frame_equal(scores, expected, atol=1e-6)
+    files = list(folder.glob("expected_*.csv"))
+    assert files or model.kind in ("item-features", "learned-q")
+    if files:
+        with chdir(folder):
+            run(f"score . {(folder / 'arguments.txt').read_text()} --no-report --out '{tmp_path.as_posix()}'")
+    for file in files:
+        expected = pd.read_csv(file)
+        scores = pd.read_csv(tmp_path / "scores" / file.name.removeprefix("expected_"))
+        pd.testing.assert_frame_equal(scores[expected.columns], expected, atol=1e-6)

@@ -1,9 +1,11 @@
 from dataclasses import replace
 
 import numpy as np
+import pandas as pd
 import pytest
 
 import mixdiag as md
+import pipelines
 from mixdiag.diagnosis.checks import diagnostic
 from mixdiag.latent.checks.dif import check_cohort
 from tests.simulated_tests import diagnostic_scores, irt_scores, qmatrix
@@ -63,3 +65,16 @@ def test_a_few_students_are_not_described(calibrated, n_students):
     assert not checks.tables()
     assert checks.facts()["unusual_students"] is None
     assert checks.person_fit["lz"].count() == n_students
+
+
+def test_a_weaker_cohort_is_not_taken_for_drift_after_a_small_calibration():
+    rng = np.random.default_rng(0)
+    needs = pd.DataFrame(np.tile(np.eye(2, dtype=int), (8, 1)), [f"q{j}" for j in range(16)], ["a", "b"])
+    guess, slip = rng.uniform(0.1, 0.3, (2, 16))
+
+    def scores(n_students, rate):
+        able = (rng.random((n_students, 2)) < rate) @ needs.to_numpy().T
+        return pd.DataFrame(rng.binomial(1, np.where(able, 1 - slip, guess)), columns=needs.index)
+
+    fits = [md.LCDM(needs, method="ml", starts=1).fit(scores(300, 0.5)) for _ in range(12)]
+    assert sum(bool(pipelines.score(fit, scores(500, 0.15)).facts["drifting_items"]) for fit in fits) <= 2

@@ -5,10 +5,14 @@ from typing import NamedTuple
 
 import numpy as np
 from scipy.sparse import csr_array
+from scipy.special import digamma, polygamma
 
 from mixdiag.latent.checks.dif.anchoring import ClusterEffects
 from mixdiag.latent.checks.dif.matching import Group
 from mixdiag.stats.survey import SurveyDesign
+
+_FEWEST_ITEMS_TO_POOL = 10
+_MOST_PRIOR_DF = 40.0  # a few items may vary between schools, although the items as a whole show no sign of it
 
 
 class _Shift(NamedTuple):
@@ -41,7 +45,24 @@ def cluster_effects(groups: Sequence[Group], survey: SurveyDesign) -> ClusterEff
         n_contrasts += is_compared
     n_contrasts = np.maximum(n_contrasts, 1)
     df = np.minimum(n_contrasts / np.maximum(inverse_dfs, 1e-9), survey.degrees_of_freedom)
-    return ClusterEffects(np.maximum(factors / n_contrasts, 1e-6), df)
+    return _moderated(np.maximum(factors / n_contrasts, 1e-6), df)
+
+
+def _moderated(factors: np.ndarray, df: np.ndarray) -> ClusterEffects:
+    """Draw the items' factors towards their mean, as far as they differ by chance alone (Smyth, 2004).
+
+    With few clusters, one item's factor is so uncertain that its test would lose most of its power.
+    """
+    is_known = (df >= 1) & (factors > 1e-6)
+    if is_known.sum() < _FEWEST_ITEMS_TO_POOL:
+        return ClusterEffects(factors, df)
+    half_df = df[is_known] / 2
+    unbiased_logs = np.log(factors[is_known]) - digamma(half_df) + np.log(half_df)
+    real_variance = unbiased_logs.var(ddof=1) - polygamma(1, half_df).mean()
+    prior_df = min(2 / max(real_variance, 1e-9) + 1, _MOST_PRIOR_DF, df[is_known].sum() / 2)
+    prior_df = np.where(is_known, prior_df, 0.0)
+    pooled = (prior_df * factors[is_known].mean() + df * factors) / (prior_df + df)
+    return ClusterEffects(pooled, df + prior_df)
 
 
 def _shift(group: Group, survey: SurveyDesign) -> _Shift:

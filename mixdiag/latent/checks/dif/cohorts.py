@@ -1,7 +1,8 @@
 """A new cohort against a calibration: have items drifted, and do the students answer as the model expects?
 
 Drift is DIF between the cohort and the calibration's students. A saved model does not hold those, so they are stood in
-for by students like the cohort's who follow the calibration's item curves, and are as many as the calibration had.
+for by students like the cohort's who follow the calibration's item curves, and are as many as the calibration had
+of such students.
 """
 
 from dataclasses import dataclass, replace
@@ -148,9 +149,11 @@ def _as_calibrated(cells: Cells, bands: pd.DataFrame | None, top: int) -> Cells:
     predicted, observed = predicted.clip(1e-3, 1 - 1e-3), observed.clip(1e-3, 1 - 1e-3)
     trials = predicted * (1 - predicted) / se**2
     misfit = np.interp(cells.prediction, logit(predicted), logit(observed) - logit(predicted))
-    return cells._replace(
-        trials=cells.trials * trials.sum() / cells.trials.sum(), share=expit(cells.prediction + misfit)
-    )
+    # A weaker cohort rests on the calibration's weak students alone, so the calibration counts for fewer than it had.
+    shares = cells.trials / cells.trials.sum()
+    nearest = np.abs(expit(cells.prediction)[:, None] - predicted).argmin(axis=1)
+    effective_trials = 1 / np.sum(np.bincount(nearest, shares, len(trials)) ** 2 / trials)
+    return cells._replace(trials=shares * effective_trials, share=expit(cells.prediction + misfit))
 
 
 def _drift_table(fit: ClassFit, matched: Matched, tests: ItemTests) -> pd.DataFrame:
