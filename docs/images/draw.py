@@ -34,14 +34,15 @@ FIGURES = {
     "group-differences": (f"{_WITH_GROUPS} --groups group --out groups", "groups/lcdm", "group_differences"),
     "covariate-effects": ("fit-lcdm --covariates students.csv --out effects", "effects/lcdm", "covariate_effects"),
     "writing_gain": ("fit-lcdm --writing texts.csv --score-column none --out gain", "gain/lcdm", "writing_gain"),
+    "learned-q": ("learn-q --qmatrix qmatrix.csv --attributes 2-5 --resamples 10", "learned-q", "qmatrix"),
     "options": ("fit-lcdm chosen.csv --qmatrix by_option.csv --model dina --out mc", "mc/lcdm", "option_chances"),
 }
 # picture: the page of the demo, the window's width and height, and what is done there
 PAGES = {
-    "report": ("report.html", 1240, 560, ""),
-    "class": ("confidential/classes/01a.html", 1180, 850, ""),
-    "student": ("confidential/classes/01a.html", 900, 860, "document.querySelectorAll('#rows a')[1].click()"),
-    "item": ("secure/items.html", 1100, 670, "location.hash = '#at-R15'"),
+    "report": ("report.html", 1280, 745, ""),
+    "class": ("confidential/classes/01a.html", 1180, 920, ""),
+    "student": ("confidential/classes/01a.html", 900, 980, "document.querySelectorAll('#rows a')[1].click()"),
+    "item": ("secure/items.html", 1100, 810, "location.hash = '#at-R15'"),
 }
 
 
@@ -53,7 +54,7 @@ def run(command, done):
 
 
 def save(name, png):
-    Image.open(io.BytesIO(png)).convert("RGB").quantize(256, Image.Quantize.FASTOCTREE).save(HERE / f"{name}.png")
+    Image.open(io.BytesIO(png)).convert("RGB").quantize(256, Image.Quantize.MAXCOVERAGE).save(HERE / f"{name}.png")
 
 
 def draw(names):

@@ -8,6 +8,7 @@ __all__ = ["Chart", "charts"]
 
 # For each kind of result, the modules whose `charts(tables, facts)` give its figures.
 _MODULES = {
+    "learned-q": ["discovery"],
     "lcdm": ["diagnosis", "checks", "evidence"],
     "scores": ["diagnosis", "checks"],
     "growth": ["growth"],

@@ -120,7 +120,15 @@ def _group_charts(tables: Tables, facts: Facts) -> Iterator[Chart]:
             "The change in the share who master each skill, per unit of a variable or against its reference level, "
             "with its 95% interval. The other variables are held equal."
         )
-        yield from _contrasts("covariate_effects", "What goes with mastery", text, effects, effects["term"])
+        yield from _contrasts(
+            "covariate_effects", "What goes with mastery", text, effects, effects.apply(_compared, axis=1)
+        )
+
+
+def _compared(effect: pd.Series) -> str:
+    variable, _, level = effect["term"].removesuffix("]").partition("[")
+    has_reference = pd.notna(effect["reference"]) and effect["reference"] != ""
+    return f"{variable}: {level} against {effect['reference']}" if level and has_reference else effect["term"]
 
 
 def _contrasts(name: str, title: str, text: str, rows: pd.DataFrame, titles: pd.Series) -> Iterator[Chart]:

@@ -74,6 +74,12 @@ def causes(explanation: Results | None) -> dict[tuple[str, str], Cause]:
     return found
 
 
+def items_by_option(step: Results) -> set[str]:
+    """The items whose options are modelled, and whose scores are therefore no points."""
+    qmatrix = step.table("qmatrix").reindex(columns=["item", "option"])
+    return set(qmatrix.loc[qmatrix["option"].notna() & qmatrix["option"].ne(""), "item"])
+
+
 def item_step(steps: Sequence[Results]) -> Results | None:
     """The step whose account of the items the item writers' page gives: the first that has one."""
     return next(

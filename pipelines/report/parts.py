@@ -22,7 +22,7 @@ _GRAVEST = re.compile(
     re.IGNORECASE,
 )
 _SLIGHT = re.compile(r"answered no item that requires")
-_IN_QUOTES = re.compile(r'"([^"]*)"')
+_IN_QUOTES = re.compile(r'(?<![^\s(])"([^"]*)"')  # a name, but not the value in method="bayes"
 
 
 @dataclass(frozen=True, kw_only=True, eq=False)

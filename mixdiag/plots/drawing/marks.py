@@ -117,7 +117,7 @@ def intervals(tables: Sequence[pd.DataFrame], *, reference: float | None = 0.0) 
     marks = [] if reference is None else [rule(x=reference)]
     for number, table in enumerate(tables):
         rows = np.arange(len(table)) + (number - (len(tables) - 1) / 2) * 0.7 / len(tables)
-        marks += interval(table, rows, series(number))
+        marks += interval(table, rows, replace(series(number), size=4 if len(tables) < 3 else 2.8))
     return marks
 
 

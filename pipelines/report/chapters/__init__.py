@@ -8,12 +8,12 @@ from pipelines.report.results import Results
 
 # For each results folder of a study, in the order of the report, the modules that write its chapters.
 STUDY_CHAPTERS = {
-    "learned-q": ["other"],
+    "learned-q": ["discovery"],
     "lcdm": ["diagnosis", "evidence"],
     "growth": ["growth"],
     "stm": ["writing.topics"],
-    "item-explanations": ["explanation"],
-    "item-features": ["features"],
+    "item-explanations": ["items.explanation"],
+    "item-features": ["items.features"],
     "irt": ["irt"],
     "comparison": ["comparison"],
 }

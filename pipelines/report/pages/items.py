@@ -17,6 +17,7 @@ from pipelines.report.item_faults import (
     high_parameters,
     is_worth_revising,
     item_step,
+    items_by_option,
 )
 from pipelines.report.pages.essays import Pieces
 from pipelines.report.pages.rendering import render
@@ -116,6 +117,7 @@ class _Items:
         tested = next((each for each in report.steps if "dif" in each.tables), step)
         self._dif, self._dif_items = _by_item(tested.tables.get("dif")), tested.facts.get("dif_items", ())
         self._dif_by_total = tested.facts.get("dif_items_by_total_score", ())
+        self._by_option = items_by_option(step)
         self._irt = _by_item(irt.tables["items"] if (irt := report.step("irt")) else None)
         self._chances = _by_item(of_the_key(step.table("probabilities")))
         self._suggested = _by_item(step.tables.get("qmatrix_validation"))
@@ -165,7 +167,7 @@ class _Items:
         yield "Quality", when(pd.notna(quality), number(quality))
         n_answers = row.get("n_responses", row.get("n_students"))
         yield "Answers", when(pd.notna(n_answers), number(n_answers, 0))
-        if pd.notna(row.get("mean_score")):
+        if pd.notna(row.get("mean_score")) and name not in self._by_option:
             is_binary = row["max_score"] == 1
             yield (
                 ("Right", percent(row["mean_score"]))

@@ -4,7 +4,7 @@ from base64 import b64encode
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
-from typing import Literal
+from typing import Literal, NamedTuple
 
 import numpy as np
 import pandas as pd
@@ -13,6 +13,7 @@ from mixdiag.data.joining import SUMMARY_ROW
 from mixdiag.plots.drawing import Facts, Tables
 from mixdiag.plots.topics import is_stable, topic_labels
 from mixdiag.plots.wording import natural_order, number
+from pipelines.report.item_faults import items_by_option
 from pipelines.report.parts import Report
 from pipelines.report.results import Results
 from pipelines.report.verdicts import has_occasions, verdict_step
@@ -61,6 +62,13 @@ class Column:
             "bytes": width.itemsize,
             "percents": None if self.percents is None else encoded(self.percents[rows]),
         }
+
+
+class _Item(NamedTuple):
+    name: str
+    best_score: int
+    skills: list[str]
+    has_points: bool  # else its scores only number the options, with the key last
 
 
 def encoded(values: np.ndarray) -> str:
@@ -159,7 +167,7 @@ class Roster:
     def _is_untested(self, skill: str) -> np.ndarray:
         if not self.items:
             return np.zeros(len(self.ids), bool)
-        return self.answers[:, [skill in skills for _, _, skills in self.items]].sum(axis=1) == 0
+        return self.answers[:, [skill in item.skills for item in self.items]].sum(axis=1) == 0
 
     def _paths(self, step: Results, *, has_verdicts: bool) -> Iterator[Column]:
         """Each skill on each occasion, and its change. Without a diagnosis, the last verdict stands for the skill."""
@@ -223,19 +231,26 @@ class Roster:
     def _to_read(self) -> Iterator[Column]:
         for step in self._report.steps_with("writing_review"):
             if len(listed := step.student_tables["writing_review"]):
-                yield self._coded("review", "A person should read", listed["reason"], self.rows_of(listed))
+                yield self._coded("review", "Writing to read", listed["reason"], self.rows_of(listed))
 
     @cached_property
-    def items(self) -> list[tuple[str, int, list[str]]]:
-        """The name, the points and the skills of each item that the verdicts rest on."""
+    def items(self) -> list[_Item]:
+        """Those that the verdicts rest on."""
         step = self.diagnosis
         if step is None or step is self.growth or "scores" not in step.student_tables or "qmatrix" not in step.tables:
             return []
         items = step.tables["items"].reindex(columns=["item", "max_score", "status"])
+        items = items[(items["status"] != "set aside") & items["max_score"].notna()]
         qmatrix = step.tables["qmatrix"].groupby("item")[step.facts["attributes"]].max()
+        by_option = items_by_option(step)
         return [
-            (row.item, int(row.max_score), list(qmatrix.columns[qmatrix.loc[row.item] > 0]))
-            for row in items[(items["status"] != "set aside") & items["max_score"].notna()].itertuples()
+            _Item(
+                row.item,
+                int(row.max_score),
+                list(qmatrix.columns[qmatrix.loc[row.item] > 0]),
+                row.item not in by_option,
+            )
+            for row in items.itertuples()
         ]
 
     @cached_property
@@ -244,8 +259,8 @@ class Roster:
         assert self.diagnosis is not None
         scores = self.diagnosis.student_tables["scores"]
         answers = np.empty((len(scores), len(self.items)), np.uint8)
-        for column, (item, _, _) in enumerate(self.items):
-            answers[:, column] = np.minimum(scores[item].to_numpy(dtype=np.float32, na_value=-1) + 1, 255)
+        for column, item in enumerate(self.items):
+            answers[:, column] = np.minimum(scores[item.name].to_numpy(dtype=np.float32, na_value=-1) + 1, 255)
         return self.spread(answers, self.rows_of(scores))
 
 

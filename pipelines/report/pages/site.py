@@ -43,7 +43,7 @@ class Site:
         paths = {"report": "report.html"}
         if item_step(steps):
             paths["items"] = "items.html"
-            if any(step.secure_tables for step in steps):
+            if any(name in step.secure_tables for step in steps for name in ("stems", "options")):
                 paths["stems"] = f"secure{within}items.html"
         if any(self.report.steps_with(name) for name in _STUDENT_TABLES):
             paths["students"] = f"confidential{within}students.html"

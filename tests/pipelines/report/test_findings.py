@@ -157,3 +157,12 @@ def test_scoring_gets_the_same_pages_and_no_verdict_without_an_answer(classroom,
     assert [state == "Not tested" for state in chromium.texts("#rows .state")] == [True] + [False] * 23
     chromium.use("#rows a")
     assert "Missed: R" in chromium.texts("#screen")[0]
+
+
+def test_a_contrast_says_how_many_students_it_rests_on(study):
+    texts = study.files()["texts.csv"].dropna(subset="text").head(150)
+    options = {"n_topics": 2, "starts": 1, "resamples": 0, "contrasts": ["group=urban vs group=rural"]}
+    step = pipelines.fit_stm(texts, prevalence="group", **options)
+    kept = texts.loc[texts["student"].isin(step.student_tables["proportions"]["student"]), "group"]
+    (table,) = (table for table in Report.of_step(step.results).tables if table.title == "Contrasts")
+    assert table.rows[0][1:3] == (str(sum(kept == "urban")), str(sum(kept == "rural")))

@@ -9,6 +9,7 @@ from urllib.parse import unquote
 
 import pytest
 
+import pipelines
 from mixdiag.plots import charts
 from pipelines.folders import read_folder
 from pipelines.report import audience
@@ -90,6 +91,13 @@ def test_a_real_study_opens_with_its_intervals_and_the_caution_that_matters(chro
     assert re.search(r"5\d% \(3\d–6\d%\)", chromium.texts(".headline .large")[0])
     assert chromium.texts("#cautions li")[0].startswith("One ability describes the answers better")
     assert chromium.evaluate("document.getElementById('cautions').getBoundingClientRect().bottom") < 800
+
+
+@pytest.mark.filterwarnings("ignore::mixdiag.MixdiagWarning")
+def test_results_read_back_give_the_page_that_fresh_ones_gave(marked):
+    again = pipelines.run(marked)
+    assert (set(again.unchanged), again.fitted) == (set(_STEPS), {})
+    assert again.report() == (marked / "report.html").read_text(encoding="utf-8")
 
 
 def test_markup_shows_as_text(chromium, marked):

@@ -1,6 +1,7 @@
 """The teachers' pages, as a teacher uses them in a browser."""
 
 import re
+from dataclasses import replace
 
 import numpy as np
 import pandas as pd
@@ -125,7 +126,10 @@ def test_a_blank_verdict_shows_no_chance_and_writing_is_declared(chromium, tmp_p
     files = step_files(scored)
     _opened(chromium, files["confidential-students.html"], tmp_path)
     assert chromium.texts("#rows .skill") == ["Mastered 99%", "Not determined", "Unsure, leans mastered 60%"]
-    assert chromium.texts("#rows .evidence") == ["items alone", "items alone", "items and writing"]
+    chromium.choose("Verdicts rest on", "items and writing")
+    chromium.use("#rows a")
+    assert chromium.texts("#screen h2") == ["c"]
+    assert "These verdicts rest on this student’s items and writing." in chromium.texts("#screen")[0]
     for page in ("report.html", "confidential-students.html"):
         assert "come from the DINA model, and rest on the items and on the students’ writing" in files[page]
 
@@ -156,3 +160,13 @@ def test_the_whole_is_withheld_where_it_would_describe_a_few_others(chromium, tm
 def test_classes_get_distinct_files_that_every_system_takes():
     names = ["7 B", "7 b", "../up", "con", "a:b", "a/b", "..", "Ölçü", "x" * 300]
     assert file_names(names) == ["7 B", "7 b (2)", "_up", "class con", "a_b", "a_b (2)", "class", "Ölçü", "x" * 60]
+
+
+def test_partial_credit_shows_its_points_and_a_wrong_option_none(chromium, tmp_path):
+    profiles = pd.DataFrame({"id": ["a"], "p_s": 0.1, "s": 0})
+    scores = {"scores": pd.DataFrame({"id": ["a"], "essay": 1, "choice": 2, "blank": np.nan})}
+    qmatrix = pd.DataFrame({"item": ["essay", "choice", "blank"], "option": [None, "C", None], "s": 1})
+    tables = {"qmatrix": qmatrix, "items": qmatrix[["item"]].assign(max_score=[2, 3, 1])}
+    scored = replace(_results("scores", profiles, attributes=["s"], students=scores), tables=tables)
+    _opened(chromium, step_files(scored)["confidential-students.html"], tmp_path).use("#rows a")
+    assert "0 of 2 items fully right. Missed: essay (1 of 2), choice." in chromium.texts("#screen .skill")[0]

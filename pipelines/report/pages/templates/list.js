@@ -4,7 +4,7 @@ const MOST_NAMED = 100; // students in the list, for their names to stand under 
 const MOST_PAGES = 200;
 const TITLE = document.title;
 const everyone = data.ids.map((_, row) => row);
-const listed = data.columns.filter((column) => !["occasion", "note"].includes(column.kind) && !(data.isClass && column.kind === "class"));
+const listed = columnsOf("class", "group", "skill", "growth", "writing", "number").filter((column) => !(data.isClass && column.kind === "class"));
 const byName = { title: "Student" };
 const filters = new Map();
 let order = { column: null, sign: 1 };
@@ -24,12 +24,12 @@ function addSelect(label, choices, onchange) {
 }
 
 function addControls() {
-  for (const column of listed.filter((column) => column.kind !== "number")) {
+  for (const column of [...listed.filter((column) => column.kind !== "number"), ...columnsOf("evidence", "review")]) {
     const present = new Set(column.codes);
     let choices = column.levels.map((level, at) => [`${at + 1}`, level]);
     if (column.kind === "skill") choices = [choices[0], [`${LEANS_NOT_YET} ${LEANS_MASTERED}`, "Unsure"], ...choices.slice(3)];
     choices = choices.filter(([codes]) => codes.split(" ").some((code) => present.has(+code)));
-    if (choices.length > 1) filters.set(column, addSelect(column.title, [["", "All"], ...choices], update));
+    if (choices.length > (column.kind === "review" ? 0 : 1)) filters.set(column, addSelect(column.title, [["", "All"], ...choices], update));
   }
   const sortable = [byName, ...listed];
   const choices = [["", "As in the file"], ...sortable.map((column, at) => [at, column.title])];
@@ -147,6 +147,9 @@ function overviewOf(column, whole, isAll) {
 
 function lineOf(row) {
   const line = make("tr", {}, make("th", { scope: "row" }, linkTo(row), data.names?.[row] && make("small", {}, ` ${data.ids[row]}`)));
+  for (const review of columnsOf("review").filter((column) => column.codes[row])) {
+    line.firstChild.append(make("small", { className: "review" }, `Read the writing: ${levelOf(review, row)}`));
+  }
   const isExplained = new Set();
   for (const column of listed) {
     const cell = line.appendChild(make("td", { className: column.kind }));

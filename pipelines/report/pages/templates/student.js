@@ -16,12 +16,12 @@ function certainty(column, row) {
 function itemsOf(skill, row) {
   answers ??= decoded(data.answers);
   const given = data.items
-    .map(([name, points, skills], at) => ({ name, points, skills, score: answers[row * data.items.length + at] - 1 }))
+    .map(([name, best, skills, hasPoints], at) => ({ name, best, skills, isGraded: hasPoints && best > 1, score: answers[row * data.items.length + at] - 1 }))
     .filter((item) => item.skills.includes(skill) && item.score >= 0);
   if (!given.length) return "";
-  const missed = given.filter((item) => item.score < item.points);
-  const named = missed.map((item) => (item.points > 1 ? `${item.name} (${item.score} of ${item.points})` : item.name));
-  const right = `${given.length - missed.length} of ${counted(given.length, "item")} ${given.some((item) => item.points > 1) ? "fully " : ""}right.`;
+  const missed = given.filter((item) => item.score < item.best);
+  const named = missed.map((item) => (item.isGraded ? `${item.name} (${item.score} of ${item.best})` : item.name));
+  const right = `${given.length - missed.length} of ${counted(given.length, "item")} ${given.some((item) => item.isGraded) ? "fully " : ""}right.`;
   return make("p", {}, right, named.length > 0 && make("span", { className: "missed" }, ` Missed: ${named.join(", ")}.`));
 }
 
