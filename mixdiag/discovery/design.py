@@ -98,7 +98,7 @@ class Design:
         whole = QMatrix(
             items=self.responses.items, attributes=names, matrix=matrix, half_points=self.responses.half_points
         )
-        return whole.take(matrix.any(axis=1))
+        return whole.take(np.flatnonzero(matrix.any(axis=1)))
 
     def identifiability(self, solution: Solution) -> tuple[str, str]:
         """The verdict and the reason that a diagnosis by the LCDM will give, with these booklets."""

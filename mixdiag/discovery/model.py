@@ -158,8 +158,9 @@ class QLearner:
         fold_of = np.arange(len(passes)) % self.folds
         splits = [(Answers.of(passes[fold_of != k], items), passes[fold_of == k]) for k in range(self.folds)]
 
-        searches = [partial(held_out.predict, *split, rules, sizes, own) for split in splits]
-        first, *rest = _run("Q-matrix searches", [partial(search, design.answers, rules, sizes), *searches])
+        searches: list[Callable[[], object]] = [partial(search, design.answers, rules, sizes)]
+        searches += [partial(held_out.predict, *split, rules, sizes, own) for split in splits]
+        first, *rest = _run("Q-matrix searches", searches)
         found = cast(dict[int, Solution], first)
         folds = cast(list[held_out.Fold], rest)
         solution, (verdict, reason) = _best_identified(design, found)

@@ -37,7 +37,8 @@ def resample(passes: np.ndarray, items: np.ndarray, rules: Rules, original: Solu
     searched = searched[:, np.argsort(class_numbers(patterns[:, order]))]
     refitted = finished(answers, original).read(passes)[0]
     optimism = _optimism(searched, truth, patterns, drawn) - _optimism(refitted, truth, patterns, drawn)
-    return Resample(solution.needs[answers.firsts][:, order], *np.split(optimism[:-1], 2), optimism[-1])
+    of_accuracy, of_reliability = np.split(optimism[:-1], 2)
+    return Resample(solution.needs[answers.firsts][:, order], of_accuracy, of_reliability, optimism[-1])
 
 
 def _optimism(classes: np.ndarray, truth: np.ndarray, patterns: np.ndarray, drawn: np.ndarray) -> np.ndarray:

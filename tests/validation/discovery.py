@@ -1,6 +1,7 @@
 """How well Q-matrices are learned. Run as `python -m tests.validation.discovery STUDY [RUNS]`.
 
 recovery   the number of attributes and the entries, under DINA, additive and mixed truths
+sparse     the same, with one item for each attribute that needs it alone, in place of two
 rasch      how often one ability is recommended where there is one
 accuracy   the accuracy that a diagnosis claims from a learned Q-matrix, corrected and not, against the true one
 FOLDER     on its responses.csv: held-out students under the LCDM, with learned Q-matrices and with its qmatrix.csv
@@ -8,6 +9,7 @@ FOLDER     on its responses.csv: held-out students under the LCDM, with learned 
 
 import sys
 import warnings
+from functools import partial
 from pathlib import Path
 
 import numpy as np
@@ -30,13 +32,14 @@ def searched(responses):
         return design.qmatrix(best_of(search(design.answers, design.rules(3), design.sizes(None)).values()))
 
 
-def recovery(runs):
+def recovery(runs, pure=2):
     rows = []
     for n_attributes in (3, 4, 5, 6):
         for number, truth in enumerate(("dina", "additive", "mixed")):
             for run in range(runs):
                 rng = np.random.default_rng([1, n_attributes, number, run])
-                responses, qmatrix, _ = simulate(n_attributes, truth, rng, correlation=(0.5, 0, 0.3)[run % 3])
+                correlation = (0.5, 0, 0.3)[run % 3]
+                responses, qmatrix, _ = simulate(n_attributes, truth, rng, correlation=correlation, pure=pure)
                 learned = searched(responses).matrix
                 is_right = learned.shape[1] == n_attributes
                 rows.append((n_attributes, truth, is_right, matched(learned, qmatrix)[1] if is_right else np.nan))
@@ -89,6 +92,6 @@ if __name__ == "__main__":
     warnings.simplefilter("ignore")
     study = sys.argv[1]
     runs = int(sys.argv[2]) if len(sys.argv) > 2 else 5
-    studies = {"recovery": recovery, "rasch": one_ability, "accuracy": accuracy}
+    studies = {"recovery": recovery, "sparse": partial(recovery, pure=1), "rasch": one_ability, "accuracy": accuracy}
     with parallel(1):
         studies[study](runs) if study in studies else held_out(Path(study), min(runs, 5))
