@@ -228,7 +228,8 @@ def gather_covariates(
     offered = list(dict.fromkeys(name for source in sources if source.survey is None for name in source.table))
     named = used_variables(known, formula, [])
     if not is_independent and (named if formula else offered):
-        survey = _with_defaults(survey, corpus, sources, compared=[*named, *also])
+        terms = named if formula else [name for name in offered if not cluster_candidates([str(name)])]
+        survey = _with_defaults(survey, corpus, sources, terms, compared=[*named, *also])
     not_terms = set(survey.survey_columns) - {survey.cluster_within}
     variables = named if formula else [name for name in offered if name not in not_terms]
     request = Request(
@@ -244,8 +245,13 @@ def gather_covariates(
     return request.covariates_of(corpus)
 
 
-def _with_defaults(survey: Survey, corpus: Corpus, sources: Sequence[Source], compared: Sequence[str]) -> Survey:
-    """Unless a design was named: that which the diagnosis was given, or else schools or classes as clusters."""
+def _with_defaults(
+    survey: Survey, corpus: Corpus, sources: Sequence[Source], terms: Sequence[str], compared: Sequence[str]
+) -> Survey:
+    """Unless a design was named: that which the diagnosis was given, or else schools or classes as clusters.
+
+    A column that is `compared` is no cluster. A few clusters count if each has one value of one of the `terms`.
+    """
     if survey.cluster or survey.replicate_weights:
         return survey
     for given in (source.survey for source in sources if source.survey is not None and not survey.strata):
@@ -256,14 +262,13 @@ def _with_defaults(survey: Survey, corpus: Corpus, sources: Sequence[Source], co
                 return replace(survey, cluster=None, cluster_within=None, cluster_is_default=False)
             note("The errors of effects allow for the sampling design of the diagnosis.")
             return survey
-    names = [*cluster_candidates(map(str, known_columns(corpus, sources))), *filter(None, [survey.strata])]
-    table = join(corpus, sources, [], optional=names).table
-    return survey.with_default_cluster(table[~table.index.duplicated()], compared=[*compared, *_split(table)])
-
-
-def _split(table: pd.DataFrame) -> list[str]:
-    """The columns in which one student has several values."""
-    return [str(name) for name in table if table[name].groupby(level=0).nunique().max() > 1]
+    names = cluster_candidates(map(str, known_columns(corpus, sources)))
+    if not names:
+        return survey
+    observed = [name for name in terms if not any(each.mastery and name in each.table for each in sources)]
+    table = join(corpus, sources, [], optional=[*names, *observed, *filter(None, [survey.strata])]).table
+    table = table.drop(columns=[name for name in names if table[name].groupby(level=0).nunique().max() > 1])
+    return survey.with_default_cluster(table[~table.index.duplicated()], compared=[*compared, *observed])
 
 
 def _attributes_among(variables: Iterable[str], joined: Joined) -> tuple[str, ...]:

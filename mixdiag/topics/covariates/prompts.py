@@ -1,6 +1,5 @@
 """Telling which column beside the texts says what each one answers."""
 
-import re
 from collections.abc import Collection
 
 import numpy as np
@@ -8,10 +7,10 @@ import pandas as pd
 
 from mixdiag.core.privacy import FEWEST_STUDENTS
 from mixdiag.features import Corpus
+from mixdiag.features.borrowing.sources import names_a_prompt
 from mixdiag.features.design.matrices import MAX_LEVELS
 from mixdiag.stats.grouping import summing_matrix
 
-_NAME = re.compile(r"(prompt|question|item|task|assignment|essayset|passage)(id|no|nr|num|number|code|name|title)?")
 _CLEAR = 0.9  # of the way from chance to certainty
 _MOST_DOCUMENTS = 4000
 
@@ -23,7 +22,7 @@ def find_prompt(corpus: Corpus, compared: Collection[str]) -> str | None:
         for name, values in corpus.extras.items()
         if name not in compared and 1 < values.nunique() <= min(MAX_LEVELS, len(values) // 2)
     ]
-    named = (name for name in columns if _NAME.fullmatch(re.sub(r"[\W_]", "", name.casefold())))
+    named = (name for name in columns if names_a_prompt(name))
     return next(named, None) or next((name for name in columns if _follows_from_words(corpus, name)), None)
 
 

@@ -35,6 +35,7 @@ class Source:
     mastery: Mastery | None = None
     is_fitted: bool = False
     survey: Survey | None = None  # of the diagnosis whose other columns these are; they enter only by name
+    responses: np.ndarray | None = None  # that diagnosis's students x items, with -1 for a blank
 
 
 def as_sources(covariates: CovariateSources) -> list[Source]:
@@ -61,7 +62,8 @@ def _is_items_only(name: str, table: pd.DataFrame) -> bool:
 
 def _read(given: CovariateSource) -> list[Source]:
     if isinstance(given, LCDMResult):
-        columns = Source("the diagnosis", given.students.sample.extras, survey=given.model.population)
+        sample = given.students.sample
+        columns = Source("the diagnosis", sample.extras, survey=given.model.population, responses=sample.scores)
         return [*_read(given.mastery), columns]
     if isinstance(given, Result):
         if (held := getattr(given, "mastery", getattr(given, "profiles", None))) is None:

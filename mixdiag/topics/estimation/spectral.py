@@ -59,9 +59,12 @@ def corner_topics(words: WordMap, n_topics: int, n_starts: int, rng: np.random.G
     trust = words.totals / (words.totals + _DOUBT * np.average(words.totals, weights=np.sqrt(words.totals)))
     trust = trust * rng.lognormal(0, _ANCHOR_NOISE, (n_starts, len(trust)))
     corners = points[_anchors(points, trust, n_topics)]
-    shares = np.maximum(np.linalg.pinv(corners).mT @ points.T, 0) + 1e-12
-    tokens = shares * (words.totals / shares.sum(axis=1, keepdims=True))
-    return (1 - _FLOOR) * normalized(tokens + 1e-12) + _FLOOR * normalized(words.totals + 0.5)
+    topics = np.empty((n_starts, n_topics, len(points)), np.float32)
+    for start, own in enumerate(np.linalg.pinv(corners)):
+        shares = np.maximum(own.T @ points.T, 0) + 1e-12
+        tokens = shares * (words.totals / shares.sum(axis=0))
+        topics[start] = (1 - _FLOOR) * normalized(tokens + 1e-12) + _FLOOR * normalized(words.totals + 0.5)
+    return topics
 
 
 def _anchors(points: np.ndarray, trust: np.ndarray, n_anchors: int) -> np.ndarray:

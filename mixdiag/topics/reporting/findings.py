@@ -21,6 +21,7 @@ from mixdiag.topics.reporting.prediction import FEWEST_SCORED, centred_within, c
 if TYPE_CHECKING:
     from mixdiag.features import Borrowing
 
+_SAME_SCORES = 0.98
 _TINY_TOPIC = 50  # words in the whole corpus
 
 
@@ -96,6 +97,11 @@ def fit_cautions(estimation: Estimation) -> list[str]:
             f'The texts answer different prompts ("{prompt}"), so the topics mostly tell prompts apart. Every effect '
             f"holds the prompt fixed. For each prompt's own topics, use {option('prompt', prompt)}."
         )
+    if _is_an_item(estimation):
+        cautions.append(
+            "The texts' score is an item of the diagnosis, so mastery was partly read from these very texts, and its "
+            "effects on them are overstated. Diagnose without that item."
+        )
     if not fit.converged:
         cautions.append(
             f"The topics had not settled after {fit.iterations:,} iterations. Raise {option('max_iterations')}."
@@ -109,6 +115,18 @@ def fit_cautions(estimation: Estimation) -> list[str]:
     if len(tiny := np.flatnonzero(words < _TINY_TOPIC) + 1):
         cautions.append(f"Topic {', '.join(map(str, tiny))}: under {_TINY_TOPIC} words in all. Try fewer topics.")
     return cautions
+
+
+def _is_an_item(estimation: Estimation) -> bool:
+    """Whether nearly every text's score is also its writer's score on one item of the diagnosis."""
+    covariates = estimation.covariates
+    scores = _numbers(estimation.rubric)
+    given = [source.responses for source in covariates.request.sources if source.responses is not None]
+    if scores is None or covariates.mastery is None or len(given) != 1 or not covariates.mastery_is_complete:
+        return False
+    responses = given[0][covariates.mastery_rows]
+    n_both = ((responses >= 0) & ~np.isnan(scores)[:, None]).sum(axis=0)
+    return bool(((responses == scores[:, None]).sum(axis=0) >= _SAME_SCORES * np.maximum(n_both, FEWEST_SCORED)).any())
 
 
 def _score_tables(estimation: Estimation) -> dict[str, pd.DataFrame]:

@@ -65,3 +65,13 @@ def test_an_empty_text_is_listed_once_when_its_id_has_lost_zeros():
     corpus = md.Corpus.from_counts([[1, 1], [0, 0], [2, 1], [1, 2]], ["tree", "mill"], ids=["1", "2", "3", "4"])
     table = pd.DataFrame({"age": [9, 8, 7, 5]}, index=["001", "002", "003", "004"])
     assert gather_covariates(corpus, table).corpus.excluded["id"].tolist() == ["2"]
+
+
+@pytest.mark.parametrize("formula", [None, "arm"])
+def test_a_few_classes_are_clusters_when_each_had_one_treatment(formula):
+    corpus = md.Corpus.from_counts(np.ones((120, 2), int), ["tree", "mill"], ids=range(120))
+    covariates = gather_covariates(
+        corpus, pd.DataFrame({"class": np.arange(120) % 6, "arm": [0, 1] * 60}), formula=formula
+    )
+    assert covariates.request.survey.cluster == "class"
+    assert covariates.prevalence.columns == ["intercept", "arm"]

@@ -185,3 +185,10 @@ def test_the_mirrored_tests_of_two_topics_count_once(sample):
     table = students[[]].assign(noise=np.random.default_rng(1).normal(size=len(students)))
     rows = corrected(md.STM(n_topics=2, starts=1).fit(corpus, table)).loc["noise"]
     assert rows["p_adjusted"].tolist() == pytest.approx([rows["p_value"].iloc[0]] * 2)
+
+
+def test_an_essay_that_is_an_item_of_the_diagnosis_raises_a_caution(sample):
+    _, responses, qmatrix, corpus = sample
+    with pytest.warns(md.MixdiagWarning, match="an item of the diagnosis"):
+        covariates = [md.LCDM(qmatrix).fit(responses), responses[["item_2"]]]
+        md.STM(2, starts=1).fit(corpus, covariates, prevalence="idea", score_column="item_2")

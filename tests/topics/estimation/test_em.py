@@ -90,4 +90,4 @@ def test_the_start_for_25_000_words_takes_little_memory():
     peak = tracemalloc.get_traced_memory()[1]
     tracemalloc.stop()
     assert peak < 100e6
-    assert topics.sum(axis=2) == pytest.approx(1)
+    assert topics.sum(axis=2, dtype=float) == pytest.approx(1)
