@@ -11,6 +11,7 @@ from mixdiag.data import Layout, QMatrix, Responses
 from mixdiag.diagnosis.reporting.facts import exclusion_facts
 from mixdiag.growth import TDCM, TDCMResult
 from pipelines.step import Step, requested
+from pipelines.workflows.discovery import with_search_noted
 from pipelines.workflows.roster import with_roster
 
 
@@ -99,6 +100,7 @@ def fit_growth(
         | requested(replicate_weights=replicate_weights, replicate_method=replicate_method),
         seed=seed,
     )
+    step = with_search_noted(step, result.model.design.qmatrix, [qmatrix, responses])
     panel = students_needed(result.students, "students").panel
     return with_roster(step, panel.columns, classes=classes, groups=[groups])
 
