@@ -109,7 +109,8 @@ class STMTransformer(TransformerMixin, BaseEstimator):
 
 
 def _read(documents: Documents) -> Texts | sparse.csr_array:
-    if sparse.issparse(documents) or (np.ndim(documents) == 2 and np.shape(documents)[1] > 1):
+    shape = getattr(documents, "shape", ())
+    if len(shape) == 2 and shape[1] > 1:
         return sparse.csr_array(documents)
     texts = pd.Series(np.ravel(np.array(documents, object)), dtype="str").fillna("")
     texts.index = pd.RangeIndex(1, len(texts) + 1, name="id").astype("str")

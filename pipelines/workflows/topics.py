@@ -74,7 +74,7 @@ def fit_stm(
         Written answers, or LDA-C counts.
     covariates : paths, tables or a diagnosis, optional
         A file of profiles stands for the diagnosis that wrote it.
-    n_topics, seed, **model_options
+    n_topics, seed
         As in `mixdiag.STM`.
     prevalence, prompt, content, score_column, sources, question, layout
         As in `mixdiag.STM.fit`.
@@ -92,6 +92,8 @@ def fit_stm(
         The words of LDA-C counts, one a line.
     analyzer, min_count, min_students, min_length, min_score
         As in `mixdiag.Corpus.from_texts`.
+    **model_options
+        The other parameters of `mixdiag.STM`.
 
     Returns
     -------
