@@ -39,8 +39,8 @@ FIGURES = {
 }
 # picture: the page of the demo, the window's width and height, and what is done there
 PAGES = {
-    "report": ("report.html", 1280, 745, ""),
-    "class": ("confidential/classes/01a.html", 1180, 920, ""),
+    "report": ("report.html", 1280, 605, ""),
+    "class": ("confidential/classes/01a.html", 1240, 900, ""),
     "student": ("confidential/classes/01a.html", 900, 980, "document.querySelectorAll('#rows a')[1].click()"),
     "item": ("secure/items.html", 1100, 810, "location.hash = '#at-R15'"),
 }

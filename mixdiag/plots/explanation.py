@@ -21,7 +21,7 @@ _QUALITIES = (0.0, 0.2, 0.4, 0.6, 0.8)
 def charts(tables: Tables, facts: Facts) -> Iterator[Chart]:
     items = tables["items"].sort_values("quality", kind="stable")
     text = (
-        "Each dot is an item; the best lie at the lower left. The dashed lines join items of equal quality, "
+        "Each dot is an item; the best lie at the lower left. The numbered lines join items of equal quality, "
         "1 − slip − guess. The weakest items are named where there is room."
     )
     yield Chart("item_quality", "Item quality map", text, _quality_map(items))
@@ -59,18 +59,16 @@ def _quality_map(items: pd.DataFrame) -> Picture:
 
 
 def _line_of_quality(quality: float, right: float, top: float) -> Iterator[Mark]:
-    """With its label where it enters the map, at the left or at the top. A line in a far corner is left out."""
-    errors, label = 1 - quality, [f"quality {quality:g}"]
+    """With its label where it enters the map: at the left in full, and at the top, where lines crowd, as a number."""
+    errors = 1 - quality
     if errors - top > 0.9 * right:
         return
     yield marks.line([0, errors], [errors, 0], GREY, width=1, dashed=True)
-    if errors < 0.95 * top:
-        yield marks.labels(0, errors, label, anchor="start", offset=(4, -8), colour=SOFT)
-    elif errors - top > 0.25 * right:
-        yield marks.labels(errors - top, top, label, anchor="end", offset=(-3, 8), colour=SOFT)
-    else:  # too near the corner: the label stands further along
-        along = 0.12 * min(top, right) + max(errors - top, 0)
-        yield marks.labels(along, errors - along, label, anchor="start", offset=(6, -6), colour=SOFT)
+    if errors < 0.9 * top:
+        yield marks.labels(0, errors, [f"quality {quality:g}"], anchor="start", offset=(4, -8), colour=SOFT)
+    else:
+        x, y = max(errors - top, 0), min(errors, top)
+        yield marks.labels(x, y, [f"{quality:g}"], anchor="start", offset=(14, 2), colour=SOFT)
 
 
 def _effects(effects: pd.DataFrame, terms: list[str]) -> Picture:

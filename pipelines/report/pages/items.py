@@ -92,7 +92,15 @@ def items_page(report: Report, site: Site, *, secure: bool) -> str:
         (view for view in views if view.faults), key=lambda view: (-view.concern[0], view.quality, -view.concern[1])
     )
     chapter = next(part.chapter.title for part in report.parts if part.results is items.step)
-    return render("items", site, "stems" if secure else "items", views=views, flagged=flagged, chapter=chapter)
+    return render(
+        "items",
+        site,
+        "stems" if secure else "items",
+        views=views,
+        flagged=flagged,
+        chapter=chapter,
+        n_uncertain=sum(map(_is_uncertain, items.rows)),
+    )
 
 
 def _by_item(table: pd.DataFrame | None) -> dict[str, list[Row]]:
@@ -190,7 +198,7 @@ class _Items:
     def _weakness(self, row: Row, quality: float) -> Iterator[Fault]:
         if row.get("status") == "set aside":
             yield Fault("Set aside", "Everyone has the same score, so the item tells nothing of skills.", True)
-        if not row["is_weak"] or any(row.get(f"{name}_se", 0) > _ROUGH for name in _TITLES):
+        if not row["is_weak"] or _is_uncertain(row):
             return
         if quality < WEAK_ITEM:
             text = f"{percent(1 - row['slip'])} get it right with its skills, and {percent(row['guess'])} without."
@@ -241,6 +249,11 @@ class _Items:
             labels = [each["option"] for each in options if each["flag"] == flag]
             if labels and not (has_likely_key and flag == "doubtful key"):
                 yield Fault(title, text.format(joined(labels, conjunction="or")), is_serious)
+
+
+def _is_uncertain(row: Row) -> bool:
+    """Whether the data say too little of the item's guessing and slipping to judge it by them."""
+    return row.get("status") == "undetermined" or any(row.get(f"{name}_se", 0) > _ROUGH for name in _TITLES)
 
 
 def _text(value: object) -> str:

@@ -111,7 +111,7 @@ def _notes(roster: Roster) -> Iterator[str]:
         which = (
             f" This holds above all for {names(step.facts['undetermined'])}." if step.facts.get("undetermined") else ""
         )
-        yield f"This test’s items cannot settle every skill, so use these verdicts only as hints.{which}"
+        yield f"This test’s items cannot settle every skill, so verdicts may be missing, and the rest are hints.{which}"
     elif len(accuracy := skills["accuracy"].dropna()):
         yield f"A verdict on a skill is right for about {span(accuracy, percent)} of students."
     if len(rough := skills["attribute"][skills["reliability"] < _RELIABLE]):

@@ -78,3 +78,4 @@ def test_a_wrong_key_shows_with_its_option_on_the_secure_page_alone(study):
 def test_a_small_class_gets_no_advice_from_noise(study):
     files = pipelines.fit_lcdm(study.files()["responses.csv"][:30], study.qmatrix).report_files()
     assert "None of the 30 items" in files["items.html"]
+    assert "The answers are too few" in files["items.html"]

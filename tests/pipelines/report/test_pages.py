@@ -100,6 +100,17 @@ def test_results_read_back_give_the_page_that_fresh_ones_gave(marked):
     assert again.report() == (marked / "report.html").read_text(encoding="utf-8")
 
 
+def test_the_demo_has_pages_for_every_reader_and_no_caution_on_a_side_analysis_at_the_top(cli):
+    cli("demo", "--out", "demo")
+    assert len(_pages(Path("demo"))) == 6
+    assert all(
+        Path("demo", step, "report.html").is_file() and any(Path("demo", step, "figures").iterdir()) for step in _STEPS
+    )
+    first_screen = Path("demo/report.html").read_text(encoding="utf-8").partition("<main")[2].partition("<details>")[0]
+    assert "How do masters write differently?" in first_screen
+    assert 'href="#irt"' not in first_screen
+
+
 def test_markup_shows_as_text(chromium, marked):
     expected = {
         "report.html": ["<b>A & B</b>", marked_up.SKILL, marked_up.TOPIC, *marked_up.ITEMS.values()],
