@@ -10,8 +10,8 @@ from functools import cached_property
 import numpy as np
 
 from mixdiag.core.saving import saved
-from mixdiag.irt.forms import Forms
 from mixdiag.latent.sample import Population, Sample
+from mixdiag.latent.survey_forms import Forms
 
 NARROWEST = 0.1  # a standard deviation, in those of the reference
 _FEWEST_IN_REFERENCE = 50  # a smaller group's chance would blur the whole scale

@@ -13,10 +13,10 @@ from mixdiag.irt.distribution import AbilityModel, Distribution
 from mixdiag.irt.estimation.free_parameters import Parameters
 from mixdiag.irt.estimation.marginal import Estimate
 from mixdiag.irt.estimation.replicates import refit_replicates
-from mixdiag.irt.forms import Forms
 from mixdiag.irt.parameters import Curves, nodes_for
 from mixdiag.irt.uncertainty import parameter_covariance
 from mixdiag.latent.sample import Population, Sample
+from mixdiag.latent.survey_forms import Forms
 
 
 @dataclass(frozen=True, kw_only=True, eq=False)

@@ -12,7 +12,6 @@ from mixdiag.core.arguments import check_choice, check_number
 from mixdiag.core.errors import InputError, listing, option
 from mixdiag.core.privacy import FEWEST_STUDENTS
 from mixdiag.core.progress import note
-from mixdiag.core.saving import saved
 from mixdiag.data.columns.names import fits_pattern
 from mixdiag.stats.survey import Replicates, SurveyDesign
 
@@ -27,7 +26,6 @@ _SCHOOL = re.compile(_AROUND.format("school|sch|schl|campus|psu|cluster"))
 _CLASS = re.compile(_AROUND.format("class|classroom|homeroom|teacher"))
 
 
-@saved("latent.survey")
 @dataclass(frozen=True, kw_only=True, eq=False)
 class Survey:
     """The names of the columns that hold a sampling design.

@@ -90,24 +90,33 @@ class SurveyDesign:
         """A factor for the standard error of a contrast that rests on few of the clusters, and its degrees of freedom.
 
         `loadings` is what one unit of each row's outcome adds to the contrast. A group in 3 of 40 schools has about two
-        degrees of freedom, not 39. The factor is NaN where a single cluster decides, so that no error can be had.
+        degrees of freedom, not 39. The factor is NaN where a single cluster decides a mean, or one side of it.
         """
-        squares = loadings**2 / (loadings @ loadings)
         freedom = self.degrees_of_freedom
-        if self.replicates is not None:
-            return np.nan if (squares @ (self.replicates.factors == 0)).max() > 0.9 else 1.0, freedom
-        if self.clusters is None:
-            return 1.0, freedom
-        between = _SHARED * np.bincount(self.clusters, loadings) ** 2
-        variances = np.bincount(self.clusters, loadings**2) + between
-        effective = variances.sum() ** 2 / (variances @ variances)
-        if effective < _FEWEST_EFFECTIVE:
-            return np.nan, 1.0
-        # A mean uses up one cluster, and a difference between clusters a second.
         is_difference = abs(loadings.sum()) < 0.5 * np.abs(loadings).sum()
-        left = max(effective - 1 - is_difference * between.sum() / variances.sum(), 1.0)
+        sides = [loadings.clip(min=0), loadings.clip(max=0)] if is_difference else [loadings]
+        if any(map(self._rests_on_one_unit, sides)):
+            return np.nan, 1.0
+        if self.replicates is not None or self.clusters is None:
+            return 1.0, freedom
+        effective, between = self._effective_clusters(loadings)
+        # A mean uses up one cluster, and a difference between clusters a second.
+        left = max(effective - 1 - is_difference * between, 1.0)
         factor = np.sqrt(effective / left * (self.n_units - 1) / self.n_units)
         return max(float(factor), 1.0), max(freedom * left / (self.n_units - 1), 1.0)
+
+    def _rests_on_one_unit(self, loadings: np.ndarray) -> bool:
+        """The residuals of such a mean sum to zero in its cluster, so they show nothing of how clusters vary."""
+        if self.replicates is not None:
+            return bool((loadings**2 @ (self.replicates.factors == 0)).max() > 0.9 * (loadings @ loadings))
+        return self.clusters is not None and self._effective_clusters(loadings)[0] < _FEWEST_EFFECTIVE
+
+    def _effective_clusters(self, loadings: np.ndarray) -> tuple[float, float]:
+        """Their number, and the share of a contrast's variance that would lie between clusters."""
+        clusters = np.asarray(self.clusters)
+        between = _SHARED * np.bincount(clusters, loadings) ** 2
+        variances = np.bincount(clusters, loadings**2) + between
+        return variances.sum() ** 2 / (variances @ variances), between.sum() / variances.sum()
 
     def take(self, rows: np.ndarray) -> "SurveyDesign":
         """The design of the `rows` (positions or a mask) alone."""

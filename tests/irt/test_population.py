@@ -4,7 +4,7 @@ import pytest
 from scipy.special import expit, softmax
 
 import mixdiag as md
-from mixdiag.irt.forms import find_forms
+from mixdiag.latent.survey_forms import find_forms
 from tests.irt.simulated_surveys import DIFFICULTIES, GAP, irt_answers, jackknife_weights, schools
 
 pytestmark = [
@@ -206,3 +206,17 @@ def test_a_small_first_group_does_not_set_the_scale(answers):
     assert (fit.mean, fit.sd) == pytest.approx((0, 1))
     assert fit.tables()["groups"]["se"].notna().all()
     assert fit.parameters["difficulty_se"].max() < 0.2
+
+
+def test_a_common_test_routes_with_a_part_left_to_chance_or_links_grades():
+    rng = np.random.default_rng(6)
+    difficulties = np.concatenate([np.linspace(-1, 1, 8), np.linspace(-2, 0, 8), np.linspace(0, 2, 8)])
+    for is_routed in (True, False):
+        upper = rng.random(2000) < 0.5
+        ability = rng.normal(size=2000) + (0 if is_routed else upper - 0.5)
+        scores = pd.DataFrame(rng.binomial(1, expit(ability[:, None] - difficulties))).add_prefix("item_")
+        if is_routed:
+            upper = (scores.iloc[:, :8].sum(axis=1) > 4).to_numpy() ^ (rng.random(2000) < 0.1)
+        fit = md.IRT().fit(scores.mask(np.arange(24) // 8 == np.where(upper, 1, 2)[:, None]))
+        assert (fit.forms is None) == is_routed
+        assert np.sqrt(np.mean((fit.parameters["difficulty"] - difficulties) ** 2)) < 0.12

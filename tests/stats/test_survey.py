@@ -57,3 +57,6 @@ def test_a_contrast_of_whole_clusters_has_their_degrees_of_freedom():
     assert design.adjustment(np.where(clusters < 10, 1.0, -1))[1] == pytest.approx(18, abs=0.05)
     assert design.adjustment(np.resize([1.0, -1], 2000)) == pytest.approx((1, 19))
     assert np.isnan(design.adjustment(1.0 * (clusters == 0))[0])
+    for others in (1, 2, 4):
+        against_one = np.where(clusters == 0, -1, (clusters <= others) / others)
+        assert np.isnan(design.adjustment(against_one)[0])

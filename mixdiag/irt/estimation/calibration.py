@@ -3,7 +3,7 @@
 from dataclasses import replace
 
 import numpy as np
-from scipy.special import chdtrc
+from scipy.special import chdtrc, rel_entr
 
 from mixdiag.core.errors import InputError, listing, option
 from mixdiag.core.progress import note
@@ -12,9 +12,9 @@ from mixdiag.irt.anchors import Anchors
 from mixdiag.irt.distribution import AbilityModel
 from mixdiag.irt.estimation.free_parameters import Parameters
 from mixdiag.irt.estimation.marginal import Estimate, Evidence, climb, fit_marginal
-from mixdiag.irt.forms import Forms, find_forms
 from mixdiag.latent.checks.forms import linked_to_first
 from mixdiag.latent.sample import Population, Sample
+from mixdiag.latent.survey_forms import Forms, find_forms
 
 MAX_PARAMETERS = 4_000  # their information matrix is held whole
 MAX_ROWS = 300_000  # each has its own distribution over the nodes
@@ -74,11 +74,31 @@ def calibrate(
     # the next. Own distributions would add up those errors along the chain of links.
     moved = own.moments(freer.values)[0] - own.moments(values)[0]
     spread = np.sqrt(own.shares @ (moved - own.shares @ moved) ** 2) / own.pooled(freer.values)[1]
-    if spread < _LARGE and statistic < df * np.log(len(scores)):
+    penalty = np.log(len(scores))
+    if spread < _LARGE and statistic < df * penalty:
         note(
             f"The students of the {forms.populations.max() + 1} forms differ little, and share one distribution of "
             f"ability. To give each its own, name a column of forms with {option('groups')}."
         )
         return evidence, estimates, None
+    if _gain_from_routing(scores, weights, forms) > freer.objective - estimates[0].objective - df * penalty / 2:
+        note("The answers to the common items seem to have decided the forms, which therefore share one distribution.")
+        return evidence, estimates, None
     best = climb(by_form, freer.curves, freer.values, tolerance=tolerance, max_iterations=max_iterations)
     return by_form, [replace(best, iterations=freer.iterations + best.iterations)], forms
+
+
+def _gain_from_routing(scores: np.ndarray, weights: np.ndarray, forms: Forms) -> float:
+    """What the forms gain in log-likelihood, less BIC's penalty, by depending on the total of the items in all.
+
+    That is the rival account of why their students differ: a multistage test, in which chance may have a part.
+    """
+    common = forms.items.all(axis=0)
+    if not common.any():
+        return -np.inf
+    totals = np.unique(scores[:, common].clip(0).sum(axis=1, dtype=int), return_inverse=True)[1]
+    counts = np.zeros((totals.max() + 1, forms.populations.max() + 1))
+    np.add.at(counts, (totals, forms.population_of(scores)), weights)
+    independent = np.outer(counts.sum(axis=1), counts.sum(axis=0)) / counts.sum()
+    df = (counts.shape[0] - 1) * (counts.shape[1] - 1)
+    return float(rel_entr(counts, independent).sum() - df * np.log(len(scores)) / 2)

@@ -1,14 +1,19 @@
 """Finding the forms of a test, which are the sets of items that students were meant to take, among scattered blanks."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from itertools import combinations
 
 import numpy as np
+from scipy.special import chdtrc, ndtr, rel_entr
 
+from mixdiag.core.progress import note
 from mixdiag.core.saving import saved
 from mixdiag.latent.checks.forms import distinct_forms
+from mixdiag.latent.sample import Population, Sample
 
 FEWEST_TAKERS = 20
+FORM_COLUMN = "test form"
+_APART = 0.25  # standard deviations of the score on common items; an item's place in a booklet does less
 _MOST_FORMS = 64
 _MOST_EXAMINED = 20_000  # students
 _FOREIGN = 4.0  # an answer to an item that a form lacks speaks against it as much as this many blanks
@@ -70,6 +75,48 @@ def find_forms(scores: np.ndarray) -> Forms | None:
             populations[populations == populations[other]] = populations[one]
     populations = np.unique(populations, return_inverse=True)[1]
     return Forms(items, populations) if populations.any() else None
+
+
+def with_forms_as_groups(sample: Sample, population: Population, items: tuple[str, ...]) -> tuple[Sample, Population]:
+    """Where linked forms were taken by students of different levels, make them the groups of a diagnosis, and say so.
+
+    With one set of class proportions, the items of the stronger students' form would pass for easy ones. A `population`
+    that has groups or covariates is left as it is. It has yet to `learn`, and the `sample` to be `placed`.
+    """
+    if population.predictors or (forms := find_forms(sample.scores)) is None:
+        return sample, population
+    form_of = forms.population_of(sample.scores)
+    given = [forms.items[forms.populations == number].any(axis=0) for number in range(forms.populations.max() + 1)]
+    pairs = [(one, other) for one, other in combinations(range(len(given)), 2) if (given[one] & given[other]).any()]
+
+    def differ(one: int, other: int) -> bool:
+        common = sample.scores[:, given[one] & given[other]].clip(0).sum(axis=1, dtype=int)
+        return _levels_differ(common[form_of == one], common[form_of == other], 0.01 / len(pairs))
+
+    if not any(differ(*pair) for pair in pairs):
+        return sample, population
+    note(f"The students of the {len(given)} forms differ on their common items, so the forms are taken as groups.")
+    extras = sample.extras.assign(**{FORM_COLUMN: np.array(forms.names(items))[form_of]})
+    return replace(sample, extras=extras), replace(population, groups=FORM_COLUMN)
+
+
+def _levels_differ(one: np.ndarray, other: np.ndarray, level: float) -> bool:
+    """Whether these totals differ clearly and by much, and not merely because a cut score decided the form."""
+    gap = abs(one.mean() - other.mean())
+    error = np.sqrt(one.var() / len(one) + other.var() / len(other))
+    if gap - 2 * error <= _APART * np.sqrt((one.var() + other.var()) / 2) or 2 * ndtr(-gap / max(error, 1e-9)) >= level:
+        return False
+    length = max(one.max(), other.max()) + 1
+    counts = np.column_stack([np.bincount(one, minlength=length), np.bincount(other, minlength=length)])
+
+    def departure(rows: np.ndarray) -> float:
+        """G-squared for the same mix of forms at each of these totals."""
+        return float(2 * rel_entr(rows, np.outer(rows.sum(axis=1), rows.sum(axis=0)) / rows.sum()).sum())
+
+    # Under a cut score, with some students sent the other way, the mix jumps once and is flat on both sides.
+    counts = counts[counts.sum(axis=1) >= FEWEST_TAKERS]
+    left = min((departure(counts[:cut]) + departure(counts[cut:]) for cut in range(2, len(counts) - 1)), default=np.inf)
+    return not (np.isfinite(left) and chdtrc(len(counts) - 2, left) > 0.01 and left < 0.02 * departure(counts))
 
 
 def _nearest(given: np.ndarray, items: np.ndarray) -> np.ndarray:
