@@ -71,8 +71,6 @@ def text_options(function: Command) -> Command:
         given |= {name: not options.pop(flag) for name, flag in _SWITCHED_OFF_BY.items()}
         with console(quiet=True):
             analyzer = Analyzer(**given)
-        if options["min_students"] == FEWEST_AUTHORS and (options.get("vocab") or ".ldac" in str(options.get("texts"))):
-            del options["min_students"]  # ready counts take no filter
         return function(analyzer=analyzer, **options)
 
     command: Command = run
