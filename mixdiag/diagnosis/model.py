@@ -37,6 +37,7 @@ from mixdiag.latent.nominal import as_modelled
 from mixdiag.latent.sample import Population, Sample, gather_students
 from mixdiag.latent.steps import Steps
 from mixdiag.latent.survey import NO_CLUSTER
+from mixdiag.latent.survey_forms import with_forms_as_groups
 
 _STARTS_BESIDE_BAYES = 6  # the maximum then serves only the information criteria
 
@@ -183,6 +184,7 @@ class LCDM(Specification):
                 f"There are {len(sample.ids)} students, and a fit needs {FEWEST_STUDENTS} or more: that of fewer would "
                 "give away their answers. Score them with a model that was fitted to more."
             )
+        sample, population = with_forms_as_groups(sample, population, qmatrix.items)
         population = population.learn(sample.extras, formula)
         with single_threaded_blas():
             sample = sample.placed(population)
