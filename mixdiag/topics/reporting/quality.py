@@ -65,7 +65,8 @@ def residual_dispersion(
     """Pearson's statistic over its degrees of freedom: about 1 if the model holds, and more if it misses structure.
 
     It is summed over the documents `rows`. Cells whose expected count is tiny are left out, because their squared
-    residuals are nearly always 0.
+    residuals are nearly always 0. The sum of count / expected is replaced by its mean, the number of cells
+    (Farrington's form): a word that is used once raises its own expected count, which would pull that sum down.
     """
     n_topics, n_words = topic_words.shape
     statistic = 0.0
@@ -76,8 +77,8 @@ def residual_dispersion(
         expected = tokens.astype(np.float32) @ topic_words.astype(np.float32)
         counted = expected > _LEAST_EXPECTED
         means = expected[entries.row, entries.col]
-        seen = (entries.data * (entries.data - 2 * means) / means)[means > _LEAST_EXPECTED]
+        seen = (entries.data * (entries.data - 1 - 2 * means) / means)[means > _LEAST_EXPECTED]
         statistic += seen.sum() + (expected * counted).sum()
         n_cells += int(np.count_nonzero(counted))
     freedom = n_cells - len(rows) * n_topics * (1 + (n_words - 1) / counts.shape[0])
-    return float(statistic / freedom) if freedom > 0 else np.nan
+    return float((statistic + n_cells) / freedom) if freedom > 0 else np.nan

@@ -41,7 +41,7 @@ def test_candidates_that_the_texts_cannot_bear_leave_the_others():
 def test_dispersion_is_near_one_for_the_true_model_and_higher_with_topics_missing():
     search = search_topics(simulated(6, concentration=0.3).counts, [2, 6], np.random.default_rng(0))
     too_few, true = search.table["dispersion"]
-    assert true == pytest.approx(1, abs=0.08)  # the starts fit each essay more closely than the model itself does
+    assert true == pytest.approx(1, abs=0.05)
     assert too_few > true + 0.05
 
 
