@@ -65,7 +65,7 @@ def _line_of_quality(quality: float, right: float, top: float) -> Iterator[Mark]
         return
     yield marks.line([0, errors], [errors, 0], GREY, width=1, dashed=True)
     if errors < 0.9 * top:
-        yield marks.labels(0, errors, [f"quality {quality:g}"], anchor="start", offset=(4, -8), colour=SOFT)
+        yield marks.labels(0, errors, [f"{quality:g} quality"], anchor="start", offset=(4, -8), colour=SOFT)
     else:
         x, y = max(errors - top, 0), min(errors, top)
         yield marks.labels(x, y, [f"{quality:g}"], anchor="start", offset=(14, 2), colour=SOFT)
