@@ -57,6 +57,13 @@ def test_a_diagnosis_of_the_same_students_is_corrected(study):
     assert f"{corrected[0]:.3f}" in step.text
 
 
+def test_a_comparison_charges_the_diagnostic_models_for_the_search(study):
+    files = study / "responses.csv", study / "learned-q/qmatrix.csv"
+    models = pipelines.compare_models(*files, models="dina,rasch", starts=1).tables["models"]
+    added = models["aic"] + 2 * models["log_likelihood"] - 2 * models["n_parameters"]
+    assert list(added) == pytest.approx([2 * mixdiag.load(study / "learned-q").facts()["search_gain"], 0], abs=1e-6)
+
+
 def test_a_renamed_and_edited_copy_is_still_known(study):
     copy = pd.read_csv(study / "learned-q/qmatrix.csv", index_col="item").iloc[::-1, ::-1].set_axis(list("abc"), axis=1)
     copy.iloc[0] = 1
