@@ -11,7 +11,7 @@ import pandas as pd
 from mixdiag.core.errors import InputError, listing, option
 from mixdiag.core.inputs import TableSource
 from mixdiag.data import Layout, QMatrix, match_names
-from mixdiag.features.items.stem_extractor import _stem_column, as_item_table
+from mixdiag.features.items.stem_extractor import as_item_table, find_stem_column
 from mixdiag.features.text.analyzer import Analyzer
 
 _LABEL_WORDS = 3
@@ -43,7 +43,7 @@ class Stems:
 
         table = as_item_table(source, layout)
         name = table.attrs.get("source", "The table of items")
-        if (column := _stem_column(table, layout)) is None:
+        if (column := find_stem_column(table, layout)) is None:
             raise InputError(f'{name} has no stems. Call their column "stem", or name it with {option("text")}.')
         rows = match_names(items, list(table.index))
         spellings = {table.index[row]: item for item, row in zip(items, rows, strict=True) if row is not None}

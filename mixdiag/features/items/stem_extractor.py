@@ -47,7 +47,7 @@ class FeatureExtractor:
         frequencies: dict[str, float] | None,
     ) -> tuple["FeatureExtractor", pd.DataFrame, dict[str, str]]:
         """The extractor for `table`, its items x features values, and why each unusable column is not a feature."""
-        stem_column = _stem_column(table, layout)
+        stem_column = find_stem_column(table, layout)
         options = OptionColumns.find(table)
         others = sorted(set(table.columns) - {stem_column, options.key, *options.options})
         unused = {name: why for name in others if (why := _why_unusable(table[name]))}
@@ -85,7 +85,7 @@ class FeatureExtractor:
             raise InputError(f"{_source(table)} lacks the column {listing(missing)}, which the model uses. Add it.")
         parts = [self._given(table, needed)]
         if measures := [name for name in columns if self.families[name] != "given"]:
-            if (stem_column := _stem_column(table, layout, self.stem_column)) is None:
+            if (stem_column := find_stem_column(table, layout, self.stem_column)) is None:
                 raise InputError(f'{_source(table)} has no stems. Put them in a column called "{self.stem_column}".')
             measured = pd.concat(self._measured(table, stem_column).values(), axis=1)
             if missing := [name for name in measures if name not in measured.columns]:
@@ -151,7 +151,7 @@ def _source(table: pd.DataFrame) -> str:
     return table.attrs.get("source", "the table of items")
 
 
-def _stem_column(table: pd.DataFrame, layout: Layout | None, usual: str | None = None) -> str | None:
+def find_stem_column(table: pd.DataFrame, layout: Layout | None, usual: str | None = None) -> str | None:
     names = {name.lower(): name for name in table.columns}
     if layout is not None and layout.text is not None:
         if layout.text.lower() not in names:
