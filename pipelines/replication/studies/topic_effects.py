@@ -120,7 +120,8 @@ def run(name: str, rng: np.random.Generator) -> pd.DataFrame:
     used = np.flatnonzero(essays.counts.sum(axis=0))
     corpus = Corpus.from_counts(essays.counts[:, used], [f"word{v}" for v in used], ids=writers)
     with warnings.catch_warnings(action="ignore", category=MixdiagWarning):
-        covariates = [LCDM(qmatrix).fit(responses), students[["background", "school"]]]
+        diagnosis = LCDM(qmatrix).fit(responses.rename_axis("id"))
+        covariates = [diagnosis, students[["background", "school"]].rename_axis("id")]
         cluster = "school" if condition.clustered else "none"
         topics = STM(n_topics=_N_TOPICS, resamples=0).fit(
             corpus, covariates, prevalence=condition.formula, cluster=cluster
