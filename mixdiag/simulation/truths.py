@@ -90,7 +90,8 @@ class DiagnosticTruth:
     def assess(self, n_students: int, rng: np.random.Generator) -> dict[str, float]:
         """Draw, fit, and compare with the truth. A mastery that the fit leaves open counts as wrong."""
         responses, mastery = self.draw(n_students, rng)
-        fit = self.specification.fit(responses, seed=int(rng.integers(2**31)))
+        # The Bayesian fit pools items, and would be flattered by simulated ones, which are all alike.
+        fit = replace(self.specification, method="ml").fit(responses, seed=int(rng.integers(2**31)))
         right = (
             fit.profiles[mastery.columns].reindex(mastery.index).to_numpy(float, na_value=np.nan) == mastery.to_numpy()
         )
