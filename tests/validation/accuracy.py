@@ -6,18 +6,19 @@ held-out answers of real classes.
 
 import sys
 import warnings
+from itertools import product
 from pathlib import Path
 
 import numpy as np
 import pandas as pd
-from scipy.special import softmax
+from scipy.special import ndtr, ndtri, softmax
 
 import mixdiag as md
 
 ROWS = [[1, 0, 0], [0, 1, 0], [0, 0, 1]] * 4 + [[1, 1, 0], [1, 0, 1], [0, 1, 1]]
 QMATRIX = pd.DataFrame(ROWS, [f"q{j:02}" for j in range(len(ROWS))], ["a", "b", "c"])
 PATTERNS = np.array([[c >> 2 & 1, c >> 1 & 1, c & 1] for c in range(8)])
-PROPORTIONS = [np.full(8, 1 / 8), np.array([3, 1, 1, 1, 1, 1, 1, 3]) / 12]  # unrelated, and correlated .5
+CORRELATIONS = [0, 0.5]  # tetrachoric, of the attributes
 
 # The ranges of guess and of slip. The prior is centred on .32 for both.
 ITEMS = {
@@ -29,6 +30,7 @@ ITEMS = {
     "uneven": ((0.02, 0.5), (0.02, 0.5)),
 }
 RUNS = {20: 60, 30: 50, 100: 14, 300: 6}
+EXTREME_RUNS = {30: 20, 100: 8}  # with mastery rates of .9 and .1
 MODELS = {
     **{name: {"model": name} for name in ("lcdm", "dina", "dino", "crum", "rrum", "nida")},
     **{name: {"structure": name} for name in ("independent", "higher-order")},
@@ -41,7 +43,13 @@ MODELS = {
 }
 
 
-def one_class(n_students, items, truth, run, **options):
+def class_proportions(rate, correlation):
+    abilities, weights = np.polynomial.hermite_e.hermegauss(41)
+    chances = ndtr((ndtri(rate) + np.sqrt(correlation) * abilities) / np.sqrt(1 - correlation))[:, None, None]
+    return weights @ np.where(PATTERNS, chances, 1 - chances).prod(axis=2) / weights.sum()
+
+
+def one_class(n_students, items, truth, run, rate=0.5, **options):
     """Sums over the verdicts of one simulated class.
 
     The posterior under the true parameters stands in for the true mastery: the same expectation, with less noise.
@@ -50,7 +58,7 @@ def one_class(n_students, items, truth, run, **options):
     guess, slip = (rng.uniform(*limits, (len(ROWS), 1)) for limits in ITEMS[items])
     share = QMATRIX.to_numpy() @ PATTERNS.T / QMATRIX.to_numpy().sum(axis=1, keepdims=True)
     success = guess + (1 - slip - guess) * (share == 1 if truth == "dina" else share)
-    proportions = PROPORTIONS[run % 2]
+    proportions = class_proportions(rate, CORRELATIONS[run % 2])
     scores = rng.binomial(1, success.T[rng.choice(8, n_students, p=proportions)])
     true = softmax(scores @ np.log(success) + (1 - scores) @ np.log(1 - success) + np.log(proportions), 1) @ PATTERNS
 
@@ -65,6 +73,8 @@ def one_class(n_students, items, truth, run, **options):
         "brier": (true * (1 - found) ** 2 + (1 - true) * found**2).mean(),
         "sure": is_sure.mean(),
         "sure and wrong": (is_sure * (1 - right)).mean(),
+        "rate": fit.attributes["mastery_rate"].mean(),
+        "covered": ((fit.attributes["lower"] < rate) & (rate < fit.attributes["upper"])).mean(),
     }
 
 
@@ -72,7 +82,7 @@ def condition(n_students, items, truth, runs, **options):
     table = pd.DataFrame(one_class(n_students, items, truth, run, **options) for run in range(runs))
     gap, means = table["claimed"] - table["real"], table.mean()
     wrong = means["sure and wrong"] / max(means["sure"], 1e-300)
-    return {**means[:"sure"], "wrong if sure": wrong, "gap": gap.mean(), "se": gap.sem()}
+    return {**means[:"sure"], "wrong if sure": wrong, "gap": gap.mean(), "se": gap.sem(), **means["rate":]}
 
 
 def other_model(name, run, n_students=30):
@@ -135,6 +145,10 @@ if __name__ == "__main__":
         cases = [(name, method) for name in ("ecpe", "probability") for method in ("ml", "auto")]
         rows = {(name, method): real_classes(Path(sys.argv[1], name), method=method).mean() for name, method in cases}
     else:
-        cases = [(items, n, truth) for items in ITEMS for n in RUNS for truth in ("dina", "additive")]
-        rows = {(items, n, truth): condition(n, items, truth, RUNS[n], starts=1) for items, n, truth in cases}
+        truths = ("dina", "additive")
+        cases = [*product([0.5], ITEMS, RUNS, truths), *product([0.9, 0.1], ["strong", "weak"], EXTREME_RUNS, truths)]
+        rows = {}
+        for rate, items, n, truth in cases:
+            runs = RUNS[n] if rate == 0.5 else EXTREME_RUNS[n]
+            rows[rate, items, n, truth] = condition(n, items, truth, runs, rate=rate, starts=1)
     print(pd.DataFrame(rows).T.round(3).to_string())

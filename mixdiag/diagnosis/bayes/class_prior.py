@@ -3,13 +3,16 @@
 The parameters of a parametric structure are normal. Saturated proportions are Dirichlet, with one imaginary student for
 each class. Those students are not spread evenly, which would take the attributes for unrelated and half mastered, but
 by a log-linear model with a coefficient for each attribute and one for their association.
+
+In some samples, as before or after teaching, all attributes are rare or all are common. So each prior is a mixture of
+two normal distributions, the second of which adds one wide shift to the log odds of all attributes.
 """
 
 from abc import ABC, abstractmethod
 
 import numpy as np
 from scipy.linalg import block_diag
-from scipy.special import digamma, gammaln
+from scipy.special import digamma, expit, gammaln, logit
 
 from mixdiag.diagnosis.estimation.structures import (
     HigherOrder,
@@ -25,6 +28,9 @@ _ASSOCIATION_SD = 0.55
 _ATTRIBUTE_SD = 0.7  # of an attribute's log odds given the others
 _EFFECT_SD = 1.0  # of what a group, or a covariate's standard deviation, adds to that
 _RATE_SD = 1.1  # of an attribute's log odds alone
+_SHIFTED_SHARE = 0.3  # of samples
+_SHIFT_SD = 1.7
+_INTERCEPT_SCALE = 1.5  # a higher-order intercept over the attribute's log odds alone
 _SLOPE = 1.5  # of an attribute on a higher-order ability
 _SLOPE_SD = 1.0
 _BEST_ACCEPTANCE = 0.6
@@ -32,13 +38,20 @@ _TINY = 1e-300
 
 
 class ClassPrior(ABC):
-    """Normal parameters that set the class proportions, or their mean. One instance is the state of one chain."""
+    """Parameters that set the class proportions, or their mean. One instance is the state of one chain.
+
+    `shift` is how far each parameter moves when the log odds of all attributes rise by 1.
+    """
 
     urn: float  # as `sweep` takes it
 
-    def __init__(self, mean: np.ndarray, covariance: np.ndarray) -> None:
+    def __init__(self, mean: np.ndarray, covariance: np.ndarray, shift: np.ndarray) -> None:
         self.mean = mean
         self.precision = np.linalg.inv(covariance)
+        # The shifted part has the precision `precision - outer(_loosening, _loosening)`, by Sherman and Morrison.
+        widening = 1 + _SHIFT_SD**2 * shift @ self.precision @ shift
+        self._loosening = _SHIFT_SD * self.precision @ shift / np.sqrt(widening)
+        self._shifted_at_mean = logit(_SHIFTED_SHARE) - np.log(widening) / 2  # the log odds of that part
         self.values = mean
         self.odds = self._odds(mean)
         self._root = np.eye(len(mean))
@@ -62,7 +75,8 @@ class ClassPrior(ABC):
 
     def rescale(self, sizes: np.ndarray) -> None:
         """Fit the proposals to the curvature at the present parameters. Only the warm-up may."""
-        self._root = np.linalg.inv(np.linalg.cholesky(self._information(sizes) + self.precision)).T
+        precision = self.precision - np.outer(self._loosening, self._loosening)
+        self._root = np.linalg.inv(np.linalg.cholesky(self._information(sizes) + precision)).T
 
     def update(self, members: np.ndarray, rng: np.random.Generator, adaptation: float) -> None:
         """A Metropolis-adjusted Langevin step, given the summed weights of the students by row and class."""
@@ -85,7 +99,10 @@ class ClassPrior(ABC):
         """The log posterior, and its gradient on the scale of the proposals."""
         likelihood, gradient = self._likelihood(values, odds, members)
         pull = self.precision @ (self.mean - values)
-        return likelihood + pull @ (values - self.mean) / 2, (gradient + pull) @ self._root
+        distance = self._loosening @ (values - self.mean)
+        shifted = self._shifted_at_mean + distance**2 / 2
+        prior = pull @ (values - self.mean) / 2 + np.logaddexp(0, shifted)
+        return likelihood + prior, (gradient + pull + expit(shifted) * distance * self._loosening) @ self._root
 
 
 class _Dirichlet(ClassPrior):
@@ -95,7 +112,8 @@ class _Dirichlet(ClassPrior):
         self.features, mean, covariance = _log_linear(patterns)
         own = np.diag(np.append(np.full(patterns.shape[1], _EFFECT_SD**2 / 2 * (n_groups > 1)), 0) + 1e-2)
         covariance = np.kron(np.ones((n_groups, n_groups)), covariance) + np.kron(np.eye(n_groups), own)
-        super().__init__(np.tile(mean, n_groups), covariance)
+        shift = np.append(np.ones(patterns.shape[1]), 0)
+        super().__init__(np.tile(mean, n_groups), covariance, np.tile(shift, n_groups))
 
     def _odds(self, values: np.ndarray) -> np.ndarray:
         return len(self.features) * softmax(values.reshape(-1, self.features.shape[1]) @ self.features.T) + 1e-12
@@ -124,9 +142,9 @@ class _Dirichlet(ClassPrior):
 class _Normal(ClassPrior):
     urn = 0.0
 
-    def __init__(self, structure: Parametric, mean: np.ndarray, covariance: np.ndarray) -> None:
+    def __init__(self, structure: Parametric, mean: np.ndarray, covariance: np.ndarray, shift: np.ndarray) -> None:
         self.structure = structure
-        super().__init__(mean, covariance)
+        super().__init__(mean, covariance, shift)
 
     def _odds(self, values: np.ndarray) -> np.ndarray:
         return self.structure.proportions(values) + _TINY
@@ -158,16 +176,18 @@ def class_prior(structure: Structure, patterns: np.ndarray) -> ClassPrior:
     n_columns, n_attributes = structure.design.shape[1], patterns.shape[1]
     if isinstance(structure, HigherOrder):
         mean = np.tile(np.repeat([_SLOPE, 0], n_attributes), n_columns)
-        variances = np.tile(np.repeat([_SLOPE_SD, 1.5 * _RATE_SD], n_attributes), n_columns) ** 2
-        return _Normal(HigherOrder(patterns, structure.design), mean, np.diag(variances))
+        variances = np.tile(np.repeat([_SLOPE_SD, _INTERCEPT_SCALE * _RATE_SD], n_attributes), n_columns) ** 2
+        shift = np.tile(np.repeat([0, _INTERCEPT_SCALE], n_attributes), n_columns)
+        return _Normal(HigherOrder(patterns, structure.design), mean, np.diag(variances), shift)
     if not isinstance(structure, LogLinear):
         return _Dirichlet(patterns, n_columns)
     own = LogLinear(patterns, structure.design, associated=structure.associated)
+    shift = own.start(np.ones(n_attributes))
     if not own.associated:
-        return _Normal(own, np.zeros(own.n_parameters), _RATE_SD**2 * np.eye(own.n_parameters))
+        return _Normal(own, np.zeros(own.n_parameters), _RATE_SD**2 * np.eye(own.n_parameters), shift)
     features, mean, covariance = _log_linear(patterns)
     features = features[1:]
     of_classes = features @ covariance @ features.T + (np.eye(len(features)) + 1) / 2  # each class may depart from it
     n_slopes = own.n_parameters - own.n_intercepts
     covariance = block_diag(of_classes, _EFFECT_SD**2 * np.eye(n_slopes))
-    return _Normal(own, np.append(features @ mean, np.zeros(n_slopes)), covariance)
+    return _Normal(own, np.append(features @ mean, np.zeros(n_slopes)), covariance, shift)

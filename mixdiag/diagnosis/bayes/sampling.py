@@ -5,7 +5,7 @@ do not depend on the order of the rows and columns of any input.
 """
 
 from contextlib import nullcontext
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from typing import NamedTuple
 
 import numpy as np
@@ -22,12 +22,12 @@ from mixdiag.diagnosis.profiles import class_numbers
 from mixdiag.latent.sample import Sample
 
 _CHAINS = 2
-_DRAWS = (32, 200)  # the fewest and the most, of all chains together
+_MOST_CHAINS = 16  # if those disagree. More chains settle verdicts better than longer ones
+_DRAWS = (32, 200)  # the fewest and the most, of the first chains together. With more chains, about twice as many
 _DRAWN_CELLS = 2**25  # draws x students x classes
 _SWEEPS = (400, 1000)  # kept, in each chain
 _SWEPT_ANSWERS = 6 * 10**7  # sweeps x the answers that a sweep reads, in each chain
-_LENGTHS = (1, 8)  # times those sweeps; a small problem gets the second if the first has not mixed
-_STRETCHES = 4  # into which each chain is cut, to see whether it has
+_STRETCHES = 8  # into which the draws of all chains are cut, to see whether they have mixed
 _DRIFT = 0.02  # the standard deviation of a mastery rate between stretches, below which it moves few verdicts
 _DRIFTING_SHARE = 0.4  # of its variance
 _WARM_UP = 0.3  # of the length that is kept
@@ -127,12 +127,12 @@ def sample_posterior(
         seed=seed,
     )
     shares = problem.sizes / problem.sizes.sum()
-    is_small = len(students.steps) * max(_SWEEPS) <= _SWEPT_ANSWERS
-    for length in _LENGTHS if is_small else _LENGTHS[:1]:
-        longer = replace(sampler, schedule=sampler.schedule._replace(updates=length * sampler.schedule.updates))
+    chains: list[tuple[np.ndarray, np.ndarray]] = []
+    for n_chains in sorted({_CHAINS, _affordable_chains(students)}):
         with nullcontext() if len(students.steps) > _THREADS_PAY else parallel(1):
-            chains = list(map_tasks(longer.run, range(_CHAINS), label="LCDM chains"))
-        success, logits = map(np.concatenate, zip(*chains, strict=True))
+            chains += map_tasks(sampler.run, range(len(chains), n_chains), label="LCDM chains")
+        thinning = max(n_chains // (2 * _CHAINS), 1)
+        success, logits = (np.concatenate(part)[::thinning].copy() for part in zip(*chains, strict=True))
         proportions = np.array([shares @ softmax(problem.structure.design @ draw) for draw in logits])
         if has_mixed := _has_mixed(proportions @ patterns):
             break
@@ -148,9 +148,15 @@ def sample_posterior(
     )
 
 
+def _affordable_chains(students: Students) -> int:
+    """How many chains to run if the first disagree: fewer where even the shortest reads more than its share."""
+    affordable = _MOST_CHAINS * _SWEPT_ANSWERS // (min(_SWEEPS) * len(students.steps))
+    return int(np.clip(affordable, _CHAINS, _MOST_CHAINS))
+
+
 def _has_mixed(rates: np.ndarray) -> bool:
     """Whether no mastery rate (draws x attributes) differs much between long stretches of the chains."""
-    between = np.var([stretch.mean(axis=0) for stretch in np.array_split(rates, _CHAINS * _STRETCHES)], axis=0)
+    between = np.var([stretch.mean(axis=0) for stretch in np.array_split(rates, _STRETCHES)], axis=0)
     return not ((between > _DRIFT**2) & (between > _DRIFTING_SHARE * rates.var(axis=0))).any()
 
 

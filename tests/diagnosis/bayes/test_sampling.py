@@ -1,3 +1,5 @@
+from dataclasses import replace
+
 import numpy as np
 import pandas as pd
 import pytest
@@ -19,11 +21,12 @@ def test_the_posterior_is_the_prior_weighted_by_the_likelihood(structure, monkey
     level, level_spread, gain, gain_spread, _ = (c + s * rng.standard_t(df, (n, 1)) for c, s, df in item_prior._SHARED)
     levels = level + level_spread * rng.standard_t(4, (n, 3))
     gains = np.abs(gain * (1 + gain_spread * rng.standard_t(4, (n, 3))))
+    shift = rng.normal(0, class_prior._SHIFT_SD, n) * (rng.random(n) < class_prior._SHIFTED_SHARE)
     if structure == "saturated":
-        mean = expit(rng.normal(0, np.hypot(class_prior._ATTRIBUTE_SD, 0.1), n))
+        mean = expit(shift + rng.normal(0, np.hypot(class_prior._ATTRIBUTE_SD, 0.1), n))
         rate = rng.beta(2 * mean, 2 * (1 - mean))
     else:
-        rate = expit(rng.normal(0, class_prior._RATE_SD, n))
+        rate = expit(shift + rng.normal(0, class_prior._RATE_SD, n))
     low, high = expit(levels - gains / 2).clip(1e-9, 1 - 1e-9), expit(levels + gains / 2).clip(1e-9, 1 - 1e-9)
     others, masters = (
         share[:, None] * np.exp(np.log(p) @ scores.T + np.log1p(-p) @ (1 - scores.T))
@@ -70,14 +73,23 @@ def test_the_order_of_students_items_and_attributes_changes_no_draw():
     np.testing.assert_allclose(other.profiles[CHANCES].iloc[::-1], usual.profiles[CHANCES], atol=1e-9)
 
 
-def test_chains_that_disagree_are_run_longer_and_then_reported(monkeypatch):
+def test_chains_that_disagree_are_joined_by_more_and_then_reported(monkeypatch):
     noise = np.random.default_rng(0).normal(0.5, 0.05, (200, 3))
     assert sampling._has_mixed(noise)
     assert not sampling._has_mixed(noise + np.repeat([0, 0.1], 100)[:, None])
     tried = []
     monkeypatch.setattr(sampling, "_has_mixed", lambda rates: bool(tried.append(rates)))
     assert "did not agree" in " ".join(md.LCDM(QMATRIX, starts=1).fit(responses(15)).facts()["cautions"])
-    assert len(tried) == 2
+    assert [len(rates) for rates in tried] == [200, 400]
+    assert len(np.unique(tried[1], axis=0)) == 400
+
+
+def test_the_seed_changes_few_verdicts_where_two_chains_disagree(data):
+    folder = data / "pisa2000"
+    fit = md.LCDM(folder / "qmatrix.csv", starts=1).fit(folder / "responses.csv", weights="W_FSTUWT", groups="female")
+    first, second = (replace(fit, seed=seed).profiles.filter(like="p_A").to_numpy() for seed in (0, 1))
+    assert np.abs(first - second).mean() < 0.025  # two chains alone give about .05
+    assert ((first > 0.5) != (second > 0.5)).mean() < 0.03
 
 
 def test_fixed_items_stay_as_they_are_given():
