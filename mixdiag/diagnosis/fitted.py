@@ -1,6 +1,6 @@
 """The estimates of a diagnostic model with its students: what the tables, checks and cautions are worked out from."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, fields, replace
 from functools import cached_property
 from typing import cast
 
@@ -12,8 +12,9 @@ from mixdiag.core.saving import confidential
 from mixdiag.diagnosis.bayes.estimates import PosteriorInference
 from mixdiag.diagnosis.bayes.sampling import sample_posterior
 from mixdiag.diagnosis.classification import Classification
-from mixdiag.diagnosis.estimation.assembly import assemble
+from mixdiag.diagnosis.estimation.assembly import assemble, carried_over, class_model, polished
 from mixdiag.diagnosis.estimation.em import Problem
+from mixdiag.diagnosis.estimation.starts import search
 from mixdiag.diagnosis.parameters import ClassModel, Draws
 from mixdiag.diagnosis.specification import Specification
 from mixdiag.diagnosis.uncertainty.derivatives import Derivatives
@@ -21,6 +22,8 @@ from mixdiag.diagnosis.uncertainty.identifiability import NOT_IDENTIFIED, Identi
 from mixdiag.diagnosis.uncertainty.inference import Inference
 from mixdiag.latent.likelihood import SAME_MAXIMUM
 from mixdiag.latent.sample import Sample
+
+_PER_PARAMETER_FOR_REGRESSION = 8  # students
 
 
 @dataclass(frozen=True, kw_only=True, eq=False, repr=False)
@@ -64,6 +67,35 @@ class LCDMFit:
                 seed=self.seed,
                 share=self.averaged,
             )
+
+    def for_regression(self) -> "LCDMFit":
+        """The fit on which an outcome is regressed: by default that at the maximum, if there are enough students.
+
+        The prior draws items towards the middle. That helps one student's verdict, but a regression makes up for the
+        items' seeming weakness with too large an effect.
+        """
+        is_ample = self.students_per_parameter >= _PER_PARAMETER_FOR_REGRESSION
+        if not (self.averaged and self.specification.method == "auto" and is_ample):
+            return self
+        own = {field.name: getattr(self, field.name) for field in fields(LCDMFit)} | {"method": "ml", "averaged": 0.0}
+        if self.method == "bayes":
+            model, problem = self.model, self.problem
+            with single_threaded_blas():
+                found = search(
+                    problem,
+                    model.qmatrix,
+                    model.steps,
+                    starts=1,
+                    seed=self.seed,
+                    tolerance=self.specification.tolerance,
+                    max_iterations=self.specification.max_iterations,
+                    earlier=[carried_over(problem, model)],
+                )
+                estimates, twins, _ = polished(problem, found.best)
+            sample = self.students.sample
+            fitted = class_model(model.qmatrix, model.steps, problem, estimates, twins, sample, model.population)
+            own |= {"estimates": estimates, "model": replace(fitted, pooled=model.pooled)}
+        return LCDMFit(**own)
 
     @cached_property
     def arbitrary(self) -> tuple[str, ...]:

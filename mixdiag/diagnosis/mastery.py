@@ -22,8 +22,8 @@ class Mastery:
     posterior : ndarray, (students, classes)
         Each student's class probabilities, as in `posterior.csv`.
     log_likelihoods : ndarray, (students, classes)
-        log P(responses | class) without the prior, up to a constant for each student. Where probabilities are averaged
-        over the uncertainty of the parameters, these carry that uncertainty too.
+        log P(responses | class) without the prior, up to a constant for each student. With few students for each
+        parameter, they are averaged over the parameters' uncertainty.
     class_proportions : ndarray, (classes,)
         In the whole population.
     scores : ndarray, (students,)

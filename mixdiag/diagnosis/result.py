@@ -139,7 +139,8 @@ class LCDMResult(LCDMFit, Result):
         sample = self.students.sample
         most = credit(self.model.steps.highest, self.model.qmatrix).clip(1)
         possible = np.einsum("ij,j->i", sample.scores >= 0, most, dtype=np.int32)
-        log_likelihoods, proportions = self.students.likelihoods_and_prior()
+        fit = self.for_regression()
+        log_likelihoods, proportions = fit.students.likelihoods_and_prior()
         return Mastery(
             attributes=self.model.qmatrix.attributes,
             patterns=self.model.patterns,
@@ -150,7 +151,7 @@ class LCDMResult(LCDMFit, Result):
             scores=credit(sample.scores, self.model.qmatrix).clip(0).sum(axis=1) / possible,
             weights=sample.student_weights(),
             undetermined=self.undetermined,
-            item_influence=self.inference.item_influence,
+            item_influence=fit.inference.item_influence,
         )
 
     def classification(

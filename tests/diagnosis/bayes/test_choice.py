@@ -56,3 +56,14 @@ def test_schools_widen_the_errors_of_a_bayesian_fit():
     clustered = md.LCDM(QMATRIX, starts=1).fit(scores.assign(school=by_score))
     assert clustered.method == "bayes"
     assert (clustered.attributes["se"] > 1.8 * alone.attributes["se"]).all()
+
+
+@pytest.mark.parametrize(("n_students", "method"), [(450, "bayes"), (700, "ml")])
+def test_effects_rest_on_the_maximum_when_there_are_students_enough(n_students, method):
+    rng = np.random.default_rng(0)
+    needs = pd.DataFrame(np.tile(np.eye(2, dtype=int), (5, 1)), [f"q{j}" for j in range(10)], ["a", "b"])
+    able = (rng.random((n_students, 2)) < 0.5) @ needs.to_numpy().T
+    scores = pd.DataFrame(rng.binomial(1, np.where(able, 0.8, 0.25)), columns=needs.index)
+    default, at_maximum = (md.LCDM(needs, method=name).fit(scores) for name in ("auto", "ml"))
+    assert (default.method, default.averaged > 0) == (method, True)
+    assert default.mastery.log_likelihoods == pytest.approx(at_maximum.mastery.log_likelihoods, abs=0.02)
