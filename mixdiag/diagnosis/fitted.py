@@ -77,7 +77,8 @@ class LCDMFit:
         is_ample = self.students_per_parameter >= _PER_PARAMETER_FOR_REGRESSION
         if not (self.averaged and self.specification.method == "auto" and is_ample):
             return self
-        own = {field.name: getattr(self, field.name) for field in fields(LCDMFit)} | {"method": "ml", "averaged": 0.0}
+        own = {field.name: getattr(self, field.name) for field in fields(LCDMFit)}
+        fit = replace(LCDMFit(**own), method="ml", averaged=0.0)
         if self.method == "bayes":
             model, problem = self.model, self.problem
             with single_threaded_blas():
@@ -94,8 +95,8 @@ class LCDMFit:
                 estimates, twins, _ = polished(problem, found.best)
             sample = self.students.sample
             fitted = class_model(model.qmatrix, model.steps, problem, estimates, twins, sample, model.population)
-            own |= {"estimates": estimates, "model": replace(fitted, pooled=model.pooled)}
-        return LCDMFit(**own)
+            fit = replace(fit, estimates=estimates, model=replace(fitted, pooled=model.pooled))
+        return fit
 
     @cached_property
     def arbitrary(self) -> tuple[str, ...]:

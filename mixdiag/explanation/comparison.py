@@ -47,13 +47,13 @@ class ModelComparison:
         return "Models:\n" + self._fit_table()[columns].to_string(index=False, float_format="{:.2f}".format)
 
     def _fit_table(self) -> pd.DataFrame:
-        best = max(self.models.values(), key=lambda model: model.statistics["elpd_loo"])
+        best = max(self.models.values(), key=lambda model: students_needed(model.student_elpd, "comparison").sum())
         rows = []
         for name, model in self.models.items():
             differences = students_needed(model.student_elpd, "comparison") - best.student_elpd
             rows.append(
                 {"model": name, "explained": " and ".join(model.explained) or "none", "residual": model.residual}
-                | {key: model.statistics[key] for key in _OF_EACH_MODEL}
+                | {key: model.statistics.get(key) for key in _OF_EACH_MODEL}
                 | {
                     "elpd_difference": differences.sum(),
                     "elpd_difference_se": differences.std() * len(differences) ** 0.5,

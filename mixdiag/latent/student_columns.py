@@ -53,7 +53,7 @@ class StudentTables:
             given = pd.Series(given)
         if isinstance(given, pd.Series):
             return self.add(given.to_frame(role if given.name is None else str(given.name)))[0]
-        if np.shape(given) != self.responses.ids.shape or len(self.responses.excluded):
+        if np.asarray(given, object).shape != self.responses.ids.shape or len(self.responses.excluded):
             raise InputError(
                 f"The {role} must be a column's name, or a Series indexed by id. A plain list needs one value "
                 f"for each of the {len(self.responses.ids):,} students, and no row of the responses left out."

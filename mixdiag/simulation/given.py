@@ -3,6 +3,7 @@
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from itertools import combinations
+from typing import cast
 
 import numpy as np
 import pandas as pd
@@ -51,7 +52,7 @@ def from_fit(fit: object) -> Truth:
     # Students are drawn from the groups mixed, which only the saturated structure is sure to describe.
     structure = "saturated" if population.groups or population.covariates else fit.specification.structure
     return DiagnosticTruth(
-        fit.model, replace(fit.specification, fixed=None, errors=None, starts=2, structure=structure)
+        fit.model, replace(cast(LCDM, fit.specification), fixed=None, errors=None, starts=2, structure=structure)
     )
 
 

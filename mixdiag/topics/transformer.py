@@ -109,7 +109,7 @@ class STMTransformer(TransformerMixin, BaseEstimator):
 
 
 def _read(documents: Documents) -> Texts | sparse.csr_array:
-    shape = getattr(documents, "shape", ())
+    shape: tuple[int, ...] = getattr(documents, "shape", ())
     if len(shape) == 2 and shape[1] > 1:
         return sparse.csr_array(documents)
     texts = pd.Series(np.ravel(np.array(documents, object)), dtype="str").fillna("")

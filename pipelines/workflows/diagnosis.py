@@ -160,7 +160,7 @@ def _settings(result: LCDMResult, fixed: object) -> dict[str, object]:
             name: getattr(specification, name)
             for name in ("order", "drop", "method", "errors", "starts", "tolerance", "max_iterations")
         },
-        **{name: facts[name] for name in recorded},
+        **{name: facts.get(name) for name in recorded},
         "fixed": fixed if isinstance(fixed, str | Path | None) else "given",
     }
 

@@ -51,7 +51,7 @@ class Answers:
     @cached_property
     def parameter_costs(self) -> np.ndarray:
         """What the BIC charges for a parameter of each step, in log-likelihood."""
-        return np.log(np.maximum(self.attempts, np.e**2)) / 2
+        return np.maximum(np.log(np.maximum(self.attempts, 1)) / 2, 1)
 
     @cached_property
     def outcomes(self) -> list[tuple[np.ndarray, np.ndarray]]:

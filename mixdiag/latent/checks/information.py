@@ -28,7 +28,8 @@ def gradient_sums(fit: ClassFit, gradients: Callable[[Block], np.ndarray]) -> Gr
     def sums(block: Block) -> tuple[np.ndarray, np.ndarray, Part | None]:
         values = gradients(block)
         rooted = values * np.sqrt(block.weights)[:, None]
-        return block.weights @ values, rooted.T @ rooted, totals and totals.part(values, block.rows)
+        part = None if totals is None else totals.part(values, block.rows)
+        return block.weights @ values, rooted.T @ rooted, part
 
     def parts() -> Iterator[Part]:
         nonlocal total, information
