@@ -119,13 +119,15 @@ def map_tasks(
     """
     items = list(items)
     values: Iterable[Value]
-    if len(items) < 2 or (n_jobs() == 1 and not _on_cluster.get()):
-        values = map(function, items)
-    else:
-        values = _distribute(function, items, processes)
-    for done, value in enumerate(values, start=1):
-        advance(label, done, len(items))
-        yield value
+    with ExitStack() as stack:
+        if len(items) < 2 or (n_jobs() == 1 and not _on_cluster.get()):
+            values = map(function, items)
+        else:
+            stack.enter_context(single_threaded_blas())  # here, since only one thread may set the limit and lift it
+            values = _distribute(function, items, processes)
+        for done, value in enumerate(values, start=1):
+            advance(label, done, len(items))
+            yield value
 
 
 def _distribute(function: Callable[[Item], Value], items: list[Item], processes: bool) -> Iterator[Value]:

@@ -37,7 +37,10 @@ def statuses(result):
 
 def test_writing_removes_wrong_verdicts_and_claims_no_more(made, fitted):
     gain = fitted.gain.set_index("attribute").loc["shown"]
-    before, after = right(made, fitted.profiles, "p_shown_items"), right(made, fitted.profiles)
+    # The diagnosis is sampled, and its seed moves a few verdicts near one half.
+    others = [WritingEvidence().fit(md.LCDM(made.qmatrix).fit(made.responses, seed=n), made.texts) for n in (1, 2, 3)]
+    before = np.mean([right(made, fit.profiles, "p_shown_items") for fit in (fitted, *others)])
+    after = np.mean([right(made, fit.profiles) for fit in (fitted, *others)])
     assert 1 - after < 0.7 * (1 - before)
     assert gain["accuracy_with_writing"] == pytest.approx(after, abs=0.025)
     assert gain["accuracy_items"] == pytest.approx(made.diagnosis.attributes["accuracy"][0])
@@ -302,9 +305,11 @@ def test_new_texts_must_answer_a_known_prompt(made):
         result.classify(made.responses, writing=made.texts.assign(prompt="volcanoes"))
 
 
-def test_many_answers_are_read_in_blocks(made, fitted, monkeypatch):
+def test_many_answers_are_read_in_blocks(made, monkeypatch):
+    diagnosis = md.LCDM(made.qmatrix, method="ml").fit(made.responses)  # free of the sampler's noise
+    fitted = WritingEvidence().fit(diagnosis, made.texts)
     monkeypatch.setattr("mixdiag.evidence.reading.reader.BLOCK", 400)
-    result = WritingEvidence().fit(made.diagnosis, made.texts)
+    result = WritingEvidence().fit(diagnosis, made.texts)
     assert result.profiles["used_writing"].mean() > 0.98
     assert right(made, result.profiles) == pytest.approx(right(made, fitted.profiles), abs=0.02)
 
