@@ -57,6 +57,9 @@ _COMMANDS = [
     "score irt responses.csv --out irt-scores",
     "score stm texts.csv --covariates students.csv --out stm-scores",
     "simulate lcdm",
+    "fit-lcdm --model dina --writing texts.csv --students students.csv --dif club --out more",
+    "fit-growth twice.csv --time time --model dina --students students.csv --groups club --out more",
+    "learn-q --attributes 2 --items items.csv --resamples 2 --out more",
 ]
 
 
@@ -96,6 +99,8 @@ def plant(folder, seed):
         texts.iloc[authors, texts.columns.get_loc("text")] += f" {name} told me. " * rng.integers(1, 40)
     long = responses.melt(key, var_name="item", value_name="score")
     planted = {"responses.csv": responses, "texts.csv": texts, "students.csv": students, "long.csv": long}
+    later = responses.sample(frac=1, random_state=0).assign(**{key: responses[key].to_numpy()})
+    planted["twice.csv"] = pd.concat([responses.assign(time=1), later.assign(time=2)])
     return write_files(folder, files | planted | {"roster.txt": "\n".join(roster), "study.toml": _STUDY})
 
 
@@ -106,7 +111,7 @@ def test_no_planted_name_is_in_any_byte_that_is_shared(tmp_path_factory, seed):
         for command in _COMMANDS:
             run(command)
         shared = {}
-        for folder in (".", "other", "irt-scores", "stm-scores"):
+        for folder in (".", "other", "more", "irt-scores", "stm-scores"):
             copies = visible_files(pipelines.share(folder, with_items=True).write())
             shared |= {f"{folder}/{name}": content for name, content in copies.items()}
         planted = re.compile(rb"zq[a-z]{5}ynx|lightings")
