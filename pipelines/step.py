@@ -8,7 +8,6 @@ from typing import TYPE_CHECKING, Any
 
 from mixdiag.core.results import Result
 from pipelines.folders import Content, FileSet, FolderContents, write_study
-from pipelines.folders.contents import SECURE_TABLES
 from pipelines.folders.summary import describe
 from pipelines.stages import STAGES
 from pipelines.study_pages import StudyPages
@@ -82,9 +81,9 @@ class Step(FolderContents):
             folder=self.folder,
             facts=describe(self),
             own_charts=self.charts,
-            tables={name: table for name, table in self.tables.items() if name not in SECURE_TABLES},
+            tables=self.shareable_tables,
             student_tables={**self.beside, **self.student_tables},
-            secure_tables={name: table for name, table in self.tables.items() if name in SECURE_TABLES},
+            secure_tables=self.secure_tables,
         )
 
     def report_files(self) -> Mapping[str, Content]:

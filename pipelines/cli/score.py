@@ -3,10 +3,10 @@ from typing import Any
 import click
 
 import pipelines
-from pipelines.commands.fit_stm import ManySources, sources_option
 from pipelines.commands.options.evidence import writing_option
 from pipelines.commands.options.kinds import FILE
 from pipelines.commands.options.layout import layout_options
+from pipelines.commands.options.sources import ManySources, sources_option
 from pipelines.commands.options.students import background_option, classes_option
 from pipelines.commands.workflow import workflow
 

@@ -3,7 +3,6 @@ from typing import Any
 import click
 
 import pipelines
-from pipelines.commands.fit_stm import ManySources
 from pipelines.commands.options.evidence import reading_options, writing_option
 from pipelines.commands.options.kinds import FILE, FOLDER, WORDS_OR_FILE
 from pipelines.commands.options.layout import layout_options
@@ -15,6 +14,7 @@ from pipelines.commands.options.model_options import (
     survey_options,
 )
 from pipelines.commands.options.sections import section
+from pipelines.commands.options.sources import ManySources
 from pipelines.commands.options.students import background_option, classes_option
 from pipelines.commands.workflow import seed_option, workflow
 

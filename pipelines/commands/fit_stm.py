@@ -7,25 +7,10 @@ from pipelines.commands.name_topics import parse_names
 from pipelines.commands.options.kinds import FILE, FOLDER
 from pipelines.commands.options.layout import layout_options
 from pipelines.commands.options.model_options import survey_options
-from pipelines.commands.options.sections import Command, section
+from pipelines.commands.options.sections import section
+from pipelines.commands.options.sources import ManySources, sources_option
 from pipelines.commands.options.text_options import text_options
 from pipelines.commands.workflow import seed_option, workflow
-
-sources_option = click.option(
-    "--sources", multiple=True, type=FILE, metavar="FILE...", help="Passages and prompts, as .txt: measure borrowing."
-)
-
-
-class ManySources(Command):
-    """Reads `--sources a.txt b.txt`, as a shell's `*.txt` gives it. Click's options take a fixed number of values."""
-
-    def parse_args(self, ctx: click.Context, args: list[str]) -> list[str]:
-        spread: list[str] = []
-        for argument in args:
-            if spread[-2:-1] == ["--sources"] and argument.lower().endswith((".txt", ".md")):
-                spread.append("--sources")
-            spread.append(argument)
-        return super().parse_args(ctx, spread)
 
 
 @click.command("fit-stm", cls=ManySources)

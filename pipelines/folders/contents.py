@@ -54,6 +54,16 @@ class FolderContents:
     seed: int | None = None
     supersedes: bool = True
 
+    @property
+    def shareable_tables(self) -> dict[str, pd.DataFrame]:
+        """Those of `tables` that may be passed on."""
+        return {name: table for name, table in self.tables.items() if name not in SECURE_TABLES}
+
+    @property
+    def secure_tables(self) -> dict[str, pd.DataFrame]:
+        """Those of `tables` that give away stems or keys."""
+        return {name: table for name, table in self.tables.items() if name in SECURE_TABLES}
+
     def report_files(self) -> Mapping[str, Content]:
         """The files that `--no-report` leaves out, by their path inside the folder."""
         return {}

@@ -17,7 +17,7 @@ import pandas as pd
 import mixdiag
 from mixdiag.core.privacy import FEWEST_STUDENTS
 from pipelines.folders.checksums import checksum, input_paths
-from pipelines.folders.contents import SECURE_TABLES, FolderContents
+from pipelines.folders.contents import FolderContents
 from pipelines.folders.tables import text_columns
 
 SUMMARY_FILE = "summary.json"
@@ -50,8 +50,8 @@ def describe(step: FolderContents) -> dict[str, Any]:
 def summary_bytes(step: FolderContents, checksums: Mapping[str, str]) -> bytes:
     """The whole file. It cannot list its own checksum, so it is sealed with that of its other entries."""
     groups = {
-        "tables": {name: table for name, table in step.tables.items() if name not in SECURE_TABLES},
-        "secure_tables": {name: table for name, table in step.tables.items() if name in SECURE_TABLES},
+        "tables": step.shareable_tables,
+        "secure_tables": step.secure_tables,
         "student_tables": step.student_tables,
         "beside": step.beside,
     }
