@@ -23,8 +23,6 @@ from mixdiag.diagnosis.uncertainty.inference import Inference
 from mixdiag.latent.likelihood import SAME_MAXIMUM
 from mixdiag.latent.sample import Sample
 
-_PER_PARAMETER_FOR_REGRESSION = 8  # students
-
 
 @dataclass(frozen=True, kw_only=True, eq=False, repr=False)
 class LCDMFit:
@@ -68,35 +66,28 @@ class LCDMFit:
                 share=self.averaged,
             )
 
-    def for_regression(self) -> "LCDMFit":
-        """The fit on which an outcome is regressed: by default that at the maximum, if there are enough students.
-
-        The prior draws items towards the middle. That helps one student's verdict, but a regression makes up for the
-        items' seeming weakness with too large an effect.
-        """
-        is_ample = self.students_per_parameter >= _PER_PARAMETER_FOR_REGRESSION
-        if not (self.averaged and self.specification.method == "auto" and is_ample):
-            return self
+    def at_maximum(self) -> "LCDMFit":
+        """The same fit under maximum likelihood: no posterior means, no averaging, and none of the cached tables."""
         own = {field.name: getattr(self, field.name) for field in fields(LCDMFit)}
         fit = replace(LCDMFit(**own), method="ml", averaged=0.0)
-        if self.method == "bayes":
-            model, problem = self.model, self.problem
-            with single_threaded_blas():
-                found = search(
-                    problem,
-                    model.qmatrix,
-                    model.steps,
-                    starts=1,
-                    seed=self.seed,
-                    tolerance=self.specification.tolerance,
-                    max_iterations=self.specification.max_iterations,
-                    earlier=[carried_over(problem, model)],
-                )
-                estimates, twins, _ = polished(problem, found.best)
-            sample = self.students.sample
-            fitted = class_model(model.qmatrix, model.steps, problem, estimates, twins, sample, model.population)
-            fit = replace(fit, estimates=estimates, model=replace(fitted, pooled=model.pooled))
-        return fit
+        if self.method == "ml":
+            return fit
+        model, problem = self.model, self.problem
+        with single_threaded_blas():
+            found = search(
+                problem,
+                model.qmatrix,
+                model.steps,
+                starts=1,
+                seed=self.seed,
+                tolerance=self.specification.tolerance,
+                max_iterations=self.specification.max_iterations,
+                earlier=[carried_over(problem, model)],
+            )
+            estimates, twins, _ = polished(problem, found.best)
+        sample = self.students.sample
+        fitted = class_model(model.qmatrix, model.steps, problem, estimates, twins, sample, model.population)
+        return replace(fit, estimates=estimates, model=replace(fitted, pooled=model.pooled))
 
     @cached_property
     def arbitrary(self) -> tuple[str, ...]:

@@ -31,6 +31,7 @@ from mixdiag.latent.nominal import credit
 from mixdiag.stats.criteria import information_criteria
 
 MAX_POSTERIOR_CELLS = 2**28
+_PER_PARAMETER_FOR_REGRESSION = 8  # students
 
 
 @saved("diagnosis.result")
@@ -139,7 +140,10 @@ class LCDMResult(LCDMFit, Result):
         sample = self.students.sample
         most = credit(self.model.steps.highest, self.model.qmatrix).clip(1)
         possible = np.einsum("ij,j->i", sample.scores >= 0, most, dtype=np.int32)
-        fit = self.for_regression()
+        # The prior draws items towards the middle. That helps one student's verdict, but a regression makes up for the
+        # items' seeming weakness with too large an effect.
+        is_ample = self.students_per_parameter >= _PER_PARAMETER_FOR_REGRESSION
+        fit = self.at_maximum() if self.averaged and self.specification.method == "auto" and is_ample else self
         log_likelihoods, proportions = fit.students.likelihoods_and_prior()
         return Mastery(
             attributes=self.model.qmatrix.attributes,
