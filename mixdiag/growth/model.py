@@ -3,8 +3,9 @@
 import time as clock
 from collections.abc import Mapping, Sequence
 from dataclasses import KW_ONLY, dataclass
+from typing import Unpack
 
-from mixdiag.core.arguments import as_list, check_choice, check_number, check_whole_number
+from mixdiag.core.arguments import check_choice, check_number, check_whole_number
 from mixdiag.core.errors import InputError, listing, option, warn
 from mixdiag.core.inputs import ColumnSource, TableSource, TableSources
 from mixdiag.core.parallel import single_threaded_blas
@@ -26,6 +27,7 @@ from mixdiag.growth.reporting.summary import GrowthFacts, cautions
 from mixdiag.growth.result import TDCMResult
 from mixdiag.latent.nominal import right_or_wrong
 from mixdiag.latent.sample import Population, gather_students
+from mixdiag.latent.survey_options import SurveyOptions, check_survey_options, shows_survey_options, survey_columns
 from mixdiag.stats.criteria import information_criteria
 
 MAX_GROUPS = 20
@@ -90,6 +92,7 @@ class TDCM:
         check_whole_number("max_iterations", self.max_iterations)
         check_number("tolerance", self.tolerance, least=1e-10)
 
+    @shows_survey_options
     def fit(
         self,
         responses: TableSource | Responses,
@@ -98,17 +101,15 @@ class TDCM:
         times: str | Sequence[str] | None = None,
         groups: ColumnSource | None = None,
         use_background: bool = False,
-        weights: ColumnSource | None = None,
-        cluster: ColumnSource | None = None,
-        strata: ColumnSource | None = None,
-        replicate_weights: str | Sequence[str] | None = None,
-        replicate_method: str | None = None,
-        fay: float = 0.5,
         students: TableSources | None = None,
         layout: Layout | None = None,
         seed: int = DEFAULT_SEED,
+        **survey: Unpack[SurveyOptions[ColumnSource]],
     ) -> TDCMResult:
         """Estimate the model.
+
+        A column is given by its name, in the responses or in `students`, or as a Series by id. A student who changes
+        school or class counts in the first.
 
         Parameters
         ----------
@@ -122,8 +123,6 @@ class TDCM:
             Groups whose growth is compared with that of the first, such as control and treatment.
         use_background : bool, default False
             Whether the groups enter each student's own path.
-        weights, cluster, strata, replicate_weights, replicate_method, fay
-            The sampling design, as for `LCDM.fit`. A student who changes school or class counts in the first.
         students : path, table or sequence of them, optional
             Further tables, with a row for each student, in which to find named columns.
         layout : Layout, optional
@@ -135,22 +134,18 @@ class TDCM:
         -------
         TDCMResult
         """
-        beside = [weights, cluster, strata, groups, *as_list(replicate_weights)]
+        check_survey_options(survey)
+        beside = [*survey_columns(survey), groups]
         responses, qmatrix = as_test(responses, self.qmatrix, layout, beside=beside, time=time)
         responses = with_matched_ids(responses)
         qmatrix = right_or_wrong(qmatrix)
         order = ordered_times(responses, times)
         sample, population = gather_students(
-            by_student(responses, order, constant=[groups, weights]),
-            weights=weights,
-            cluster=cluster,
-            strata=strata,
-            replicate_weights=replicate_weights,
-            replicate_method=replicate_method,
-            fay=fay,
+            by_student(responses, order, constant=[groups, survey.get("weights")]),
             groups=groups,
             students=students,
             layout=layout,
+            **survey,
         )
         if use_background and groups is None:
             raise InputError(f"{option('use_background', True)} needs {option('groups')}.")

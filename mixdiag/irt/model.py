@@ -1,10 +1,10 @@
 """The specification of an item response model, and fitting it."""
 
 import time
-from collections.abc import Sequence
 from dataclasses import KW_ONLY, dataclass, replace
 from os import PathLike
 from pathlib import Path
+from typing import Unpack
 
 import numpy as np
 
@@ -23,6 +23,7 @@ from mixdiag.irt.reporting.cautions import estimation_cautions
 from mixdiag.irt.result import IRTResult
 from mixdiag.latent.sample import gather_students, named_columns
 from mixdiag.latent.steps import Steps
+from mixdiag.latent.survey_options import SurveyOptions, check_survey_options, shows_survey_options, survey_columns
 
 _FOR_PARTIAL_CREDIT = {"rasch": "pcm", "2pl": "gpcm"}
 _FEWEST_ITEMS = {"rasch": 2, "pcm": 2, "2pl": 3, "gpcm": 3, "3pl": 4}
@@ -81,6 +82,7 @@ class IRT:
                 f"Only rasch and pcm have a conditional likelihood. Fit {self.model} by the marginal method."
             )
 
+    @shows_survey_options
     def fit(
         self,
         responses: TableSource | Responses,
@@ -89,15 +91,10 @@ class IRT:
         covariates: TableSources | None = None,
         formula: str | None = None,
         use_background: bool = False,
-        weights: ColumnSource | None = None,
-        cluster: ColumnSource | None = None,
-        strata: ColumnSource | None = None,
-        replicate_weights: str | Sequence[str] | None = None,
-        replicate_method: str | None = None,
-        fay: float = 0.5,
         counts: ColumnSource | None = None,
         students: TableSources | None = None,
         layout: Layout | None = None,
+        **survey: Unpack[SurveyOptions[ColumnSource]],
     ) -> IRTResult:
         """Estimate the items, and the distribution of ability.
 
@@ -115,18 +112,6 @@ class IRT:
             The terms of that regression, if not every column as a main effect.
         use_background : bool, default False
             Let groups, covariates and forms enter each student's own ability too.
-        weights : column, optional
-            Sampling weights.
-        cluster : column, optional
-            Schools or classes, for which standard errors allow. By default a column that is named so; or `"none"`.
-        strata : column, optional
-            The strata within which they were drawn.
-        replicate_weights : str or sequence of str, optional
-            The columns of replicate weights, such as `"W_FSTR*"`.
-        replicate_method : {"fay", "brr", "jk1", "jk2"}, optional
-            How they were made.
-        fay : float, default 0.5
-            Fay's factor.
         counts : column, optional
             How many students gave each row's answers.
         students : files or tables, optional
@@ -138,22 +123,18 @@ class IRT:
         -------
         IRTResult
         """
-        beside = named_columns(weights, cluster, strata, counts, groups, replicate_weights, formula=formula)
+        check_survey_options(survey)
+        beside = named_columns(*survey_columns(survey), counts, groups, formula=formula)
         responses = as_responses(responses, layout, beside=beside)
         sample, population = gather_students(
             responses,
-            weights=weights,
-            cluster=cluster,
-            strata=strata,
-            replicate_weights=replicate_weights,
-            replicate_method=replicate_method,
-            fay=fay,
             counts=counts,
             groups=groups,
             covariates=covariates,
             formula=formula,
             students=students,
             layout=layout,
+            **survey,
         )
         needs_marginal = population.weights or population.replicate_weights or population.predictors
         if self.method == "conditional" and (needs_marginal or self.fixed is not None):

@@ -3,7 +3,7 @@
 import re
 from collections.abc import Collection, Sequence
 from dataclasses import dataclass, field, replace
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Unpack
 
 import numpy as np
 import pandas as pd
@@ -18,6 +18,7 @@ from mixdiag.data import Layout, Responses, check_limit, exclusions, losses, usa
 from mixdiag.latent.steps import Steps
 from mixdiag.latent.student_columns import StudentTables
 from mixdiag.latent.survey import NO_CLUSTER, Survey, design_cautions, replicate_columns
+from mixdiag.latent.survey_options import DEFAULT_FAY, SurveyOptions
 from mixdiag.stats.survey import Replicates, SurveyDesign
 
 if TYPE_CHECKING:
@@ -264,18 +265,13 @@ def named_columns(*given: ColumnSource | None, formula: str | None = None) -> li
 def gather_students(
     responses: Responses,
     *,
-    weights: ColumnSource | None = None,
-    cluster: ColumnSource | None = None,
-    strata: ColumnSource | None = None,
-    replicate_weights: str | Sequence[str] | None = None,
-    replicate_method: str | None = None,
-    fay: float = 0.5,
     counts: ColumnSource | None = None,
     groups: ColumnSource | None = None,
     covariates: TableSources | None = None,
     formula: str | None = None,
     students: TableSources | None = None,
     layout: Layout | None = None,
+    **survey: Unpack[SurveyOptions[ColumnSource]],
 ) -> tuple[Sample, Population]:
     """The students who have every column that is used and a weight above zero, and the names of those columns.
 
@@ -285,16 +281,17 @@ def gather_students(
     tables = StudentTables(responses, layout)
     tables.add(students)
     offered = tables.add(covariates)
+    cluster = survey.get("cluster")
     is_independent = isinstance(cluster, str) and cluster.casefold() == NO_CLUSTER
-    weight_column = tables.find(weights, "weights")
+    weight_column = tables.find(survey.get("weights"), "weights")
     count_column = tables.find(counts, "counts")
     population = Population(
         weights=weight_column,
         cluster=None if is_independent else tables.find(cluster, "cluster"),
-        strata=tables.find(strata, "strata"),
-        replicate_weights=tuple(replicate_columns(replicate_weights, tables.columns, weight_column)),
-        replicate_method=replicate_method,
-        fay=fay,
+        strata=tables.find(survey.get("strata"), "strata"),
+        replicate_weights=tuple(replicate_columns(survey.get("replicate_weights"), tables.columns, weight_column)),
+        replicate_method=survey.get("replicate_method"),
+        fay=survey.get("fay", DEFAULT_FAY),
         groups=tables.find(groups, "groups"),
     )
     named = []

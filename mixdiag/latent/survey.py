@@ -13,6 +13,7 @@ from mixdiag.core.errors import InputError, listing, option
 from mixdiag.core.privacy import FEWEST_STUDENTS
 from mixdiag.core.progress import note
 from mixdiag.data.columns.names import fits_pattern
+from mixdiag.latent.survey_options import DEFAULT_FAY
 from mixdiag.stats.survey import Replicates, SurveyDesign
 
 REPLICATE_METHODS = ("fay", "brr", "jk1", "jk2")
@@ -30,20 +31,11 @@ _CLASS = re.compile(_AROUND.format("class|classroom|homeroom|teacher"))
 class Survey:
     """The names of the columns that hold a sampling design.
 
+    It has a field for each of the `SurveyOptions`. Clusters are read within strata, so each stratum may number its own
+    from 1.
+
     Parameters
     ----------
-    weights : str, optional
-        Sampling weights.
-    cluster : str, optional
-        Schools or classes.
-    strata : str, optional
-        Strata. Clusters are read within them, so each stratum may number its own from 1.
-    replicate_weights : tuple of str
-        Replicate weights.
-    replicate_method : {"fay", "brr", "jk1", "jk2"}, optional
-        How they were made.
-    fay : float, default 0.5
-        Fay's factor.
     cluster_is_default : bool, default False
         Whether the cluster was found and not asked for. A student without one is then a cluster alone.
     cluster_within : str, optional
@@ -55,7 +47,7 @@ class Survey:
     strata: str | None = None
     replicate_weights: tuple[str, ...] = ()
     replicate_method: str | None = None
-    fay: float = 0.5
+    fay: float = DEFAULT_FAY
     cluster_is_default: bool = False
     cluster_within: str | None = None
 

@@ -2,6 +2,7 @@
 
 from collections.abc import Mapping, Sequence
 from dataclasses import fields
+from typing import Unpack
 
 from mixdiag.core.arguments import as_list
 from mixdiag.core.errors import InputError, option
@@ -10,11 +11,13 @@ from mixdiag.core.results import DEFAULT_SEED, students_needed
 from mixdiag.data import Layout, QMatrix, Responses
 from mixdiag.diagnosis.reporting.facts import exclusion_facts
 from mixdiag.growth import TDCM, TDCMResult
+from mixdiag.latent.survey_options import SurveyOptions, shows_survey_options, survey_settings
 from pipelines.step import Step, requested
 from pipelines.workflows.discovery import with_search_noted
 from pipelines.workflows.roster import with_roster
 
 
+@shows_survey_options
 def fit_growth(
     responses: TableSource | Responses = "responses.csv",
     qmatrix: TableSource | QMatrix = "qmatrix.csv",
@@ -25,12 +28,6 @@ def fit_growth(
     use_background: bool = False,
     classes: str | None = None,
     students: TableSources = (),
-    weights: ColumnSource | None = None,
-    cluster: ColumnSource | None = None,
-    strata: ColumnSource | None = None,
-    replicate_weights: str | Sequence[str] | None = None,
-    replicate_method: str | None = None,
-    fay: float = 0.5,
     model: str | Mapping[str, str] = TDCM.model,
     order: int | None = None,
     structure: str = TDCM.structure,
@@ -40,6 +37,7 @@ def fit_growth(
     max_iterations: int = TDCM.max_iterations,
     layout: Layout | None = None,
     seed: int = DEFAULT_SEED,
+    **survey: Unpack[SurveyOptions[ColumnSource]],
 ) -> Step:
     """Follow mastery over two or more occasions. The step writes `growth/`.
 
@@ -51,8 +49,6 @@ def fit_growth(
         The occasions and what is known of the students, as for `mixdiag.TDCM.fit`.
     classes : str, optional
         The column of school classes, each of which gets a page of its own. A student belongs to the latest.
-    weights, cluster, strata, replicate_weights, replicate_method, fay
-        The sampling design, as for `mixdiag.LCDM.fit`.
     model, order, structure, free, starts, tolerance, max_iterations
         As for `mixdiag.TDCM`.
     layout : Layout, optional
@@ -80,15 +76,10 @@ def fit_growth(
         times=times,
         groups=groups,
         use_background=use_background,
-        weights=weights,
-        cluster=cluster,
-        strata=strata,
-        replicate_weights=replicate_weights,
-        replicate_method=replicate_method,
-        fay=fay,
         students=students,
         layout=layout,
         seed=seed,
+        **survey,
     )
     step = Step.of(
         result,
@@ -96,8 +87,7 @@ def fit_growth(
         settings={field.name: getattr(specification, field.name) for field in fields(TDCM) if field.kw_only}
         | {"time": time, "times": result.facts()["times"], "layout": layout}
         | requested(groups=groups, use_background=use_background, classes=classes)
-        | requested(weights=weights, cluster=cluster, strata=strata)
-        | requested(replicate_weights=replicate_weights, replicate_method=replicate_method),
+        | survey_settings(survey),
         seed=seed,
     )
     step = with_search_noted(step, result.model.design.qmatrix, [qmatrix, responses])

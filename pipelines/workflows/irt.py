@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import replace
+from typing import Unpack
 
 from mixdiag.core.arguments import as_list
 from mixdiag.core.errors import InputError, option, warn
@@ -10,11 +11,19 @@ from mixdiag.core.results import DEFAULT_SEED, students_needed
 from mixdiag.data import Layout, as_qmatrix, as_responses, losses
 from mixdiag.irt import IRT, IRTResult
 from mixdiag.latent.sample import named_columns
+from mixdiag.latent.survey_options import (
+    SurveyOptions,
+    check_survey_options,
+    shows_survey_options,
+    survey_columns,
+    survey_settings,
+)
 from pipelines.step import Step, requested
 from pipelines.workflows.checks import with_cohort_checks, with_dif, with_options
 from pipelines.workflows.roster import with_roster
 
 
+@shows_survey_options
 def fit_irt(
     responses: TableSource = "responses.csv",
     *,
@@ -28,17 +37,12 @@ def fit_irt(
     formula: str | None = None,
     use_background: bool = False,
     plausible_values: int | None = None,
-    weights: ColumnSource | None = None,
-    cluster: ColumnSource | None = None,
-    strata: ColumnSource | None = None,
-    replicate_weights: str | Sequence[str] | None = None,
-    replicate_method: str | None = None,
-    fay: float = 0.5,
     counts: ColumnSource | None = None,
     dif: ColumnSource | None = None,
     students: TableSources = (),
     layout: Layout | None = None,
     seed: int | None = DEFAULT_SEED,
+    **survey: Unpack[SurveyOptions[ColumnSource]],
 ) -> Step:
     """Fit an item response model, check it, and estimate abilities. The step writes `irt/`.
 
@@ -50,10 +54,8 @@ def fit_irt(
         See `mixdiag.IRT`.
     qmatrix : file or table, optional
         It only says which columns are items.
-    groups, covariates, formula, use_background, students, layout
+    groups, covariates, formula, use_background, counts, students, layout
         See `mixdiag.IRT.fit`.
-    weights, cluster, strata, replicate_weights, replicate_method, fay, counts
-        The sampling design: see `mixdiag.IRT.fit`.
     plausible_values : int, optional
         How many to draw for each student.
     dif : str or Series, optional
@@ -65,8 +67,9 @@ def fit_irt(
     -------
     Step
     """
+    check_survey_options(survey)
     specification = IRT(model, method=method, fixed=fixed, equivalent_forms=equivalent_forms)
-    beside = named_columns(weights, cluster, strata, counts, groups, dif, replicate_weights, formula=formula)
+    beside = named_columns(*survey_columns(survey), counts, groups, dif, formula=formula)
     items = None if qmatrix is None else as_qmatrix(qmatrix, layout).items
     read = as_responses(responses, layout, items=items, beside=beside)
     result = specification.fit(
@@ -75,23 +78,17 @@ def fit_irt(
         covariates=covariates,
         formula=formula,
         use_background=use_background,
-        weights=weights,
-        cluster=cluster,
-        strata=strata,
-        replicate_weights=replicate_weights,
-        replicate_method=replicate_method,
-        fay=fay,
         counts=counts,
         students=students,
         layout=layout,
+        **survey,
     )
     warn(*(caution for caution in result.cautions if caution not in result.estimation_cautions))
     settings = (
-        requested(model=model, method=method, equivalent_forms=equivalent_forms, dif=dif)
+        requested(model=model, method=method, fixed=fixed, equivalent_forms=equivalent_forms, dif=dif)
         | requested(groups=groups, formula=formula, use_background=use_background, counts=counts)
-        | requested(weights=weights, cluster=cluster, strata=strata)
-        | requested(replicate_weights=replicate_weights, replicate_method=replicate_method, fixed=fixed)
-        | {"fay": fay, "plausible_values": plausible_values, "layout": layout}
+        | survey_settings(survey)
+        | {"plausible_values": plausible_values, "layout": layout}
     )
     inputs = (responses, qmatrix, fixed, *as_list(covariates), *as_list(students), layout and layout.key)
     step = Step.of(result, inputs=inputs, settings=settings, seed=seed)
