@@ -6,6 +6,7 @@ from collections.abc import Callable
 from datetime import datetime
 from functools import cache
 
+import numpy as np
 import pandas as pd
 import xlsxwriter
 from xlsxwriter.format import Format
@@ -15,16 +16,19 @@ from pipelines.report.blocks import digits_for, is_p_value
 from pipelines.report.parts import Report
 
 _EXCEL_ROWS, _EXCEL_COLUMNS, _EXCEL_NAME = 1_048_575, 16_384, 31
-_REMARKS = ("reason", "note", "notes")  # columns that may quote a path
+_REMARKS = ["reason", "note", "notes"]  # columns that may quote a path
 _PREFIXES = {"item-explanations": "explain", "item-features": "features", "comparison": "compare"}
 _TOO_LARGE = "too large: see the file"
+_ONLY_DRAWN = "the points of a figure: see the file"
+_POINTS_OF_FIGURES = ("traces", "response_curves")  # nobody reads them, and they outnumber all other cells
 _P_VALUE = '[<0.001]"<0.001";0.000'
 
 
 def workbook(report: Report, *, most_cells: int) -> bytes:
-    """A sheet for each table, after a sheet of contents that also points to the tables of over `most_cells` cells.
+    """A sheet for each table, after a sheet of contents.
 
-    Cells keep every digit, and show as many as make sense.
+    That also names the files of the tables that have no sheet: those of over `most_cells` cells, and the points of
+    figures. Cells keep every digit, and show as many as make sense.
     """
     content = io.BytesIO()
     with xlsxwriter.Workbook(content, {"in_memory": True}) as book:
@@ -35,18 +39,22 @@ def workbook(report: Report, *, most_cells: int) -> bytes:
         listed: list[tuple[str, str, int, str]] = []
         for step in report.steps:
             for name, table in step.tables.items():
-                fits = table.size <= most_cells and len(table) <= _EXCEL_ROWS and table.shape[1] <= _EXCEL_COLUMNS
                 title = f"{_PREFIXES.get(step.folder, step.folder)} {name}" if len(report.steps) > 1 else name
                 if len(title) > _EXCEL_NAME:
                     title = f"{title[: _EXCEL_NAME - 4]} {len(listed) + 1}"
-                if fits:
-                    remarks = table.filter(_REMARKS).map(step.without_folders, na_action="ignore")
-                    _fill(book.add_worksheet(title), table.assign(**remarks), bold, style)
-                sheet = title if fits else _TOO_LARGE
+                if name in _POINTS_OF_FIGURES:
+                    sheet = _ONLY_DRAWN
+                elif table.size > most_cells or len(table) > _EXCEL_ROWS or table.shape[1] > _EXCEL_COLUMNS:
+                    sheet = _TOO_LARGE
+                else:
+                    sheet = title
+                    remarks = table.columns.intersection(_REMARKS)
+                    cleaned = {each: table[each].map(step.without_folders, na_action="ignore") for each in remarks}
+                    _fill(book.add_worksheet(sheet), table.assign(**cleaned), bold, style)
                 listed.append((sheet, f"{step.folder}/{name}.csv", len(table), step.facts.get("date", "")))
         _fill(contents, pd.DataFrame(listed, columns=["sheet", "file", "rows", "date"]), bold, style)
         for row, (sheet, *_) in enumerate(listed, start=1):
-            if sheet != _TOO_LARGE:
+            if sheet not in (_TOO_LARGE, _ONLY_DRAWN):
                 contents.write_url(row, 0, f"internal:'{sheet}'!A1", string=sheet)
     return content.getvalue()
 
@@ -56,7 +64,9 @@ def _number_pattern(name: object, values: pd.Series) -> str:
         return "General"
     if is_p_value(name):
         return _P_VALUE
-    if 0 < values.abs().max() < 0.01:  # three decimals would show little but zeros
+    if (
+        0 < np.fmax.reduce(np.abs(values.to_numpy(dtype=float, na_value=np.nan)), initial=0) < 0.01
+    ):  # three decimals would show little but zeros
         return "0.00E+00"
     return f"0.{'0' * digits_for(values)}".rstrip(".")
 
