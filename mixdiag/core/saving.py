@@ -15,6 +15,7 @@ from typing import Any, TypeVar
 import numpy as np
 import pandas as pd
 
+from mixdiag.core.cautions import Caution, Concern
 from mixdiag.core.errors import InputError
 from mixdiag.core.inputs import FilePath
 
@@ -119,6 +120,8 @@ def _encode(value: Any, arrays: dict[str, Any]) -> Any:
     match value:
         case np.generic():
             return value.item()
+        case Caution():
+            return {"caution": [value.concern.name, str(value)]}
         case None | bool() | int() | float() | str():
             return value
         case np.ndarray() if value.dtype == object:
@@ -183,6 +186,7 @@ _CONTAINERS: dict[str, Callable[[list[Any]], Any]] = {
     "frame": lambda parts: _frame(*parts),
     "series": lambda parts: _series(*parts),
     "index": lambda parts: pd.Index(parts[0]).set_names(parts[1]),
+    "caution": lambda parts: Caution(Concern[parts[0]], parts[1]),
     "dict": dict,
     "frozenset": frozenset,
     "tuple": tuple,

@@ -144,31 +144,46 @@ def _count(
     return counts, float(weights @ logarithms)
 
 
+class PosteriorSum:
+    """The class probabilities of some patterns, summed over several models. No exponential is taken."""
+
+    def __init__(self, patterns: ResponsePatterns, n_classes: int) -> None:
+        self.patterns = replace(patterns, weights=np.ones(len(patterns.weights)))
+        self._padded = np.zeros((len(patterns.weights), n_classes + -n_classes % WIDTH))
+        self.totals = self._padded[:, :n_classes]
+
+    def add(self, success: np.ndarray, proportions: np.ndarray) -> np.ndarray:
+        """Add those under one model, and return each pattern's log-likelihood. Arguments are as for the E-step."""
+        patterns = self.patterns
+        success = np.ascontiguousarray(success)
+        by_group = np.ascontiguousarray(proportions).reshape(-1, success.shape[1])
+        rows = slice(0, len(patterns.weights))
+        likelihoods = _run_kernel(patterns, rows, patterns.groups, success, by_group, self._padded.ravel())[1]
+        logarithms = np.log(np.maximum(likelihoods, _TINY))
+        if (unlikely := ~(likelihoods >= SMALLEST_LIKELIHOOD)).any():
+            given_class = log_likelihoods(patterns.steps[unlikely], success)
+            probabilities, logarithms[unlikely] = posterior(given_class, by_group[patterns.groups[unlikely]])
+            self.totals[unlikely] += probabilities
+        return logarithms
+
+
 def mean_posterior(steps: np.ndarray, models: Iterable[tuple[np.ndarray, np.ndarray]]) -> np.ndarray:
-    """Class probabilities (students x classes), averaged over `models`. No exponential is taken.
+    """Class probabilities (students x classes), averaged over `models`.
 
     A model is its `success`, and its class proportions: (classes,), or (students x classes).
     """
-    distinct: ResponsePatterns | None = None
+    summed: PosteriorSum | None = None
     n_models = 0
     for success, proportions in models:
-        n_classes = success.shape[1]
-        if distinct is None:
-            found = ResponsePatterns.from_steps(steps, groups=np.arange(len(steps)) if proportions.ndim == 2 else None)
-            distinct = replace(found, weights=np.ones(len(found.weights)))
-            rows = slice(0, len(distinct.weights))
-            totals = np.zeros((rows.stop, n_classes + -n_classes % WIDTH))
-        success = np.ascontiguousarray(success)
-        by_group = np.ascontiguousarray(proportions).reshape(-1, n_classes)
-        likelihoods = _run_kernel(distinct, rows, distinct.groups, success, by_group, totals.ravel())[1]
-        if (unlikely := ~(likelihoods >= SMALLEST_LIKELIHOOD)).any():
-            logarithms = log_likelihoods(distinct.steps[unlikely], success)
-            totals[unlikely, :n_classes] += posterior(logarithms, by_group[distinct.groups[unlikely]])[0]
+        if summed is None:
+            groups = np.arange(len(steps)) if proportions.ndim == 2 else None
+            summed = PosteriorSum(ResponsePatterns.from_steps(steps, groups=groups), success.shape[1])
+        summed.add(success, proportions)
         n_models += 1
-    if distinct is None:
+    if summed is None:
         raise ValueError("There is no model to average over.")
-    totals /= n_models
-    return totals[distinct.index, :n_classes]
+    summed.totals /= n_models
+    return summed.totals[summed.patterns.index]
 
 
 def row_blocks(n_rows: int, n_columns: int, *, at_least: int = 16) -> list[slice]:

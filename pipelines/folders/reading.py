@@ -7,10 +7,11 @@ from typing import Any
 
 import pandas as pd
 
+from mixdiag.core.cautions import Caution, Concern
 from mixdiag.core.errors import InputError
 from mixdiag.data.reading.formulas import restore
 from pipelines.folders.checksums import checksum
-from pipelines.folders.summary import SUMMARY_FILE, read_record
+from pipelines.folders.summary import SUMMARY_FILE, is_unedited, read_record
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -63,6 +64,9 @@ def read_folder(folder: str | Path) -> ResultsFolder:
     facts = read_record(folder / SUMMARY_FILE)
     if not isinstance(facts.get("contents"), dict):
         raise InputError(f"{folder}: {SUMMARY_FILE} is absent or damaged. Name a folder that a command wrote.")
+    if facts.get("concerns") and is_unedited(facts):
+        concerns = [Concern[name.upper()] for name in facts["concerns"]]
+        facts["cautions"] = list(map(Caution, concerns, facts["cautions"]))
     places = {"tables": folder, "secure_tables": folder, "student_tables": folder, "beside": folder.absolute().parent}
     groups = {
         group: _Tables(place, facts["contents"].get(group, {}), facts["checksums"]) for group, place in places.items()

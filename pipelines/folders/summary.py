@@ -15,6 +15,7 @@ import numpy as np
 import pandas as pd
 
 import mixdiag
+from mixdiag.core.cautions import concern_of
 from mixdiag.core.privacy import FEWEST_STUDENTS
 from pipelines.folders.checksums import checksum, input_paths
 from pipelines.folders.contents import FolderContents
@@ -37,6 +38,7 @@ def describe(step: FolderContents) -> dict[str, Any]:
     versions |= {name: _version(module) for module, name in _LIBRARIES.items() if module in sys.modules}
     inputs = {path.as_posix(): checksum(path) for path in input_paths(step.inputs)}
     made = {
+        "concerns": [concern_of(caution).name.lower() for caution in step.facts.get("cautions", ())],
         "date": datetime.date.today().isoformat(),
         "describes_few_students": _describes_few_students(step),
         "settings": step.settings,

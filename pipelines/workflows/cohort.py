@@ -5,6 +5,7 @@ from collections.abc import Sequence
 import numpy as np
 import pandas as pd
 
+from mixdiag.core.cautions import introduced
 from mixdiag.core.errors import warn
 from mixdiag.core.inputs import TableSource
 from mixdiag.core.privacy import FEWEST_STUDENTS
@@ -41,7 +42,7 @@ def score(
         *exclusions["losses"],
         *students.cautions,
         *students.evidence_cautions(),
-        *(f"From the calibration: {caution}" for caution in model.lasting_cautions),
+        *(introduced("From the calibration", caution) for caution in model.lasting_cautions),
     ]
     warn(*cautions)
     is_described = len(sample.ids) >= FEWEST_STUDENTS

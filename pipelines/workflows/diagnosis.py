@@ -1,11 +1,11 @@
 """Diagnosing mastery: fitting a model of the LCDM family, and reading it back."""
 
-from collections.abc import Sequence
 from dataclasses import replace
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 import pandas as pd
+from mixdiag.latent.survey_options import shows_survey_options, survey_columns, survey_settings, take_survey_options
 
 from mixdiag.core.arguments import as_list
 from mixdiag.core.errors import InputError, warn
@@ -29,16 +29,11 @@ if TYPE_CHECKING:
 _MOST_GROUPS = 20  # a covariate with more values is no filter for the list of students
 
 
+@shows_survey_options
 def fit_lcdm(
     responses: TableSource | Responses = "responses.csv",
     qmatrix: TableSource | QMatrix = "qmatrix.csv",
     *,
-    weights: ColumnSource | None = None,
-    cluster: ColumnSource | None = None,
-    strata: ColumnSource | None = None,
-    replicate_weights: str | Sequence[str] | None = None,
-    replicate_method: str | None = None,
-    fay: float = 0.5,
     counts: ColumnSource | None = None,
     groups: ColumnSource | None = None,
     covariates: TableSources = (),
@@ -63,9 +58,7 @@ def fit_lcdm(
     ----------
     responses, qmatrix : file or table
         The scores, and the attributes of each item.
-    weights, cluster, strata, replicate_weights, replicate_method, fay, counts
-        The sampling design, as for `mixdiag.LCDM.fit`.
-    groups, covariates, formula, use_background, students
+    groups, covariates, formula, use_background, counts, students
         What is known of the students, as for `mixdiag.LCDM.fit`.
     classes : str, optional
         The column of school classes, each of which gets a page of its own.
@@ -91,22 +84,17 @@ def fit_lcdm(
     -------
     Step
     """
+    survey = take_survey_options(specification)
     models, fixed = _table_of_models(specification.get("model")), specification.get("fixed")
     if models is not None:
         table = as_items(models)
         specification["model"] = table[find_column(table, "model")].dropna().to_dict()
     earlier = against if isinstance(against, LCDMResult | None) else read_diagnosis(against)
     model = LCDM(qmatrix, **specification)
-    named = [weights, cluster, strata, counts, groups, classes, dif, *as_list(replicate_weights)]
+    named = [*survey_columns(survey), counts, groups, classes, dif]
     read, matrix = as_test(responses, qmatrix, layout, beside=named)
     result = replace(model, qmatrix=matrix).fit(
         read,
-        weights=weights,
-        cluster=cluster,
-        strata=strata,
-        replicate_weights=replicate_weights,
-        replicate_method=replicate_method,
-        fay=fay,
         counts=counts,
         groups=groups,
         covariates=covariates,
@@ -115,6 +103,7 @@ def fit_lcdm(
         students=students,
         layout=layout,
         seed=seed,
+        **survey,
     )
     warn(*(caution for caution in result.facts()["cautions"] if caution not in result.fit_cautions))
     texts = Writing(writing, sources, prompt, score_column)
@@ -124,9 +113,9 @@ def fit_lcdm(
         result,
         beside={"profiles": result.profiles.reset_index()},
         inputs=[*tables, fixed, against],
-        settings=_settings(result, fixed)
+        settings=survey_settings(survey)
+        | _settings(result, fixed)
         | {"formula": formula, "layout": layout}
-        | requested(strata=strata, replicate_weights=replicate_weights, replicate_method=replicate_method)
         | requested(counts=counts, use_background=use_background, classes=classes)
         | requested(dif=dif, validate_q=validate_q, against=against),
         seed=seed,

@@ -6,6 +6,7 @@ from functools import cached_property
 
 import numpy as np
 
+from mixdiag.core.cautions import Caution, Concern
 from mixdiag.core.errors import option
 from mixdiag.core.parallel import single_threaded_blas
 from mixdiag.diagnosis.uncertainty.derivatives import Derivatives
@@ -150,8 +151,11 @@ class Inference:
         flat = self.derivatives.n_parameters - self.information.rank
         if flat and self.identification.verdict[0] != NOT_IDENTIFIED:
             found.append(
-                f"These responses leave {flat} combinations of parameters undetermined; estimates that depend "
-                f"on them have no standard error. Use more students or a simpler {option('model')}."
+                Caution(
+                    Concern.IDENTIFICATION,
+                    f"These responses leave {flat} combinations of parameters undetermined; estimates that depend "
+                    f"on them have no standard error. Use more students or a simpler {option('model')}.",
+                )
             )
         if self.replicate_changes is not None and (count := self.replicate_changes.n_unconverged):
             found.append(f"The fit did not converge under {count} replicate weights, so standard errors are rough.")
