@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING
 
 import mixdiag
 from mixdiag.core.errors import InputError
-from pipelines.folders import FileSet, read_folder
+from pipelines.folders import FileSet, ResultsFolder, read_folder
 from pipelines.folders.ownership import PAGES, PlainFiles
 from pipelines.stages import STAGES
 
@@ -51,25 +51,29 @@ class StudyPages:
         for stage in STAGES:
             if stage.folder in steps or stage.command in skipped or not (out / stage.folder).is_dir():
                 continue
-            if reason := why_unusable(out / stage.folder):
-                skipped[stage.command] = reason
+            try:
+                folder = usable_folder(out / stage.folder)
+            except InputError as reason:
+                skipped[stage.command] = str(reason)
             else:
-                steps[stage.folder] = Results.of_folder(read_folder(out / stage.folder))
+                steps[stage.folder] = Results.of_folder(folder)
         if not steps:
             raise InputError(f"{out} has no results of this release to report. Run the study first.")
         checked = [_checked_against(steps.get("lcdm"), results) for results in steps.values()]
         return FileSet(study_files(self.title, checked, skipped=skipped, paper=self.paper), PAGES, vars(self))
 
 
-def why_unusable(folder: Path) -> str:
-    """Why pages cannot be made from a results folder, or its files be passed on; empty if they can."""
+def usable_folder(folder: Path) -> ResultsFolder:
+    """A results folder from which pages can be made and files passed on. Any other is refused, in a few words."""
     try:
         results = read_folder(folder)
-    except InputError:
-        return f"{folder.name} has no readable summary"
+    except InputError as error:
+        raise InputError(f"{folder.name} has no readable summary") from error
     if (release := results.facts.get("versions", {}).get("mixdiag")) != mixdiag.__version__:
-        return f"{folder.name} was written by release {release}"
-    return "" if results.is_whole() else f"files in {folder.name} have been edited or removed"
+        raise InputError(f"{folder.name} was written by release {release}")
+    if not results.is_whole():
+        raise InputError(f"files in {folder.name} have been edited or removed")
+    return results
 
 
 def _checked_against(diagnosis: "Results | None", results: "Results") -> "Results":

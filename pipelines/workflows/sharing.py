@@ -1,18 +1,18 @@
 """The workflows of `mixdiag share` and `mixdiag export`: files for readers, made from the results in a study folder."""
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Collection, Iterator, Mapping
 from dataclasses import dataclass, replace
 from pathlib import Path
 
 from mixdiag.core.errors import InputError, listing, option
 from mixdiag.core.inputs import FilePath
 from mixdiag.core.privacy import FEWEST_AUTHORS, FEWEST_STUDENTS
-from pipelines.folders import FileSet, ResultsFolder, checksum, read_folder, write_study
+from pipelines.folders import FileSet, ResultsFolder, checksum, write_study
 from pipelines.folders.ownership import PAGES, PlainFiles
 from pipelines.folders.summary import SUMMARY_FILE, is_unedited, read_record
-from pipelines.report import audience
+from pipelines.report import audience, without_dead_links
 from pipelines.stages import STAGES
-from pipelines.study_pages import StudyPages, why_unusable
+from pipelines.study_pages import StudyPages, usable_folder
 
 SHARE = "share"
 
@@ -82,7 +82,7 @@ def share(folder: FilePath = ".", *, with_items: bool = False) -> ReaderFiles:
     lines = [f"Copied {len(names):,} files, {held} the items' stems and keys. None names a student.", *reasons]
     if not with_items:
         lines.append(f"If the test is not secure, {option('with_items', True)} adds its stems and keys.")
-    files = {f"{SHARE}/{name}": (study / name).read_bytes() for name in names}
+    files = {f"{SHARE}/{name}": _copy(study, name, names) for name in names}
     return ReaderFiles(study=study, folder=SHARE, files=FileSet(files, SHARE), text="\n".join(lines))
 
 
@@ -106,31 +106,36 @@ def export(folder: FilePath = ".") -> ReaderFiles:
     return ReaderFiles(study=study, folder="paper", files=pages, text=f"Made {n_files} files for a paper.")
 
 
+def _copy(study: Path, name: str, copied: Collection[str]) -> bytes:
+    content = (study / name).read_bytes()
+    return without_dead_links(content.decode(), name, copied).encode() if name.endswith(".html") else content
+
+
 def _shareable_steps(study: Path, with_items: bool) -> tuple[list[ResultsFolder], dict[str, str]]:
     """The results folders that may be passed on, and the reason against each of the others."""
     steps = []
     withheld = {}
     for path in sorted(study.glob(f"[!.]*/{SUMMARY_FILE}")):
-        if not (summary := read_record(path)):
-            continue
-        name = path.parent.name
-        if not is_unedited(summary):
-            withheld[name] = f"{name}/{SUMMARY_FILE} has been edited"
-        elif reason := why_unusable(path.parent):
-            withheld[name] = reason
-        elif summary["describes_few_students"]:
-            withheld[name] = f"{name} describes fewer than {FEWEST_STUDENTS} students"
-        elif (summary["settings"].get("min_students") or FEWEST_AUTHORS) < FEWEST_AUTHORS:
-            withheld[name] = f"{name} holds words that fewer than {FEWEST_AUTHORS} students wrote"
-        elif not with_items and _is_by_option(read_folder(path.parent)):
-            withheld[name] = f"{name} has a Q-matrix by option, which gives the key away"
-        else:
-            steps.append(read_folder(path.parent))
+        try:
+            step = usable_folder(path.parent)
+            _refuse_to_share(step, with_items)
+            steps.append(step)
+        except InputError as reason:
+            if read_record(path):  # else it is no folder of mixdiag's
+                withheld[path.parent.name] = str(reason)
     return steps, withheld
 
 
-def _is_by_option(step: ResultsFolder) -> bool:
-    return "qmatrix" in step.tables and "option" in step.tables["qmatrix"]
+def _refuse_to_share(step: ResultsFolder, with_items: bool) -> None:
+    name = step.path.name
+    if not is_unedited(step.facts):
+        raise InputError(f"{name}/{SUMMARY_FILE} has been edited")
+    if step.facts["describes_few_students"]:
+        raise InputError(f"{name} describes fewer than {FEWEST_STUDENTS} students")
+    if (step.facts["settings"].get("min_students") or FEWEST_AUTHORS) < FEWEST_AUTHORS:
+        raise InputError(f"{name} holds words that fewer than {FEWEST_AUTHORS} students wrote")
+    if not with_items and "option" in step.tables.get("qmatrix", ()):
+        raise InputError(f"{name} has a Q-matrix by option, which gives the key away")
 
 
 def _audiences(step: ResultsFolder) -> Iterator[tuple[str, str]]:

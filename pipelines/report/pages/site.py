@@ -2,14 +2,17 @@
 
 import posixpath
 import re
+from collections.abc import Collection
 from dataclasses import dataclass
 from functools import cached_property
 from typing import NamedTuple
+from urllib.parse import unquote
 
 from pipelines.report.item_faults import item_step
 from pipelines.report.parts import Report
 
 _STUDENT_TABLES = ("profiles", "proportions", "abilities")
+_LINK_TO_FILE = re.compile(r'<a [^>]*?href="(?P<file>[^"#]+)[^>]*')  # users' text has no "<": it is escaped
 # Each page's title, and who may see it if not everyone.
 _PAGES = {
     "report": ("Findings", ""),
@@ -69,6 +72,16 @@ class Site:
         return [
             Entry(_PAGES[page][0], self.address(start, page), _PAGES[page][1], page == start) for page in self.paths
         ]
+
+
+def without_dead_links(page: str, path: str, present: Collection[str]) -> str:
+    """The `page` at `path`, with its links to files that are not `present` made plain text, which menus then hide."""
+
+    def kept(link: re.Match[str]) -> str:
+        target = posixpath.normpath(posixpath.join(posixpath.dirname(path), unquote(link["file"])))
+        return link[0] if target in present else "<a"
+
+    return _LINK_TO_FILE.sub(kept, page)
 
 
 def anchor(name: object) -> str:

@@ -1,4 +1,5 @@
 import io
+import posixpath
 import re
 import zipfile
 import zlib
@@ -118,6 +119,14 @@ def test_no_planted_name_is_in_any_byte_that_is_shared(tmp_path_factory, seed):
         assert planted.search(readable(Path("profiles.csv").read_bytes()))
     assert {"./report.html", "./tables.xlsx", "./lcdm/model.npz", "./stm/model.npz", "./lcdm/dif.csv"} <= set(shared)
     assert [name for name, content in shared.items() if planted.search(name.lower().encode() + readable(content))] == []
+    targets = {
+        posixpath.normpath(posixpath.join(posixpath.dirname(name), link))
+        for name, content in shared.items()
+        if name.endswith(".html")
+        for link in re.findall(r'href="([^"#:]+)["#]', content.decode())
+    }
+    assert {"items.html", "secure/items.html", "lcdm/figures/mastery.svg"} <= targets
+    assert targets <= set(map(posixpath.normpath, shared))
 
 
 @pytest.fixture
