@@ -8,6 +8,7 @@ import numpy as np
 import pandas as pd
 
 from mixdiag.core.arguments import check_whole_number
+from mixdiag.core.cautions import Caution, Concern
 from mixdiag.core.errors import InputError, listing, warn
 from mixdiag.core.inputs import ColumnSource, TableSource, TableSources
 from mixdiag.core.parallel import single_threaded_blas
@@ -398,7 +399,10 @@ class IRTResult(IRTFit, Result):
         found = list(self.estimation_cautions)
         if self.parameters["difficulty_se"].isna().all() and len(self.fixed_items) < len(self.item_names):
             found.append(
-                "The data do not determine the item parameters: there are no standard errors. Try a simpler model."
+                Caution(
+                    Concern.IDENTIFICATION,
+                    "The data do not determine the item parameters: there are no standard errors. Try a simpler model.",
+                )
             )
         return (*found, *self.reliability_cautions, *self.checks.cautions)
 
@@ -407,7 +411,12 @@ class IRTResult(IRTFit, Result):
         """Those of `cautions` that hold for any student whom this model scores."""
         if (reliability := self.reliability["eap_reliability"]) >= 0.7:
             return ()
-        return (f"Reliability is {reliability:.2f}: the abilities are too uncertain to judge single students by.",)
+        return (
+            Caution(
+                Concern.RELIABILITY,
+                f"Reliability is {reliability:.2f}: the abilities are too uncertain to judge single students by.",
+            ),
+        )
 
     def facts(self) -> IRTFacts:
         """The entries of `summary.json`."""

@@ -142,6 +142,7 @@ class Sample:
     scores: np.ndarray  # (students, items), -1 for a blank
     extras: pd.DataFrame  # every other column that was given, by id
     left_out: tuple[pd.DataFrame, ...]
+    left_out_extras: tuple[pd.DataFrame, ...] = ()  # their columns, by id: a class's page lists them too
     weights: np.ndarray | None = None  # with mean 1
     clusters: np.ndarray | None = None  # numbered from 0
     strata: np.ndarray | None = None  # numbered from 0
@@ -159,6 +160,7 @@ class Sample:
         if variables:
             extras = extras.assign(**usable(extras[list(variables)], tables.layout, labels=labels))
         sample = cls(ids=responses.ids, scores=responses.scores, extras=extras, left_out=(responses.excluded,))
+        sample = replace(sample, left_out_extras=tuple(tables.others))
         if variables and (blank := extras[list(variables)].isna()).to_numpy().any():
             lacking = blank[blank.any(axis=1)]
             reasons = lacking.idxmax(axis=1).map('blank in "{}"'.format)
@@ -174,7 +176,11 @@ class Sample:
             raise InputError(f"No student is left to analyse: {reason if isinstance(reason, str) else reason.iloc[0]}.")
         left_out = (*self.left_out, exclusions(self.ids[leaving], reason))
         return Sample(
-            ids=self.ids[~leaving], scores=self.scores[~leaving], extras=self.extras[~leaving], left_out=left_out
+            ids=self.ids[~leaving],
+            scores=self.scores[~leaving],
+            extras=self.extras[~leaving],
+            left_out=left_out,
+            left_out_extras=(*self.left_out_extras, self.extras[leaving]),
         )
 
     def attempting(self, steps: Steps) -> "Sample":

@@ -19,6 +19,7 @@ class StudentTables:
         self.layout = layout
         self.columns: dict[str, pd.Series] = dict(responses.extras.items())
         self.unmatched: list[pd.DataFrame] = []
+        self.others = [responses.absent]  # the columns of those who have no responses
 
     def add(self, sources: TableSources | None) -> list[str]:
         """Join one table or several, and return the names of their columns."""
@@ -32,6 +33,7 @@ class StudentTables:
                 ids, table.index, left_source=self.responses.source, right_source=name, set_aside=absent
             )
             self.unmatched.append(join.excluded)
+            self.others.append(table.drop(index=table.index[join.right_rows]))
             for column, values in table.iloc[join.right_rows].set_axis(ids[join.left_rows]).reindex(ids).items():
                 if column in self.columns and not _agree(values, self.columns[column]):
                     raise InputError(f'{name}: column "{column}" has other values in another input. Rename one.')

@@ -5,6 +5,7 @@ from dataclasses import fields
 from typing import Unpack
 
 from mixdiag.core.arguments import as_list
+from mixdiag.core.cautions import introduced
 from mixdiag.core.errors import InputError, option
 from mixdiag.core.inputs import ColumnSource, TableSource, TableSources
 from mixdiag.core.results import DEFAULT_SEED, students_needed
@@ -126,7 +127,10 @@ def score(
             "n_calibration_students": calibration["n_students"],
             "n_students": len(sample.ids),
             **exclusions,
-            "cautions": [*cautions, *(f"From the calibration: {caution}" for caution in calibration["cautions"])],
+            "cautions": [
+                *cautions,
+                *(introduced("From the calibration", caution) for caution in calibration["cautions"]),
+            ],
         },
         tables={"qmatrix": model.tables()["qmatrix"]},
         student_tables=paths.tables(),

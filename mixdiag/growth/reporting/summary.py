@@ -5,6 +5,7 @@ from typing import TypedDict
 
 import pandas as pd
 
+from mixdiag.core.cautions import Caution, Concern
 from mixdiag.core.errors import listing, option
 from mixdiag.growth.reporting.shares import FEW_TESTED, UNDETERMINED, UNLINKED
 
@@ -50,7 +51,7 @@ def cautions(tables: Mapping[str, pd.DataFrame], facts: GrowthFacts) -> Iterator
     """What the tables and the other facts say should not be trusted."""
     n_students = facts["n_students"]
     if not facts["converged"]:
-        yield f"The fit did not converge. Raise {option('max_iterations')}."
+        yield Caution(Concern.CONVERGENCE, f"The fit did not converge. Raise {option('max_iterations')}.")
     if facts["structure"] == "saturated" and facts["n_parameters"] > n_students / 2:
         yield (
             f"With {facts['n_parameters']:,} parameters for {n_students:,} students, saturated transitions make errors "
@@ -66,17 +67,19 @@ def cautions(tables: Mapping[str, pd.DataFrame], facts: GrowthFacts) -> Iterator
         yield "No attribute was tested on two occasions, so there is no change to estimate."
     if len(changed := invariance["item"][invariance["changed"]]):
         moved = (changes["change_if_freed"] - changes["change"]).abs().max()
-        yield (
+        yield Caution(
+            Concern.SUSPECT_ITEMS,
             f"{listing(changed)} did not work alike on all occasions. "
             + (f"Allowing for that moves a change by up to {100 * moved:.1f} points. " if moved >= 0 else "")
             + "Look for exposure, teaching to the item or a changed key, and set such items free with "
-            f"{option('free', ','.join(changed[:8]))}."
+            f"{option('free', ','.join(changed[:8]))}.",
         )
     if len(unlinked := changes["attribute"][changes["status"] == UNLINKED].unique()):
-        yield (
+        yield Caution(
+            Concern.IDENTIFICATION,
             f"No common items link the occasions for {listing(unlinked)}, so a change cannot be told from a difference "
             "between the forms, and is not tested. An easier form can pass for growth of 10 points or more. Next time, "
-            "repeat some items."
+            "repeat some items.",
         )
     for row in mastery[mastery["status"] == FEW_TESTED].head(3).itertuples():
         yield (
@@ -84,9 +87,10 @@ def cautions(tables: Mapping[str, pd.DataFrame], facts: GrowthFacts) -> Iterator
             "rate for all students takes the others to be like tested students with the same remaining answers."
         )
     if len(unsettled := mastery[mastery["status"] == UNDETERMINED]):
-        yield (
+        yield Caution(
+            Concern.IDENTIFICATION,
             f"The answers do not determine {listing(unsettled['attribute'] + ' at ' + unsettled['time'])}, which "
-            "has no rate and may have no verdicts. That takes more students, or more items that require it alone."
+            "has no rate and may have no verdicts. That takes more students, or more items that require it alone.",
         )
     for name in ("group_changes", "group_differences"):
         if name in tables and (tables[name]["se"].isna() & (tables[name]["status"] != UNDETERMINED)).any():
