@@ -8,6 +8,7 @@ from typing import NamedTuple, Protocol, TypeVar
 import numpy as np
 import pandas as pd
 
+from mixdiag.core.cautions import Caution, Concern
 from mixdiag.core.errors import listing
 from mixdiag.core.parallel import map_blocks, single_threaded_blas
 from mixdiag.core.privacy import FEWEST_STUDENTS
@@ -245,14 +246,18 @@ class Classification:
     def evidence_cautions(self) -> Iterator[str]:
         """A caution for each attribute on which some students have no verdict for want of evidence."""
         if self.calibration and (arbitrary := self.calibration.arbitrary):
-            yield f"Nobody has a verdict on {listing(arbitrary)}: the test does not determine who has mastered what."
+            yield Caution(
+                Concern.IDENTIFICATION,
+                f"Nobody has a verdict on {listing(arbitrary)}: the test does not determine who has mastered what.",
+            )
         for name, column in zip(self.model.qmatrix.attributes, self._answered.T, strict=True):
             if not column.any():
                 yield f'No item that requires "{name}" was answered, so nobody has a verdict on it.'
             elif count := np.count_nonzero(~column):
-                yield (
+                yield Caution(
+                    Concern.DETAIL,
                     f'{count:,} of {len(column):,} students answered no item that requires "{name}", so they have no '
-                    "verdict on it."
+                    "verdict on it.",
                 )
 
 

@@ -5,7 +5,7 @@ from collections import Counter
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
-from typing import cast
+from typing import Unpack, cast
 
 import numpy as np
 import pandas as pd
@@ -38,6 +38,7 @@ from mixdiag.latent.sample import Population, Sample, gather_students
 from mixdiag.latent.steps import Steps
 from mixdiag.latent.survey import NO_CLUSTER
 from mixdiag.latent.survey_forms import with_forms_as_groups
+from mixdiag.latent.survey_options import SurveyOptions, check_survey_options, shows_survey_options, survey_columns
 
 _STARTS_BESIDE_BAYES = 6  # the maximum then serves only the information criteria
 
@@ -95,16 +96,11 @@ class LCDM(Specification):
     True
     """
 
+    @shows_survey_options
     def fit(
         self,
         responses: TableSource | Responses,
         *,
-        weights: ColumnSource | None = None,
-        cluster: ColumnSource | None = None,
-        strata: ColumnSource | None = None,
-        replicate_weights: str | Sequence[str] | None = None,
-        replicate_method: str | None = None,
-        fay: float = 0.5,
         counts: ColumnSource | None = None,
         groups: ColumnSource | None = None,
         covariates: TableSources | None = None,
@@ -114,26 +110,16 @@ class LCDM(Specification):
         layout: Layout | None = None,
         start: LCDMResult | None = None,
         seed: int = DEFAULT_SEED,
+        **survey: Unpack[SurveyOptions[ColumnSource]],
     ) -> LCDMResult:
         """Estimate the model.
+
+        A column is given by its name, or as a Series by id.
 
         Parameters
         ----------
         responses : path, table or Responses
             Scores, with a row for each student and a column for each item. A blank means not given.
-        weights : str or Series, optional
-            Sampling weights: the name of a column, or a Series by id.
-        cluster : str or Series, optional
-            Schools or classes, for robust standard errors. By default a column with such a name, if there is one;
-            `"none"` takes the students as independent.
-        strata : str or Series, optional
-            The strata within which clusters or students were sampled.
-        replicate_weights : str or sequence of str, optional
-            The columns of replicate weights, or a pattern such as `"W_FSTR*"`.
-        replicate_method : {"fay", "brr", "jk1", "jk2"}, optional
-            How those weights were made.
-        fay : float, default 0.5
-            Fay's factor.
         counts : str or Series, optional
             How many students gave each row of answers.
         groups : str or Series, optional
@@ -158,22 +144,20 @@ class LCDM(Specification):
         -------
         LCDMResult
         """
-        named = [weights, cluster, strata, counts, groups]
+        check_survey_options(survey)
+        named = [*survey_columns(survey), counts, groups]
+        if survey.get("cluster") is None and self.errors not in (None, "robust"):
+            survey["cluster"] = NO_CLUSTER
         responses, qmatrix = as_test(responses, self.qmatrix, layout, beside=named)
         sample, population = gather_students(
             as_modelled(responses, qmatrix),
-            weights=weights,
-            cluster=NO_CLUSTER if cluster is None and self.errors not in (None, "robust") else cluster,
-            strata=strata,
-            replicate_weights=replicate_weights,
-            replicate_method=replicate_method,
-            fay=fay,
             counts=counts,
             groups=groups,
             covariates=covariates,
             formula=formula,
             students=students,
             layout=layout,
+            **survey,
         )
         check_background(population, use_background)
         resolved = self._resolved(qmatrix, population)

@@ -6,6 +6,7 @@ import numpy as np
 import pandas as pd
 from scipy.special import ndtri
 
+from mixdiag.core.cautions import Caution, Concern
 from mixdiag.core.errors import listing, option
 from mixdiag.diagnosis.bayes.choice import averaged_share
 from mixdiag.diagnosis.estimation.starts import Rival
@@ -38,14 +39,16 @@ def fit_cautions(fit: LCDMFit) -> Iterator[str]:
 def quality_cautions(fit: LCDMFit, attributes: pd.DataFrame, correlations: pd.DataFrame) -> Iterator[str]:
     """Those that need the draws or the tables."""
     if fit.draws is not None and not fit.draws.has_mixed:
-        yield (
+        yield Caution(
+            Concern.CONVERGENCE,
             "The chains of posterior draws did not agree on the mastery rates, so verdicts that are not clear can "
-            "change with the seed. The data hardly decide between solutions: merge attributes, or fit a simpler model."
+            "change with the seed. The data hardly decide between solutions: merge attributes, or fit a simpler model.",
         )
     if len(weak := attributes.loc[attributes["reliability"] < _RELIABLE, "attribute"]):
-        yield (
+        yield Caution(
+            Concern.RELIABILITY,
             f"The reliability of {listing(weak)} is below {_RELIABLE}, too low to judge single students by. "
-            "More or better items would raise it."
+            "More or better items would raise it.",
         )
     alike = correlations[(correlations["correlation"] > _ALIKE) & (correlations["status"] == "estimated")]
     if len(alike):
@@ -60,7 +63,7 @@ def quality_cautions(fit: LCDMFit, attributes: pd.DataFrame, correlations: pd.Da
 def lasting_cautions(fit: LCDMFit, identifiability: str, reason: str) -> Iterator[str]:
     """Those of `fit_cautions` that hold for anyone whom the model scores. They need no students."""
     if not fit.converged and fit.averaged < 1:
-        yield "The fit did not converge."
+        yield Caution(Concern.CONVERGENCE, "The fit did not converge.")
     yield from _about_the_design(fit, identifiability, reason)
     if has_few_students(fit):
         yield from _about_the_sample(fit)
@@ -80,7 +83,10 @@ def _about_the_search(fit: LCDMFit) -> Iterator[str]:
         return
     if not fit.converged:
         prior = "" if fit.specification.prior else f", or try {option('prior', 1)}"
-        yield f"No convergence in {fit.iterations:,} iterations. Raise {option('max_iterations')}{prior}."
+        yield Caution(
+            Concern.CONVERGENCE,
+            f"No convergence in {fit.iterations:,} iterations. Raise {option('max_iterations')}{prior}.",
+        )
     if fit.starts_at_best == 1 and len(fit.start_objectives) > 1:
         yield (
             f"Only one of {len(fit.start_objectives)} starts reached the highest log-likelihood, so a higher one "
@@ -105,9 +111,10 @@ def _about_the_design(fit: LCDMFit, verdict: str, reason: str) -> Iterator[str]:
         opening = (
             f"The model is not identified. {reason}" if verdict == NOT_IDENTIFIED else "Some profiles respond alike."
         )
-        yield (
+        yield Caution(
+            Concern.IDENTIFICATION,
             f"{opening} Where that leaves a student's mastery open, the profiles give bounds and no 0 or 1. "
-            "Items that require one attribute each would close the gap."
+            "Items that require one attribute each would close the gap.",
         )
     elif verdict == NOT_IDENTIFIED:
         qmatrix = fit.model.qmatrix
@@ -117,20 +124,25 @@ def _about_the_design(fit: LCDMFit, verdict: str, reason: str) -> Iterator[str]:
             if own_items.min() < 3
             else "Some students, in every group, need to answer items on all attributes."
         )
-        yield (
+        yield Caution(
+            Concern.IDENTIFICATION,
             f"The model is not identified. {reason} Other parameters fit equally well, and what the data do not "
-            f"determine has the status undetermined and no standard error. {remedy}"
+            f"determine has the status undetermined and no standard error. {remedy}",
         )
     if verdict == UNDETERMINED:
-        yield f"Whether the model is identified is undetermined. {reason} Compare the results of several seeds."
+        yield Caution(
+            Concern.IDENTIFICATION,
+            f"Whether the model is identified is undetermined. {reason} Compare the results of several seeds.",
+        )
 
 
 def _about_the_sample(fit: LCDMFit) -> Iterator[str]:
     size = f"With {fit.students_per_parameter:.1f} students per parameter"
     if has_few_students(fit):
-        yield (
+        yield Caution(
+            Concern.RELIABILITY,
             f"{size}, maximum likelihood overstates the probabilities of mastery, the accuracy and the reliability. "
-            f"Fit with {option('method', 'bayes')}."
+            f"Fit with {option('method', 'bayes')}.",
         )
     elif fit.method == "ml" and fit.students_per_parameter < _STUDENTS_PER_PARAMETER:
         yield (
@@ -164,7 +176,10 @@ def _about_the_keys(fit: LCDMFit) -> Iterator[str]:
         if highest < (_WEAK_CORRELATION if gain < _NO_GAIN else 0):
             flat.append(qmatrix.items[item])
     if flat:
-        yield f"Masters do no better than others on {listing(flat)}. Check the answer key and the Q-matrix."
+        yield Caution(
+            Concern.SUSPECT_ITEMS,
+            f"Masters do no better than others on {listing(flat)}. Check the answer key and the Q-matrix.",
+        )
 
 
 def _rest_correlation(own: np.ndarray, others: np.ndarray) -> tuple[float, int]:
@@ -182,16 +197,18 @@ def _about_the_attributes(fit: LCDMFit) -> Iterator[str]:
     gains = model.success[:, -1] - model.success[:, 0]
     # Such an attribute can copy another, and then has that one's accuracy and reliability.
     if (unmeasured := ~model.steps.needs(qmatrix)[gains >= _WEAK_GAIN].any(axis=0)).any():
-        yield (
+        yield Caution(
+            Concern.WRONG_MODEL,
             f"No item that requires {listing(np.array(qmatrix.attributes)[unmeasured])} separates masters from others "
-            f"by {_WEAK_GAIN} in the chance of success. Whatever the reliability, do not report that mastery."
+            f"by {_WEAK_GAIN} in the chance of success. Whatever the reliability, do not report that mastery.",
         )
     if not fit.specification.monotone and not fit.specification.hierarchy:
         effects = model.success.mean(axis=0) @ (model.patterns - model.patterns.mean(axis=0))
         if (effects < 0).any():
-            yield (
+            yield Caution(
+                Concern.WRONG_MODEL,
                 f"Masters of {listing(np.array(qmatrix.attributes)[effects < 0])} do worse than others, so the "
-                "labels are probably reversed. Fit the monotone model."
+                "labels are probably reversed. Fit the monotone model.",
             )
 
 
