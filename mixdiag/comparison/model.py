@@ -25,6 +25,8 @@ from mixdiag.latent.survey import NO_CLUSTER
 
 DEFAULT_MODELS = (*ITEM_MODELS, "rasch", "2pl", "3pl")
 
+_TOLERANCE = 1e-4  # of an IRT model's log-likelihood
+
 
 def compare_models(
     responses: TableSource,
@@ -59,7 +61,7 @@ def compare_models(
         Fresh starts for each diagnostic model. By default the LCDM gets the usual search, and each of the others
         starts from its solution and once afresh.
     draws : int, optional
-        The most samples in the bootstrap of a likelihood ratio. By default 199, or none on large data.
+        The most samples in the bootstrap of a likelihood ratio. By default 199, but no refits on large data.
     seed : int, default 0
         The seed of the starts and of the bootstrap.
 
@@ -78,11 +80,22 @@ def compare_models(
     diagnostic = LCDM(right_or_wrong(matrix), structure=structure, hierarchy=hierarchy)
     clusters = None if population.cluster_is_default else population.cluster or NO_CLUSTER
 
+    is_simple = matrix.matrix.sum(axis=1).max() == 1
+    has_one_population = False
+
     def fit(name: str, start: LCDMResult | None) -> LCDMResult | IRTResult:
+        nonlocal has_one_population
         if name in IRT_MODELS:
-            return IRT(name).fit(common, weights=population.weights, cluster=clusters)
+            # Once a model has found the forms' students alike, the others take them so, and can be compared with it.
+            scale = IRT(name, equivalent_forms=has_one_population, tolerance=_TOLERANCE)
+            result = scale.fit(common, weights=population.weights, cluster=clusters)
+            has_one_population = result.forms is None
+            return result
+        is_first = name == next(other for other in names if other in ITEM_MODELS)
+        if start and is_simple and not is_first and name not in ("lcdm", "nida"):
+            return start  # the item models differ only in how they join several attributes
         # Only the first diagnosis gives verdicts, so the others need no posterior draws.
-        method = "auto" if name == next(other for other in names if other in ITEM_MODELS) else "ml"
+        method = "auto" if is_first else "ml"
         model = replace(diagnostic, model=name, method=method, starts=starts or (1 if start else None))
         return model.fit(common, weights=population.weights, cluster=clusters, start=start, seed=seed)
 

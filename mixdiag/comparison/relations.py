@@ -1,6 +1,7 @@
 """How IRT abilities and item parameters relate to a diagnosis of the same responses."""
 
 from collections.abc import Iterator, Mapping
+from dataclasses import replace
 
 import numpy as np
 import pandas as pd
@@ -16,7 +17,8 @@ _ITEM_FACTS = ("hit", "guess", "gap", "mastery_rate")
 
 def tables(diagnosis: LCDMResult, scales: Mapping[str, IRTResult]) -> dict[str, pd.DataFrame]:
     """Students are grouped by their verdicts. One who lacks a verdict on some attribute is in no group."""
-    profiles = diagnosis.profiles
+    # Posterior draws would take longer than all the fits. Only in small samples do they change many verdicts.
+    profiles = (diagnosis if diagnosis.method == "bayes" else replace(diagnosis, averaged=0.0)).profiles
     weights = diagnosis.students.sample.student_weights()
     verdicts = profiles[list(diagnosis.model.qmatrix.attributes)].astype(float)
     n_skills = verdicts.sum(axis=1, skipna=False)

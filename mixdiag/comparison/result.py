@@ -62,9 +62,7 @@ class Comparison:
     @cached_property
     def models(self) -> pd.DataFrame:
         """Each model's parameters, log-likelihood, AIC, BIC and overall fit."""
-        table = fits.model_table(self.results)
-        table.loc[table["family"] == "diagnostic", ["aic", "bic"]] += 2 * self.search_gain
-        return table
+        return fits.model_table(self.results, self.search_gain)
 
     @cached_property
     def excluded(self) -> pd.DataFrame:

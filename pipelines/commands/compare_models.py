@@ -33,7 +33,7 @@ from pipelines.commands.workflow import seed_option, workflow
 @students_option
 @click.option("--starts", type=click.IntRange(min=1), help="Fresh starting points for each diagnostic model.")
 @click.option(
-    "--draws", type=click.IntRange(min=1), help="The most samples in a test's bootstrap. [199; none on large data]"
+    "--draws", type=click.IntRange(min=1), help="The most samples in a test's bootstrap. [199; no refits on large data]"
 )
 @layout_options
 @seed_option

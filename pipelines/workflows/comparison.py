@@ -46,7 +46,7 @@ def compare_models(
         Fresh starts for each diagnostic model. By default the LCDM gets the usual search, and each of the others
         starts from its solution and once afresh.
     draws : int, optional
-        The most samples in the bootstrap of a likelihood ratio. By default 199, or none on large data.
+        The most samples in the bootstrap of a likelihood ratio. By default 199, but no refits on large data.
     seed : int, default 0
         The seed of the starts and of the bootstrap.
     """

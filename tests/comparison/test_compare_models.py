@@ -51,3 +51,18 @@ def test_groups_of_students_agree_between_tables_and_are_never_small():
     by_profile, by_number = tables["ability_by_profile"], tables["ability_by_number_of_skills"]
     assert by_profile["n"].min() >= 10 and by_profile["n"].sum() < 90
     assert pd.Series.equals(by_profile.iloc[0, 2:], by_number.iloc[0, 2:])
+
+
+def test_models_that_cannot_differ_are_fitted_once():
+    simple = Q[Q.sum(axis=1) == 1]
+    results = compare_models(SCORES[simple.index], simple, models="lcdm,rrum,nida").results
+    assert results["rrum"] is results["lcdm"] is not results["nida"]
+    assert results["rrum"].log_likelihood == pytest.approx(
+        md.LCDM(simple, model="rrum").fit(SCORES[simple.index]).log_likelihood
+    )
+
+
+def test_the_overall_fit_is_that_of_the_full_checks(comparison):
+    row, checks = comparison.models.set_index("model").loc["2pl"], comparison.results["2pl"].checks
+    assert row[["m2", "srmsr"]].tolist() == pytest.approx([checks.statistics["m2"], checks.statistics["srmsr"]])
+    assert not comparison.models["notes"].str.contains("bayes").any()

@@ -170,8 +170,12 @@ def item_models(name, rng):
 NESTED = {  # the true model, how its data are drawn, and the students
     "hierarchy": ({"hierarchy": "a > b > c"}, {"chain": True}, 1000),
     "hierarchy, 200 students": ({"hierarchy": "a > b > c"}, {"chain": True}, 200),
-    "DINA": ({"model": "dina"}, {"model": "dina"}, 1000),
+    "DINA, 300 students": ({"model": "dina"}, {"model": "dina"}, 300),
     "C-RUM, 300 students": ({"model": "crum"}, {"model": "crum"}, 300),
+    "DINA, ample": ({"model": "dina"}, {"model": "dina"}, 850),
+    "DINO, ample": ({"model": "dino"}, {"model": "dino"}, 850),
+    "C-RUM, ample": ({"model": "crum"}, {"model": "crum"}, 850),
+    "DINA, ample, rare profiles": ({"model": "dina"}, {"model": "dina", "mean": 1.3}, 850),
 }
 
 
@@ -179,9 +183,13 @@ def nested_models(name, rng):
     """With 19 draws, as with 199, an exact test rejects at 5% just 5% of the time."""
     (options, truth, n_students), q = NESTED[name], qmatrix(18)
     scores = diagnostic_scores(rng, n_students, q, **truth)
-    fits = md.LCDM(q, **options).fit(scores), md.LCDM(q).fit(scores)
+    fits = md.LCDM(q, method="ml", **options).fit(scores), md.LCDM(q, method="ml").fit(scores)
     test = md.likelihood_ratio(*fits, draws=19, seed=int(rng.integers(2**31)))
-    return {"bootstrap": test.p_value <= 0.05, "chi-square": chdtrc(test.df, test.statistic) <= 0.05}
+    return {
+        "simulated": test.p_value <= 0.05,
+        "chi-square": chdtrc(test.df, test.statistic) <= 0.05,
+        "without refits": test.method == "large-sample",
+    }
 
 
 PARTS = {

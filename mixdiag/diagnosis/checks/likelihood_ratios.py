@@ -1,10 +1,11 @@
 """The likelihood-ratio test of two nested diagnostic models, by parametric bootstrap.
 
 A hierarchy, a dropped main effect or a DINA item lies on the boundary of the fuller model, where the statistic is not
-chi-square. So its distribution is simulated from the reduced model.
+chi-square. So its distribution is simulated from the reduced model: by refitting, or in an ample sample without.
 """
 
-from dataclasses import dataclass, replace
+from collections.abc import Callable, Iterable
+from dataclasses import dataclass
 from functools import partial
 
 import numpy as np
@@ -14,13 +15,16 @@ from mixdiag.core.arguments import check_whole_number
 from mixdiag.core.errors import InputError, option
 from mixdiag.core.parallel import map_tasks
 from mixdiag.core.results import DEFAULT_SEED
+from mixdiag.diagnosis.checks.large_samples import normal_gains
 from mixdiag.diagnosis.checks.nesting import why_not_nested
-from mixdiag.diagnosis.checks.resampling import at_maximum, refitted, simulated_scores
+from mixdiag.diagnosis.checks.resampling import highest_objective, simulated_scores
 from mixdiag.diagnosis.fitted import LCDMFit
 from mixdiag.diagnosis.result import LCDMResult
 from mixdiag.latent.likelihood import SAME_MAXIMUM
 
 DRAWS = 199
+
+Gains = Callable[[range], Iterable[float]]  # in log-likelihood, in the simulated samples with these numbers
 
 _ENOUGH = 20  # simulated statistics as large as the real one, after which more samples could not make it significant
 _SAFETY = 1.5  # for small samples, in which the statistic runs above its chi-square
@@ -42,6 +46,8 @@ class LikelihoodRatio:
         The bootstrap's. It is never below one over the samples allowed plus one, which is 0.005 by default.
     draws : int
         The samples that were simulated: fewer than allowed once the outcome is clear, and none if it is beyond doubt.
+    method : {"bound", "large-sample", "bootstrap"}
+        Whether the outcome was beyond doubt, the samples were normal estimates, or both models were refitted to them.
     """
 
     reduced: str
@@ -49,6 +55,7 @@ class LikelihoodRatio:
     df: int
     p_value: float
     draws: int
+    method: str
 
 
 def likelihood_ratio(
@@ -82,19 +89,30 @@ def likelihood_ratio(
     reduced, full = (second, first) if of_first else (first, second)
     if (gain := full.log_likelihood - reduced.log_likelihood) < -5 * SAME_MAXIMUM:
         raise InputError(f"The fuller model fits worse than the one that it contains. Raise its {option('starts')}.")
-    p_value, n_drawn = 1 / (1 + draws), 0
-    if not is_beyond_doubt(reduced, full, draws):
-        p_value, n_drawn = _bootstrap(reduced, full, draws, seed)
+    method, simulate = null_distribution(reduced, full, draws, seed)
+    p_value, n_drawn = sequential_p_value(gain, simulate, draws)
     return LikelihoodRatio(
         reduced="second" if of_first else "first",
         statistic=2 * max(gain, 0.0),
         df=full.n_parameters - reduced.n_parameters,
         p_value=p_value,
         draws=n_drawn,
+        method=method,
     )
 
 
-def is_beyond_doubt(reduced: LCDMResult, full: LCDMResult, draws: int) -> bool:
+def null_distribution(reduced: LCDMFit, full: LCDMFit, draws: int, seed: int) -> tuple[str, Gains | None]:
+    """The cheapest method that is valid for these nested fits, and its simulation; None if it needs none."""
+    if _is_beyond_doubt(reduced, full, draws):
+        return "bound", None
+    reduced, full = reduced.at_maximum(), full.at_maximum()
+    if normal := normal_gains(reduced, full):
+        return "large-sample", partial(map, partial(normal, seed))
+    refit = partial(_simulated_gain, reduced, full, seed)
+    return "bootstrap", lambda batch: map_tasks(refit, batch, label="Bootstrap", processes=len(batch) > 50)
+
+
+def _is_beyond_doubt(reduced: LCDMFit, full: LCDMFit, draws: int) -> bool:
     """Whether none of `draws` simulated statistics would reach the real one.
 
     A boundary only shortens the tail, so a chi-square bounds it. That has a degree of freedom more for each profile
@@ -107,21 +125,18 @@ def is_beyond_doubt(reduced: LCDMResult, full: LCDMResult, draws: int) -> bool:
     return bool(chdtrc(df, statistic / _SAFETY) * (1 + draws) < 0.1)
 
 
-def _bootstrap(reduced: LCDMResult, full: LCDMResult, draws: int, seed: int) -> tuple[float, int]:
-    """Besag and Clifford's sequential p-value, which is exact, and the number of samples that it took."""
-    gain = full.log_likelihood - reduced.log_likelihood
-    simulate = partial(_simulated_gain, at_maximum(reduced), at_maximum(full), seed)
+def sequential_p_value(gain: float, simulate: Gains | None, draws: int) -> tuple[float, int]:
+    """Besag and Clifford's p-value, which is exact, and the number of samples that it took."""
     is_reached = np.zeros(0, bool)
-    while len(is_reached) < draws:
+    while simulate and len(is_reached) < draws:
         # As many as are likely to be needed still. The result does not depend on it.
         wanted = int(_ENOUGH * (len(is_reached) + 1) / (is_reached.sum() + 1)) + 1
         batch = range(len(is_reached), min(max(wanted, len(is_reached) + 4), draws))
-        gains = np.fromiter(map_tasks(simulate, batch, label="Bootstrap", processes=len(batch) > 50), float)
-        is_reached = np.append(is_reached, gains.clip(0) >= gain - SAME_MAXIMUM)
+        is_reached = np.append(is_reached, np.fromiter(simulate(batch), float).clip(0) >= gain - SAME_MAXIMUM)
         if is_reached.sum() >= _ENOUGH:
             n_drawn = int(np.flatnonzero(is_reached)[_ENOUGH - 1]) + 1
             return _ENOUGH / n_drawn, n_drawn
-    return (1 + int(is_reached.sum())) / (1 + draws), draws
+    return (1 + int(is_reached.sum())) / (1 + draws), len(is_reached)
 
 
 def _check_comparable(first: LCDMResult, second: LCDMResult) -> None:
@@ -154,5 +169,4 @@ def _check_comparable(first: LCDMResult, second: LCDMResult) -> None:
 
 def _simulated_gain(reduced: LCDMFit, full: LCDMFit, seed: int, draw: int) -> float:
     scores = simulated_scores(reduced, np.random.default_rng([seed, draw]), full.students.sample.rows)
-    wide, narrow = (refitted(fit, replace(fit.students.sample, scores=scores))[1] for fit in (full, reduced))
-    return wide.objective - narrow.objective
+    return highest_objective(full, scores) - highest_objective(reduced, scores)

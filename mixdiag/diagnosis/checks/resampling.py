@@ -4,23 +4,11 @@ from dataclasses import replace
 
 import numpy as np
 
-from mixdiag.diagnosis.estimation.assembly import assemble, class_model, polished
-from mixdiag.diagnosis.estimation.em import FixedPoint, Problem, best_of, estimate
+from mixdiag.diagnosis.estimation.em import climb
 from mixdiag.diagnosis.fitted import LCDMFit
-from mixdiag.latent.sample import Sample
+from mixdiag.latent.likelihood import ResponsePatterns
 
-_TOLERANCE = 1e-3  # in the log-likelihood of a simulated sample
-
-
-def at_maximum(fit: LCDMFit) -> LCDMFit:
-    """A copy without cached tables, whose estimates are the maximum even if the fit reports posterior means."""
-    if fit.method == "ml":
-        return replace(fit)
-    model, sample = fit.model, fit.students.sample
-    problem, solution = refitted(fit, sample)
-    estimates, twins, _ = polished(problem, solution)
-    model = class_model(model.qmatrix, model.steps, problem, estimates, twins, sample, model.population)
-    return replace(fit, model=model, estimates=estimates, method="ml", averaged=0.0)
+_TOLERANCE = 1e-2  # in the log-likelihood of a simulated sample
 
 
 def simulated_scores(fit: LCDMFit, rng: np.random.Generator, strata: np.ndarray | None = None) -> np.ndarray:
@@ -44,12 +32,13 @@ def simulated_scores(fit: LCDMFit, rng: np.random.Generator, strata: np.ndarray 
     return scores
 
 
-def refitted(fit: LCDMFit, sample: Sample) -> tuple[Problem, FixedPoint]:
-    """The better of the maxima reached from the fit's own estimates and from a fresh start."""
-    model, specification = fit.model, fit.specification
-    problem = assemble(specification, model.steps, sample, model.population)
+def highest_objective(fit: LCDMFit, scores: np.ndarray) -> float:
+    """The model's log-likelihood for other `scores`: the better of a climb from its estimates and a fresh one."""
+    model, sample = fit.model, fit.students.sample
+    patterns = ResponsePatterns.from_steps(model.steps.expand(scores), weights=sample.weights, groups=sample.rows)
+    problem = fit.problem.with_patterns(patterns)
     fresh = problem.starts(1, np.arange(len(model.steps)), np.arange(len(model.qmatrix.attributes)), 0)
-    starts = [fit.estimates, *fresh]
-    return problem, best_of(
-        estimate(problem, starts, tolerance=_TOLERANCE, max_iterations=specification.max_iterations)
+    return max(
+        climb(problem, start, tolerance=_TOLERANCE, max_iterations=fit.specification.max_iterations).objective
+        for start in [fit.estimates, *fresh]
     )

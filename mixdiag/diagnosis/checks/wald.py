@@ -33,8 +33,8 @@ class Cells(NamedTuple):
 
 def compare_items(fit: ClassFit, qmatrix: QMatrix, cells: dict[str, list[Cells]]) -> pd.DataFrame:
     """One row for each item and reduced model that restricts it; `chosen` marks the simplest that is not rejected."""
-    with single_threaded_blas():
-        covariance, undetermined = _covariance(fit)
+    cells = {item: steps for item, steps in cells.items() if any(len(step.numbers) > 2 for step in steps)}
+    covariance, undetermined = item_covariance(fit) if cells else np.zeros((2, 0))
     rows = []
     for item, steps in cells.items():
         numbers = np.concatenate([step.numbers for step in steps])
@@ -75,7 +75,7 @@ def _restrictions(
             )
 
 
-def _covariance(fit: ClassFit) -> tuple[np.ndarray, np.ndarray]:
+def item_covariance(fit: ClassFit) -> tuple[np.ndarray, np.ndarray]:
     """The covariance of the item parameters, none held on a boundary, and which of them the data leave open."""
     gradients = ItemGradients(fit)
     check_limit(gradients.n_parameters + fit.traits.shape[1], MAX_PARAMETERS, "parameters", "Test fewer items at once.")
@@ -84,6 +84,8 @@ def _covariance(fit: ClassFit) -> tuple[np.ndarray, np.ndarray]:
         of_items = gradients.to_parameters(gradients.by_entry(block.scores, block.posterior))
         return np.hstack([of_items, (block.posterior - fit.priors(block.rows)) @ fit.traits])
 
-    sums = gradient_sums(fit, by_student)
-    inverse = generalized_inverse(sums.information)[0]
-    return inverse @ sums.variance @ inverse, np.abs(np.einsum("pq,qp->p", inverse, sums.information) - 1) > 1e-3
+    with single_threaded_blas():
+        sums = gradient_sums(fit, by_student)
+        inverse = generalized_inverse(sums.information)[0]
+        covariance = inverse @ sums.variance @ inverse
+    return covariance, np.abs(np.einsum("pq,qp->p", inverse, sums.information) - 1) > 1e-3

@@ -61,13 +61,14 @@ def item_sums(fit: ClassFit, predict: RestPredictor, block: Block) -> tuple[np.n
     return np.stack(by_bin, axis=2), np.stack(by_item), block.chosen.T @ (block.posterior * block.weights[:, None])
 
 
-def design_effects(fit: ClassFit, predict: RestPredictor) -> np.ndarray:
+def design_effects(fit: ClassFit) -> np.ndarray:
     """By what factor the sampling design raises the variance of each item's residuals (Rao and Scott).
 
     An item's mean residual is absorbed by its estimate, so this is of the residuals' slope on their predictions.
     """
     if fit.design.is_independent:
         return np.ones(len(fit.items))
+    predict = RestPredictor(fit)
     totals = fit.design.totals(fit.weights, diagonal=True)
     centres = (fit.variances * fit.means) @ fit.proportions / np.maximum(fit.variances @ fit.proportions, 1e-300)
 

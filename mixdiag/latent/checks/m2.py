@@ -8,7 +8,8 @@ students who were given its items, and the covariance of two moments follows fro
 from dataclasses import dataclass
 
 import numpy as np
-from scipy.linalg import LinAlgError, qr, solve_triangular
+from scipy.linalg import LinAlgError, solve_triangular
+from scipy.linalg.lapack import dpstrf
 from scipy.special import chdtrc, chdtri, chndtr, chndtrinc
 
 from mixdiag.latent.checks.fitted import ClassFit
@@ -22,6 +23,7 @@ _MAX_FREE_CLASSES = 2_048
 _SPARSE = 0.25  # a pair whose count has less variance of its own than this is far from normal
 _NORMAL = 2.0  # the variance from which a single residual is near normal far into its tails
 _CHUNK = 1_024
+_ALIASED = 1e-11  # the share of a direction's squared length that the others must leave, for it to count
 
 
 class Withheld(Exception):
@@ -96,22 +98,19 @@ def m2(
     )
     shares = fit.proportions * class_weights / (fit.proportions @ class_weights)
     try:
-        whitened = overlap.whiten(
-            lambda part: _covariance(fit, moments.take(part), reached, expected[part], shares), columns
-        )
+        whitened = overlap.whiten(_Covariance(fit, moments, reached, expected, shares), columns)
     except LinAlgError:
         raise Withheld("some items' scores follow exactly from others' under the fitted model") from None
-    absorbed, unwhitened = _basis(whitened[:, 1:], columns[:, 1:])
-    if (df := len(expected) - absorbed.shape[1]) < 1:
+    taken, unwhitened = _absorbed(whitened[:, 0], whitened[:, 1:], columns[:, 1:])
+    if (df := len(expected) - len(taken)) < 1:
         raise Withheld(f"the model can reproduce any values of the {len(expected):,} item and item-pair moments")
-    taken = absorbed.T @ whitened[:, 0]
-    left = (whitened[:, 0] - absorbed @ taken) / np.sqrt(design_effect)
+    statistic = max(whitened[:, 0] @ whitened[:, 0] - taken @ taken, 0.0) / design_effect
     # Under a true model the estimates leave less than a chi-square in their own directions. Far more means that the
     # linear correction leads out of the model, past a boundary or along a flat direction, and M2 would look too good.
-    if len(taken) and taken @ taken / design_effect - chdtri(len(taken), 0.001) > max(left @ left - df, 0.0):
+    if len(taken) and taken @ taken / design_effect - chdtri(len(taken), 0.001) > max(statistic - df, 0.0):
         raise HiddenMisfit("most of the misfit is of a kind that it cannot see, so it would flatter the model")
     effective_students = np.mean(weight**2 / sums.squared_weight[moments.first, moments.second])
-    test = _with_rmsea(float(left @ left), df, float(effective_students / design_effect), len(expected) - len(single))
+    test = _with_rmsea(float(statistic), df, float(effective_students / design_effect), len(expected) - len(single))
     return test, _standardized(fit, moments, sums, shares, columns[:, 0] - unwhitened @ taken, unwhitened)
 
 
@@ -129,8 +128,8 @@ def _standardized(
     return z
 
 
-def _at_least(by_score: np.ndarray, axis: int = 0) -> np.ndarray:
-    return np.flip(np.cumsum(np.flip(by_score, axis), axis), axis)
+def _at_least(by_score: np.ndarray) -> np.ndarray:
+    return by_score[::-1].cumsum(axis=0)[::-1]
 
 
 def _choose_moments(fit: ClassFit, sums: PairSums) -> _Moments:
@@ -177,9 +176,9 @@ def _jacobian(fit: ClassFit, moments: _Moments, reached: np.ndarray, expected: n
         own, pairs, others = moments.of_item(item)
         numbers, gradient = fit.gradient(item)
         gradient = gradient * fit.proportions
-        of_own = _at_least(gradient.sum(axis=2), axis=1)[:, fit.category_score[moments.categories[own]]]
+        of_own = _at_least(gradient.sum(axis=2).T)[fit.category_score[moments.categories[own]]]
         of_pairs = (np.arange(gradient.shape[1]) @ gradient) @ fit.means[others].T
-        parts.append((np.concatenate([own, pairs]), numbers, np.hstack([of_own, of_pairs]).T))
+        parts.append((np.concatenate([own, pairs]), numbers, np.vstack([of_own, of_pairs.T])))
     of_items = np.zeros((len(expected), max(numbers.max(initial=-1) for _, numbers, _ in parts) + 1))
     for rows, numbers, values in parts:
         of_items[np.ix_(rows, numbers)] += values
@@ -190,53 +189,63 @@ def _jacobian(fit: ClassFit, moments: _Moments, reached: np.ndarray, expected: n
     return np.column_stack([of_items, of_classes])
 
 
-def _covariance(
-    fit: ClassFit, moments: _Moments, reached: np.ndarray, expected: np.ndarray, shares: np.ndarray
-) -> np.ndarray:
+class _Covariance:
     """The covariance of one student's moments: between classes, plus within them where two moments share an item."""
 
-    def between(chunk: slice) -> np.ndarray:
-        deviations = (moments.by_class(fit, reached, chunk) - expected[:, None]) * np.sqrt(shares[chunk])
-        return deviations @ deviations.T.copy()  # a plain product is faster than mirroring a symmetric one
+    def __init__(
+        self, fit: ClassFit, moments: _Moments, reached: np.ndarray, expected: np.ndarray, shares: np.ndarray
+    ) -> None:
+        self._fit, self._moments, self._reached, self._expected, self._shares = fit, moments, reached, expected, shares
+        self._within = [self._within_classes(item) for item in range(len(fit.items))]
+        both_vary = (fit.variances * shares) @ fit.variances.T
+        self._diagonal = both_vary[moments.first, moments.second] * moments.is_pair
 
-    first_chunk, *more_chunks = _class_chunks(fit)
-    covariance = between(first_chunk)
-    for chunk in more_chunks:
-        covariance += between(chunk)
-    for item in np.union1d(moments.first, moments.second):
-        probabilities = fit.probabilities[item]
-        own, pairs, others = moments.of_item(item)
-        levels = fit.category_score[moments.categories[own]]
-        at_least, partners = _at_least(probabilities), fit.means[others]
-        within = (at_least @ shares)[np.maximum.outer(levels, levels)] - (at_least[levels] * shares) @ at_least[
-            levels
-        ].T
+    def __call__(self, part: np.ndarray) -> np.ndarray:
+        """Of the moments at the positions `part`."""
+        moments = self._moments.take(part)
+        covariance = np.diag(self._diagonal[part])
+        for chunk in _class_chunks(self._fit):
+            deviations = moments.by_class(self._fit, self._reached, chunk) - self._expected[part, None]
+            covariance += (deviations * self._shares[chunk]) @ deviations.T
+        place_in_part = np.full(len(self._expected), -1)
+        place_in_part[part] = np.arange(len(part))
+        for item in np.union1d(moments.first, moments.second):
+            positions, within = self._within[item]
+            is_used = place_in_part[positions] >= 0
+            places = place_in_part[positions[is_used]]
+            covariance[places[:, None], places] += within[is_used][:, is_used]
+        return covariance
+
+    def _within_classes(self, item: int) -> tuple[np.ndarray, np.ndarray]:
+        """The positions of the moments that hold this item, and the covariance that its score gives them."""
+        fit, shares = self._fit, self._shares
+        own, pairs, others = self._moments.of_item(item)
+        probabilities, partners = fit.probabilities[item], fit.means[others]
+        levels = fit.category_score[self._moments.categories[own]]
+        at_least = _at_least(probabilities)
+        both_reached = (at_least @ shares)[np.maximum.outer(levels, levels)]
+        among_own = both_reached - (at_least[levels] * shares) @ at_least[levels].T
         with_score = _at_least(probabilities * (np.arange(len(probabilities))[:, None] - fit.means[item]))[levels]
         across = (with_score * shares) @ partners.T
         among_pairs = (partners * (fit.variances[item] * shares)) @ partners.T
-        positions = np.concatenate([own, pairs])
-        covariance[np.ix_(positions, positions)] += np.block([[within, across], [across.T, among_pairs]])
-    pairs = np.flatnonzero(moments.is_pair)
-    covariance[pairs, pairs] += ((fit.variances * shares) @ fit.variances.T)[
-        moments.first[pairs], moments.second[pairs]
-    ]
-    return covariance
+        within = np.vstack([np.hstack([among_own, across]), np.hstack([across.T, among_pairs])])
+        return np.append(own, pairs), within
 
 
-def _basis(columns: np.ndarray, companions: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-    """An orthonormal basis of the span of `columns`, and the same combinations of `companions`.
+def _absorbed(residuals: np.ndarray, columns: np.ndarray, companions: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """`residuals` in an orthonormal basis of the span of `columns`, and that basis's combinations of `companions`.
 
     Aliased parameters, as under a hierarchy, cost no degree of freedom.
     """
-    sizes = np.linalg.norm(columns, axis=0)
-    if not sizes.any():
-        return columns[:, :0], companions[:, :0]
-    used = np.flatnonzero(sizes)
-    vectors, triangle, order = qr(columns[:, used] / sizes[used], mode="economic", pivoting=True)
-    rank = np.count_nonzero(np.abs(np.diag(triangle)) > 1e-9)
-    kept = used[order[:rank]]
-    combined = solve_triangular(triangle[:rank, :rank], (companions[:, kept] / sizes[kept]).T, trans="T")
-    return vectors[:, :rank], combined.T
+    products = columns.T @ columns
+    sizes = np.sqrt(np.diag(products)).clip(1e-150)
+    if not products.any():
+        return residuals[:0], companions[:, :0]
+    triangle, order, rank, _ = dpstrf(products / np.outer(sizes, sizes), tol=_ALIASED)
+    kept = order[:rank] - 1
+    combinations = np.zeros((len(sizes), rank))
+    combinations[kept] = solve_triangular(triangle[:rank, :rank], np.eye(rank), check_finite=False) / sizes[kept, None]
+    return residuals @ columns @ combinations, companions @ combinations
 
 
 def _with_rmsea(statistic: float, df: int, n_students: float, n_pairs: int) -> M2:

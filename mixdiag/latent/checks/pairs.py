@@ -34,12 +34,14 @@ def pair_sums(block: Block) -> tuple[np.ndarray, ...]:
         return *(np.reshape(total, (-1, 1)) * ones for total in sums), weighted.T @ scores
     given = (block.scores >= 0).astype(float)
     weighted_given = given * block.weights[:, None]
+    students, totals = given.T @ given, weighted.T @ given
+    is_weighted = (block.weights != 1).any()
     return (
-        given.T @ given,
-        weighted_given.T @ given,
-        weighted_given.T @ weighted_given,
-        weighted.T @ given,
-        (weighted * scores).T @ given,
+        students,
+        weighted_given.T @ given if is_weighted else students,
+        weighted_given.T @ weighted_given if is_weighted else students,
+        totals,
+        (weighted * scores).T @ given if block.scores.max() > 1 else totals,
         weighted.T @ scores,
     )
 

@@ -1,6 +1,7 @@
 """The checks that every fit gets, in one pass over the students."""
 
-from dataclasses import asdict, dataclass, fields
+from dataclasses import asdict, dataclass, fields, replace
+from functools import partial
 from typing import TypedDict, cast
 
 import numpy as np
@@ -161,59 +162,78 @@ def run_checks(fit: ClassFit, ids: pd.Index) -> Checks:
     ids : Index
         Those students.
     """
-    is_paired = len(fit.items) <= MAX_PAIRED_ITEMS
-    pairs = pd.DataFrame(columns=["item", "other_item", "residual", "p_adjusted"])
-    test = z = refusal = None
     with single_threaded_blas():
         predict = RestPredictor(fit)
         person_fit = PersonFit(fit)
         lz = np.empty(len(ids))
-        level = fit.means.sum(axis=0)
 
         def sums(block: Block) -> tuple[np.ndarray, ...]:
             lz[block.rows] = person_fit(block)
-            levels = block.weights * (block.posterior @ level)
-            return (
-                np.stack([block.weights**2, block.weights]) @ block.posterior,
-                np.append(levels @ (block.scores >= 0), levels.sum()),
-                *item_sums(fit, predict, block),
-                *(pair_sums(block) if is_paired else ()),
-            )
+            return *item_sums(fit, predict, block), *_overall_sums(fit, block)
 
-        by_class, level_sums, by_bin, by_item, counts, *by_pair = fit.total(sums)
-        effects = design_effects(fit, predict)
+        by_bin, by_item, counts, *of_whole = fit.total(sums)
+        effects = design_effects(fit)
         items, item_curves = item_fit(fit, by_bin, by_item, counts, effects)
-        try:
-            if not is_paired:
-                raise Withheld(f"pairs are checked on tests of up to {MAX_PAIRED_ITEMS:,} items")
-            paired_sums = PairSums(*by_pair)
-            _require_unselective_blanks(fit, paired_sums, level, level_sums)
-            pairs = pair_residuals(fit, paired_sums)
-            class_weights = np.divide(*by_class + 1e-200)
-            test, z = m2(fit, paired_sums, counts.sum(axis=1), class_weights, max(effects.mean(), 1.0))
-        except Withheld as reason:
-            refusal = reason
+        overall = _overall(fit, of_whole, effects)
+    items, pairs = _marked(items, overall.pairs)
+    students = person_table(lz, ids)
+    statistics = {**overall.statistics, **_counts(items, pairs), "unusual_students": unusual_share(students)}
+    return replace(
+        overall, statistics=cast(FitStatistics, statistics), items=items, item_curves=item_curves, students=students
+    )
 
+
+def overall_checks(fit: ClassFit) -> Checks:
+    """The part of `run_checks` that judges the model as a whole and by pair. No item or student is checked."""
+    with single_threaded_blas():
+        return _overall(fit, fit.total(partial(_overall_sums, fit)), design_effects(fit))
+
+
+def _overall_sums(fit: ClassFit, block: Block) -> tuple[np.ndarray, ...]:
+    if len(fit.items) > MAX_PAIRED_ITEMS:
+        return ()
+    levels = block.weights * (block.posterior @ fit.means.sum(axis=0))
+    return (
+        np.stack([block.weights**2, block.weights]) @ block.posterior,
+        block.weights @ block.chosen,
+        np.append(levels @ (block.scores >= 0), levels.sum()),
+        *pair_sums(block),
+    )
+
+
+def _overall(fit: ClassFit, totals: list[np.ndarray], effects: np.ndarray) -> Checks:
+    """The checks that follow from the `totals` of `_overall_sums` and the items' design `effects`."""
+    pairs = pd.DataFrame(columns=["item", "other_item", "residual", "p_adjusted"])
+    test = z = refusal = None
+    try:
+        if not totals:
+            raise Withheld(f"pairs are checked on tests of up to {MAX_PAIRED_ITEMS:,} items")
+        by_class, by_category, level_sums, *by_pair = totals
+        sums = PairSums(*by_pair)
+        _require_unselective_blanks(fit, sums, level_sums)
+        pairs = pair_residuals(fit, sums)
+        test, z = m2(fit, sums, by_category, np.divide(*by_class + 1e-200), max(effects.mean(), 1.0))
+    except Withheld as reason:
+        refusal = reason
     if len(pairs):
         pairs = pair_tests(pairs, fit.items, effects, z)
-    items, pairs = _marked(items, pairs)
-    students = person_table(lz, ids)
+    items, pairs = _marked(pd.DataFrame(columns=["item", "rmsd", "fit_p_adjusted"]), pairs)
     statistics = {
         **(asdict(test) if test else dict.fromkeys(field.name for field in fields(M2))),
         "m2_hides_misfit": isinstance(refusal, HiddenMisfit),
         "srmsr": float(np.sqrt(np.mean(pairs["residual"] ** 2))) if len(pairs) else None,
         **_counts(items, pairs),
-        "unusual_students": unusual_share(students),
+        "unusual_students": None,
     }
     subject = "M2 is" if len(pairs) else "M2, SRMSR and item pairs are"
     return Checks(
         statistics=cast(FitStatistics, statistics),
         withheld=(f"{subject} not given, because {refusal}.",) if refusal else (),
         items=items,
-        item_curves=item_curves,
+        item_curves=pd.DataFrame(),
         pairs=pairs,
         remedy=fit.remedy,
-        students=students,
+        students=None,
     )
 
 
@@ -232,8 +252,9 @@ def _counts(items: pd.DataFrame, pairs: pd.DataFrame) -> dict[str, int | None]:
     }
 
 
-def _require_unselective_blanks(fit: ClassFit, sums: PairSums, level: np.ndarray, level_sums: np.ndarray) -> None:
+def _require_unselective_blanks(fit: ClassFit, sums: PairSums, level_sums: np.ndarray) -> None:
     """Observed moments stand for everyone only if those who answered an item are like everyone."""
+    level = fit.means.sum(axis=0)
     weight, squared_weight = np.diag(sums.weight), np.diag(sums.squared_weight)
     spread = np.sqrt(fit.proportions @ (level - fit.proportions @ level) ** 2)
     shift = np.abs(level_sums[:-1] - weight * level_sums[-1] / fit.weights.sum())

@@ -5,6 +5,7 @@ import pandas as pd
 import pytest
 
 import mixdiag as md
+from mixdiag.diagnosis.checks.likelihood_ratios import _simulated_gain, null_distribution
 from tests.simulated_tests import diagnostic_scores, qmatrix, with_booklets
 
 pytestmark = pytest.mark.filterwarnings("ignore::mixdiag.MixdiagWarning")
@@ -94,3 +95,27 @@ def test_the_command_tests_against_a_folder(cli):
     assert "The simpler model (this fit) is rejected" in printed
     assert pd.read_csv("simple/lcdm/likelihood_ratio.csv").loc[0, ["df", "p_value"]].tolist() == [4, 0.005]
     assert "Test against an earlier fit" in Path("simple/lcdm/report.html").read_text(encoding="utf-8")
+
+
+def test_an_ample_sample_needs_no_refits_to_know_the_boundary():
+    scores = diagnostic_scores(np.random.default_rng(4), 900, Q, model="dina")
+    dina, full = (md.LCDM(Q, model=model, starts=1).fit(scores) for model in ("dina", "lcdm"))
+    method, simulate = null_distribution(dina, full, 199, 0)
+    refits = [_simulated_gain(dina.at_maximum(), full.at_maximum(), 0, draw) for draw in range(30)]
+    assert method == "large-sample"
+    assert np.mean(list(simulate(range(300)))) == pytest.approx(np.mean(refits), abs=0.8)
+    assert np.mean(refits) < 4  # the chi-square on 12 degrees of freedom would give 6
+
+
+def test_away_from_boundaries_the_large_sample_statistic_is_chi_square_in_any_order():
+    scores = diagnostic_scores(np.random.default_rng(5), 3000, Q, model="crum")
+    gains = [
+        list(
+            null_distribution(*(md.LCDM(q, model=m, starts=1).fit(scores) for m in ("crum", "lcdm")), 9, 0)[1](
+                range(400)
+            )
+        )
+        for q in (Q, Q.iloc[::-1, ::-1])
+    ]
+    assert 2 * np.mean(gains[0]) == pytest.approx(6, abs=0.5)
+    assert gains[0] == pytest.approx(gains[1], abs=0.01)
