@@ -6,6 +6,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING
 
 import mixdiag
+from mixdiag.core.cautions import Caution, Concern
 from mixdiag.core.errors import InputError
 from pipelines.folders import FileSet, ResultsFolder, read_folder
 from pipelines.folders.ownership import PAGES, PlainFiles
@@ -16,7 +17,9 @@ if TYPE_CHECKING:
 
 DEFAULT_TITLE = "Study report"
 
-_EARLIER_DIAGNOSIS = "This step rests on an earlier diagnosis than the one in this report. Run it again."
+_EARLIER_DIAGNOSIS = Caution(
+    Concern.OUTDATED, "This step rests on an earlier diagnosis than the one in this report. Run it again."
+)
 
 
 @dataclass(frozen=True, kw_only=True)

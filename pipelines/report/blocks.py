@@ -9,6 +9,7 @@ from typing import ClassVar, NamedTuple
 import numpy as np
 import pandas as pd
 
+from mixdiag.core.cautions import Concern
 from mixdiag.plots import Chart
 from mixdiag.plots.drawing.layout import WIDE
 from mixdiag.plots.wording import capitalised, number, p_value, percent, points, significant
@@ -32,6 +33,7 @@ class Point(NamedTuple):
 
     text: str
     weight: Weight = Weight.MAJOR
+    concern: Concern = Concern.OTHER  # of a caution
 
 
 @dataclass(frozen=True)
@@ -117,14 +119,12 @@ class Chapter:
         The second comes after every chapter’s first, and its answer should be among the findings.
     analysed : str
         Such as "2,323 students, 30 items".
-    cautions : sequence of str or Point
-        Beyond those in the step's facts. A plain text has major weight.
+    cautions : sequence of str
+        Beyond those in the step's facts. They bear on the whole study, even where the chapter is a side issue.
     methods : str
-        A paragraph for a paper, without code names.
-    works : mapping
-        The reference for each citation in `methods`, such as "Masters, 1982", that `references` lacks.
+        A paragraph for a paper, without code names. `references` has the work for each citation: "Masters, 1982".
     yields_to : sequence of str
-        Folders beside which this chapter is a side issue: its headline and its plain cautions stay in the chapter.
+        Folders beside which this chapter is a side issue: its headline and its step's cautions stay in the chapter.
     """
 
     title: str
@@ -133,9 +133,8 @@ class Chapter:
     headline: Headline | None = None
     second_headline: Headline | None = None
     analysed: str = ""
-    cautions: Sequence[str | Point] = ()
+    cautions: Sequence[str] = ()
     methods: str = ""
-    works: Mapping[str, str] = field(default_factory=dict)
     yields_to: Sequence[str] = ()
 
 

@@ -6,6 +6,7 @@ from dataclasses import dataclass
 from datetime import datetime
 from functools import cached_property
 
+from mixdiag.core.cautions import Concern, concern_of
 from mixdiag.data import losses
 from mixdiag.plots.wording import joined, sentences
 from pipelines.report.blocks import Block, Chapter, Figure, Heading, Headline, Point, Table, Weight
@@ -15,13 +16,6 @@ from pipelines.report.results import Results
 
 _FIRST_CAUTIONS, _FIRST_FINDINGS, _MOST_HEADLINES = 3, 6, 4
 _LIBRARIES = {"python": "Python", "numpy": "NumPy", "scipy": "SciPy", "numba": "Numba", "spacy": "spaCy"}
-# The steps' cautions are plain sentences. Those that speak of these things come first, in this order.
-_GRAVEST = re.compile(
-    r"(earlier diagnosis)|(not converge)|(not identif|cannot be identif)|(not determine|undetermined)"
-    r"|(key is probably wrong|now do worse|than in the calibration)|(to judge single students)|(answer key)",
-    re.IGNORECASE,
-)
-_SLIGHT = re.compile(r"answered no item that requires")
 _IN_QUOTES = re.compile(r'(?<![^\s(])"([^"]*)"')  # a name, but not the value in method="bayes"
 
 
@@ -49,15 +43,14 @@ class Part:
             found.append(Point(headline.answer, Weight.MINOR if self.is_side_issue else Weight.DECISIVE))
         found += self.chapter.findings
         found += [Point(text, Weight.MINOR if self.is_side_issue else Weight.MAJOR) for text in self._losses()]
-        return self._weighed(found, Weight.MINOR)
+        return self._for_readers(each if isinstance(each, Point) else Point(each, Weight.MINOR) for each in found)
 
     @cached_property
     def cautions(self) -> list[Point]:
         given = () if self.number else self.results.facts.get("cautions", ())
         said = {point.text for point in self.findings}
-        found = map(self._by_gravity, given)
-        ranked = self._weighed([*found, *self.chapter.cautions], Weight.MINOR if self.is_side_issue else Weight.MAJOR)
-        return [point for point in ranked if point.text not in said]
+        found = self._for_readers(map(self._weighed, [*given, *self.chapter.cautions]))
+        return sorted((point for point in found if point.text not in said), key=_gravest_first)
 
     @cached_property
     def sections(self) -> list[tuple[Heading | None, list[Block]]]:
@@ -77,17 +70,23 @@ class Part:
         n_kept = facts.get("n_documents") or facts.get("n_students")
         return losses(students["excluded"], n_kept) if n_kept and "excluded" in students else ()
 
-    def _by_gravity(self, caution: str) -> str | Point:
-        if _gravity(caution) <= (1 if self.is_side_issue else _GRAVEST.groups):
-            return Point(caution, Weight.DECISIVE)
-        return Point(caution, Weight.MINOR) if _SLIGHT.search(caution) else caution
+    def _weighed(self, caution: str) -> Point:
+        """A side issue's caution stays in its chapter, unless the chapter raises it or is out of date."""
+        concern = concern_of(caution)
+        is_aside = self.is_side_issue and concern != Concern.OUTDATED and caution not in self.chapter.cautions
+        return Point(caution, Weight.MINOR if is_aside or concern == Concern.DETAIL else Weight.MAJOR, concern)
 
-    def _weighed(self, points: Iterable[str | Point], usual: Weight) -> list[Point]:
-        weights: dict[str, Weight] = {}
-        for text, weight in (point if isinstance(point, Point) else Point(point, usual) for point in points):
-            if text:
-                weights.setdefault(_IN_QUOTES.sub(r"“\1”", self.results.without_folders(text)), weight)
-        return [Point(*pair) for pair in weights.items()]
+    def _for_readers(self, points: Iterable[Point]) -> list[Point]:
+        """Each once, with curly quotation marks and without folders."""
+        worded: dict[str, Point] = {}
+        for point in points:
+            if text := _IN_QUOTES.sub(r"“\1”", self.results.without_folders(point.text)):
+                worded.setdefault(text, point._replace(text=text))
+        return list(worded.values())
+
+
+def _gravest_first(caution: Point) -> tuple[int, Concern]:
+    return -caution.weight, caution.concern
 
 
 def _distinct(pairs: Iterable[tuple[Part, Point]]) -> list[tuple[Part, Point]]:
@@ -96,17 +95,6 @@ def _distinct(pairs: Iterable[tuple[Part, Point]]) -> list[tuple[Part, Point]]:
     for part, point in pairs:
         firsts.setdefault(point.text, (part, point))
     return list(firsts.values())
-
-
-def _rank(part: Part, caution: Point) -> float:
-    """Among cautions of one weight. What a chapter calls decisive itself follows what makes every number doubtful."""
-    is_own = caution in part.chapter.cautions and caution.weight == Weight.DECISIVE
-    return min(_gravity(caution.text), 4.5) if is_own else _gravity(caution.text)
-
-
-def _gravity(caution: str) -> int:
-    """From 1 for the gravest."""
-    return min((found.lastindex or 0 for found in _GRAVEST.finditer(caution)), default=_GRAVEST.groups + 1)
 
 
 @dataclass(frozen=True, kw_only=True, eq=False)
@@ -159,16 +147,15 @@ class Report:
     def cautions(self) -> list[tuple[Part, Point]]:
         """The weightiest first. One that several steps give is listed once."""
         every = [(part, point) for part in self.parts for point in part.cautions]
-        return _distinct(sorted(every, key=lambda pair: (-pair[1].weight, _rank(*pair))))
+        return _distinct(sorted(every, key=lambda pair: _gravest_first(pair[1])))
 
     @property
     def first_cautions(self) -> list[tuple[Part, Point]]:
-        """The weightiest, but only one of each grave kind: that the model is not identified need be said once."""
-        firsts: dict[int | str, tuple[Part, Point]] = {}
+        """The weightiest, but only one for each concern: that the model is not identified need be said once."""
+        firsts: dict[Concern | str, tuple[Part, Point]] = {}
         for part, point in self.cautions:
             if point.weight > Weight.MINOR:
-                gravity = _gravity(point.text)
-                firsts.setdefault(gravity if gravity <= _GRAVEST.groups else point.text, (part, point))
+                firsts.setdefault(point.text if point.concern == Concern.OTHER else point.concern, (part, point))
         return list(firsts.values())[:_FIRST_CAUTIONS]
 
     @cached_property
@@ -189,8 +176,7 @@ class Report:
 
     @property
     def references(self) -> list[str]:
-        works = {citation: work for part in self.parts for citation, work in part.chapter.works.items()}
-        return cited_in(" ".join(self.methods), works)
+        return cited_in(" ".join(self.methods))
 
     @property
     def date(self) -> str:

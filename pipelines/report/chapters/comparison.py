@@ -5,9 +5,10 @@ from typing import TYPE_CHECKING
 
 import pandas as pd
 
+from mixdiag.core.cautions import Caution, Concern
 from mixdiag.plots.comparison import ITEM_FACTS, has_open_mastery, model_title, profile_label
 from mixdiag.plots.wording import capitalised, counted, joined, number, sentences, when
-from pipelines.report.blocks import Block, Chapter, Heading, Headline, Point, Weight, table
+from pipelines.report.blocks import Block, Chapter, Heading, Headline, table
 from pipelines.report.results import Results
 
 if TYPE_CHECKING:
@@ -51,18 +52,18 @@ def _lead_of_skills(models: pd.DataFrame) -> float:
     return families["irt"] - families["diagnostic"]
 
 
-def _one_ability(models: pd.DataFrame) -> Point:
+def _one_ability(models: pd.DataFrame) -> str:
     if not (lead := _lead_of_skills(models)) < 0:
-        return Point("")
+        return ""
     if -lead < _STRONG_EVIDENCE:
-        return Point(
+        return (
             f"One ability describes the answers about as well as separate skills (its BIC is {number(-lead, 0)} points "
             "better), so the test gives little evidence that the skills are distinct."
         )
-    return Point(
+    return Caution(
+        Concern.WRONG_MODEL,
         f"One ability describes the answers better than separate skills do, by {number(-lead, 0)} BIC points. Read "
         "“mastered” as the upper part of one scale, and do not act on differences between a student’s skills.",
-        Weight.DECISIVE,
     )
 
 

@@ -5,6 +5,7 @@ from typing import TYPE_CHECKING
 
 import pandas as pd
 
+from mixdiag.core.cautions import Caution, Concern
 from mixdiag.plots.diagnosis import is_undetermined, is_unidentified, mastery_rates, rate_in_words
 from mixdiag.plots.wording import (
     counted,
@@ -64,7 +65,7 @@ def chapters(results: "Results[LCDMFacts]") -> Iterator[Chapter]:
             Point(_weak_items(results.tables["items"])),
             checks.finding(facts),
         ],
-        cautions=list(facts["undetermined"].values()),
+        cautions=[Caution(Concern.IDENTIFICATION, reason) for reason in facts["undetermined"].values()],
         blocks=list(_blocks(results, skills)),
         methods=_methods(results),
     )

@@ -8,13 +8,6 @@ from mixdiag.plots.wording import counted, percent, sentences
 from pipelines.report.blocks import Block, Chapter, Heading, Headline, Paragraph, table
 from pipelines.report.results import Results
 
-_WORKS = {
-    "Friedman, 1997": "Friedman, N. (1997). Learning belief networks in the presence of missing values and hidden "
-    "variables. In Proceedings of the Fourteenth International Conference on Machine Learning (pp. 125–133).",
-    "Gu & Xu, 2021": "Gu, Y., & Xu, G. (2021). Sufficient and necessary conditions for the identifiability of the "
-    "Q-matrix. Statistica Sinica, 31(1), 449–472.",
-}
-
 
 def chapters(results: Results) -> Iterator[Chapter]:
     facts = results.facts
@@ -31,7 +24,6 @@ def chapters(results: Results) -> Iterator[Chapter]:
         findings=[proposal],
         blocks=list(_blocks(results)),
         methods=_methods(results),
-        works=_WORKS,
     )
 
 

@@ -9,13 +9,6 @@ from mixdiag.plots.wording import counted, joined, names, number, percent, quote
 from pipelines.report.blocks import Block, Chapter, Heading, Paragraph, Point, Weight, table
 from pipelines.report.results import Results
 
-_WORKS = {
-    "Hoerl & Kennard, 1970": "Hoerl, A. E., & Kennard, R. W. (1970). Ridge regression: Biased estimation for "
-    "nonorthogonal problems. Technometrics, 12(1), 55–67.",
-    "Dayton & Macready, 1988": "Dayton, C. M., & Macready, G. B. (1988). Concomitant-variable latent-class models. "
-    "Journal of the American Statistical Association, 83(401), 173–178.",
-}
-
 
 def chapters(results: Results) -> Iterator[Chapter]:
     if (gain := results.tables.get("writing_gain")) is None:
@@ -25,7 +18,6 @@ def chapters(results: Results) -> Iterator[Chapter]:
         findings=[_main_finding(gain), *_other_findings(results, gain)],
         blocks=list(_blocks(results, gain)),
         methods=_methods(results, gain),
-        works=_WORKS,
     )
 
 

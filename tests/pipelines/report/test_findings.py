@@ -8,6 +8,7 @@ import pandas as pd
 import pytest
 
 import pipelines
+from mixdiag.core.cautions import Caution, Concern
 from mixdiag.plots.topics import stands_alone
 from pipelines.folders import read_folder
 from pipelines.report import Results, step_files, study_page, study_text
@@ -97,11 +98,11 @@ def test_cautions_come_by_gravity_and_those_of_a_side_analysis_last(steps, study
         return replace(results, facts={**results.facts, "cautions": list(cautions)})
 
     irt = cautioned(pipelines.fit_irt(study.files()["responses.csv"][:300]).results, "The Rasch model fits poorly.")
-    lcdm = cautioned(steps["lcdm"], "Pairs misfit.", "It is not identified.", "Nor is A: not identified.")
-    stm = cautioned(steps["stm"], "This step rests on an earlier diagnosis.")
+    lcdm = cautioned(steps["lcdm"], "Pairs misfit.", *(Caution(Concern.IDENTIFICATION, text) for text in ("A.", "B.")))
+    stm = cautioned(steps["stm"], Caution(Concern.OUTDATED, "Old."))
     report = Report.of_study("Title", [irt, stm, lcdm], {})
     first = [point.text for _, point in report.first_cautions]
-    assert first == ["This step rests on an earlier diagnosis.", "It is not identified.", "Pairs misfit."]
+    assert first == ["Old.", "A.", "Pairs misfit."]
     assert report.cautions[-1][1].text == "The Rasch model fits poorly."
     assert Report.of_study("Title", [irt, cautioned(lcdm)], {}).first_cautions == []
     assert len(Report.of_step(irt).first_cautions) == 1
@@ -137,14 +138,17 @@ def test_an_unidentified_design_gets_no_rate_accuracy_effect_or_verdict(study, c
     assert set(chromium.texts("#rows .state")) <= {"Not determined", "Not tested"}
 
 
-def test_methods_follow_the_settings_and_a_failure_to_converge_comes_first(study):
+def test_methods_follow_the_settings_and_a_failure_to_converge_comes_first(study, tmp_path):
     options = {"model": "dina", "monotone": False, "starts": 1, "max_iterations": 1}
-    results = pipelines.fit_lcdm(study.responses, study.qmatrix, **options).results
+    step = pipelines.fit_lcdm(study.responses, study.qmatrix, **options)
+    results = step.results
     assert _findings(results)[0].startswith("The fit did not converge")
+    for each in (results, Results.of_folder(read_folder(step.write(tmp_path, report=False)))):
+        assert Report.of_step(each).first_cautions[0][1].concern == Concern.CONVERGENCE
     page = study_page("Title", [results])
     for phrase in ("DINA model", "without monotonicity", "1 start;", "did not converge", "Junker, B. W."):
         assert phrase in page
-    assert "Henson, R., Templin" not in page
+    assert "Henson, R. A., Templin" not in page
 
 
 def test_scoring_gets_the_same_pages_and_no_verdict_without_an_answer(classroom, chromium, tmp_path):
