@@ -6,6 +6,7 @@ from typing import ClassVar
 import numpy as np
 import pandas as pd
 
+from mixdiag.core.cautions import Caution, Concern
 from mixdiag.core.errors import InputError, listing, option, warn
 from mixdiag.core.inputs import TableSource
 from mixdiag.core.results import DEFAULT_SEED, Result, students_needed
@@ -160,7 +161,7 @@ class ItemExplanation(Result):
         predictions : DataFrame
             The result of `predict`.
         """
-        cautions = [] if self.converged else ["The model had not converged."]
+        cautions: list[str] = [] if self.converged else [Caution(Concern.CONVERGENCE, "The model had not converged.")]
         for row in self.cold_start[self.cold_start["verdict"] != "better"].itertuples():
             cautions.append(
                 f"On items left out of the fit, the features predicted {row.parameter} "

@@ -1,7 +1,8 @@
 """Hamiltonian Monte Carlo for a density that is close to a known normal.
 
 The normal part of the dynamics is a rotation, which is exact; only the remainder is integrated numerically (split
-HMC). A quarter turn gives an independent draw, and takes two or three gradients. All chains move in one array.
+HMC). A quarter turn gives an independent draw, and takes one to three gradients. All chains move in one array.
+The warm-up learns the normal, and a warp of each coordinate that brings the density closer to it.
 """
 
 from copy import copy
@@ -13,10 +14,11 @@ import numpy as np
 from mixdiag.core.parallel import map_tasks
 from mixdiag.core.progress import advance
 from mixdiag.mcmc.laplace import Density, Gaussian
+from mixdiag.mcmc.warp import Warp
 
 _TURN = (0.4 * np.pi, 0.7 * np.pi)  # a little over a quarter turn on average, which makes up for rejections
 _LONGEST_TURN = 3.0  # times the usual one
-_STEPS = (0.02, 1.2)  # the shortest and the longest
+_STEPS = (0.02, 2.2)  # the shortest and the longest
 _DIVERGENT_ENERGY = 1000.0
 _OVERDISPERSION = 1.5
 
@@ -36,6 +38,7 @@ class Chains:
     def __init__(self, density: Density, gaussian: Gaussian, n_chains: int, rng: np.random.Generator) -> None:
         self.density = density
         self.gaussian = gaussian
+        self.warp = Warp.straight(gaussian.centre)
         self.n_chains = n_chains
         self.rng = rng
         self.step = 0.4
@@ -50,8 +53,8 @@ class Chains:
                 break
             self._move_to(np.where(far[:, None], 0.7 * self._z, self._z))
 
-    def warm_up(self, windows: tuple[int, ...] = (15, 30, 60)) -> None:
-        """Leave the starts behind, fit the normal in each later window, and tune the step."""
+    def warm_up(self, windows: tuple[int, ...] = (10, 20, 40)) -> None:
+        """Leave the starts behind, fit the warp and the normal in each later window, and tune the step."""
         self.run(windows[0], tuning=True)
         for window in windows[1:]:
             self.refit(self.run(window, tuning=True))
@@ -59,19 +62,34 @@ class Chains:
 
     def retune(self, stretch: Stretch, *, more_careful: bool) -> None:
         """Learn from the latest stretch: a better normal, longer turns for long tails, and perhaps shorter steps."""
-        points = self.gaussian.points(stretch.z)
+        points = self.points(stretch.z)
         self.refit(stretch)
-        widths = points.std(axis=(0, 1)) / np.linalg.norm(self.gaussian.root, axis=0)
+        widths = self.warp.undo(points).std(axis=(0, 1)) / np.linalg.norm(self.gaussian.root, axis=0)
         self.length = float(np.clip(widths.max(), 1, _LONGEST_TURN))
         if more_careful:
             self.target_acceptance = 1 - (1 - self.target_acceptance) / 2.5
         self.run(50, tuning=True)
 
+    @np.errstate(all="ignore")
     def refit(self, stretch: Stretch) -> None:
-        """Fit the normal to the latest stretch."""
-        points, size = self.gaussian.points(self._z), self._z.shape[1]
-        self.gaussian = self.gaussian.refined(stretch.z.reshape(-1, size), stretch.gradients.reshape(-1, size))
-        self._move_to(self.gaussian.whiten(points))
+        """Fit the warp, and then the normal, to the latest stretch."""
+        size = self._z.shape[1]
+        z = stretch.z.reshape(-1, size)
+        gradients = stretch.gradients.reshape(-1, size)
+        latest = self.points(self._z)
+        u = self.gaussian.points(z)
+        points, slope, pull = self.warp(u)
+        by_point = (gradients @ self.gaussian.inverse_root.T - pull) / slope
+
+        self.warp = self.warp.unskewing(u, (z + gradients) @ self.gaussian.root)
+        u = self.warp.undo(points)
+        _, slope, pull = self.warp(u)
+        self.gaussian = self.gaussian.refined(u, by_point * slope + pull)
+        self._move_to(self.gaussian.whiten(self.warp.undo(latest)))
+
+    def points(self, z: np.ndarray) -> np.ndarray:
+        """From whitened coordinates to those of the density."""
+        return self.warp(self.gaussian.points(z))[0]
 
     def run(self, n_draws: int, *, tuning: bool = False) -> Stretch:
         """Draw from every chain. Draws made while `tuning` the step are not from the density."""
@@ -107,8 +125,9 @@ class Chains:
         return single
 
     def _evaluate(self, z: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-        log_density, gradient = self.density(self.gaussian.points(z))
-        return log_density, gradient @ self.gaussian.root.T
+        points, slope, pull = self.warp(self.gaussian.points(z))
+        log_density, gradient = self.density(points)
+        return log_density + np.log(slope).sum(axis=1), (gradient * slope + pull) @ self.gaussian.root.T
 
     def _move_to(self, z: np.ndarray) -> None:
         self._z = z

@@ -2,6 +2,7 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass
+from functools import cached_property
 
 import numpy as np
 from scipy.optimize import minimize
@@ -10,9 +11,10 @@ Density = Callable[[np.ndarray], tuple[np.ndarray, np.ndarray]]
 """From points x coordinates to each point's log density and gradient."""
 
 _DIFFERENCE = 1e-4
-_POINTS_AT_ONCE = 4
+_POINTS_AT_ONCE = 16
 _LEAST_CURVATURE = 1e-3
-_PSEUDO_DRAWS = 10
+_PSEUDO_DRAWS = 10  # the weight of the normal so far in the next one, at least
+_PSEUDO_DRAWS_A_COORDINATE = 0.2
 
 
 @dataclass(frozen=True)
@@ -25,26 +27,33 @@ class Gaussian:
     def points(self, z: np.ndarray) -> np.ndarray:
         return self.centre + z @ self.root
 
+    @cached_property
+    def inverse_root(self) -> np.ndarray:
+        return np.linalg.inv(self.root)
+
     def whiten(self, points: np.ndarray) -> np.ndarray:
-        return np.linalg.solve(self.root.T, (points - self.centre).T).T
+        return (points - self.centre) @ self.inverse_root
 
     def draw(self, n_pairs: int, rng: np.random.Generator) -> np.ndarray:
         """Points in mirrored pairs, so that their mean has no Monte Carlo error."""
         z = rng.standard_normal((n_pairs, len(self.centre)))
         return self.points(np.stack([z, -z], axis=1).reshape(2 * n_pairs, -1))
 
-    def refined(self, z: np.ndarray, gradients: np.ndarray) -> "Gaussian":
-        """The normal that fits draws `z` and their `gradients`, both in this one's whitened coordinates.
+    def refined(self, points: np.ndarray, gradients: np.ndarray) -> "Gaussian":
+        """The normal that fits the draws `points` and their `gradients`.
 
         Its covariance is the geometric mean of the draws' covariance and the inverse of the gradients'. Their sampling
         errors cancel for a normal density, so far fewer draws are needed than there are coordinates.
         """
-        stay = _PSEUDO_DRAWS * np.eye(z.shape[1])
+        z = self.whiten(points)
+        gradients = gradients @ self.root.T
+        stay = max(_PSEUDO_DRAWS, _PSEUDO_DRAWS_A_COORDINATE * z.shape[1]) * np.eye(z.shape[1])
         spread, steepness = (np.cov(values, rowvar=False) * len(z) + stay for values in (z, gradients))
-        half, inverse_half = _power(steepness, 0.5), _power(steepness, -0.5)
-        covariance = inverse_half @ _power(half @ spread @ half, 0.5) @ inverse_half
-        centre = z.mean(axis=0) + covariance @ gradients.mean(axis=0)
-        return Gaussian(self.points(centre), _power(covariance, 0.5) @ self.root)
+        half = np.linalg.cholesky(steepness)
+        squares, axes = np.linalg.eigh(half.T @ spread @ half)
+        root = np.linalg.solve(half.T, axes * np.maximum(squares, 1e-12) ** 0.25).T
+        centre = z.mean(axis=0) + root.T @ (root @ gradients.mean(axis=0))
+        return Gaussian(self.points(centre), root @ self.root)
 
 
 def at_mode(density: Density, start: np.ndarray) -> tuple[Gaussian, bool]:
@@ -64,8 +73,3 @@ def at_mode(density: Density, start: np.ndarray) -> tuple[Gaussian, bool]:
     root = (axes / np.sqrt(np.maximum(np.abs(curvatures), _LEAST_CURVATURE))) @ axes.T
     reached = curvatures[0] > 0 and np.linalg.norm(root @ found.jac) < 0.1  # posterior SDs from the mode
     return Gaussian(found.x, root), bool(reached)
-
-
-def _power(matrix: np.ndarray, exponent: float) -> np.ndarray:
-    values, vectors = np.linalg.eigh(matrix)
-    return (vectors * np.maximum(values, 1e-12) ** exponent) @ vectors.T

@@ -35,7 +35,7 @@ def sample(
     first = min(max(_DRAWS_PER_EFFECTIVE * ess // chains.n_chains, _LEAST_FIRST_DRAWS), most)
 
     def judge(stretches: list[Stretch]) -> Sample:
-        points = chains.gaussian.points(np.concatenate([stretch.z for stretch in stretches], axis=1))
+        points = chains.points(np.concatenate([stretch.z for stretch in stretches], axis=1))
         mixing = Mixing.of(monitored(points.reshape(-1, points.shape[2])).reshape(*points.shape[:2], -1))
         divergences = sum(stretch.divergences for stretch in stretches)
         return Sample(points, mixing, divergences, mixing.shortfall(ess) <= 1 and divergences == 0)

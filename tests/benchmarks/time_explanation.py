@@ -51,7 +51,7 @@ def sampling_alone():
         chains = start_chains(posterior := Posterior(test.measurement, items, priors), 8, np.random.default_rng(0))
         chains.warm_up()
         started = time.perf_counter()
-        points = chains.gaussian.points(chains.run(500).z)
+        points = chains.points(chains.run(500).z)
         values = np.hstack(list(reported(posterior.parameters(points.reshape(4000, -1))).values()))
         seconds = time.perf_counter() - started
     ess = array_stats.ess(values.T.reshape(-1, 8, 500)).min()

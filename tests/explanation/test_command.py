@@ -24,7 +24,8 @@ def test_stems_are_explained_and_new_stems_scored(cli, study):
     assert Path("profiles.csv").read_bytes() == diagnosed
     ours, theirs = pd.read_csv(FOLDER / "profiles.csv"), pd.read_csv("profiles.csv")
     assert list(ours) == list(theirs)
-    assert (ours["profile"] == theirs["profile"]).mean() > 0.95
+    assert (ours["profile"] == theirs["profile"]).mean() == pytest.approx(0.95, abs=0.015)
+    assert ours.filter(regex="^p_").corrwith(theirs.filter(regex="^p_")).min() > 0.99
     effects = pd.read_csv(FOLDER / "coefficients.csv", index_col=["parameter", "term"])
     assert effects.loc[("guess", "long_word_share"), "upper"] < 0 < effects.loc[("slip", "long_word_share"), "lower"]
     assert (

@@ -1,12 +1,14 @@
 import numpy as np
 import pytest
 from scipy.special import digamma, polygamma
+from scipy.stats import skew
 
 from mixdiag import parallel
 from mixdiag.explanation.reporting.cautions import cautions_about
 from mixdiag.mcmc.hamiltonian import Chains
 from mixdiag.mcmc.laplace import Gaussian, at_mode
 from mixdiag.mcmc.sampling import sample
+from mixdiag.mcmc.warp import Warp
 
 SHAPES = np.array([1.5, 3, 10, 200])
 MIXTURE = np.array([[1, 0.9, 0, 0], [0, 0.4, 0, 0], [0, 3, 1, 0], [0, 0, 0, 10]])
@@ -66,3 +68,23 @@ def test_the_advice_on_convergence_fits_its_cause(divergences, advised, useless)
     caution = next(cautions_about((), True, statistics, {}))
     assert advised in caution
     assert useless not in caution
+
+
+def test_a_warp_can_be_undone_and_knows_its_derivatives():
+    warp = Warp(np.array([1.0, -2, 0]), np.array([-0.4, 1e-6, 3]))
+    u = np.linspace(-5, 5, 11)[:, None] * np.ones(3)
+    points, slope, pull = warp(u)
+    above, below = warp(u + 1e-4), warp(u - 1e-4)
+    np.testing.assert_allclose(warp.undo(points), u, atol=1e-8)
+    np.testing.assert_allclose((above[0] - below[0]) / 2e-4, slope, rtol=1e-4)
+    np.testing.assert_allclose(np.log(above[1] / below[1]) / 2e-4, pull, rtol=1e-4)
+
+
+def test_the_warm_up_takes_the_skew_out_so_that_steps_are_long():
+    def log_exponentials(points):
+        return (points - np.exp(points)).sum(axis=1), 1 - np.exp(points)
+
+    chains = Chains(log_exponentials, Gaussian(np.zeros(20), np.eye(20)), 8, np.random.default_rng(0))
+    chains.warm_up()
+    assert np.abs(skew(chains.run(200).z.reshape(-1, 20)).mean()) < 0.2  # it is -1.14 before the warp
+    assert chains.step > 0.8

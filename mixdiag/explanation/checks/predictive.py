@@ -1,19 +1,23 @@
 """Posterior predictive checks: do data drawn from the fitted model look like the real ones?"""
 
-from collections.abc import Callable
-from functools import partial
+from collections.abc import Iterable
+from itertools import pairwise
+from typing import NamedTuple
 
 import numpy as np
 import pandas as pd
 from scipy.special import expit, ndtr
 
 from mixdiag.core.parallel import map_blocks
-from mixdiag.explanation.estimation.posterior import Booklet, Draws, Measurement
-from mixdiag.latent.likelihood import log_likelihoods, posterior
+from mixdiag.explanation.estimation.posterior import Draws, Measurement
+from mixdiag.latent.likelihood import PosteriorSum, ResponsePatterns, row_blocks
 from mixdiag.stats.significance import adjusted
 
-_REPLICATES_PER_DRAW = 25
+_REPLICATES = 10  # of the sums, for each draw
 _LEAST_TOGETHER = 30  # students who answered both items of a pair
+_DRAWS_AT_ONCE = 10
+_COLUMNS = 512  # about the items of a booklet, times those draws
+_LEAST_BOOKLET = 64  # students; fewer with the same items are counted together with others
 
 
 def residual_ppp(measurement: Measurement, draws: Draws, shares: np.ndarray, rng: np.random.Generator) -> float:
@@ -22,73 +26,145 @@ def residual_ppp(measurement: Measurement, draws: Draws, shares: np.ndarray, rng
     It depends on the data only through how many able and unable students answer each item rightly.
     """
     weights = measurement.patterns.weights.astype(np.int64)
-    booklets = measurement.booklets(max(measurement.able.shape))
-    generators = rng.spawn(len(shares))
+    kinds, kind_of_item = np.unique(measurement.able, axis=0, return_inverse=True)
+    blocks = measurement.blocks(measurement.able.shape[1])
 
-    def share_as_large(draw: int) -> float:
-        guess = draws["guess"][draw]
-        slip = draws["slip"][draw]
-        rng = generators[draw]
-        success = measurement.success(guess, slip)
-        grouped = measurement.grouped(shares[draw])
-        answers, right = np.zeros((2, *success.shape))
-        for rows, items, steps in booklets:
-            probabilities = posterior(log_likelihoods(steps, success[items]), grouped)[0]
-            students = rng.multinomial(weights[rows], probabilities).astype(np.float32)
-            answers[items] += (steps >= 0).astype(np.float32).T @ students
-            right[items] += (steps == 1).astype(np.float32).T @ students
-        sides = np.stack([~measurement.able, measurement.able])
-        n_answers, n_right = (answers * sides).sum(axis=2), (right * sides).sum(axis=2)
-        chance = expit(np.stack([guess, -slip]))
-        replicated = rng.binomial(n_answers.astype(np.int64), chance, (_REPLICATES_PER_DRAW, *chance.shape))
-        # A right answer adds (1 - p) / p and a wrong one p / (1 - p).
-        growth = ((replicated - n_right) * ((1 - chance) / chance - chance / (1 - chance))).sum(axis=(1, 2))
-        return float(np.mean(growth >= 0))
+    def count(task: tuple[slice, np.random.Generator]) -> np.ndarray:
+        """Answers, then right ones, x unable and able x draws x items."""
+        rows, rng = task
+        steps = np.repeat(measurement.patterns.steps[rows], weights[rows], axis=0)
+        groups = _draw_groups(measurement, steps, draws, shares, rng)
+        counts = np.empty((2, 2, len(shares), steps.shape[1]))
+        for kind, is_able in enumerate(kinds.astype(np.float32)):
+            items = kind_of_item == kind
+            outcomes = np.array([steps[:, items] >= 0, steps[:, items] == 1], np.float32)
+            of_able = is_able.take(groups) @ outcomes
+            counts[..., items] = np.stack([outcomes.sum(axis=1, keepdims=True) - of_able, of_able], axis=1)
+        return counts
 
-    return float(np.mean(list(map_blocks(share_as_large, range(len(shares))))))
+    n_answers, n_right = np.sum(list(map_blocks(count, zip(blocks, rng.spawn(len(blocks)), strict=True))), axis=0)
+    chance = expit(np.stack([draws["guess"], -draws["slip"]]))
+    replicated = rng.binomial(n_answers.astype(np.int64)[..., None], chance[..., None], (*chance.shape, _REPLICATES))
+    # A right answer adds (1 - p) / p and a wrong one p / (1 - p).
+    growth = np.einsum("sdir,sdi->dr", replicated - n_right[..., None], (1 - chance) / chance - chance / (1 - chance))
+    return float(np.mean(growth >= 0))
+
+
+def _draw_groups(
+    measurement: Measurement, steps: np.ndarray, draws: Draws, shares: np.ndarray, rng: np.random.Generator
+) -> np.ndarray:
+    """A group for each student, given the answers: draws x students."""
+    patterns = ResponsePatterns.from_steps(steps)
+    grouped = measurement.grouped(shares)
+    groups = np.empty((len(shares), len(steps)), np.int32)
+    for draw, proportions in enumerate(grouped):
+        probabilities = PosteriorSum(patterns, len(proportions))
+        probabilities.add(measurement.success(draws["guess"][draw], draws["slip"][draw]), proportions)
+        # Each row sums to 1, so one running total serves all: row r covers the stretch from r to r + 1.
+        places = probabilities.totals.cumsum().searchsorted(patterns.index + rng.random(len(steps)))
+        groups[draw] = np.clip(places - patterns.index * len(proportions), 0, len(proportions) - 1)
+    return groups
+
+
+class _Booklet(NamedTuple):
+    """Some students' answers, without the items that are blank for all of them."""
+
+    items: np.ndarray
+    steps: np.ndarray  # students x items
+
+
+def _booklets(patterns: ResponsePatterns) -> list[_Booklet]:
+    """All students, in blocks that answered much the same items."""
+    forms = np.packbits(patterns.steps >= 0, axis=1)
+    order = np.lexsort(forms.T)
+    order = np.repeat(order, patterns.weights[order].astype(np.int64))
+    starts = np.r_[0, np.flatnonzero(np.diff(forms[order], axis=0).any(axis=1)) + 1, len(order)]
+    is_large = np.diff(starts) >= _LEAST_BOOKLET
+    booklets = []
+    for start, stop in pairwise(np.unique([0, *starts[:-1][is_large], *starts[1:][is_large], len(order)])):
+        for rows in row_blocks(stop - start, _COLUMNS):
+            steps = patterns.steps[order[start:stop][rows]]
+            items = np.flatnonzero((steps >= 0).any(axis=0))
+            booklets.append(_Booklet(items, steps[:, items]))
+    return booklets
+
+
+class _ItemPairs:
+    """The pairs of items that enough students answered, and their log odds ratios."""
+
+    def __init__(self, patterns: ResponsePatterns) -> None:
+        self.booklets = _booklets(patterns)
+        together = np.zeros((patterns.steps.shape[1],) * 2)
+        for items, steps in self.booklets:
+            answered = (steps >= 0).astype(np.float32)
+            together[np.ix_(items, items)] += answered.T @ answered
+        self.first, self.second = np.nonzero(np.triu(together, 1) >= _LEAST_TOGETHER)
+        self.n_students = together[self.first, self.second]
+        self._numbers = np.full(together.shape, -1)
+        self._numbers[self.first, self.second] = np.arange(len(self.first))
+
+    def observed(self) -> np.ndarray:
+        return self._counted([(booklet.steps == 1)[None] for booklet in self.booklets], 1)[0]
+
+    def expected(self, success: np.ndarray, shares: np.ndarray) -> np.ndarray:
+        """Those of the expected counts, under one draw's `success` (items x groups) and shares of the groups."""
+        weighted = success * shares
+        both = (weighted @ success.T)[self.first, self.second]
+        right = weighted.sum(axis=1)
+        return self._log_odds_ratios(*self.n_students * np.array([both, right[self.first], right[self.second]]))
+
+    def replicated(self, success: np.ndarray, shares: np.ndarray, rng: np.random.Generator) -> np.ndarray:
+        """Those of new answers to the same booklets, under each of several draws: draws x pairs."""
+        n_draws, n_groups = shares.shape
+        by_group = success.mT.reshape(n_draws * n_groups, -1).astype(np.float32)
+        running = shares.cumsum()
+
+        def draw_right(booklet: _Booklet) -> np.ndarray:
+            places = np.arange(n_draws)[:, None] + rng.random((n_draws, len(booklet.steps)))
+            chances = by_group[:, booklet.items].take(running.searchsorted(places), axis=0, mode="clip")
+            return (rng.random(chances.shape, np.float32) < chances) & (booklet.steps >= 0)
+
+        return self._counted(map(draw_right, self.booklets), n_draws)
+
+    def _counted(self, right_answers: Iterable[np.ndarray], n_sets: int) -> np.ndarray:
+        """From each booklet's right answers (sets x students x items) to sets x pairs."""
+        counts = np.zeros((3, n_sets, len(self.first)))
+        for (items, steps), is_right in zip(self.booklets, right_answers, strict=True):
+            right = is_right.astype(np.float32)
+            both = right.mT @ right
+            margin = right.mT @ (steps >= 0).astype(np.float32)  # the row's item right, and the column's answered
+            numbers = self._numbers[np.ix_(items, items)]
+            first, second = np.nonzero(numbers >= 0)
+            counts[..., numbers[first, second]] += [
+                both[:, first, second],
+                margin[:, first, second],
+                margin[:, second, first],
+            ]
+        return self._log_odds_ratios(*counts)
+
+    def _log_odds_ratios(self, both: np.ndarray, first: np.ndarray, second: np.ndarray) -> np.ndarray:
+        """From the counts of both items right, of the first right, and of the second right."""
+        neither = self.n_students - first - second + both
+        return np.log((both + 0.5) * (neither + 0.5) / ((first - both + 0.5) * (second - both + 0.5)))
 
 
 def check_item_pairs(
     measurement: Measurement, draws: Draws, shares: np.ndarray, items: pd.Index, rng: np.random.Generator
 ) -> tuple[pd.DataFrame, float | None]:
     """Each pair's log odds ratio against its replicates, worst first; and one PPP for all pairs together."""
-    weights = measurement.patterns.weights.astype(np.int64)
-    booklets = measurement.booklets(len(items))
-    booklets = [each._replace(steps=np.repeat(each.steps, weights[each.rows], axis=0)) for each in booklets]
-    together = np.zeros((len(items), len(items)))
-    for booklet in booklets:
-        together[np.ix_(booklet.items, booklet.items)] += _crossed(booklet.steps >= 0, booklet.steps >= 0)
-    first, second = np.nonzero(np.triu(together, 1) >= _LEAST_TOGETHER)
-    n_students = together[first, second]
+    pairs = _ItemPairs(measurement.patterns)
+    observed = pairs.observed()
+    grouped = measurement.grouped(shares)
+    expected, chance_errors = np.empty((2, len(shares), len(observed)), np.float32)
+    batches = [slice(start, start + _DRAWS_AT_ONCE) for start in range(0, len(shares), _DRAWS_AT_ONCE)]
 
-    def log_odds_ratios(both: np.ndarray, margin: np.ndarray) -> np.ndarray:
-        """From items x items counts: of both right, and of the row's item right when the column's was answered."""
-        n_both = both[first, second]
-        only_first, only_second = margin[first, second] - n_both, margin[second, first] - n_both
-        neither = n_students - n_both - only_first - only_second
-        return np.log((n_both + 0.5) * (neither + 0.5) / ((only_first + 0.5) * (only_second + 0.5)))
+    def replicate(task: tuple[slice, np.random.Generator]) -> None:
+        some, rng = task
+        success = measurement.success(draws["guess"][some], draws["slip"][some])
+        expected[some] = list(map(pairs.expected, success, grouped[some]))
+        chance_errors[some] = pairs.replicated(success, grouped[some], rng) - expected[some]
 
-    def counted(right_in: Callable[[Booklet], np.ndarray]) -> np.ndarray:
-        both, margin = np.zeros((2, len(items), len(items)))
-        for booklet in booklets:
-            right = right_in(booklet)
-            pairs = np.ix_(booklet.items, booklet.items)
-            both[pairs] += _crossed(right, right)
-            margin[pairs] += _crossed(right, booklet.steps >= 0)
-        return log_odds_ratios(both, margin)
-
-    observed = counted(lambda booklet: booklet.steps == 1)
-    expected, chance_errors = np.empty((2, len(shares), len(first)), np.float32)
-    generators = rng.spawn(len(shares))
-
-    def replicate(draw: int) -> None:
-        success = measurement.success(draws["guess"][draw], draws["slip"][draw])
-        grouped = measurement.grouped(shares[draw])
-        weighted = success * grouped
-        expected[draw] = log_odds_ratios(together * (weighted @ success.T), together * weighted.sum(axis=1)[:, None])
-        chance_errors[draw] = counted(partial(_draw_right, success.T, grouped, generators[draw])) - expected[draw]
-
-    list(map_blocks(replicate, range(len(shares))))
+    list(map_blocks(replicate, zip(batches, rng.spawn(len(batches)), strict=True)))
     bias, spread = chance_errors.mean(axis=0), np.maximum(chance_errors.std(axis=0, ddof=1), 1e-6)
     discrepancies = [
         [(((errors - bias) / spread) ** 2).sum() for errors in (observed - fitted, by_chance)]
@@ -102,9 +178,9 @@ def check_item_pairs(
     p_values = 2 * ndtr(-np.abs(z))
     table = pd.DataFrame(
         {
-            "item_1": items[first],
-            "item_2": items[second],
-            "n_students": n_students.astype(int),
+            "item_1": items[pairs.first],
+            "item_2": items[pairs.second],
+            "n_students": pairs.n_students.astype(int),
             "log_odds_ratio": observed,
             "expected": typical,
             "z": z,
@@ -114,14 +190,3 @@ def check_item_pairs(
     )
     table = table.iloc[np.argsort(-np.abs(z), kind="stable")].reset_index(drop=True)
     return table, overall if len(table) else None
-
-
-def _draw_right(success: np.ndarray, shares: np.ndarray, rng: np.random.Generator, booklet: Booklet) -> np.ndarray:
-    """New answers to the items that each row of `booklet` answered; `success` is groups x items."""
-    steps = booklet.steps
-    groups = shares.cumsum()[:-1].searchsorted(shares.sum() * rng.random(len(steps)))
-    return (steps >= 0) & (rng.random(steps.shape, np.float32) < success[:, booklet.items][groups])
-
-
-def _crossed(left: np.ndarray, right: np.ndarray) -> np.ndarray:
-    return (left.astype(np.float32).T @ right.astype(np.float32)).astype(float)

@@ -10,7 +10,7 @@ from mixdiag.diagnosis.profiles import ProfileReader
 from mixdiag.diagnosis.verdicts import has_evidence
 from mixdiag.explanation.checks.predictive import check_item_pairs, residual_ppp
 from mixdiag.explanation.checks.validation import validate
-from mixdiag.explanation.estimation.drawing import Fit, reported, thinned
+from mixdiag.explanation.estimation.drawing import Fit, reported
 from mixdiag.explanation.estimation.feature_choice import ChosenFeatures
 from mixdiag.explanation.estimation.item_prior import PARAMETERS, Anchor
 from mixdiag.explanation.estimation.posterior import Draws
@@ -28,7 +28,7 @@ from mixdiag.stats.survey import SurveyDesign
 
 _KEPT_DRAWS = 4000
 _DRAWS_FOR_STUDENTS = 600
-_DRAWS_FOR_PROFILES_ALONE = 100
+_DRAWS_FOR_PROFILES_ALONE = 200
 _DRAWS_PER_REPLICATE = 3  # of those for students, every third is used to replicate the data
 
 
@@ -58,7 +58,7 @@ class Analysis:
 def assemble(analysis: Analysis, rng: np.random.Generator) -> ItemExplanation:
     """Summarise and check the draws, and put every table in the user's order."""
     test, fit, features = analysis.test, analysis.fit, analysis.features
-    draws = thinned(fit.draws, _KEPT_DRAWS)
+    draws = fit.thinned(_KEPT_DRAWS)
     terms = ["intercept", *(() if features is None else features.columns)]
     parameters = summaries.parameter_table(fit, items=test.items, attributes=test.attributes, terms=terms)
     names = list(dict.fromkeys([*test.given.items, *test.given.attributes, *analysis.terms]))
@@ -131,12 +131,12 @@ def _students_and_checks(
 ) -> tuple[pd.DataFrame, pd.Series | None, dict[str, pd.DataFrame], FitStatistics]:
     """Students' profiles and predictive densities, the tables of attributes and item pairs, and the fit."""
     test, fit, measurement = analysis.test, analysis.fit, analysis.test.measurement
-    draws = thinned(fit.draws, _DRAWS_FOR_STUDENTS)
+    draws = fit.thinned(_DRAWS_FOR_STUDENTS)
     shares = profile_shares(measurement, draws)
     rates = shares @ measurement.profiles
     if not analysis.checks:
-        step = max(len(shares) // _DRAWS_FOR_PROFILES_ALONE, 1)
-        draws, shares = {name: values[::step] for name, values in draws.items()}, shares[::step]
+        draws = fit.thinned(_DRAWS_FOR_PROFILES_ALONE)
+        shares = profile_shares(measurement, draws)
     users_order = test.attributes.get_indexer(pd.Index(test.given.attributes))
     reader = ProfileReader(measurement.profiles[:, users_order], test.given.attributes)
     evidence = has_evidence(measurement.patterns.steps >= 0, test.qmatrix[:, users_order].astype(bool))

@@ -23,6 +23,12 @@ class Fit:
     converged: bool
     sample: Sample | None = None  # None for the approximation at the mode
 
+    def thinned(self, most: int) -> Draws:
+        """At most `most` draws: evenly spaced along the chains, or whole mirrored pairs around the mode."""
+        n_draws = len(self.draws["guess"])
+        rows = np.linspace(0, n_draws - 1, min(most, n_draws)).round().astype(int) if self.sample else slice(most)
+        return {name: values[rows] for name, values in self.draws.items()}
+
 
 def estimates_without_features(measurement: Measurement, priors: Priors) -> tuple[dict[str, Anchor], bool]:
     """Each item's logits at the mode of the plain HO-DINA model, with their variances; and whether it was reached."""
@@ -63,10 +69,3 @@ def reported(draws: Draws) -> Draws:
         name.removeprefix("log_"): expit(values) if name in PARAMETERS else np.exp(values) if "log_" in name else values
         for name, values in draws.items()
     }
-
-
-def thinned(draws: Draws, most: int) -> Draws:
-    """At most `most` draws, evenly spaced."""
-    n_draws = len(draws["guess"])
-    rows = np.linspace(0, n_draws - 1, min(most, n_draws)).round().astype(int)
-    return {name: values[rows] for name, values in draws.items()}

@@ -1,8 +1,6 @@
 """The posterior density of the IE-HO-DINA model, with attributes and ability summed out."""
 
 from collections import defaultdict
-from functools import cached_property
-from typing import NamedTuple
 
 import numpy as np
 from scipy.special import expit
@@ -21,15 +19,8 @@ Draws = dict[str, np.ndarray]
 
 _LOGISTIC_VARIANCE = 2.89  # of the normal distribution closest to the logistic
 _POINTS_AT_ONCE = 256
+_LEAST_COLUMNS = 128
 _CELLS_FOR_THREADS = 2**14  # patterns x groups, from which points are worth sharing among threads
-
-
-class Booklet(NamedTuple):
-    """Some response patterns, without the items that are blank in all of them."""
-
-    rows: np.ndarray
-    items: np.ndarray
-    steps: np.ndarray  # rows x items
 
 
 class Measurement:
@@ -42,59 +33,54 @@ class Measurement:
         demands, kind_of_item = np.unique(qmatrix, axis=0, return_inverse=True)
         able, self.group = np.unique(self._profiles @ demands.T == demands.sum(axis=1), axis=0, return_inverse=True)
         self.able = np.ascontiguousarray(able.T[kind_of_item])  # items x groups: has all that the item needs
+        self._sides = np.stack([~self.able, self.able], axis=2).astype(float)
+        self._by_group = np.argsort(self.group, kind="stable")
+        self._group_starts = np.flatnonzero(np.diff(self.group[self._by_group], prepend=-1))
         self.n_answers = patterns.weights @ (patterns.steps >= 0)
         self.n_cells = len(patterns.weights) * self.able.shape[1]
 
-    def booklets(self, n_columns: int) -> list[Booklet]:
-        """Blocks of patterns with much the same items, small enough for `n_columns` numbers each."""
-        answered = self.patterns.steps >= 0
-        order = self._by_items_answered
-        blocks = row_blocks(len(order), n_columns if answered.mean() > 0.5 else max(n_columns, 1024), at_least=64)
-        parts = []
-        for rows in (order[block] for block in blocks):
-            items = np.flatnonzero(answered[rows].any(axis=0))
-            parts.append(Booklet(rows, items, self.patterns.steps[np.ix_(rows, items)]))
-        return parts
+    def blocks(self, n_columns: int) -> list[slice]:
+        """The patterns in blocks that are small enough for `n_columns` numbers each, and long enough for the kernel."""
+        return row_blocks(len(self.patterns.weights), max(n_columns, _LEAST_COLUMNS), at_least=256)
 
-    @cached_property
-    def _by_items_answered(self) -> np.ndarray:
-        return np.lexsort(np.packbits(self.patterns.steps >= 0, axis=1).T)
-
-    def success(self, guess: np.ndarray, slip: np.ndarray, items: np.ndarray | slice = slice(None)) -> np.ndarray:
-        """From logits (... x items) to probabilities of success (... x items x groups), of all items or some."""
-        return np.where(self.able[items], expit(-slip[..., items, None]), expit(guess[..., items, None]))
+    def success(self, guess: np.ndarray, slip: np.ndarray) -> np.ndarray:
+        """From logits (... x items) to probabilities of success (... x items x groups)."""
+        return np.where(self.able, expit(-slip[..., None]), expit(guess[..., None]))
 
     def proportions(self, slopes: np.ndarray, intercepts: np.ndarray) -> np.ndarray:
-        """Each profile's share of the population, for one draw."""
+        """Each profile's share of the population: draws x profiles."""
         return higher_order_proportions(self._profiles, slopes, intercepts)[0]
 
     def grouped(self, proportions: np.ndarray) -> np.ndarray:
-        return np.bincount(self.group, proportions)
+        """From the shares of profiles (... x profiles) to those of groups."""
+        return np.add.reduceat(proportions[..., self._by_group], self._group_starts, axis=-1)
 
     def add_likelihood(self, tape: Tape, nodes: Nodes) -> None:
         guess, slip, slopes, intercepts = (nodes[name] for name in ("guess", "slip", "slope", "attribute_intercept"))
         success = self.success(guess.value, slip.value)
         n_points, n_attributes = slopes.value.shape
         proportions, jacobian = higher_order_proportions(self._profiles, slopes.value, intercepts.value)
-        grouped = np.array(list(map(self.grouped, proportions)))
-        log_likelihood, students = np.full((n_points, 1), -np.inf), np.zeros(grouped.shape)
-        successes, failures = np.zeros((2, *success.shape))
-        finite = np.flatnonzero(np.isfinite(tape.log_density + grouped.sum(axis=1) + success.sum(axis=(1, 2))))
+        grouped = self.grouped(proportions)
+        log_likelihood = np.full((n_points, 1), -np.inf)
+        students = np.zeros(grouped.shape)
+        outcomes = np.zeros((2, *success.shape))  # right, then wrong
+        totals = tape.log_density + grouped.sum(axis=1) + (guess.value + slip.value).sum(axis=1)
+        finite = np.flatnonzero(np.isfinite(totals))
 
         def count(points: np.ndarray) -> None:
             for point in points.tolist():
                 counts = expected_counts(self.patterns, success[point], grouped[point])
-                successes[point], failures[point], students[point], log_likelihood[point] = counts
+                outcomes[0, point], outcomes[1, point], students[point], log_likelihood[point] = counts
 
         n_threads = min(n_jobs(), len(finite)) if self.n_cells > _CELLS_FOR_THREADS else 1
         list(map_blocks(count, np.array_split(finite, n_threads) if n_threads > 1 else [finite]))
         in_profiles = (students / grouped)[:, self.group] * proportions
         of_structure = (in_profiles[:, None] @ jacobian)[:, 0]
-        surplus = successes - (successes + failures) * success
-        of_able = (surplus * self.able).sum(axis=2)
+        surplus = outcomes[0] - (outcomes[0] + outcomes[1]) * success
+        of_unable, of_able = (surplus.transpose(1, 0, 2) @ self._sides).T
         tape.add(
             log_likelihood,
-            (guess, surplus.sum(axis=2) - of_able),
+            (guess, of_unable),
             (slip, -of_able),
             (slopes, of_structure[:, :n_attributes]),
             (intercepts, of_structure[:, n_attributes:]),

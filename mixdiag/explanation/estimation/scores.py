@@ -51,6 +51,7 @@ def binary_test(responses: Responses, qmatrix: QMatrix, dichotomize: str | None 
         cautions.append(f"Set aside, because all answers are right, all wrong or all blank: {listing(names[~varies])}.")
     items = np.lexsort((names.astype(str), qmatrix.matrix.sum(axis=1), wrong, right))
     items = items[varies[items]]
+    items = items[_by_booklet(scores.take(items, axis=1) >= 0)]
     matrix, attribute_names = qmatrix.matrix[items], np.array(qmatrix.attributes, dtype=object)
     if (unmeasured := ~matrix.any(axis=0)).any():
         raise InputError(
@@ -88,6 +89,23 @@ def clustered_design(
     """The clusters of the students `ids`; None if there are none. A student whose cluster is blank is one alone."""
     sample, population = gather_students(responses, cluster=cluster, students=students, layout=layout)
     return None if population.cluster is None else population.design_of(sample.extras.reindex(ids))
+
+
+def _by_booklet(answered: np.ndarray) -> list[int]:
+    """An order in which each item follows the one that was most nearly given to the same students.
+
+    The likelihood works on runs of adjacent items and skips blank runs, so this order makes it several times cheaper.
+    """
+    n_items = answered.shape[1]
+    if answered.all():
+        return list(range(n_items))
+    students = np.packbits(answered, axis=0).T.copy()  # items x bytes
+    order = [0]
+    left = list(range(1, n_items))
+    while left:
+        differences = np.bitwise_count(students[left] ^ students[order[-1]]).sum(axis=1)
+        order.append(left.pop(differences.argmin()))
+    return order
 
 
 def _dichotomized(responses: Responses, rule: str | None) -> np.ndarray:

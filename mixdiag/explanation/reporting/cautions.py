@@ -4,6 +4,7 @@ from collections.abc import Iterator
 
 import pandas as pd
 
+from mixdiag.core.cautions import Caution, Concern
 from mixdiag.core.errors import listing, option
 from mixdiag.explanation.reporting.facts import Convergence, Statistics
 
@@ -35,7 +36,10 @@ def cautions_about(
         )
     items = tables["items"]
     if len(poor := items.loc[items["quality_upper"] < _POOR_QUALITY, "item"]):
-        yield f"Masters do hardly better than others on {listing(poor)}. Check the answer key and the Q-matrix."
+        yield Caution(
+            Concern.SUSPECT_ITEMS,
+            f"Masters do hardly better than others on {listing(poor)}. Check the answer key and the Q-matrix.",
+        )
     if (ppp := statistics["ppp_item_pairs"]) is not None and (ppp < _SMALL_PPP or statistics["n_misfitting_pairs"] > 1):
         first, second = tables["item_pairs"].loc[0, ["item_1", "item_2"]]
         yield (
@@ -49,7 +53,10 @@ def cautions_about(
 
 def _about_convergence(statistics: Convergence) -> str:
     if statistics["min_ess"] is None:
-        return f"The posterior mode was not reached, so do not trust the estimates. Use {option('method', 'mcmc')}."
+        return Caution(
+            Concern.CONVERGENCE,
+            f"The posterior mode was not reached, so do not trust the estimates. Use {option('method', 'mcmc')}.",
+        )
     # The sampler has already shortened its steps after divergences, and drawing more would only add to them.
     remedy = (
         "Divergences mean that a part of the posterior is too narrow for the sampler, and more draws will not help. "
@@ -57,8 +64,9 @@ def _about_convergence(statistics: Convergence) -> str:
         if statistics["divergences"]
         else f"Raise {option('max_draws')}, or use fewer features or attributes."
     )
-    return (
+    return Caution(
+        Concern.CONVERGENCE,
         f"The chains have not converged after {statistics['n_draws']:,} draws: largest R-hat "
         f"{statistics['max_r_hat']:.3f}, fewest effective draws {statistics['min_ess']:,.0f}, divergences "
-        f"{statistics['divergences']:,}. {remedy}"
+        f"{statistics['divergences']:,}. {remedy}",
     )

@@ -6,17 +6,17 @@ Attributes and ability are summed out of that likelihood, so a student is the un
 from dataclasses import dataclass
 
 import numpy as np
-from scipy.special import expit, logit, logsumexp
+from scipy.special import expit, logit
 
 from mixdiag.core.parallel import map_blocks
+from mixdiag.diagnosis.estimation.higher_order import NODES
 from mixdiag.diagnosis.profiles import ProfileReader
-from mixdiag.explanation.estimation.posterior import Booklet, Draws, Measurement
+from mixdiag.explanation.estimation.posterior import Draws, Measurement
 from mixdiag.explanation.reporting.facts import FitStatistics
-from mixdiag.latent.likelihood import expected_counts, log_likelihoods, posterior
+from mixdiag.latent.likelihood import PosteriorSum, ResponsePatterns, expected_counts, row_blocks
 from mixdiag.mcmc.importance import leave_one_out
 
 HIGH_PARETO_K = 0.7
-_COLUMNS_AT_ONCE = 1024  # profiles x draws
 _EVEN_WEIGHTS = 0.3  # below this SD of their logarithms, importance weights need no smoothing
 
 
@@ -33,7 +33,9 @@ class StudentPass:
 
 def profile_shares(measurement: Measurement, draws: Draws) -> np.ndarray:
     """The population's share of each profile, draws x profiles."""
-    return np.array(list(map(measurement.proportions, draws["slope"], draws["attribute_intercept"])))
+    slopes, intercepts = draws["slope"], draws["attribute_intercept"]
+    blocks = row_blocks(len(slopes), len(measurement.profiles) * len(NODES), at_least=1)
+    return np.vstack([measurement.proportions(slopes[rows], intercepts[rows]) for rows in blocks])
 
 
 def pass_over_students(
@@ -43,38 +45,35 @@ def pass_over_students(
 
     `evidence` says whether each pattern answers an item of each of the reader's attributes.
     """
-    grouped = np.array(list(map(measurement.grouped, shares)))
     n_draws, n_profiles = shares.shape
-    at_once = max(_COLUMNS_AT_ONCE // n_profiles, 1)
 
-    batches = [slice(start, start + at_once) for start in range(0, n_draws, at_once)]
-    within_group = shares / grouped[:, measurement.group]
+    def read(rows: slice) -> tuple[np.ndarray, np.ndarray]:
+        patterns = ResponsePatterns.from_steps(measurement.patterns.steps[rows])
+        profiles = PosteriorSum(patterns, n_profiles)
+        likelihoods = [
+            profiles.add(measurement.success(guess, slip).take(measurement.group, axis=1), proportions)
+            for guess, slip, proportions in zip(draws["guess"], draws["slip"], shares, strict=True)
+        ]
+        readings = reader.read(profiles.totals[patterns.index] / n_draws, evidence[rows])
+        return readings, _weigh(np.array(likelihoods).T)[patterns.index]
 
-    def read(booklet: Booklet) -> tuple[np.ndarray, np.ndarray]:
-        profiles = np.zeros((len(booklet.rows), n_profiles))
-        likelihoods = []
-        for some in batches:
-            success = measurement.success(draws["guess"][some], draws["slip"][some], booklet.items).transpose(1, 2, 0)
-            given_group = log_likelihoods(booklet.steps, success.reshape(len(success), -1))
-            groups, marginal = posterior(given_group.reshape(-1, *success.shape[1:]), grouped[some].T)
-            profiles += np.einsum("pcd,dc->pc", groups[:, measurement.group], within_group[some])
-            likelihoods.append(marginal)
-        return reader.read(profiles / n_draws, evidence[booklet.rows]), _weigh(np.hstack(likelihoods))
-
-    booklets = measurement.booklets(max(n_profiles, _COLUMNS_AT_ONCE))
-    back = np.concatenate([booklet.rows for booklet in booklets]).argsort()
-    readings, weighed = (np.vstack(parts)[back] for parts in zip(*map_blocks(read, booklets), strict=True))
+    parts = map_blocks(read, measurement.blocks(n_profiles))
+    readings, weighed = map(np.vstack, zip(*parts, strict=True))
     mean, predictive, elpd, pareto_k = weighed.T
     return StudentPass(readings, mean, predictive, elpd, pareto_k > HIGH_PARETO_K)
 
 
+@np.errstate(all="ignore")
 def _weigh(log_likelihood: np.ndarray) -> np.ndarray:
     """From patterns x draws to the mean, the log predictive density, its leave-one-out form, and Pareto's k."""
-    log_n = np.log(log_likelihood.shape[1])
-    elpd, pareto_k = log_n - logsumexp(-log_likelihood, axis=1), np.zeros(len(log_likelihood))
+    highest = log_likelihood.max(axis=1)
+    relative = np.exp(log_likelihood - highest[:, None])
+    predictive = highest + np.log(relative.mean(axis=1))
+    elpd = highest - np.log((1 / relative).mean(axis=1))
+    pareto_k = np.zeros(len(log_likelihood))
     if (uneven := log_likelihood.std(axis=1) > _EVEN_WEIGHTS).any():
         elpd[uneven], pareto_k[uneven] = leave_one_out(log_likelihood[uneven])
-    return np.column_stack([log_likelihood.mean(axis=1), logsumexp(log_likelihood, axis=1) - log_n, elpd, pareto_k])
+    return np.column_stack([log_likelihood.mean(axis=1), predictive, elpd, pareto_k])
 
 
 def criteria(measurement: Measurement, draws: Draws, shares: np.ndarray, students: StudentPass) -> FitStatistics:

@@ -2,6 +2,11 @@
 
 from collections import Counter
 from collections.abc import Callable, Sequence
+from functools import cache, partial
+from importlib.machinery import SourceFileLoader
+from importlib.metadata import distribution
+from pathlib import Path
+from types import ModuleType
 
 from mixdiag.core.errors import InputError, listing
 from mixdiag.features.items.stem_measures import Stem, is_word, ratio
@@ -40,10 +45,8 @@ _AFTER_A_NOUN = frozenset(("is", "are", "was", "were", "has", "have", "had", "of
 def tagger(spacy_model: str | None) -> Tagger:
     """TextBlob's English tagger, or the installed spaCy model of this name."""
     if spacy_model is None:
-        from textblob.en.taggers import PatternTagger
-
-        tag = PatternTagger().tag
-        return lambda tokens: [_OF_PENN_TAG.get(penn, "") for _, penn in tag(" ".join(tokens), tokenize=False)]
+        tag = _textblob_tagger()
+        return lambda tokens: [_OF_PENN_TAG.get(penn, "") for _, penn in tag(tokens)]
 
     import spacy
     from spacy.tokens import Doc
@@ -56,6 +59,20 @@ def tagger(spacy_model: str | None) -> Tagger:
         )
     model = spacy.load(spacy_model, exclude=["parser", "ner", "lemmatizer"])
     return lambda tokens: [_OF_UNIVERSAL_TAG.get(word.pos_, "") for word in model(Doc(model.vocab, list(tokens)))]
+
+
+@cache
+def _textblob_tagger() -> Callable[[Sequence[str]], list[list[str]]]:
+    """What TextBlob's `PatternTagger` runs: from tokens to pairs of token and Penn tag.
+
+    Its module needs only the standard library. Importing it through its package would load all of NLTK, and with that
+    SciPy's statistics and scikit-learn, which takes ten times as long as the tagging. A test holds the two equal.
+    """
+    folder = Path(str(distribution("textblob").locate_file("textblob")))
+    pattern = ModuleType("textblob._text")
+    SourceFileLoader(pattern.__name__, str(folder / "_text.py")).exec_module(pattern)
+    lexicon = pattern.Lexicon(path=str(folder / "en" / "en-lexicon.txt"))
+    return partial(pattern.find_tags, lexicon=lexicon)
 
 
 def speech_measures(stem: Stem, tag: Tagger, language: str) -> dict[str, float]:
