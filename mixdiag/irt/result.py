@@ -139,6 +139,12 @@ class IRTResult(IRTFit, Result):
         return table.set_axis(pd.Index(self.item_names, name="item"))
 
     @property
+    def estimates(self) -> pd.DataFrame:
+        """`parameters` without the standard errors, which take time."""
+        table = item_table(self.curves, self._parameters).filter(regex="(?<!_se)$")
+        return table.set_axis(pd.Index(self.item_names, name="item"))
+
+    @property
     def items(self) -> pd.DataFrame:
         """`parameters` and the fit of each item."""
         return self.parameters.join(self.checks.items.set_index("item"))
