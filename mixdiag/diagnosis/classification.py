@@ -37,6 +37,10 @@ class Calibration(Protocol):
         """The posterior draws to average over."""
 
     @property
+    def other_qmatrices(self) -> Draws | None:
+        """If the Q-matrix was learned: the models under those that resampled students gave."""
+
+    @property
     def arbitrary(self) -> tuple[str, ...]:
         """The attributes on which the design permits no verdict."""
 
@@ -108,9 +112,9 @@ class Classification:
 
     @cached_property
     def _posterior_of(self) -> ClassPosterior:
-        return ClassPosterior(
-            self.model, self.calibration.draws if self.calibration else None, use_background=self.use_background
-        )
+        if (fit := self.calibration) is None:
+            return ClassPosterior(self.model, None, use_background=self.use_background)
+        return ClassPosterior(self.model, fit.draws, fit.other_qmatrices, use_background=self.use_background)
 
     def _by_block(self, read: Callable[[slice, np.ndarray], Value]) -> Iterator[Value]:
         """Yield `read(rows, posterior)` by block of students, over the classes that are not empty."""

@@ -33,6 +33,7 @@ class LCDMFit:
     estimates: np.ndarray  # by block of items its cells' probabilities or its terms, then the structure's parameters
     method: str = "ml"
     averaged: float = 0.0
+    other_qmatrices: Draws | None = None
     log_likelihood: float
     n_parameters: int
     n_students: int

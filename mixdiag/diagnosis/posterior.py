@@ -19,22 +19,35 @@ _POOLING_STEPS = 200
 class ClassPosterior:
     """Bayes's rule under a model's estimates, or its average over `draws` of them.
 
+    Under a learned Q-matrix, that is averaged in turn with Bayes's rule under the `others` that might have been found.
     Of very many classes, maximum likelihood leaves most empty. Probabilities are then given for `classes` alone.
     """
 
-    def __init__(self, model: ClassModel, draws: Draws | None, *, use_background: bool) -> None:
+    def __init__(
+        self, model: ClassModel, draws: Draws | None, others: Draws | None = None, *, use_background: bool
+    ) -> None:
         self.model = model
         self.draws = draws and draws.in_batches()
+        self.others = others
         self.classes = np.arange(len(model.patterns))
-        if draws is None and len(self.classes) > _MANY_CLASSES and not use_background:
+        if draws is None and others is None and len(self.classes) > _MANY_CLASSES and not use_background:
             self.classes = np.flatnonzero(model.common_prior > _EMPTY)
         self._success = model.success.take(self.classes, axis=1)
 
     def __call__(self, steps: np.ndarray, design: np.ndarray | None = None) -> np.ndarray:
         """Students x classes, from their outcomes on the steps and, if it is to be used, their rows of the design."""
+        own = self._under_own_qmatrix(steps, design)
+        if (others := self.others) is None:
+            return own
+        return others.share * self._averaged(steps, design, others) + (1 - others.share) * own
+
+    def _averaged(self, steps: np.ndarray, design: np.ndarray | None, draws: Draws) -> np.ndarray:
+        return shared_evenly(mean_posterior(steps, _models(draws, design)), self.model.twins)
+
+    def _under_own_qmatrix(self, steps: np.ndarray, design: np.ndarray | None) -> np.ndarray:
         if (draws := self.draws) is None:
             return self._at_estimates(steps, design)
-        averaged = shared_evenly(mean_posterior(steps, _models(draws, design)), self.model.twins)
+        averaged = self._averaged(steps, design, draws)
         if draws.share == 1:
             return averaged
         return draws.share * averaged + (1 - draws.share) * self._at_estimates(steps, design)

@@ -63,6 +63,8 @@ class LCDMResult(LCDMFit, Result):
         Whether the estimates are those of maximum likelihood, or posterior means.
     averaged : float
         How far students' probabilities are averaged over the posterior of the parameters, from 0 to 1.
+    other_qmatrices : Draws or None
+        If the Q-matrix was learned from these students: the resamples' models, over which they are averaged too.
     log_likelihood, aic, bic : float
         At the maximum, under either method.
     n_parameters, n_students : int

@@ -166,12 +166,13 @@ def _about_the_keys(fit: LCDMFit) -> Iterator[str]:
     modelled, gains = _gains(fit)
     qmatrix, scores = fit.model.qmatrix, credit(fit.students.sample.scores, fit.model.qmatrix)
     margin = ndtri(1 - 0.025 / len(modelled))
+    by_item = np.ascontiguousarray(scores.T)
     flat = []
     for item, gain in zip(modelled, gains, strict=True):
         if gain >= _SOUND_GAIN:
             continue
         related = modelled[qmatrix.matrix[modelled] @ qmatrix.matrix[item] & (modelled != item)]
-        correlation, n_students = _rest_correlation(scores[:, item], scores[:, related])
+        correlation, n_students = _rest_correlation(by_item[item], by_item[related])
         highest = np.arctanh(correlation) + margin / np.sqrt(max(n_students - 3, 1e-9))
         if highest < (_WEAK_CORRELATION if gain < _NO_GAIN else 0):
             flat.append(qmatrix.items[item])
@@ -184,9 +185,10 @@ def _about_the_keys(fit: LCDMFit) -> Iterator[str]:
 
 def _rest_correlation(own: np.ndarray, others: np.ndarray) -> tuple[float, int]:
     """The correlation of an item's scores with the mean of those on `others`, and how many students have both."""
-    n_answered = (others >= 0).sum(axis=1)
-    has_both = (own >= 0) & (n_answered > 0)
-    pair = np.array([own[has_both], others.clip(0).sum(axis=1)[has_both] / n_answered[has_both]])
+    others, own = others.compress(own >= 0, axis=1), own[own >= 0]
+    n_answered = (others >= 0).sum(axis=0)
+    has_both = n_answered > 0
+    pair = np.array([own[has_both], others.clip(0).sum(axis=0)[has_both] / n_answered[has_both]])
     if not pair.size or not np.ptp(pair, axis=1).all():
         return 0.0, 0
     return float(np.corrcoef(pair)[0, 1].clip(-0.999, 0.999)), pair.shape[1]
