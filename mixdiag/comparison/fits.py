@@ -7,6 +7,7 @@ import numpy as np
 import pandas as pd
 from scipy.special import chdtrc
 
+from mixdiag.core.cautions import Caution, Concern
 from mixdiag.core.errors import listing, option
 from mixdiag.core.parallel import map_blocks, single_threaded_blas
 from mixdiag.diagnosis import LCDMResult
@@ -148,7 +149,9 @@ def _is_large(fit: LCDMResult) -> bool:
 def cautions(models: pd.DataFrame, tests: pd.DataFrame, *, is_complex: bool) -> Iterator[str]:
     """About the `model_table` and the `likelihood_ratios`."""
     if not models["converged"].all():
-        yield f"These models did not converge: {listing(models.loc[~models['converged'], 'model'])}."
+        yield Caution(
+            Concern.CONVERGENCE, f"These models did not converge: {listing(models.loc[~models['converged'], 'model'])}."
+        )
     yield from filter(None, tests["note"].unique())
     if models["n_distinguishable_classes"].nunique() > 1:
         yield (

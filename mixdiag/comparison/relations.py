@@ -69,7 +69,7 @@ def _item_table(diagnosis: LCDMResult, scales: Mapping[str, IRTResult]) -> pd.Da
         qmatrix.matrix[:, np.isin(qmatrix.attributes, list(diagnosis.undetermined))].any(axis=1), "mastery_rate"
     ] = np.nan
     for name, scale in scales.items():
-        table = table.join(scale.parameters[_reported(scale)].add_prefix(f"{name}_"))
+        table = table.join(scale.estimates[_reported(scale)].add_prefix(f"{name}_"))
     return own[["attributes"]].join(table)
 
 

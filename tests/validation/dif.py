@@ -16,6 +16,7 @@ from tests.simulated_tests import diagnostic_scores, irt_scores, qmatrix
 
 N_ITEMS = 45
 IMPACT = 0.5  # the focal group is weaker by this many standard deviations
+SKILL_GAP = 1.5  # and under "one-skill" by this many more, on the first attribute alone
 
 
 def logistic_regression(scores, focal):
@@ -37,6 +38,16 @@ def logistic_regression(scores, focal):
     return chdtrc(1, 2 * (log_likelihoods(design) - log_likelihoods(design[:, :2])).clip(0))
 
 
+def with_one_weak_skill(rng, focal, shift):
+    """Additive items of mixed quality, since weak anchors say least about the groups' gap in a skill."""
+    q = qmatrix(N_ITEMS)
+    gaps = np.outer(0.5 - focal, [IMPACT + SKILL_GAP, IMPACT, IMPACT])
+    mastery = gaps + rng.normal(size=(len(focal), 1)) + rng.normal(size=gaps.shape) > 0
+    share = mastery @ q.to_numpy().T / q.to_numpy().sum(axis=1)
+    success = expit(rng.uniform(-1.8, -0.4, N_ITEMS) + rng.uniform(0.8, 3.2, N_ITEMS) * share + shift)
+    return pd.DataFrame(rng.random(success.shape) < success, columns=q.index, dtype=int)
+
+
 def one_data_set(model, group_size, n_shifted, number):
     """Items are shifted by a logit, or by half of one in groups so large that every method would find them all."""
     rng = np.random.default_rng([group_size, n_shifted, number])
@@ -45,8 +56,11 @@ def one_data_set(model, group_size, n_shifted, number):
     size = 1.0 if group_size < 1000 else 0.5
     design = {"mean": IMPACT * (0.5 - focal), "shift": rng.choice([-size, size]) * np.outer(focal, is_shifted)}
     with warnings.catch_warnings(action="ignore", category=md.MixdiagWarning):
-        if model == "lcdm":
-            scores = diagnostic_scores(rng, len(focal), qmatrix(N_ITEMS), **design)
+        if model in ("lcdm", "one-skill"):
+            if model == "lcdm":
+                scores = diagnostic_scores(rng, len(focal), qmatrix(N_ITEMS), **design)
+            else:
+                scores = with_one_weak_skill(rng, focal, design["shift"])
             fit = md.LCDM(qmatrix(N_ITEMS), method="ml", starts=1, tolerance=1e-2).fit(scores)
         else:
             scores = irt_scores(rng, len(focal), tops=[1] * N_ITEMS, equal_slopes=model == "rasch", **design)[0]
@@ -62,7 +76,7 @@ def one_data_set(model, group_size, n_shifted, number):
 
 
 @click.command(help=__doc__)
-@click.option("--models", default="rasch,lcdm", show_default=True)
+@click.option("--models", default="rasch,lcdm,one-skill", show_default=True)
 @click.option("--sizes", default="60,300,2000", show_default=True, help="Students in each of two groups.")
 @click.option("--shifted", default="0,1,4,10,15", show_default=True, help="How many of the 45 items have DIF.")
 @click.option("--runs", default=200, show_default=True, help="Data sets per condition.")

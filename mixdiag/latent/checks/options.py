@@ -11,6 +11,7 @@ import numpy as np
 import pandas as pd
 from scipy.special import bdtr, ndtr
 
+from mixdiag.core.cautions import Caution, Concern
 from mixdiag.core.errors import InputError, listing, option
 from mixdiag.core.privacy import FEWEST_STUDENTS
 from mixdiag.data import Responses
@@ -45,8 +46,11 @@ class OptionFindings:
         found = []
         if likely := self._named(LIKELY_KEY):
             found.append(
-                f"The key is probably wrong for {likely}: students who do well on the other items prefer another "
-                "option, which options.csv names. Check the key, and fit again."
+                Caution(
+                    Concern.WRONG_ITEMS,
+                    f"The key is probably wrong for {likely}: students who do well on the other items prefer another "
+                    "option, which options.csv names. Check the key, and fit again.",
+                )
             )
         if attractive := self._named(ATTRACTS_MASTERS):
             found.append(

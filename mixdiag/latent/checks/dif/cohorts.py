@@ -12,6 +12,7 @@ import numpy as np
 import pandas as pd
 from scipy.special import bdtrc, expit, logit
 
+from mixdiag.core.cautions import Caution, Concern
 from mixdiag.core.errors import listing
 from mixdiag.core.parallel import single_threaded_blas
 from mixdiag.core.privacy import FEWEST_STUDENTS
@@ -58,7 +59,12 @@ class CohortChecks:
         found = []
         for drift, finding in _FINDINGS.items():
             if names := self._drifting(drift):
-                found.append(f"{finding.format(listing(names))} To score without such items, leave their columns out.")
+                found.append(
+                    Caution(
+                        Concern.WRONG_ITEMS,
+                        f"{finding.format(listing(names))} To score without such items, leave their columns out.",
+                    )
+                )
         if (share := unusual_share(self.person_fit)) is not None:
             usual = max(self.calibration_share or 0.0, 0.05)
             n_students = self.person_fit["p_value"].count()
