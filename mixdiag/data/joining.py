@@ -12,6 +12,7 @@ from mixdiag.core.progress import note
 from mixdiag.data.columns.names import NUMBERED
 
 SUMMARY_ROW = "a summary row, not a student"
+LISTED = "listed in "  # opens the reason of someone who is in a further table only, such as the roll of a whole school
 
 _NOTABLE_LOSS = 0.05
 _LEADING_ZEROS = r"^0+(\d+)$"
@@ -26,6 +27,8 @@ def exclusions(ids: pd.Index, reason: str | Iterable[str]) -> pd.DataFrame:
 def losses(excluded: pd.DataFrame, n_kept: int) -> list[str]:
     """A sentence for each reason that left out over 5% of the students. It gives counts, and names nobody.
 
+    Those who are only listed in a further table had nothing to analyse, and do not count.
+
     Parameters
     ----------
     excluded : DataFrame
@@ -38,7 +41,8 @@ def losses(excluded: pd.DataFrame, n_kept: int) -> list[str]:
     list of str
         The largest loss comes first. Smaller losses get one sentence if they are over 5% together.
     """
-    counts = excluded["reason"][excluded["reason"] != SUMMARY_ROW].value_counts()
+    counts = excluded["reason"].value_counts()
+    counts = counts[[why != SUMMARY_ROW and not why.startswith(LISTED) for why in counts.index]]
     total = n_kept + counts.sum()
     notable = counts[counts > _NOTABLE_LOSS * total].to_dict()
     if (rest := counts.sum() - sum(notable.values())) > _NOTABLE_LOSS * total:
@@ -102,9 +106,12 @@ def join_students(
             f"Write the ids alike in both, or name the id columns with {option('id')}."
         )
     _check_row_numbers(left, as_read, right, left_source, right_source)
-    unmatched = [  # reasons are saved and passed on, so they name no folder
-        exclusions(left[found < 0].unique(), f"not in {PurePath(right_source).name}"),
-        exclusions(right[~is_matched].rename(left.name), f"not in {PurePath(left_source).name}"),
+    left_name, right_name = PurePath(left_source).name, PurePath(right_source).name  # reasons are passed on
+    if (~is_matched).mean() > _NOTABLE_LOSS:
+        note(f"{(~is_matched).sum():,} of the {len(right):,} students of {right_name} are not in {left_name}.")
+    unmatched = [
+        exclusions(left[found < 0].unique(), f"not in {right_name}"),
+        exclusions(right[~is_matched].rename(left.name), f"{LISTED}{right_name}, but not in {left_name}"),
     ]
     return Join(left_rows, found[left_rows], pd.concat(unmatched, ignore_index=True))
 

@@ -68,7 +68,11 @@ def test_the_labels_of_a_filtered_table_still_name_its_students():
 def test_a_join_follows_ids_and_lists_the_unmatched_of_both_sides():
     joined = join("cabbx", "abcy")
     assert (joined.left_rows.tolist(), joined.right_rows.tolist()) == ([0, 1, 2, 3], [2, 0, 1, 1])
-    assert joined.excluded.to_numpy().tolist() == [["x", "not in profiles.csv"], ["y", "not in texts.csv"]]
+    assert joined.excluded.to_numpy().tolist() == [
+        ["x", "not in profiles.csv"],
+        ["y", "listed in profiles.csv, but not in texts.csv"],
+    ]
+    assert losses(joined.excluded, 3) == ["1 of 4 (25%) were left out: not in profiles.csv."]
 
 
 def test_no_overlap_shows_ids_from_both():
@@ -144,7 +148,7 @@ def test_ids_match_across_letter_case_unless_that_merges_two():
 
 def test_a_loss_of_over_a_twentieth_gets_a_sentence():
     excluded = join(map(str, range(100)), map(str, range(25, 102))).excluded
-    assert losses(excluded, 75) == ["25 of 102 (25%) were left out: not in profiles.csv."]
+    assert losses(excluded, 75) == ["25 of 100 (25%) were left out: not in profiles.csv."]
     assert losses(excluded, 750) == []
 
 
