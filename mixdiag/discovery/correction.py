@@ -1,6 +1,6 @@
 """Keeping a diagnosis honest when its Q-matrix was learned from the same students."""
 
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
 from functools import cached_property
 from typing import NamedTuple, TypedDict
@@ -9,17 +9,19 @@ import numpy as np
 import pandas as pd
 from scipy.special import chdtrc
 
+from mixdiag.core.cautions import Caution, Concern
 from mixdiag.data import QMatrix, Responses
 from mixdiag.diagnosis import LCDMResult
+from mixdiag.discovery.averaging import averaged
 from mixdiag.discovery.findings import DiscoveryFacts
 from mixdiag.discovery.names import ONE_ABILITY
+from mixdiag.discovery.resampling import Resamples
 from mixdiag.discovery.tables import matched_columns
 from mixdiag.latent.checks.report import FitStatistics
 from mixdiag.latent.sample import Sample
 
 _RESEMBLING = 0.7  # the overlap of entries that an edited copy keeps
 _SAME_STUDENTS = 0.25  # the share with the same id and answers; by chance it is far smaller
-_CONSISTENCY_SLOPE = 2  # consistency is about a² + (1 - a)² for an accuracy a, so it falls at most twice as fast
 
 
 class Uncorrected(TypedDict):
@@ -27,7 +29,6 @@ class Uncorrected(TypedDict):
 
     aic: float
     bic: float
-    profile_accuracy: float
     m2_p_value: float | None
     rmsea: float | None
     search_gain: float
@@ -39,35 +40,35 @@ class CorrectedFacts(FitStatistics):
 
     aic: float
     bic: float
-    profile_accuracy: float
-    profile_consistency: float
     learned_qmatrix: Uncorrected
 
 
 class Correction(NamedTuple):
-    """A diagnosis's figures, less what the search for its Q-matrix gained by chance.
+    """A diagnosis that allows for the search behind its Q-matrix.
 
     Attributes
     ----------
-    attributes : DataFrame
-        Its table of attributes, with accuracy, consistency and reliability corrected, and `accuracy_uncorrected`.
+    diagnosis : LCDMResult
+        The same estimates. Students' probabilities, and with them accuracy, consistency and reliability, are averaged
+        over the Q-matrices of the resamples. So are those of students whom it classifies later.
     facts : dict
-        The corrected AIC, BIC, M2, RMSEA and accuracy of profiles. `learned_qmatrix` holds the uncorrected ones.
+        AIC, BIC, M2 and RMSEA, less what the search gained by chance. `learned_qmatrix` holds the uncorrected ones.
     cautions : list of str
         What was corrected, and what could not be.
     """
 
-    attributes: pd.DataFrame
+    diagnosis: LCDMResult
     facts: CorrectedFacts
     cautions: list[str]
 
 
 @dataclass(frozen=True)
 class Search:
-    """The tables and facts that a search left, in memory or in its folder."""
+    """What a search left for a later diagnosis."""
 
     tables: Mapping[str, pd.DataFrame]
     facts: DiscoveryFacts
+    resamples: Resamples
 
     @cached_property
     def _learned(self) -> pd.DataFrame:
@@ -87,49 +88,38 @@ class Search:
         given = self.tables["given_qmatrix"].set_index("item")
         return set(given) == set(qmatrix.attributes) and _matched(qmatrix, given)[2] == 1
 
-    def correct(self, diagnosis: LCDMResult) -> Correction:
-        """An attribute that has no learned counterpart takes the largest correction."""
-        facts = diagnosis.facts()
-        own, learned, _ = _matched(diagnosis.model.qmatrix, self._learned)
-        table = diagnosis.attributes.assign(accuracy_uncorrected=diagnosis.attributes["accuracy"])
-        for column, source, slope in (
-            ("accuracy", "accuracy_optimism", 1),
-            ("accuracy_in_profile", "accuracy_optimism", 1),
-            ("consistency", "accuracy_optimism", _CONSISTENCY_SLOPE),
-            ("reliability", "reliability_optimism", 1),
-        ):
-            optimisms = self.tables["attributes"][source].to_numpy()
-            optimism = np.full(len(table), optimisms.max())
-            optimism[own] = optimisms[learned]
-            table[column] = (table[column] - slope * optimism).clip(lower=0)
+    def averaged(self, diagnosis: LCDMResult) -> LCDMResult:
+        """`diagnosis`, with students' probabilities that allow for the doubt about its Q-matrix."""
+        return averaged(diagnosis, self._learned, self.resamples)
 
+    def corrected_fit(self, diagnosis: LCDMResult) -> CorrectedFacts:
+        """The figures of fit, less what the search gained by chance."""
+        statistics = diagnosis.checks.statistics
         gain = self.facts["search_gain"]
-        of_profiles = self.facts["profile_accuracy_optimism"]
-        corrected: CorrectedFacts = {
-            **_with_gain(diagnosis.checks.statistics, gain, diagnosis.n_students),
-            "aic": facts["aic"] + 2 * gain,
-            "bic": facts["bic"] + 2 * gain,
-            "profile_accuracy": float(np.maximum(facts["profile_accuracy"] - of_profiles, 0)),
-            "profile_consistency": float(np.maximum(facts["profile_consistency"] - of_profiles, 0)),
+        return {
+            **_with_gain(statistics, gain, diagnosis.n_students),
+            "aic": diagnosis.aic + 2 * gain,
+            "bic": diagnosis.bic + 2 * gain,
             "learned_qmatrix": {
-                "aic": facts["aic"],
-                "bic": facts["bic"],
-                "profile_accuracy": facts["profile_accuracy"],
-                "m2_p_value": facts["m2_p_value"],
-                "rmsea": facts["rmsea"],
+                "aic": diagnosis.aic,
+                "bic": diagnosis.bic,
+                "m2_p_value": statistics["m2_p_value"],
+                "rmsea": statistics["rmsea"],
                 "search_gain": gain,
                 "recommendation": self.facts["recommendation"],
             },
         }
-        largest = np.nan_to_num(table["accuracy_uncorrected"] - table["accuracy"]).max()
-        cautions = [
-            "This Q-matrix is, or is close to, one that learn-q found from the same students. To allow for that, AIC, "
-            f"BIC and M2 are raised by {2 * gain:,.0f}, and accuracies lowered by up to {largest:.3f}. Item fit, "
-            "intervals and single students' probabilities take the Q-matrix as known; only new students can confirm it."
-        ]
+
+    def cautions(self) -> Iterator[str]:
+        """For a diagnosis of the same students."""
         if self.facts["recommendation"] == ONE_ABILITY:
-            cautions.insert(0, "One ability predicts held-out students as well as this Q-matrix: report one score.")
-        return Correction(table, corrected, cautions)
+            advice = "One ability predicts held-out students as well as this Q-matrix: report one score."
+            yield Caution(Concern.WRONG_MODEL, advice)
+        yield (
+            "This Q-matrix is, or is close to, one that learn-q found from the same students. So AIC, BIC and M2 are "
+            f"raised by {2 * self.facts['search_gain']:,.0f}, and students' probabilities and their accuracy allow for "
+            "the Q-matrices that resampled students gave. Item fit and intervals take the Q-matrix as known."
+        )
 
 
 def _with_gain(statistics: FitStatistics, gain: float, n_students: int) -> FitStatistics:

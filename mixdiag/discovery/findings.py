@@ -4,6 +4,7 @@ from collections.abc import Iterator, Mapping
 
 import pandas as pd
 
+from mixdiag.core.cautions import Caution, Concern
 from mixdiag.core.errors import listing, option
 from mixdiag.diagnosis.reporting.facts import ExclusionFacts
 from mixdiag.diagnosis.uncertainty.identifiability import IDENTIFIED
@@ -11,15 +12,19 @@ from mixdiag.discovery.names import GIVEN, LEARNED, ONE_ABILITY, STABLE
 from mixdiag.discovery.wording import HitRates
 
 _FAINT = 0.08  # the sum of an item's effects on its chance of success, below which its row means little
-_SHAKY = 0.6  # the stability below which an attribute is not to be interpreted
+_SHAKY = 0.5  # the stability below which an attribute is not to be interpreted
 _NAMES = {LEARNED: "learned Q-matrix", GIVEN: "your Q-matrix", ONE_ABILITY: "one ability"}
 _ADVICE = {
-    ONE_ABILITY: "One ability predicts held-out students as well as any Q-matrix tried, or better. Report one score "
-    "(fit-irt): these responses give no evidence of separate attributes.",
+    ONE_ABILITY: "One ability predicts held-out students about as well as any Q-matrix tried, or better. Report one "
+    "score (fit-irt): these responses give no clear evidence of separate attributes.",
     GIVEN: "Your Q-matrix predicts held-out students about as well as the learned one, or better, and better than one "
     "ability. Keep it.",
     LEARNED: "The learned Q-matrix predicts held-out students better than one ability.",
 }
+_ADDITIVE = (
+    "The items fit best as additive: each attribute helps a little, and none is strictly needed. So read an attribute "
+    "by its largest effects (entries.csv), and fit this Q-matrix with {}."
+)
 
 
 class DiscoveryFacts(ExclusionFacts):
@@ -28,6 +33,7 @@ class DiscoveryFacts(ExclusionFacts):
     recommendation: str  # "one ability", "given" or "learned"
     advice: str
     n_attributes: int
+    is_additive: bool  # whether all items were modelled as additive, and chosen by the AIC; else by the BIC
     attributes: list[str]
     n_students: int
     n_items: int
@@ -40,7 +46,6 @@ class DiscoveryFacts(ExclusionFacts):
     n_resamples: int
     held_out_log_likelihood: float
     search_gain: float  # the log-likelihood that choosing the Q-matrix on these students gains by chance
-    profile_accuracy_optimism: float
     stems: HitRates | None
     converged: bool
     fit_seconds: float
@@ -48,32 +53,51 @@ class DiscoveryFacts(ExclusionFacts):
 
 
 def advice(recommendation: str, comparison: pd.DataFrame) -> str:
-    """The recommendation in a sentence."""
-    beats_given = recommendation == LEARNED and (comparison["upper"][comparison["model"] == GIVEN] < 0).any()
-    return _ADVICE[LEARNED].replace(".", " and than yours.") if beats_given else _ADVICE[recommendation]
+    """The recommendation in words."""
+    if recommendation == GIVEN or not (comparison["upper"][comparison["model"] == GIVEN] < 0).any():
+        return _ADVICE[recommendation]
+    if recommendation == LEARNED:
+        return _ADVICE[LEARNED].replace(".", " and than yours.")
+    return f"{_ADVICE[ONE_ABILITY]} Of the two Q-matrices, the learned one predicts better than yours."
 
 
 def cautions(tables: Mapping[str, pd.DataFrame], facts: DiscoveryFacts, *, could_grow: bool) -> Iterator[str]:
-    """`could_grow` says that the largest number of attributes tried is not the most that the items allow."""
+    """`could_grow` says that the most attributes that were asked for fit best, and that the items allow more."""
     attributes = tables["attributes"]
     sizes = tables["sizes"]
     yield from facts["losses"]
     if facts["identifiability"] != IDENTIFIED:
         yield f"It is not proved that this design is identified. {facts['identifiability_reason']}"
     if len(shaky := attributes["attribute"][attributes["stability"] < _SHAKY]):
-        yield f"Resampled students give {listing(shaky)} largely other items. Do not build on these attributes."
+        yield Caution(
+            Concern.WRONG_MODEL,
+            f"Do not build on {listing(shaky)}: with resampled students, many of the items change.",
+        )
     if (n_agreeing := sizes["n_folds"][sizes["chosen"]].sum()) <= facts["n_folds"] / 2:
         yield (
             f"The number of attributes is uncertain: {n_agreeing} of {facts['n_folds']} searches on part of the "
             f"students also chose {facts['n_attributes']}."
         )
-    if could_grow and len(sizes) > 1 and sizes["chosen"].iloc[-1]:
+    if could_grow:
         yield f"The most attributes that were tried fit best, so more may fit better. Widen {option('attributes')}."
     effects = tables["entries"].groupby("item", sort=False)["effect"].sum()
     if len(faint := effects.index[effects < _FAINT]):
-        yield f"The items {listing(faint)} hardly depend on any attribute, so their rows mean little. Check their keys."
+        yield Caution(
+            Concern.SUSPECT_ITEMS,
+            f"No attribute makes much difference to {listing(faint)}. Such an item is very easy, very hard, wrongly "
+            "keyed or about something else, and its row means little.",
+        )
     if facts["set_aside"]:
         yield f"All students have the same score on {listing(facts['set_aside'])}, so nothing is learned about them."
+
+
+def stems_finding(rates: HitRates) -> str:
+    """How far the stems bear the attributes out."""
+    text = (
+        f"The most similar stems name one of an item's attributes for {rates['hit_rate']:.0%} of items, against "
+        f"{rates['commonest']:.0%} for always naming the commonest."
+    )
+    return text if rates["hit_rate"] > rates["commonest"] else f"{text} So do not trust what the stems suggest."
 
 
 def summary(tables: Mapping[str, pd.DataFrame], facts: DiscoveryFacts, labels: pd.DataFrame | None) -> str:
@@ -82,7 +106,7 @@ def summary(tables: Mapping[str, pd.DataFrame], facts: DiscoveryFacts, labels: p
     rivals = comparison["model"] != LEARNED
     held_out = pd.DataFrame(
         {
-            "held-out students": comparison["model"].map(_NAMES),
+            "model": comparison["model"].map(_NAMES),
             "log-likelihood": comparison["log_likelihood"],
             "against learned": comparison["difference"].where(rivals),
             "95% from": comparison["lower"].where(rivals),
@@ -92,16 +116,18 @@ def summary(tables: Mapping[str, pd.DataFrame], facts: DiscoveryFacts, labels: p
     headings = {"n_items": "items", "n_items_alone": "alone", "mastery_rate": "mastery rate"}
     headings |= {"stability": "stability", "nearest_given": "nearest of yours"}
     attributes = tables["attributes"].filter(["attribute", *headings]).rename(columns=headings)
+    attributes = attributes.fillna({"nearest of yours": "none"})
     if labels is not None:
         words = labels.groupby("attribute")["suggested_label"].first()
         attributes["suggested label"] = attributes["attribute"].map(words)
     tried = tables["sizes"]["n_attributes"]
-    among = f", of {tried.min()} to {tried.max()} tried" if len(tried) > 1 else ""
+    among = f", the best of {tried.min()} to {tried.max()}" if len(tried) > 1 else ""
     left_out = f" ({facts['n_excluded']:,} left out)" if facts["n_excluded"] else ""
     kept = f"; {facts['n_given_entries']} entries were given" if facts["n_given_entries"] else ""
     lines = [
         facts["advice"],
         "",
+        "Predicting held-out students (higher is better):",
         held_out.to_string(index=False, float_format="{:,.1f}".format, na_rep=""),
         "",
         f"Learned from {facts['n_students']:,} students{left_out} and {facts['n_items']} items: "
@@ -111,11 +137,10 @@ def summary(tables: Mapping[str, pd.DataFrame], facts: DiscoveryFacts, labels: p
         f"{facts['n_unstable_entries']} of {len(tables['entries'])} entries come back in fewer than {STABLE:.0%} of "
         f"{facts['n_resamples']} resamples (entries.csv).",
     ]
+    if facts["is_additive"] and facts["n_attributes"] > 1:
+        lines.append(_ADDITIVE.format(option("model", "crum")))
     if rates := facts["stems"]:
-        lines.append(
-            f"Similar stems name one of a left-out item's attributes for {rates['hit_rate']:.0%} of items; always "
-            f"naming the commonest, for {rates['commonest']:.0%}."
-        )
+        lines.append(stems_finding(rates))
     if "new_items" in tables:
         lines.append(f"new_items.csv suggests attributes for {len(tables['new_items'])} items without responses.")
     lines.append("All this is a proposal, for someone who knows the items to confirm.")

@@ -24,7 +24,7 @@ from mixdiag.diagnosis.uncertainty.identifiability import NOT_IDENTIFIED
 from mixdiag.discovery import findings, held_out, tables
 from mixdiag.discovery.design import MOST_ATTRIBUTES, Design
 from mixdiag.discovery.names import LEARNED, STABLE
-from mixdiag.discovery.resampling import resample
+from mixdiag.discovery.resampling import Resamples, resample
 from mixdiag.discovery.result import QLearnerResult
 from mixdiag.discovery.search.fitting import Answers, Solution
 from mixdiag.discovery.search.moves import most_attributes
@@ -160,14 +160,15 @@ class QLearner:
 
         searches: list[Callable[[], object]] = [partial(search, design.answers, rules, sizes)]
         searches += [partial(held_out.predict, *split, rules, sizes, own) for split in splits]
-        first, *rest = _run("Q-matrix searches", searches)
+        first, *rest = _run("Searching (stage 1 of 2)", searches)
         found = cast(dict[int, Solution], first)
         folds = cast(list[held_out.Fold], rest)
         solution, (verdict, reason) = _best_identified(design, found)
         solution = solution.in_order(rules.given.shape[1])
         rules = rules.widened(solution.n_attributes)
         draws = rng.integers(len(passes), size=(self.resamples, len(passes)))
-        resamples = _run("Resamples", [partial(resample, passes, items, rules, solution, drawn) for drawn in draws])
+        again = [partial(resample, passes, items, rules, solution, drawn) for drawn in draws]
+        resamples = _run("Resampling (stage 2 of 2)", again)
 
         predicted = {
             model: np.concatenate([fold.log_likelihoods[model] for fold in folds]) for model in folds[0].log_likelihoods
@@ -188,6 +189,7 @@ class QLearner:
             "recommendation": recommendation,
             "advice": findings.advice(recommendation, made["comparison"]),
             "n_attributes": solution.n_attributes,
+            "is_additive": solution.is_additive,
             "attributes": list(qmatrix.attributes),
             "n_students": len(passes),
             **exclusion_facts(design.sample),
@@ -201,16 +203,24 @@ class QLearner:
             "n_resamples": self.resamples,
             "held_out_log_likelihood": total,
             "search_gain": max(sum(held_out.with_hindsight(*split, solution) for split in splits) - total, 0.0),
-            "profile_accuracy_optimism": max(float(np.mean([each.profile_optimism for each in resamples])), 0.0),
             "stems": None,
             "converged": True,
             "fit_seconds": time.perf_counter() - started,
             "cautions": [],
         }
-        could_grow = sizes[-1] < min(most_attributes(len(design.items)), MOST_ATTRIBUTES)
+        could_grow = (
+            sizes[0] < solution.n_attributes == sizes[-1] < min(most_attributes(len(design.items)), MOST_ATTRIBUTES)
+        )
         facts["cautions"] += findings.cautions(made, facts, could_grow=could_grow)
         students = {"folds": _fold_table(design.responses, fold_of), "excluded": design.sample.excluded}
-        return QLearnerResult(qmatrix=qmatrix, found_tables=made, found_facts=facts, labels=None, students=students)
+        return QLearnerResult(
+            qmatrix=qmatrix,
+            found_tables=made,
+            found_facts=facts,
+            resamples=_kept(design, solution, resamples),
+            labels=None,
+            students=students,
+        )
 
 
 def _sizes(attributes: int | str | Sequence[int] | None) -> list[int] | None:
@@ -239,6 +249,16 @@ def _best_identified(design: Design, found: Mapping[int, Solution]) -> tuple[Sol
         reasons.append(verdict[1])
     remedy = "Leave more cells blank, or merge attributes." if design.partial else f"Lower {option('attributes')}."
     raise InputError(f"No identified Q-matrix was found. {reasons[0]} {remedy}")
+
+
+def _kept(design: Design, solution: Solution, resamples: Sequence[Solution]) -> Resamples:
+    return Resamples(
+        items=tuple(design.responses.items[position] for position in design.steps.items),
+        levels=design.steps.levels,
+        shifts=np.array([each.success - solution.success for each in resamples], np.float32),
+        proportions=np.array([each.proportions for each in resamples]),
+        proposed_proportions=solution.proportions,
+    )
 
 
 def _fold_table(responses: Responses, fold_of: np.ndarray) -> pd.DataFrame:

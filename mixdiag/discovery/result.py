@@ -13,6 +13,7 @@ from mixdiag.diagnosis import LCDMResult
 from mixdiag.discovery.correction import Correction, Search
 from mixdiag.discovery.findings import DiscoveryFacts, summary
 from mixdiag.discovery.names import FOLDER
+from mixdiag.discovery.resampling import Resamples
 
 
 @saved("discovery.result")
@@ -28,6 +29,8 @@ class QLearnerResult(Result):
         What `tables` returns.
     found_facts : dict
         What `facts` returns.
+    resamples : Resamples
+        How the models of resampled students differ from the proposal's.
     labels : DataFrame or None
         With stems: each attribute's suggested label, and its items to read. It gives the test away, so it is in no
         table and is never saved.
@@ -40,6 +43,7 @@ class QLearnerResult(Result):
     qmatrix: QMatrix
     found_tables: dict[str, pd.DataFrame]
     found_facts: DiscoveryFacts
+    resamples: Resamples
     labels: pd.DataFrame | None = confidential()
     students: dict[str, pd.DataFrame] | None = confidential()
 
@@ -68,8 +72,13 @@ class QLearnerResult(Result):
         """The log-likelihood of held-out students under the learned Q-matrix and its rivals."""
         return self.found_tables["comparison"]
 
+    @property
+    def search(self) -> Search:
+        """What a later diagnosis needs to know."""
+        return Search(self.found_tables, self.found_facts, self.resamples)
+
     def corrected(self, diagnosis: LCDMResult) -> Correction:
-        """The fit and accuracy of a diagnosis of the same students, less what the search gained by chance.
+        """A diagnosis of the same students that allows for the search, and overstates neither fit nor accuracy.
 
         Parameters
         ----------
@@ -79,14 +88,14 @@ class QLearnerResult(Result):
         Returns
         -------
         Correction
-            With the table `attributes`, and `facts`.
+            With the `diagnosis`, and the `facts` of its fit.
         """
-        search = Search(self.found_tables, self.found_facts)
+        search = self.search
         if not search.resembles(diagnosis.model.qmatrix):
             raise InputError(
                 "This diagnosis has another Q-matrix than the learned one, so there is nothing to correct."
             )
-        return search.correct(diagnosis)
+        return Correction(search.averaged(diagnosis), search.corrected_fit(diagnosis), list(search.cautions()))
 
     def summary(self) -> str:
         return summary(self.found_tables, self.found_facts, self.labels)

@@ -13,18 +13,18 @@ from mixdiag.core.errors import warn
 from mixdiag.core.inputs import TableSource
 from mixdiag.core.progress import note
 from mixdiag.core.results import DEFAULT_SEED, students_needed
+from mixdiag.core.saving import MODEL_FILE, load
 from mixdiag.data import Layout, QMatrix, Responses, as_test
 from mixdiag.diagnosis import LCDMResult
 from mixdiag.diagnosis.reporting.facts import LCDMFacts
 from mixdiag.diagnosis.reporting.summary import summary_lines
 from mixdiag.discovery.names import FOLDER, LEARNED_PREFIX
 from mixdiag.latent.sample import Sample
-from pipelines.folders import ResultsFolder, read_folder
+from pipelines.folders import read_folder
 from pipelines.step import Step
 
 if TYPE_CHECKING:
-    from mixdiag.discovery.correction import Correction, Search
-    from mixdiag.discovery.findings import DiscoveryFacts
+    from mixdiag.discovery.correction import Search
 
 
 def learn_q(
@@ -89,7 +89,7 @@ def _was_learned_from(responses: Responses, qmatrix: QMatrix, sources: Sequence[
     is_partial = qmatrix.unknown is not None and qmatrix.unknown.any()
     if is_partial or not (lies_in_search or _has_learned_names(qmatrix)):
         return False
-    students = [folder.student_tables["folds"] for folder in _searches(sources)]
+    students = [_folds(place) for place in _searches(sources)]
     return not students or any(are_same_students(folds, responses, qmatrix.items) for folds in students)
 
 
@@ -97,15 +97,21 @@ def _has_learned_names(qmatrix: QMatrix) -> bool:
     return any(re.fullmatch(rf"{LEARNED_PREFIX}\d+", name) for name in qmatrix.attributes)
 
 
-def with_search_allowed_for(step: Step, diagnosis: LCDMResult, sources: Sequence[object]) -> Step:
-    """`step`, with its fit and accuracy corrected if the Q-matrix was learned from the same students.
+def averaged_over_search(diagnosis: LCDMResult, sources: Sequence[object]) -> LCDMResult:
+    """`diagnosis`, with probabilities that allow for the search if its Q-matrix was learned from the same students.
 
     `sources` are the Q-matrix and the responses as they were given. The search's folder is looked for around those
     that are files, and in the working folder.
     """
+    search = search_behind(diagnosis.model.qmatrix, sources, students_needed(diagnosis.sample, "students"))
+    return search.averaged(diagnosis) if search else diagnosis
+
+
+def with_search_allowed_for(step: Step, diagnosis: LCDMResult, sources: Sequence[object]) -> Step:
+    """`step`, which holds a `diagnosis` from `averaged_over_search`, with its figures of fit corrected likewise."""
     qmatrix = diagnosis.model.qmatrix
     if search := search_behind(qmatrix, sources, students_needed(diagnosis.sample, "students")):
-        return _corrected(step, diagnosis, search.correct(diagnosis))
+        return _corrected(step, diagnosis, search)
     if not _has_learned_names(qmatrix) or search_behind(qmatrix, sources):
         return step
     return with_search_noted(step, qmatrix, sources)
@@ -131,37 +137,36 @@ def with_search_noted(step: Step, qmatrix: QMatrix, sources: Sequence[object]) -
 
 def search_behind(qmatrix: QMatrix, sources: Sequence[object], students: Sample | None = None) -> "Search | None":
     """The search that proposed this Q-matrix, if there was one; with `students`, only one that learned from them."""
-    for folder in _searches(sources):
-        from mixdiag.discovery.correction import Search, are_same_students
+    for place in _searches(sources):
+        from mixdiag.discovery.correction import are_same_students
 
-        search = Search(folder.tables, cast("DiscoveryFacts", folder.facts))
+        search: Search = load(place).search
         if search.was_given(qmatrix) or not search.resembles(qmatrix):
             continue
-        if students is None or are_same_students(folder.student_tables["folds"], students, qmatrix.items):
+        if students is None or are_same_students(_folds(place), students, qmatrix.items):
             return search
     return None
 
 
-def _searches(sources: Sequence[object]) -> Iterator[ResultsFolder]:
+def _searches(sources: Sequence[object]) -> Iterator[Path]:
     places = [Path(source).expanduser().absolute().parent for source in sources if isinstance(source, str | PathLike)]
     beside = [place / FOLDER for place in (*places, Path.cwd())]
     for place in dict.fromkeys([*places[:1], *beside]):
-        if (place / "folds.csv").is_file() and (place / "entries.csv").is_file():
-            yield read_folder(place)
+        if all((place / name).is_file() for name in ("folds.csv", "entries.csv", MODEL_FILE)):
+            yield place
 
 
-def _corrected(step: Step, diagnosis: LCDMResult, correction: "Correction") -> Step:
-    def text(facts: LCDMFacts, attributes: pd.DataFrame) -> str:
+def _folds(place: Path) -> pd.DataFrame:
+    return read_folder(place).student_tables["folds"]
+
+
+def _corrected(step: Step, diagnosis: LCDMResult, search: "Search") -> Step:
+    def text(facts: LCDMFacts) -> str:
         models = diagnosis.item_models.values()
         of_fit = replace(diagnosis.checks, statistics=facts).summary()
-        return "\n".join(summary_lines(facts, models, attributes, diagnosis.classes, of_fit)).rstrip()
+        return "\n".join(summary_lines(facts, models, diagnosis.attributes, diagnosis.classes, of_fit)).rstrip()
 
-    warn(*correction.cautions)
-    facts = {**step.facts, **correction.facts, "cautions": [*correction.cautions, *step.facts["cautions"]]}
-    uncorrected = text(diagnosis.facts(), diagnosis.attributes)
-    return replace(
-        step,
-        text=step.text.replace(uncorrected, text(cast(LCDMFacts, facts), correction.attributes)),
-        facts=facts,
-        tables={**step.tables, "attributes": correction.attributes},
-    )
+    cautions = list(search.cautions())
+    warn(*cautions)
+    facts = {**step.facts, **search.corrected_fit(diagnosis), "cautions": [*cautions, *step.facts["cautions"]]}
+    return replace(step, text=step.text.replace(text(diagnosis.facts()), text(cast(LCDMFacts, facts))), facts=facts)

@@ -50,11 +50,28 @@ def test_a_diagnosis_of_the_same_students_is_corrected(study):
     assert step.facts["bic"] == pytest.approx(step.result.bic + 2 * gain)
     assert step.facts["m2_p_value"] < step.result.facts()["m2_p_value"]
     assert step.facts["rmsea"] > step.result.facts()["rmsea"]
-    corrected = step.result.attributes["accuracy"] - search.attributes["accuracy_optimism"]
-    assert list(step.tables["attributes"]["accuracy"]) == pytest.approx(list(corrected))
-    assert (search.attributes["accuracy_optimism"] > 0.01).all()
     assert f"BIC {step.facts['bic']:,.1f}" in step.text
-    assert f"{corrected[0]:.3f}" in step.text
+
+
+def test_the_doubt_reaches_probabilities_and_the_saved_model(study, tmp_path):
+    files = study / "responses.csv", study / "learned-q/qmatrix.csv"
+    step = diagnosed(*files)
+    plain = mixdiag.LCDM(files[1], method="ml", starts=1).fit(files[0])
+    probabilities = step.beside["profiles"].filter(like="p_learned").to_numpy()
+    sureness = np.maximum(probabilities, 1 - probabilities)
+    assert list(step.tables["attributes"]["accuracy"]) == pytest.approx(list(sureness.mean(axis=0)), abs=1e-4)
+    assert sureness.mean() < plain.attributes["accuracy"].mean() - 0.02
+
+    step.result.save(tmp_path)
+    scored = mixdiag.load(tmp_path).classify(files[0])
+    assert scored.filter(like="p_learned").to_numpy() == pytest.approx(probabilities, abs=1e-4)
+
+
+def test_the_gain_from_writing_starts_from_the_corrected_accuracy(study):
+    files = study / "responses.csv", study / "learned-q/qmatrix.csv"
+    texts = pd.DataFrame({"id": range(200), "text": ["I counted the zebras.", "The lions ran away quickly."] * 100})
+    gain = pipelines.fit_lcdm(*files, writing=texts, method="ml", starts=1).tables["writing_gain"]
+    assert list(gain["accuracy_items"]) == pytest.approx(list(diagnosed(*files).tables["attributes"]["accuracy"]))
 
 
 def test_a_comparison_charges_the_diagnostic_models_for_the_search(study):
@@ -68,15 +85,14 @@ def test_a_renamed_and_edited_copy_is_still_known(study):
     copy = pd.read_csv(study / "learned-q/qmatrix.csv", index_col="item").iloc[::-1, ::-1].set_axis(list("abc"), axis=1)
     copy.iloc[0] = 1
     copy.to_csv(study / "copy.csv")
-    table = diagnosed(study / "responses.csv", study / "copy.csv").tables["attributes"]
-    optimism = mixdiag.load(study / "learned-q").attributes["accuracy_optimism"]
-    assert list(table["accuracy_uncorrected"] - table["accuracy"]) == pytest.approx(list(optimism[::-1]))
+    assert diagnosed(study / "responses.csv", study / "copy.csv").result.other_qmatrices is not None
 
 
 @pytest.mark.parametrize(("responses", "qmatrix"), [("new.csv", "learned-q/qmatrix.csv"), ("responses.csv", "own.csv")])
 def test_new_students_and_the_own_qmatrix_need_no_correction(study, responses, qmatrix):
     step = diagnosed(study / responses, study / qmatrix)
     assert step.facts["bic"] == step.result.bic
+    assert step.result.other_qmatrices is None
     assert "learn" not in " ".join(step.facts["cautions"]).replace("learned_", "")
 
 

@@ -45,7 +45,7 @@ def test_a_wrong_qmatrix_loses(test):
 
 
 def test_one_ability_is_said_first():
-    learned = QLearner(**QUICK).fit(rasch(15, np.random.default_rng(0)))
+    learned = QLearner(attributes="2-3", **QUICK).fit(rasch(15, np.random.default_rng(0)))
     assert learned.recommendation == "one ability"
     assert learned.summary().startswith("One ability")
 

@@ -5,7 +5,7 @@ from mixdiag.diagnosis.profiles import class_patterns
 from mixdiag.discovery.search.fitting import Answers
 from mixdiag.discovery.search.moves import Rules, _scores
 from mixdiag.discovery.search.one_ability import fit_one_ability
-from mixdiag.discovery.search.sizes import best_of, fit_given, search
+from mixdiag.discovery.search.sizes import _with_mixed_items, best_of, fit_given, search
 from mixdiag.discovery.search.step_models import ADDITIVE, DINA, DINO, SATURATED, StepModels
 from mixdiag.irt import IRT
 from mixdiag.latent.likelihood import log_likelihoods, posterior
@@ -39,7 +39,20 @@ def test_the_search_finds_the_attributes_and_their_items(truth):
     responses, qmatrix, _ = simulate(4, truth, np.random.default_rng(1))
     best = best_of(search(answers_of(responses)[0], open_rules(20), range(2, 7)).values())
     assert best.n_attributes == 4
+    assert best.is_additive == (truth == "additive")
     assert matched(best.needs, qmatrix)[1] >= 0.95
+
+
+def test_additive_items_predict_continuous_abilities_better():
+    rng = np.random.default_rng(3)
+    abilities = rng.normal(size=(4800, 1)) + rng.normal(size=(4800, 3))
+    leads = 0.8 * abilities[:, np.arange(30) % 3] + rng.logistic(size=(4800, 30))
+    passes = (leads > rng.normal(size=30)).astype(np.int8)
+    answers = Answers.of(passes[:800], np.arange(30))
+    found = search(answers, open_rules(30), [3])[3]
+    mixed = _with_mixed_items(answers, open_rules(30), [3])[3]
+    assert found.is_additive
+    assert found.read(passes[800:])[1].sum() > mixed.read(passes[800:])[1].sum() + 50
 
 
 def test_a_candidate_is_judged_by_the_likelihood_itself():

@@ -15,6 +15,7 @@ from mixdiag.numerics.newton import newton_step
 
 ENTRY_COST = 0.5  # in log-likelihood; it settles ties between models with as many parameters
 _CLASS_COST = 0.25  # for each further class proportion that a diagnosis with free proportions must estimate
+_LEAST_GAIN = 0.001  # a student, from an effect of about .05. The AIC would admit smaller ones in a large sample
 IMAGINARY = 0.5  # right answers on each step, and as many wrong ones, spread over the classes
 _PRECISION = 0.1  # of the normal prior on the log-linear terms of the class proportions
 _LONGEST_STEP = 2.0
@@ -23,15 +24,21 @@ _MOST_ITERATIONS = 200
 
 @dataclass(frozen=True, eq=False)
 class Answers:
-    """The responses that a search sees."""
+    """The responses that a search sees, and the terms on which it models them."""
 
     patterns: ResponsePatterns
     items: np.ndarray  # (steps,) each step's item, numbered from 0 without gaps
+    is_additive: bool = False  # all items are, and the AIC chooses their attributes; else the BIC chooses models too
 
     @classmethod
     def of(cls, steps: np.ndarray, items: np.ndarray) -> "Answers":
         """From students x steps: 1 passed, 0 failed, -1 not attempted."""
         return cls(ResponsePatterns.from_steps(steps), items)
+
+    @cached_property
+    def additive(self) -> "Answers":
+        """The same responses, to be modelled as additive."""
+        return replace(self, is_additive=True)
 
     @cached_property
     def firsts(self) -> np.ndarray:
@@ -50,8 +57,9 @@ class Answers:
 
     @cached_property
     def parameter_costs(self) -> np.ndarray:
-        """What the BIC charges for a parameter of each step, in log-likelihood."""
-        return np.maximum(np.log(np.maximum(self.attempts, 1)) / 2, 1)
+        """What a parameter of each step costs, in log-likelihood."""
+        of_bic = np.maximum(np.log(np.maximum(self.attempts, 1)) / 2, 1)
+        return (_LEAST_GAIN * self.attempts).clip(1, of_bic) if self.is_additive else of_bic
 
     @cached_property
     def outcomes(self) -> list[tuple[np.ndarray, np.ndarray]]:
@@ -100,12 +108,16 @@ class Solution(Guess):
 
     models: np.ndarray  # (steps,) positions in `MODELS`
     n_parameters: int
-    score: float  # the log-likelihood less the costs of parameters and entries: about -BIC / 2
+    score: float  # the log-likelihood less the costs of parameters and entries: about -BIC / 2, or -AIC / 2
+    is_additive: bool  # as the answers to which it was fitted
 
     def in_order(self, n_given: int) -> "Solution":
         """With the attributes after the first `n_given` in the order of their items."""
         learned = sorted(range(n_given, self.n_attributes), key=lambda k: (~self.needs[:, k]).tolist())
-        order = [*range(n_given), *learned]
+        return self.reordered(np.array([*range(n_given), *learned]))
+
+    def reordered(self, order: np.ndarray) -> "Solution":
+        """The same model, whose attribute k is the present `order[k]`."""
         classes = np.argsort(class_numbers(class_patterns(self.n_attributes)[:, order]))
         design = _pairwise_design(self.n_attributes)
         terms = np.linalg.lstsq(design, (design @ self.terms)[classes])[0]
@@ -165,4 +177,5 @@ def fit(answers: Answers, steps: StepModels, guess: Guess, *, tolerance: float) 
         terms=terms,
         n_parameters=n_values + len(terms),
         score=float(found.objective - cost),
+        is_additive=answers.is_additive,
     )

@@ -10,7 +10,7 @@ import numpy as np
 from scipy.optimize import linear_sum_assignment
 
 from mixdiag.discovery.search.fitting import ENTRY_COST, Answers, Guess, Solution, fit
-from mixdiag.discovery.search.step_models import StepModels, is_distinct
+from mixdiag.discovery.search.step_models import ADDITIVE, MODELS, StepModels, is_distinct
 
 ROUGH = 1.0  # the tolerance of a fit during the search, in log-likelihood
 _MOST_ROUNDS = 12
@@ -62,15 +62,22 @@ def _moved(answers: Answers, rules: Rules | None, guess: Guess) -> StepModels:
     """The best attributes for each item, and the best model for each step."""
     if rules is None:
         rows = guess.needs[:, None]
-        return StepModels(
-            guess.needs, _scores(answers, guess, rows, is_distinct(rows.sum(axis=2)))[:, 0].argmax(axis=1)
-        )
+        return StepModels(guess.needs, _scores(answers, guess, rows, _models(answers, rows))[:, 0].argmax(axis=1))
     items = answers.items
     rows, is_allowed = _neighbours(guess.needs[answers.firsts], rules)
-    scores = _scores(answers, guess, rows[items], (is_distinct(rows.sum(axis=2)) & is_allowed[:, :, None])[items])
+    scores = _scores(answers, guess, rows[items], (_models(answers, rows) & is_allowed[:, :, None])[items])
     by_row = np.add.reduceat(scores.max(axis=2), answers.firsts) - ENTRY_COST * rows.sum(axis=2)
     chosen = _identifying(rows, by_row)[items]
     return StepModels(rows[items, chosen], scores[np.arange(len(items)), chosen].argmax(axis=1))
+
+
+def _models(answers: Answers, rows: np.ndarray) -> np.ndarray:
+    """Which of `MODELS` to try for each of the `rows`, on a last axis."""
+    sizes = rows.sum(axis=2)
+    is_tried = is_distinct(sizes)
+    if answers.is_additive:
+        is_tried[sizes > 1] = np.arange(len(MODELS)) == ADDITIVE
+    return is_tried
 
 
 def _neighbours(matrix: np.ndarray, rules: Rules) -> tuple[np.ndarray, np.ndarray]:
@@ -84,7 +91,7 @@ def _neighbours(matrix: np.ndarray, rules: Rules) -> tuple[np.ndarray, np.ndarra
 
 
 def _scores(answers: Answers, guess: Guess, rows: np.ndarray, is_tried: np.ndarray) -> np.ndarray:
-    """By step, candidate row and model: the log-likelihood gained if that step alone changed, less the BIC's cost."""
+    """By step, candidate row and model: the log-likelihood gained if that step alone changed, less its cost."""
     steps, candidates, models = np.nonzero(is_tried)
     counts = answers.counts(guess.success, guess.proportions)
     tried = StepModels(rows[steps, candidates], models)

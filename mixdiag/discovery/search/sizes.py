@@ -1,8 +1,10 @@
 """The whole search: several starts for each number of attributes, until more attributes stop paying."""
 
 from collections.abc import Iterable, Sequence
+from dataclasses import replace
 
 import numpy as np
+from scipy.special import comb
 
 from mixdiag.discovery.search.fitting import Answers, Guess, Solution, fit
 from mixdiag.discovery.search.moves import ROUGH, Rules, climb
@@ -18,7 +20,7 @@ from mixdiag.discovery.search.starts import (
     with_one_fewer,
     with_one_more,
 )
-from mixdiag.discovery.search.step_models import StepModels
+from mixdiag.discovery.search.step_models import StepModels, is_distinct
 
 _FINE = 0.02  # the tolerance of a last fit, in log-likelihood
 _CONTENDING = 40.0  # below the best score, within which a number of attributes is worth more work
@@ -41,7 +43,20 @@ def fit_given(answers: Answers, needs: np.ndarray) -> Solution:
     """Fit a Q-matrix (steps x attributes) as it is, with the item models chosen as in the search."""
     sizes = needs.sum(axis=1, keepdims=True)
     guesses = [Guess.of(answers, needs, 2.5 * needs / sizes**power) for power in (0.5, 2)]
-    return finished(answers, best_of(climb(answers, None, guess) for guess in guesses))
+    mixed = finished(answers, best_of(climb(answers, None, guess) for guess in guesses))
+    additive = finished(answers.additive, climb(answers.additive, None, mixed))
+    return additive if _is_better(answers, additive, mixed) else mixed
+
+
+def _is_better(answers: Answers, additive: Solution, mixed: Solution) -> bool:
+    """By the AIC, with a charge for the models that each mixed step chose among."""
+    n_models = is_distinct(mixed.needs.sum(axis=1)).sum(axis=1)
+    return additive.score > finished(answers.additive, mixed).score - _cost_of_choosing(n_models)
+
+
+def _cost_of_choosing(n_candidates: np.ndarray) -> float:
+    """The best of many gains by chance. This is the extended BIC's charge for that (Chen & Chen, 2008)."""
+    return float(np.log(n_candidates).sum()) / 2
 
 
 def from_factors(answers: Answers, rules: Rules) -> Solution:
@@ -71,7 +86,35 @@ def shaken(answers: Answers, rules: Rules, best: Solution) -> Solution:
 
 
 def search(answers: Answers, rules: Rules, sizes: Sequence[int]) -> dict[int, Solution]:
-    """The best Q-matrix found for each of the numbers of attributes `sizes`, ascending, as far as they were tried."""
+    """The best Q-matrix found for each of the numbers of attributes `sizes`, ascending, as far as they were tried.
+
+    Where each attribute adds a little, the BIC cannot afford the small effects, and takes DINA or DINO items, which
+    have further attributes at no cost, but predict badly. So additive items get a search of their own, by the AIC,
+    with no more attributes than the BIC admits.
+    """
+    mixed = _with_mixed_items(answers, rules, sizes)
+    leader = best_of(mixed.values())
+    additive = _with_additive_items(answers.additive, rules, leader)
+    if not _is_better(answers, additive, leader):
+        return mixed
+    smaller = [solution for size, solution in mixed.items() if size < leader.n_attributes]
+    found = [*(_with_additive_items(answers.additive, rules, solution) for solution in smaller), additive]
+    return {solution.n_attributes: _charged_for_rows(answers, solution) for solution in found}
+
+
+def _with_additive_items(answers: Answers, rules: Rules, mixed: Solution) -> Solution:
+    rules = rules.widened(mixed.n_attributes)
+    guesses = [mixed, turned(answers, rules, item_effects(answers, mixed))]
+    return finished(answers, best_of(climb(answers, rules, guess) for guess in guesses))
+
+
+def _charged_for_rows(answers: Answers, solution: Solution) -> Solution:
+    """With more attributes, each item picks its row from more."""
+    n_rows = comb(solution.n_attributes, solution.needs[answers.firsts].sum(axis=1))
+    return replace(solution, score=solution.score - _cost_of_choosing(n_rows))
+
+
+def _with_mixed_items(answers: Answers, rules: Rules, sizes: Sequence[int]) -> dict[int, Solution]:
     n_given = rules.given.shape[1]
     found: dict[int, Solution] = {}
 
