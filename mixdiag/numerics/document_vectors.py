@@ -6,6 +6,7 @@ a vector is called a lane. An array of vectors is a C-contiguous float64 or floa
 `LANES`. Indices must not be negative, and are checked only under NUMBA_BOUNDSCHECK=1.
 """
 
+import math
 import operator
 from collections.abc import Callable
 from typing import Any, TypeAlias
@@ -45,9 +46,9 @@ register_model(_VectorType)(lambda manager, kind: models.PrimitiveModel(manager,
 
 def lane_array(*shape: int, dtype: type[np.floating] = np.float64) -> np.ndarray:
     """An unfilled array of vectors that starts on a cache line."""
-    size = LANES * int(np.multiply.reduce(shape))
+    size = LANES * math.prod(shape)
     memory = np.empty(size + _CACHE_LINE, dtype)
-    skipped = -memory.__array_interface__["data"][0] % _CACHE_LINE // memory.itemsize
+    skipped = -memory.ctypes.data % _CACHE_LINE // memory.itemsize
     return memory[skipped : skipped + size].reshape(*shape, LANES)
 
 
@@ -65,12 +66,27 @@ def _vector(builder: ir.IRBuilder, value: ir.Value, kind: _VectorType = _DOUBLES
     return _shuffled(builder, first, first, [0] * LANES)
 
 
+def _element(
+    context: BaseContext, builder: ir.IRBuilder, kind: _Compiler, array: ir.Value, indices: list[ir.Value]
+) -> ir.Value:
+    """The address of one number. numba's own way emits several times the code, which takes long to compile."""
+    builder.function.attributes.add("optsize")  # loops over vectors gain nothing from being unrolled
+    fields = context.data_model_manager[kind]
+    shape = fields.get(builder, array, "shape")
+    offset = indices[0]
+    for axis, index in enumerate(indices):
+        size = cgutils.intp_t(LANES) if axis == kind.ndim - 1 else builder.extract_value(shape, axis)
+        if context.enable_boundscheck:
+            cgutils.do_boundscheck(context, builder, index, size, axis)
+        if axis:
+            offset = builder.add(builder.mul(offset, size), index)
+    return builder.gep(fields.get(builder, array, "data"), [offset], inbounds=True)
+
+
 def _address(
     context: BaseContext, builder: ir.IRBuilder, kind: _Compiler, array: ir.Value, indices: list[ir.Value]
 ) -> ir.Value:
-    view = context.make_array(kind)(context, builder, array)
-    place = [*indices, cgutils.intp_t(0)]
-    first = cgutils.get_item_pointer(context, builder, kind, view, place, boundscheck=context.enable_boundscheck)
+    first = _element(context, builder, kind, array, [*indices, cgutils.intp_t(0)])
     return builder.bitcast(first, _VECTORS[kind.dtype].machine_type.as_pointer())
 
 
@@ -136,6 +152,20 @@ def put(array: np.ndarray, index: _Index, value: Vector) -> None:
     array[index] = value
 
 
+def _one(typing: types.Type, array: types.Array, index: types.Type, lane: types.Type) -> _Definition:
+    def lower(context: BaseContext, builder: ir.IRBuilder, signature: _Compiler, arguments: list[ir.Value]) -> ir.Value:
+        place = [*_indices(builder, arguments[1]), arguments[2]]
+        return builder.load(_element(context, builder, array, arguments[0], place))
+
+    return array.dtype(array, index, types.intp), lower
+
+
+@instruction(_one)
+def one(array: np.ndarray, index: _Index, lane: int) -> Vector:
+    """The number `array[index][lane]`. The array may hold 64-bit integers too."""
+    return array[index][lane]
+
+
 def _where(typing: types.Type, test: types.Type, chosen: types.Type, otherwise: types.Type) -> _Definition:
     def lower(context: BaseContext, builder: ir.IRBuilder, signature: _Compiler, arguments: list[ir.Value]) -> ir.Value:
         above = builder.fcmp_ordered(">", arguments[0], _DOUBLES.machine_type(None))
@@ -165,13 +195,19 @@ def anywhere(test: Vector) -> bool:
 
 
 def _gather(
-    typing: types.Type, table: types.Type, rows: types.Type, group: types.Type, target: types.Type, place: types.Type
+    typing: types.Type,
+    table: types.Type,
+    rows: types.Type,
+    entry: types.Type,
+    group: types.Type,
+    target: types.Type,
+    place: types.Type,
 ) -> _Definition:
     def lower(context: BaseContext, builder: ir.IRBuilder, signature: _Compiler, arguments: list[ir.Value]) -> None:
-        from_table, row_numbers, which, to_target, to_place = arguments
-        numbers, vectors = context.make_array(rows)(context, builder, row_numbers).data, []
+        from_table, row_numbers, at_entry, which, to_target, to_place = arguments
+        vectors = []
         for lane in range(LANES):
-            row = builder.load(builder.gep(numbers, [_INDEX(lane)]))
+            row = builder.load(_element(context, builder, rows, row_numbers, [at_entry, cgutils.intp_t(lane)]))
             vectors.append(builder.load(_address(context, builder, table, from_table, [row, which]), align=8))
         half = LANES // 2
         halves = [[each + side for each in range(first, first + half) for side in (0, LANES)] for first in (0, half)]
@@ -182,10 +218,10 @@ def _gather(
             row = builder.add(builder.mul(which, which.type(LANES)), which.type(offset))
             builder.store(vector, _address(context, builder, target, to_target, [row, to_place]), align=8)
 
-    return types.none(table, rows, types.intp, target, types.intp), lower
+    return types.none(table, rows, types.intp, types.intp, target, types.intp), lower
 
 
 @instruction(_gather)
-def gather(table: np.ndarray, rows: np.ndarray, group: int, target: np.ndarray, place: int) -> None:
-    """For each i below `LANES`: `target[LANES * group + i, place, lane] = table[rows[lane], group, i]`."""
-    target[LANES * group : LANES * (group + 1), place] = table[rows, group].T
+def gather(table: np.ndarray, rows: np.ndarray, entry: int, group: int, target: np.ndarray, place: int) -> None:
+    """For each i below `LANES`: `target[LANES * group + i, place, lane] = table[rows[entry, lane], group, i]`."""
+    target[LANES * group : LANES * (group + 1), place] = table[rows[entry], group].T

@@ -8,6 +8,7 @@ from typing import ClassVar
 import numpy as np
 import pandas as pd
 
+from mixdiag.core.cautions import introduced
 from mixdiag.core.errors import InputError, MixdiagWarning, listing, option, warn
 from mixdiag.core.inputs import TableSource
 from mixdiag.core.privacy import FEWEST_STUDENTS
@@ -245,7 +246,10 @@ class PromptResults(Result):
             "n_students": self.n_students,
             "n_excluded": self.n_read - n_documents,
             "losses": [f'Prompt "{prompt}": {loss}' for prompt, facts in each.items() for loss in facts["losses"]],
-            "cautions": [*self.cautions, *(f"Prompt {listing(some, 4)}: {text}" for text, some in concerned.items())],
+            "cautions": [
+                *self.cautions,
+                *(introduced(f"Prompt {listing(some, 4)}", text) for text, some in concerned.items()),
+            ],
         }
 
     def tables(self) -> Tables:

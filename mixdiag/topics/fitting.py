@@ -11,9 +11,10 @@ from mixdiag.core.parallel import single_threaded_blas
 from mixdiag.topics.covariates.prevalence import Covariates
 from mixdiag.topics.estimation.content import Groups, fit_content
 from mixdiag.topics.estimation.counts import Sorted
-from mixdiag.topics.estimation.em import Fit, fit_em
+from mixdiag.topics.estimation.em import ROUGH_TOLERANCE, Fit, fit_em
 from mixdiag.topics.estimation.inference import Posterior, State
 from mixdiag.topics.estimation.matching import match_topics
+from mixdiag.topics.estimation.mixtures import RUNS
 from mixdiag.topics.estimation.search import TopicSearch
 from mixdiag.topics.estimation.starts import Topics, fit_topics, recurrence
 from mixdiag.topics.parameters import Scores, TopicModel
@@ -82,9 +83,8 @@ class Estimation:
         centred = means - means.mean(axis=0)
         marginal_sigma = fit.state.sigma + centred.T @ centred / len(means)
         if shaping.shape != design.shape:
-            held = fit_em(
-                counts, fit.state, design, tol=self.topics.tol, freeze_words=True, max_iterations=self.max_iterations
-            )
+            tol = min(self.topics.tol, ROUGH_TOLERANCE)
+            held = fit_em(counts, fit.state, design, tol=tol, freeze_words=True, max_iterations=self.max_iterations)
             fit = Fit(held.state, fit.iterations + held.iterations, fit.converged and held.converged)
         model = TopicModel(
             vocabulary=corpus.vocabulary,
@@ -128,7 +128,7 @@ class Estimation:
             return np.full(self.n_topics, np.nan)
         rows = self.ordered.rows
         refit = partial(
-            fit_topics, starts=self.starts, tol=self.tol, smoothing=self.smoothing, max_iterations=self.max_iterations
+            fit_topics, starts=RUNS, tol=self.tol, smoothing=self.smoothing, max_iterations=self.max_iterations
         )
         students = pd.factorize(self.covariates.corpus.ids[rows])[0]
         rival = self.search.runner_up if self.search else None

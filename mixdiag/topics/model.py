@@ -6,7 +6,7 @@ from dataclasses import KW_ONLY, dataclass, replace
 from functools import partial
 from numbers import Integral
 from time import perf_counter
-from typing import Any, overload
+from typing import Any, Unpack, overload
 
 import numpy as np
 import pandas as pd
@@ -23,6 +23,7 @@ from mixdiag.data.limits import MAX_TOPICS
 from mixdiag.features import Corpus
 from mixdiag.features.borrowing.sources import Sources
 from mixdiag.features.borrowing.sources import as_sources as read_passages
+from mixdiag.latent.survey_options import SurveyOptions, check_survey_options, shows_survey_options
 from mixdiag.topics.by_prompt import Answers, PromptResults, fit_prompts
 from mixdiag.topics.covariates.joining import column_of
 from mixdiag.topics.covariates.prevalence import NO_PROMPT, Covariates, gather_covariates
@@ -54,17 +55,18 @@ class STM:
     n_topics : int, str or iterable of int, optional
         A number, or the candidates to search among: `range(2, 9)` or `"2-8"`. By default 2 to 20.
     starts : int, default 16
-        The quick starts from whose consensus the fit begins.
+        The quick starts from whose consensus the fit begins. Eight cost what one does, so the number is rounded up to
+        a multiple of eight.
     tol : float, optional
         EM stops when an iteration gains less than this share of the bound. By default 1e-7, or where the starts
-        disagree 2.5e-5 to 5e-5.
+        disagree 3e-5 to 2e-4.
     max_iterations : int, default 2000
         A fit that gets this far has not converged.
     smoothing : float, optional
         Imagined uses of each word; 0 for none. By default the texts' length sets it.
     joint : bool, default False
         Let the covariates shape the topics' words. Otherwise these are learned from the texts alone, and then held.
-    resamples : int, default 5
+    resamples : int, default 10
         Fits without a fifth of the students. A topic is stable if it comes back in all. With 0 that is not known.
     seed : int, default 0
         For starts, held-out words and resamples.
@@ -110,7 +112,8 @@ class STM:
         self, corpus: Writing, covariates: CovariateSources = ..., *, prompt: str | None, **more: Any
     ) -> STMResult | PromptResults: ...
 
-    def fit(  # type: ignore[misc]
+    @shows_survey_options  # type: ignore[misc]
+    def fit(
         self,
         corpus: Writing,
         covariates: CovariateSources = None,
@@ -121,16 +124,13 @@ class STM:
         score_column: str | None = None,
         sources: Sources = (),
         question: str | Sequence[str] | None = None,
-        cluster: str | None = None,
-        weights: str | None = None,
-        strata: str | None = None,
-        replicate_weights: str | Sequence[str] | None = None,
-        replicate_method: str | None = None,
-        fay: float = 0.5,
         layout: Layout | None = None,
         count: Callable[[Texts], Corpus] = Corpus.from_texts,
+        **survey: Unpack[SurveyOptions[str]],
     ) -> STMResult | PromptResults:
         """Find the topics of written answers. Columns may be those of the covariates, or stand beside the texts.
+
+        The sampling design bears on the effects alone, and is by default that of the diagnosis.
 
         Parameters
         ----------
@@ -151,16 +151,6 @@ class STM:
             The passages and questions that students may borrow from.
         question : str or list of str, optional
             The names of the sources that set the task. By default they are told from their text.
-        cluster : str, optional
-            Schools or classes, for the errors of effects. By default a column with such a name; `"none"` for none.
-        weights, strata : str, optional
-            Sampling weights and strata, for the effects. By default those of the diagnosis.
-        replicate_weights : str or list of str, optional
-            Their columns, such as `"W_FSTR*"`.
-        replicate_method : {"fay", "brr", "jk1", "jk2"}, optional
-            How they were made.
-        fay : float, default 0.5
-            Fay's factor.
         layout : Layout, optional
             How to read the texts, and what blanks in the covariates mean.
         count : callable, default Corpus.from_texts
@@ -170,21 +160,17 @@ class STM:
         -------
         STMResult, or with `prompt` PromptResults
         """
+        check_survey_options(survey)
         if sparse.issparse(corpus):
             raise InputError("Counts need their words. Fit Corpus.from_counts(matrix, words) instead.")
         gather = partial(
             gather_covariates,
             covariates=covariates,
             formula=prevalence,
-            cluster=cluster,
-            weights=weights,
-            strata=strata,
-            replicate_weights=replicate_weights,
-            replicate_method=replicate_method,
-            fay=fay,
             find_prompts=prompt is None,
             also=[content] if content else [],
             layout=layout,
+            **survey,
         )
         questions = [question] if isinstance(question, str) else question
 

@@ -41,10 +41,10 @@ from pipelines.commands.workflow import seed_option, workflow
 @section("Estimation")
 @click.option("--vocab", type=FILE, help="The words, one a line, when TEXTS holds LDA-C counts.")
 @click.option(
-    "--starts", type=click.IntRange(min=1), metavar="N", help="Quick starts, from whose consensus the fit begins. [16]"
+    "--starts", type=click.IntRange(min=1), metavar="N", help="Quick starts to average, run eight at a time. [16]"
 )
 @click.option(
-    "--tol", type=float, metavar="X", help="Stop when an iteration gains less than this share. [1e-7 to 5e-5]"
+    "--tol", type=float, metavar="X", help="Stop when an iteration gains less than this share. [1e-7 to 2e-4]"
 )
 @click.option("--max-iterations", type=click.IntRange(min=1), metavar="N", help="Stop here at the latest. [2000]")
 @click.option("--smoothing", type=float, metavar="X", help="Imagined uses of each word; 0 for none. [by text length]")
@@ -53,7 +53,7 @@ from pipelines.commands.workflow import seed_option, workflow
     "--resamples",
     type=click.IntRange(min=0),
     metavar="N",
-    help="Fits without a fifth of the students, which tell the stable topics. [5]",
+    help="Fits without a fifth of the students, which tell the stable topics. [10]",
 )
 @layout_options
 @text_options

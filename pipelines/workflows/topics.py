@@ -9,6 +9,7 @@ from pathlib import Path
 import pandas as pd
 
 from mixdiag.core.arguments import as_list
+from mixdiag.core.cautions import introduced
 from mixdiag.core.errors import InputError, option, warn
 from mixdiag.core.inputs import FilePath, TableSource
 from mixdiag.core.privacy import FEWEST_AUTHORS, FEWEST_STUDENTS
@@ -19,6 +20,7 @@ from mixdiag.diagnosis import LCDMResult
 from mixdiag.features import Analyzer, Corpus, measure_borrowing
 from mixdiag.features.borrowing.sources import Sources
 from mixdiag.features.text.tokens import students_using
+from mixdiag.latent.survey_options import shows_survey_options, survey_settings, take_survey_options
 from mixdiag.topics import STM, PromptResults, STMResult
 from mixdiag.topics.by_prompt import Answers, Tables, sources_by_prompt, stacked
 from mixdiag.topics.covariates.joining import column_of
@@ -35,6 +37,7 @@ from pipelines.workflows.roster import with_roster
 _ABOUT_TOPICS = ["topic", "stable", "label", "words", "frex_words", "topic_name"]
 
 
+@shows_survey_options
 def fit_stm(
     texts: TableSource | Corpus = "texts.csv",
     covariates: CovariateSources = (),
@@ -47,12 +50,6 @@ def fit_stm(
     sources: Sources = (),
     question: Sequence[str] = (),
     mastery: FilePath | None = None,
-    cluster: str | None = None,
-    weights: str | None = None,
-    strata: str | None = None,
-    replicate_weights: str | None = None,
-    replicate_method: str | None = None,
-    fay: float = 0.5,
     names: Names | None = None,
     contrasts: Sequence[str] = (),
     permutations: int | None = None,
@@ -64,7 +61,7 @@ def fit_stm(
     min_length: int = 1,
     min_score: float | None = None,
     seed: int = DEFAULT_SEED,
-    **model_options: float | bool | None,
+    **model_options: float | bool | str | None,
 ) -> Step:
     """Fit topics and their effects. The step writes `stm/`.
 
@@ -78,8 +75,6 @@ def fit_stm(
         As in `mixdiag.STM`.
     prevalence, prompt, content, score_column, sources, question, layout
         As in `mixdiag.STM.fit`.
-    cluster, weights, strata, replicate_weights, replicate_method, fay
-        The sampling design, as there.
     mastery : path, optional
         The folder of the diagnosis, if it is not `lcdm` beside the profiles.
     names : mapping or list, optional
@@ -99,6 +94,7 @@ def fit_stm(
     -------
     Step
     """
+    survey = take_survey_options(model_options)
     given = {name: value for name, value in model_options.items() if value is not None}
     model = STM(n_topics, seed=seed, **given)  # type: ignore[arg-type]  # it checks them
     layout = layout or Layout()
@@ -111,19 +107,9 @@ def fit_stm(
         if analyzer not in (None, Analyzer()) or tuple(filters.values()) != (1, FEWEST_AUTHORS, 1, None):
             raise InputError("Ready counts are taken as they are. Drop the options for words and texts, or give texts.")
         writing = texts if isinstance(texts, Corpus) else _read_ldac(str(texts), vocab)
-    columns = {
-        "prevalence": prevalence,
-        "content": content,
-        "score_column": score_column,
-        "cluster": cluster,
-        "weights": weights,
-        "strata": strata,
-        "replicate_weights": replicate_weights,
-        "replicate_method": replicate_method,
-        "fay": fay,
-    }
+    columns = {"prevalence": prevalence, "content": content, "score_column": score_column}
     count = partial(Corpus.from_texts, analyzer=analyzer, score_column=score_column, sources=sources, **filters)  # type: ignore[arg-type]
-    options = {"sources": sources, "question": question or None, "layout": layout, "count": count, **columns}
+    options = {"sources": sources, "question": question or None, "layout": layout, "count": count, **columns, **survey}
     fit: Callable[..., STMResult | PromptResults] = model.fit
     result = fit(writing, known, prompt=prompt, **options)
     result = result.named(names) if names else result  # type: ignore[arg-type]  # each checks the form of its names
@@ -134,6 +120,7 @@ def fit_stm(
     settings = {
         **asdict(model),
         **columns,
+        **survey_settings(survey),
         "prompt": prompt,
         "contrasts": list(contrasts),
         "permutations": permutations,
@@ -264,7 +251,9 @@ def _scored_by_prompt(model: PromptResults, answers: Answers, scores: Mapping[st
         "prompts": {prompt: step.facts for prompt, step in steps.items()},
         "n_documents": len(student_tables["documents"]),
         "n_excluded": len(student_tables["excluded"]),
-        "cautions": [f'Prompt "{prompt}": {text}' for prompt, step in steps.items() for text in step.facts["cautions"]],
+        "cautions": [
+            introduced(f'Prompt "{prompt}"', text) for prompt, step in steps.items() for text in step.facts["cautions"]
+        ],
     }
     return Step(
         folder="scores",

@@ -52,5 +52,5 @@ def test_exclusivity_coherence_and_frex_match(fitted_by_r):
 )
 def test_one_start_without_smoothing_reaches_its_bound(data, reference, case):
     corpus, table, r = load(data, reference, case)
-    model = md.STM(len(r["mean_proportion"]), starts=1, tol=1e-5, smoothing=0, joint=True)
-    assert model.fit(corpus, table, prevalence=r["prevalence"]).findings.facts["bound"] > r["bound"] * 1.0005
+    model = md.STM(len(r["mean_proportion"]), starts=1, tol=1e-5, smoothing=0, joint=True, resamples=0)
+    assert model.fit(corpus, table, prevalence=r["prevalence"]).findings.facts["bound"] > r["bound"]

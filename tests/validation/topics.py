@@ -25,7 +25,7 @@ def reference():
     """Our bound from one start without smoothing, beside R stm's."""
     for case, r in json.loads((DATA.parent / "reference/stm.json").read_text()).items():
         if name := case.rpartition("_")[0]:
-            model = md.STM(len(r["mean_proportion"]), starts=1, tol=1e-5, smoothing=0, joint=True)
+            model = md.STM(len(r["mean_proportion"]), starts=1, tol=1e-5, smoothing=0, joint=True, resamples=0)
             result = model.fit(ready_counts(name), DATA / name / "covariates.csv", prevalence=r["prevalence"])
             print(f"{case}: {result.findings.facts['bound']:,.0f}; R {r['bound']:,.0f}")
 
@@ -61,12 +61,12 @@ def content(runs=10):
         print(f"{name}, random groups: {np.mean(false_words):.1f} words a fit")
 
 
-def stability(seeds=5):
+def stability(seeds=range(5), names=ESSAYS, shares=(1.0, 0.9)):
     """The default fit under several seeds: of all essays, and of a random 90% for each seed."""
-    for name in ESSAYS:
+    for name in names:
         texts = pd.read_csv(DATA / name, index_col=0)["text"]
-        for share in (1.0, 0.9):
-            fits = [md.STM(seed=seed).fit(texts.sample(frac=share, random_state=seed)) for seed in range(seeds)]
+        for share in shares:
+            fits = [md.STM(seed=seed).fit(texts.sample(frac=share, random_state=seed)) for seed in seeds]
             stable = np.concatenate([fit.stable.to_numpy(bool) for fit in fits])
             matched = np.hstack([[_matched(fit, other) for other in fits if other is not fit] for fit in fits])
             print(

@@ -3,6 +3,7 @@
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, field, fields, replace
 from functools import cached_property
+from typing import Unpack
 
 import numpy as np
 import pandas as pd
@@ -15,6 +16,7 @@ from mixdiag.diagnosis import Mastery
 from mixdiag.features import Corpus
 from mixdiag.features.design.matrices import Design, check_rank, used_variables
 from mixdiag.latent.survey import NO_CLUSTER, Survey, cluster_candidates, replicate_columns
+from mixdiag.latent.survey_options import DEFAULT_FAY, SurveyOptions
 from mixdiag.stats.survey import SurveyDesign
 from mixdiag.topics.covariates.joining import Joined, join, known_columns, spelled, with_ids
 from mixdiag.topics.covariates.prompts import find_prompt
@@ -195,16 +197,11 @@ def gather_covariates(
     covariates: CovariateSources = None,
     *,
     formula: str | None = None,
-    cluster: str | None = None,
-    weights: str | None = None,
-    strata: str | None = None,
-    replicate_weights: str | Sequence[str] | None = None,
-    replicate_method: str | None = None,
-    fay: float = 0.5,
     find_prompts: bool = True,
     also: Sequence[str] = (),
     layout: Layout | None = None,
     elsewhere: Sequence[str] = (),
+    **options: Unpack[SurveyOptions[str]],
 ) -> Covariates:
     """Join a table, a diagnosis or a list of them to `corpus` by id. The parameters are those of `STM.fit`.
 
@@ -214,15 +211,18 @@ def gather_covariates(
     sources = as_sources(covariates)
     corpus = with_ids(corpus, sources)
     known = known_columns(corpus, sources)
+    cluster = options.get("cluster")
+    strata = options.get("strata")
+    weights = options.get("weights")
     is_independent = str(cluster).casefold() == NO_CLUSTER and cluster is not None
     weights = weights and spelled(weights, known)
     survey = Survey(
         weights=weights,
         cluster=spelled(cluster, known) if cluster and not is_independent else None,
         strata=strata and spelled(strata, known),
-        replicate_weights=tuple(replicate_columns(replicate_weights, known, weights)),
-        replicate_method=replicate_method,
-        fay=fay,
+        replicate_weights=tuple(replicate_columns(options.get("replicate_weights"), known, weights)),
+        replicate_method=options.get("replicate_method"),
+        fay=options.get("fay", DEFAULT_FAY),
     )
     also = [spelled(name, known) for name in also]
     offered = list(dict.fromkeys(name for source in sources if source.survey is None for name in source.table))

@@ -25,7 +25,8 @@ TOLERANCE = 1e-7
 MAX_ITERATIONS = 2000
 
 NEWTON_TOLERANCE = 0.5  # within EM; the modes go on improving from one iteration to the next
-_ROUGH_TOLERANCE = 2.5e-5
+ROUGH_TOLERANCE = 3e-5
+_ROUGHEST_TOLERANCE = 2e-4  # from 10 topics
 _CLEAR_AGREEMENT = 0.95
 _QUIET_ITERATIONS = 2
 _LONGEST_PUSH = 0.7  # in log probability
@@ -96,7 +97,7 @@ def default_tolerance(n_topics: int, agreement: float) -> float:
     """Where starts disagree, the fit has nearly flat directions, along which further iterations predict no better."""
     if agreement >= _CLEAR_AGREEMENT:
         return TOLERANCE
-    return float(np.clip(_ROUGH_TOLERANCE * n_topics / 10, _ROUGH_TOLERANCE, 2 * _ROUGH_TOLERANCE))
+    return float(np.clip(_ROUGHEST_TOLERANCE * (n_topics / 10) ** 2, ROUGH_TOLERANCE, _ROUGHEST_TOLERANCE))
 
 
 def unigram_log_likelihood(counts: sparse.csr_array) -> float:

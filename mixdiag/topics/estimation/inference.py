@@ -1,13 +1,14 @@
 """The E-step: what the model believes about each document, given its parameters."""
 
 from dataclasses import dataclass, replace
+from itertools import pairwise
 
 import numpy as np
 from scipy import sparse
 
 from mixdiag.core.parallel import map_blocks
 from mixdiag.numerics.document_vectors import LANES, lane_array
-from mixdiag.topics.estimation.laplace import solve_documents, workspace
+from mixdiag.topics.estimation.laplace import INVERSE_PIVOT, MEAN, POINT, solve_batches, workspace
 
 EXACT = 1e-12
 """The Newton decrement at which a mode is as good as exact."""
@@ -79,27 +80,36 @@ def to_proportions(eta: np.ndarray) -> np.ndarray:
 
 
 class Documents:
-    """A count matrix in the kernel's types."""
+    """A count matrix as the kernel takes it: in batches of `LANES` documents, from the widest down."""
 
     def __init__(self, counts: sparse.csr_array) -> None:
-        self.starts = counts.indptr.astype(np.int64)
-        self.words = np.ascontiguousarray(counts.indices, dtype=np.int32)
-        self.counts = np.ascontiguousarray(counts.data, dtype=np.float64)
-        self.n_words = counts.shape[1]
-        self.widths = np.diff(self.starts)
-        self._blocks: dict[int, list[np.ndarray]] = {}
+        self.n_documents, self.n_words = counts.shape
+        widths = np.diff(counts.indptr)
+        order = np.argsort(-widths, kind="stable")
+        self._widths = widths[order[::LANES]]
+        self._starts = np.r_[0, np.cumsum(self._widths, dtype=np.int64)]
+        self._order = np.resize(order, (len(self._widths), LANES))  # spare lanes have no words, and any prior
+        self._places = np.empty_like(order)
+        self._places[order] = np.arange(len(order))
+        batches, lanes = np.divmod(self._places, LANES)
+        first_cells = (self._starts[batches] - counts.indptr[:-1]) * LANES + lanes
+        cells = np.repeat(first_cells, widths) + np.arange(0, counts.nnz * LANES, LANES)
+        self._rows = np.zeros((self._starts[-1], LANES), np.int64)
+        self._rows.reshape(-1)[cells] = counts.indices
+        self._counts = np.zeros(self._rows.shape)
+        self._counts.reshape(-1)[cells] = counts.data
+        self._mixtures = np.empty_like(self._counts)
+        self._blocks: dict[int, list[slice]] = {}
 
-    def blocks(self, n_topics: int) -> list[np.ndarray]:
-        """The documents from the widest down, cut into blocks of equal work that do not depend on the cores."""
+    def blocks(self, n_topics: int) -> list[slice]:
+        """The batches, cut into blocks of equal work that do not depend on the cores."""
         if n_topics not in self._blocks:
-            order = np.argsort(-self.widths, kind="stable")
-            work = np.cumsum(np.r_[0, self.widths[order] + n_topics]) * n_topics
+            work = np.cumsum(np.r_[0, self._widths + n_topics]) * n_topics * LANES
             least = max(BLOCK_WORK, 20 * self.n_words * n_topics)  # each block has its own sums for every word
             n_blocks = min(2 ** int(np.log2(max(work[-1] / least, 1))), _MOST_BLOCKS)
             n_blocks = max(min(n_blocks, _FEW_BLOCKS), n_blocks // 2)
-            self._blocks[n_topics] = np.split(
-                order, np.searchsorted(work, np.arange(1, n_blocks) * work[-1] / n_blocks)
-            )
+            edges = np.searchsorted(work, np.linspace(0, work[-1], n_blocks + 1))
+            self._blocks[n_topics] = [slice(*pair) for pair in pairwise(edges.tolist())]
         return self._blocks[n_topics]
 
     def e_step(
@@ -117,7 +127,7 @@ class Documents:
         """Solve every document, starting from `eta`; the flags say what to work out beside the modes."""
         n_topics = len(topic_words)
         n_words = self.n_words
-        n_documents = len(self.widths)
+        n_documents = self.n_documents
         free = n_topics - 1
         shapes = topic_words.shape, means.shape, eta.shape, sigma.shape
         if shapes != ((n_topics, n_words), (n_documents, free), (n_documents, free), (free, free)):
@@ -129,34 +139,53 @@ class Documents:
         np.maximum(topic_words.T, SMALLEST_PROBABILITY, out=flat[:, :n_topics])
         flat[:, n_topics:] = 0
         precision = np.ascontiguousarray(np.linalg.inv(sigma))
-        means = np.require(means, np.float64, ["C", "W"])
-        modes = np.array(eta, dtype=np.float64, order="C")
-        each_bound = np.empty(n_documents * bounds)
-        each_covariance = np.empty((n_documents * covariances, free, free))
+        n_batches = len(self._widths)
+        solved = lane_array(n_batches, 3, free)
+        solved[:, POINT] = eta.take(self._order, axis=0).mT
+        solved[:, MEAN] = means.take(self._order, axis=0).mT
+        repaired = (np.arange(n_batches * LANES) < n_documents).reshape(-1, LANES).astype(float)
+        lower = np.zeros((n_batches * covariances, free, free, LANES))
 
-        def solve(block: np.ndarray) -> tuple[np.ndarray, np.ndarray, int]:
-            word_sums = lane_array(n_words * word_counts, groups)
-            covariance_sum = np.zeros((free, free, LANES))
+        def solve(block: slice) -> tuple[np.ndarray, np.ndarray]:
+            word_sums = lane_array(n_words, groups * word_counts)
             word_sums[:] = 0
-            data = block, self.starts, self.words, self.counts
-            model = word_topics, means, precision, float(tolerance)
-            outputs = modes, word_sums, covariance_sum, each_covariance, each_bound
-            work = workspace(groups, int(self.widths[block[0]]) if len(block) else 0)
-            return word_sums, covariance_sum, solve_documents(*data, *model, *outputs, *work)
+            spreads = lower[block] if covariances else np.zeros((1, free, free, LANES))
+            data = self._starts[block.start :], self._rows, self._counts
+            outputs = solved[block], repaired[block], self._mixtures, spreads, word_sums
+            work = workspace(groups, int(self._widths[block].max(initial=0)))
+            solve_batches(*data, word_topics, precision, float(tolerance), *outputs, *work)
+            return word_sums, spreads.sum(axis=(0, 3))
 
         blocks = map_blocks(solve, self.blocks(n_topics))
-        word_sums, covariance_sum, repaired = next(blocks)
-        for more_words, more_covariance, more_repaired in blocks:
+        word_sums, covariance_sum = next(blocks)
+        for more_words, more_covariance in blocks:
             word_sums += more_words
             covariance_sum += more_covariance
-            repaired += more_repaired
-        if bounds:
-            each_bound -= np.linalg.slogdet(sigma)[1] / 2
-        word_sums *= word_topics[: len(word_sums)]
-        expected = np.ascontiguousarray(word_sums.reshape(-1, groups * LANES).T[:n_topics])
-        lower = covariance_sum.sum(axis=2)
-        posterior = Posterior(modes, each_bound, each_covariance, repaired)
-        return Expectations(posterior, expected, lower + lower.T - np.diag(lower.diagonal()))
+        word_sums *= word_topics[:, : word_sums.shape[1]]
+        posterior = Posterior(
+            eta=self._by_document(solved[:, POINT]),
+            bounds=self._bounds(solved, sigma, precision) if bounds else np.empty(0),
+            covariances=_symmetric(self._by_document(lower)) if covariances else lower[..., 0],
+            repaired=np.count_nonzero(repaired),
+        )
+        expected = np.ascontiguousarray(word_sums.reshape(n_words, -1).T[:n_topics])
+        return Expectations(posterior, expected, _symmetric(covariance_sum))
+
+    def _by_document(self, values: np.ndarray) -> np.ndarray:
+        """From (batches, ..., LANES) to (documents, ...), in the order of the input."""
+        return np.moveaxis(values, -1, 1).reshape(-1, *values.shape[1:-1]).take(self._places, axis=0)
+
+    def _bounds(self, solved: np.ndarray, sigma: np.ndarray, precision: np.ndarray) -> np.ndarray:
+        """Each document's Laplace approximation, after the E-step that gave `solved`."""
+        away = solved[:, POINT] - solved[:, MEAN]
+        bounds = (np.log(solved[:, INVERSE_PIVOT]) - away * (precision @ away)).sum(axis=1) / 2
+        firsts = self._starts[:-1][self._widths > 0]
+        bounds[: len(firsts)] += np.add.reduceat(self._counts * np.log(self._mixtures), firsts)
+        return self._by_document(bounds) - np.linalg.slogdet(sigma)[1] / 2
+
+
+def _symmetric(lower: np.ndarray) -> np.ndarray:
+    return lower + np.tril(lower, -1).mT
 
 
 def infer(

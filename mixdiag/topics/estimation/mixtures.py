@@ -9,7 +9,7 @@ the missing ones, and merges the closest. Merging on gives every smaller number 
 """
 
 import operator
-from functools import reduce
+from functools import partial, reduce
 
 import numpy as np
 from scipy import sparse
@@ -25,8 +25,9 @@ RUNS = LANES
 
 _RUNS_WITHOUT_DOCUMENT = 2
 _PRIOR_WORDS = 4.0  # imagined words of each document, shared among the topics by their size
-_SMOOTHING = 1.0  # imagined uses of each word
-_COMMON_SHARE = 0.3  # of the corpus's word frequencies, added before topics are compared: it mutes rare words
+_SMOOTHING = 4.0  # imagined uses of each word
+_MOMENTUM = 0.8  # halves the passes that are needed
+_COMMON_SHARE = 0.1  # of the corpus's word frequencies, added before topics are compared: it mutes rare words
 _TINY = 1e-6  # tokens; keeps single precision away from zero
 
 
@@ -38,6 +39,8 @@ def _em_pass(
     word_topics: np.ndarray,
     prior: np.ndarray,
     weights: np.ndarray,
+    momentum: float,
+    fitted: np.ndarray,
     proportions: np.ndarray,
     word_sums: np.ndarray,
     probabilities: np.ndarray,
@@ -45,31 +48,45 @@ def _em_pass(
 ) -> None:
     """Update `proportions`, and add to `word_sums`, which times `word_topics` gives the expected counts.
 
-    The first three arguments are a CSR matrix, and the last axis of all but the first two is the run. `probabilities`
-    receives each entry's probability before the update; `ratios` is work space for one document.
+    The first three arguments are a CSR matrix, and the last axis of every array but the first two is the run. `fitted`
+    keeps EM's own proportions, before they are pushed on as in `_push`. `probabilities` receives each entry's
+    probability before the update; `ratios` is work space for one document.
     """
     n_topics = len(prior)
     for document in range(len(proportions)):
         first = starts[document]
         end = starts[document + 1]
-        length = 0.0 * get(weights, document) + _PRIOR_WORDS
+        weight = get(weights, document)
+        zero = 0.0 * weight
+        length = zero + _PRIOR_WORDS
         for entry in range(first, end):
-            probability = 0.0 * length
+            probability = zero
             for k in range(n_topics):
                 probability = probability + get(proportions, (document, k)) * get(word_topics, (words[entry], k))
             put(probabilities, entry, probability)
             put(ratios, entry - first, get(counts, entry) / probability)
             length = length + get(counts, entry)
         for k in range(n_topics):
-            share = get(proportions, (document, k))
-            weighted = share * get(weights, document)
-            total = 0.0 * share
+            place = (document, k)
+            share = get(proportions, place)
+            weighted = share * weight
+            total = zero
             for entry in range(first, end):
                 cell = (words[entry], k)
                 ratio = get(ratios, entry - first)
                 total = total + ratio * get(word_topics, cell)
                 put(word_sums, cell, get(word_sums, cell) + ratio * weighted)
-            put(proportions, (document, k), (share * total + get(prior, k)) / length)
+            new = (share * total + get(prior, k)) / length
+            put(proportions, place, new * new / (new + momentum * (get(fitted, place) - new)))
+            put(fitted, place, new)
+
+
+def _push(new: np.ndarray, old: np.ndarray, momentum: float, out: np.ndarray) -> None:
+    """Go on from `new` in the direction it came from: about new * (new / old) ** momentum, but bounded."""
+    np.divide(old, new, out=out)
+    out *= momentum
+    out += 1 - momentum
+    np.divide(new, out, out=out)
 
 
 class Runs:
@@ -78,9 +95,11 @@ class Runs:
     def __init__(self, counts: sparse.csr_array, words: WordMap, n_topics: int, rng: np.random.Generator) -> None:
         n_documents = counts.shape[0]
         entries = np.repeat(np.arange(counts.nnz), counts.data.astype(np.int64))
-        folds = np.bincount(entries * RUNS + rng.integers(RUNS, size=len(entries)), minlength=counts.nnz * RUNS)
-        self._held_out = _vectors(folds.reshape(-1, RUNS))
-        self._counts = _vectors(counts.data.astype(np.float32)[:, None] - self._held_out)
+        unseen_by = rng.integers(RUNS, size=len(entries))  # for each token
+        self._held_out = entries * RUNS + unseen_by  # as flat indices of (entries, runs)
+        self._held_out_words = counts.indices.take(entries) * RUNS + unseen_by
+        self._counts = _vectors(np.broadcast_to(counts.data.astype(np.float32)[:, None], (counts.nnz, RUNS)))
+        np.subtract.at(self._counts.reshape(-1), self._held_out, np.float32(1))
         self._starts = counts.indptr.astype(np.uint64)
         self._words = counts.indices.astype(np.uint64)
         self._weights = _vectors(
@@ -106,34 +125,43 @@ class Runs:
 
     def held_out(self) -> float:
         """The mean log probability of a word under the run that did not see it, at the last pass."""
-        return float((self._held_out * np.log(self._probabilities)).sum(dtype=float) / self._lengths.sum(dtype=float))
+        return float(np.log(self._probabilities.take(self._held_out)).mean(dtype=float))
+
+    def held_out_one_topic(self) -> float:
+        """The same under plain word frequencies, to which each run's topics add up."""
+        frequencies = np.einsum("vkr,kr->vr", self._word_topics, self._shares)
+        return float(np.log(frequencies).take(self._held_out_words).mean(dtype=float))
 
     def advance(self, passes: int) -> None:
-        """Make this many passes of EM."""
+        """Make this many passes of EM. The last two have no momentum, so that they use and leave true probabilities."""
         n_words, n_topics, _ = self._word_topics.shape
         n_blocks = 2 if len(self._words) * n_topics > 2 * BLOCK_WORK else 1
         edges = np.linspace(0, len(self._proportions), n_blocks + 1).astype(int)
         word_sums = lane_array(n_blocks, n_words, n_topics, dtype=np.float32)
         ones = np.ones(n_words, np.float32)
+        fitted = _vectors(self._proportions)
+        fitted_words = self._word_topics.copy()
 
-        def one_pass(block: int) -> np.ndarray:
+        def one_pass(momentum: float, block: int) -> np.ndarray:
             first, end = edges[block : block + 2]
             word_sums[block] = 0
             data = self._starts[first : end + 1], self._words, self._counts
-            model = self._word_topics, _PRIOR_WORDS * self._shares, self._weights[first:end]
-            _em_pass(
-                *data, *model, self._proportions[first:end], word_sums[block], self._probabilities, self._ratios[block]
-            )
+            model = self._word_topics, _PRIOR_WORDS * self._shares, self._weights[first:end], momentum
+            outputs = fitted[first:end], self._proportions[first:end], word_sums[block], self._probabilities
+            _em_pass(*data, *model, *outputs, self._ratios[block])
             return word_sums[block]
 
-        for _ in range(passes):
-            tokens = reduce(operator.iadd, map_blocks(one_pass, range(n_blocks)))
+        for done in range(passes):
+            momentum = _MOMENTUM if done < passes - 2 else 0.0
+            tokens = reduce(operator.iadd, map_blocks(partial(one_pass, momentum), range(n_blocks)))
             tokens *= self._word_topics
             sizes = (ones @ tokens.reshape(len(tokens), -1)).reshape(-1, RUNS) + _TINY
             self._shares = sizes / sizes.sum(axis=0)
             imagined = _SMOOTHING * self._shares + _TINY
             tokens += imagined
-            np.divide(tokens, sizes + len(tokens) * imagined, out=self._word_topics)
+            tokens /= sizes + len(tokens) * imagined
+            _push(tokens, fitted_words, momentum, out=self._word_topics)
+            fitted_words[:] = tokens
 
     def merge(self, n_topics: int) -> None:
         """In each run, merge the closest topics until `n_topics` are left."""

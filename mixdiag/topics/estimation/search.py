@@ -23,7 +23,7 @@ CANDIDATES = tuple(range(2, 21))
 
 _WITH_SPARES = 4 / 3  # times the highest candidate: where the starts begin
 _BLOCKS = 2  # of eight starts
-_FIRST_PASSES = 26  # stopping early avoids overfitting, and would flatter the first numbers on the way
+_FIRST_PASSES = 14  # stopping early avoids overfitting, and would flatter the first numbers on the way
 _PASSES_AFTER_MERGING = 3
 _NEARLY_ALL = 0.98
 _MOST = 0.8

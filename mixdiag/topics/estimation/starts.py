@@ -21,13 +21,15 @@ Item = TypeVar("Item")
 Value = TypeVar("Value")
 
 STARTS = 2 * RUNS
-RESAMPLES = 5
+RESAMPLES = 10
 
-_PASSES = 10  # of a start before its spare topics are merged, and the fewest after
+_PASSES = 8  # of a start before its spare topics are merged, and again after
+_MOST_SPARES = 12
 _SAMPLE_DOCUMENTS = 10_000
 _SAMPLE_DOCUMENTS_PER_TOPIC = 500
 _RESAMPLE_FOLDS = 5
-_ADDED_SPREAD = 0.3  # point estimates vary less than the proportions do
+_WIDENING = 1.5  # of the starts' log odds, which their prior and their average have drawn together
+_ADDED_SPREAD = 0.7  # point estimates vary less than the proportions do
 _CLUSTER_WORK = 5_000_000  # entries times topics, from which a task repays sending it to another machine
 
 
@@ -127,8 +129,8 @@ def _recurrence(
 
 
 def _with_spares(n_topics: int) -> int:
-    """The topics that a start begins with: 7 for 4, 16 for 10, 23 for 20. Many spares only fragment many topics."""
-    return max(n_topics + 3, min(ceil(1.6 * n_topics), 20))
+    """The topics that a start begins with: 7 for 4, 16 for 10, 32 for 20."""
+    return n_topics + min(max(ceil(0.6 * n_topics), 3), _MOST_SPARES)
 
 
 def _run_starts(counts: sparse.csr_array, n_topics: int, starts: int, rng: np.random.Generator) -> Starts:
@@ -139,9 +141,7 @@ def _run_starts(counts: sparse.csr_array, n_topics: int, starts: int, rng: np.ra
     blocks = map_fits(run, rng.spawn(ceil(starts / RUNS)), work=sample.nnz * most, label="Trying starts")
     topic_words, proportions, held_out = zip(*blocks, strict=True)
     with_topics, without = np.mean(held_out, axis=0).tolist()
-    return Starts(
-        np.concatenate(topic_words)[:starts], np.concatenate(proportions)[:starts], rows, with_topics, without
-    )
+    return Starts(np.concatenate(topic_words), np.concatenate(proportions), rows, with_topics, without)
 
 
 def _run_block(
@@ -150,18 +150,13 @@ def _run_block(
     runs = Runs(counts, words, most, rng)
     runs.advance(_PASSES)
     runs.merge(n_topics)
-    runs.advance(max(_PASSES, n_topics))
-    topic_words = runs.topic_words
-    proportions = runs.proportions
-    held_out = runs.held_out()
-    runs.merge(1)
-    runs.advance(2)
-    return topic_words, proportions, (held_out, runs.held_out())
+    runs.advance(_PASSES)
+    return runs.topic_words, runs.proportions, (runs.held_out(), runs.held_out_one_topic())
 
 
 def _state_of(consensus: Consensus) -> State:
     log_shares = np.log(consensus.proportions)
-    eta = log_shares[:, :-1] - log_shares[:, -1:]
+    eta = _WIDENING * (log_shares[:, :-1] - log_shares[:, -1:])
     mean = eta.mean(axis=0, keepdims=True)
     sigma = (eta - mean).T @ (eta - mean) / len(eta) + _ADDED_SPREAD * neutral_covariance(log_shares.shape[1])
     return State(consensus.topic_words, eta, mean, sigma)

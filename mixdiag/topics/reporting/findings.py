@@ -7,6 +7,7 @@ from typing import TYPE_CHECKING
 import numpy as np
 import pandas as pd
 
+from mixdiag.core.cautions import Caution, Concern
 from mixdiag.core.errors import option
 from mixdiag.core.privacy import FEWEST_STUDENTS
 from mixdiag.core.saving import saved
@@ -99,17 +100,26 @@ def fit_cautions(estimation: Estimation) -> list[str]:
         )
     if _is_an_item(estimation):
         cautions.append(
-            "The texts' score is an item of the diagnosis, so mastery was partly read from these very texts, and its "
-            "effects on them are overstated. Diagnose without that item."
+            Caution(
+                Concern.WRONG_MODEL,
+                "The texts' score is an item of the diagnosis, so mastery was partly read from these very texts, and "
+                "its effects on them are overstated. Diagnose without that item.",
+            )
         )
     if not fit.converged:
         cautions.append(
-            f"The topics had not settled after {fit.iterations:,} iterations. Raise {option('max_iterations')}."
+            Caution(
+                Concern.CONVERGENCE,
+                f"The topics had not settled after {fit.iterations:,} iterations. Raise {option('max_iterations')}.",
+            )
         )
     if estimation.is_noise:
         cautions.append(
-            f"These {estimation.n_topics} topics predict held-out words no better than plain word frequencies, so they "
-            "may be noise, and none counts as stable. Try fewer topics, or longer or more texts."
+            Caution(
+                Concern.WRONG_MODEL,
+                f"These {estimation.n_topics} topics predict held-out words no better than plain word frequencies, "
+                "so they may be noise, and none counts as stable. Try fewer topics, or longer or more texts.",
+            )
         )
     words = corpus.counts.sum(axis=1) @ estimation.scores.proportions
     if len(tiny := np.flatnonzero(words < _TINY_TOPIC) + 1):
@@ -194,7 +204,7 @@ def _facts(estimation: Estimation) -> TopicFacts:
         "iterations": outcome.fit.iterations,
         "converged": outcome.fit.converged,
         "repaired_hessians": estimation.posterior.repaired,
-        "starts": estimation.starts,
+        "starts": len(estimation.topics.starts.topic_words),
         "resamples": estimation.resamples,
         "tol": estimation.topics.tol,
         "smoothing": estimation.smoothing,
