@@ -39,8 +39,10 @@ def charts(tables: Tables, facts: Facts) -> Iterator[Chart]:
         return
     yield from _mastery(tables["attributes"])
     yield from _group_charts(tables, facts)
-    yield _profiles(tables["classes"], facts)
-    yield from _item_charts(tables["probabilities"])
+    if not is_undetermined(tables["classes"]).all():
+        yield _profiles(tables["classes"], facts)
+    if not is_undetermined(tables["probabilities"]).all():
+        yield from _item_charts(tables["probabilities"])
 
 
 def is_unidentified(facts: Facts) -> bool:

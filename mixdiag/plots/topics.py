@@ -20,6 +20,8 @@ _MAIN_TOPICS = 5
 _MOST_SOURCES = 6
 _LABEL_WORDS = 3
 _AT_EQUAL_LENGTH = [f"{name}_equal_length" for name in LIMITS]
+_BY_MASTERY = "between masters and non-masters of a skill"
+_BY_VARIABLE = "per unit of a variable or against its reference level"
 _POINTS = "Difference in the topic’s share, in percentage points"
 
 
@@ -35,7 +37,7 @@ def charts(tables: Tables, facts: Facts) -> Iterator[Chart]:
     picture = Picture(panels=[panel], rows=list(labels.values()), x=Axis(label="Share of a text", low=0, percent=True))
     text = f"The share of each text that belongs to each topic, with its mean. {marks.BOX_KEY}"
     yield Chart("topic_use", "Topic use", text, picture)
-    if len(by_score := tables.get("topic_use_by_score", pd.DataFrame())):
+    if (by_score := tables.get("topic_use_by_score", pd.DataFrame(columns=["score"])))["score"].nunique() > 1:
         text = f"Each topic’s share of a text, by the text’s score. {marks.BOX_KEY}"
         yield Chart("topic_use_by_score", "Topic use by score", text, _use_by_score(by_score, labels, facts))
     yield from _quality_charts(tables, facts)
@@ -115,12 +117,13 @@ def _quality_charts(tables: Tables, facts: Facts) -> Iterator[Chart]:
     reading = "To the right, top words occur together more; higher up, they are more their own topic’s."
     if "search" in tables:
         search = tables["search"].dropna(subset="held_out")
-        text = f"Each dot is a model, named by its number of topics; the orange one was chosen. {reading}"
+        text = f"Each dot is a model, named by its number of topics; the orange square was chosen. {reading}"
         quality = _quality(search, search["n_topics"], search["n_topics"] == facts["n_topics"])
         yield Chart("coherence_exclusivity", "Coherence and exclusivity", text, quality)
         text = (
-            "How much of the best gain in predicting held-out words each number of topics reaches, and how well its "
-            f"topics recur. The upright line marks the choice, {facts['n_topics']}, and the level one the share needed."
+            "How much of the best gain in predicting held-out words each number of topics reaches (a loss counts as "
+            "none), and how well its topics recur. "
+            f"The upright line marks the choice, {facts['n_topics']}, and the level one the share needed."
         )
         yield Chart("search", "Choosing the number of topics", text, _search(search, facts))
     else:
@@ -131,8 +134,8 @@ def _quality_charts(tables: Tables, facts: Facts) -> Iterator[Chart]:
 
 def _quality(table: pd.DataFrame, names: pd.Series, is_chosen: pd.Series) -> Picture:
     drawn = [
-        marks.dots(table["coherence"][rows], table["exclusivity"][rows], Style(colour), names=names[rows])
-        for rows, colour in ((is_chosen, ORANGE), (~is_chosen, BLUE))
+        marks.dots(table["coherence"][rows], table["exclusivity"][rows], style, names=names[rows])
+        for rows, style in ((is_chosen, Style(ORANGE, "square")), (~is_chosen, Style(BLUE, size=3)))
     ]
     return Picture(panels=[Panel(drawn)], x=Axis(label="Semantic coherence"), y=Axis(label="Exclusivity"))
 
@@ -143,7 +146,7 @@ def _search(search: pd.DataFrame, facts: Facts) -> Picture:
         if name in search and search[name].notna().any():
             drawn = [marks.rule(x=facts["n_topics"], colour=ORANGE)]
             drawn += [marks.rule(y=facts["search"]["threshold"])] if name == "gain_share" else []
-            x, y = search["n_topics"], search[name]
+            x, y = search["n_topics"], search[name].clip(lower=0)
             panels.append(Panel([*drawn, marks.line(x, y), marks.dots(x, y, Style(size=3.2))], title))
     axis = Axis(label="Number of topics", whole=True)
     return Picture(panels=panels or [Panel([])], x=axis, y=Axis(shared=False), height=150, least_width=220)
@@ -169,10 +172,11 @@ def _effect_charts(effects: pd.DataFrame, labels: dict[int, str], facts: Facts) 
     terms = sorted(estimated["term"].unique(), key=lambda term: term not in attributes)
     for number, start in enumerate(range(0, min(len(terms), _MOST_TERMS), _TERMS_ACROSS), start=1):
         some = terms[start : start + _TERMS_ACROSS]
+        compared = dict.fromkeys(_BY_MASTERY if term in attributes else _BY_VARIABLE for term in some)
         withheld = [term for term in some if term not in corrected(estimated)["term"].array]
         text = (
-            "The difference in each topic’s share, with its 95% interval: between masters and non-masters of a skill, "
-            "or per unit of another term. Rely on the corrected estimates; the naive ones are for comparison."
+            f"The difference in each topic’s share, with its 95% interval: {', or '.join(compared)}. "
+            "Rely on the corrected estimates; the naive ones are for comparison."
             + when(withheld, f" There is no corrected estimate for {', '.join(withheld)}.")
             + when(facts["effects"]["among_essays_kept"], " They hold among the essays kept.")
             + when(start + _TERMS_ACROSS == _MOST_TERMS < len(terms), " Further terms are in the table.")
@@ -230,7 +234,7 @@ def _main_effects(effects: pd.DataFrame, labels: dict[int, str], facts: Facts) -
     text = (
         "For each skill, the topic whose share of a text differs most between masters and non-masters"
         if attributes
-        else "The largest differences in a topic’s share of a text, per unit of a variable or against its reference"
+        else f"The largest differences in a topic’s share of a text, {_BY_VARIABLE}"
     )
     yield Chart("main_effects", "The largest effects on writing", f"{text}, with 95% intervals.", picture)
 

@@ -29,6 +29,8 @@ def significant(value: Number, digits: int = 3, *, signed: bool = False) -> str:
         return number(value, 0)
     if abs(value) < 1e-5 or abs(value) >= 1e9:
         return f"{value:{'+' * signed}.2e}".replace("-", "−")
+    if value % 1 == 0:
+        return number(value, 0, signed=signed)
     return number(value, max(digits - 1 - math.floor(math.log10(abs(value))), 0), signed=signed)
 
 

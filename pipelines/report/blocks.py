@@ -25,7 +25,7 @@ class Weight(IntEnum):
 
     MINOR = 1  # stays in its chapter
     MAJOR = 2  # is shown at the top of the report, if there is room
-    DECISIVE = 3  # comes first
+    DECISIVE = 3  # a finding that comes first
 
 
 class Point(NamedTuple):
@@ -122,9 +122,11 @@ class Chapter:
     cautions : sequence of str
         Beyond those in the step's facts. They bear on the whole study, even where the chapter is a side issue.
     methods : str
-        A paragraph for a paper, without code names. `references` has the work for each citation: "Masters, 1982".
+        Paragraphs for a paper, one a line, without code names. `references` has the work for each citation.
     yields_to : sequence of str
         Folders beside which this chapter is a side issue: its headline and its step's cautions stay in the chapter.
+    favours_one_ability : bool
+        Whether it finds the skills not distinct, which the teachers' pages then say.
     """
 
     title: str
@@ -136,6 +138,7 @@ class Chapter:
     cautions: Sequence[str] = ()
     methods: str = ""
     yields_to: Sequence[str] = ()
+    favours_one_ability: bool = False
 
 
 def table(
@@ -147,7 +150,7 @@ def table(
     folded: bool = False,
     links: Mapping[str, Link] | None = None,
 ) -> Iterator[Table]:
-    """`frame` as a table, unless it is empty.
+    """`frame` as a table, unless it is empty or all its figures are withheld.
 
     `columns` maps names to "Heading" or "Heading|format". A format is a number of decimals, "%", ".1%", "pp" (a share
     as signed percentage points), "p", "g" (three significant digits) or "n" (numbers that are text already).
@@ -162,7 +165,8 @@ def table(
     if len(frame) > _MOST_ROWS or len(shown) > _MOST_COLUMNS:
         size = f"{len(frame):,} rows and {len(shown):,} columns"
         note = f"{note} Only the start of its {size} is shown; the results folder has all.".strip()
-    if not shown:
+    formatted = [name for name in wanted if name in frame and wanted[name][1]]
+    if not shown or (formatted and set(formatted).isdisjoint(shown)):
         return
     shown, first = shown[:_MOST_COLUMNS], frame.head(_MOST_ROWS)
     cells = [list(map(_cell_writer(first[name], wanted[name][1]), first[name])) for name in shown]
@@ -203,6 +207,8 @@ def _cell_writer(column: pd.Series, format_name: str) -> Callable[[float], str]:
     """How to write the cells of `column`: by the named format, or else by their type."""
     if format_name:
         return _FORMATS[format_name]
+    if column.dtype.kind in "iu":
+        return _FORMATS["0"]
     if column.dtype.kind != "f":
         return _plain
     return p_value if is_p_value(column.name) else _FORMATS[str(digits_for(column))]

@@ -5,6 +5,7 @@ from typing import NamedTuple
 
 import pandas as pd
 
+from mixdiag.plots.diagnosis import is_undetermined, of_the_key
 from mixdiag.plots.explanation import ACTS
 from mixdiag.plots.features import is_measured, plain_name
 from mixdiag.plots.wording import percent, quoted, significant
@@ -15,6 +16,7 @@ WEAK_ITEM = 0.2  # masters' chance of success less non-masters'
 _LOW_QUALITY = 0.25
 _HIGH = {"guess": 0.35, "slip": 0.25}
 
+_ROUGH = 0.06  # a standard error above which guessing or slipping is too uncertain to be called a fault
 _LEAST_EFFECT = 0.2  # logits
 _MARKS_OF_ITEMS = frozenset({"slip", "difficulty"})  # columns of a table of items
 
@@ -52,6 +54,17 @@ def is_worth_revising(qualities: pd.Series) -> pd.Series:
     return (qualities < _LOW_QUALITY) | (qualities <= qualities.quantile(0.2))
 
 
+def is_uncertain(items: pd.DataFrame) -> pd.Series:
+    """The items of whose guessing and slipping the data say too little to judge them by it."""
+    return is_undetermined(items) | (items.reindex(columns=["guess_se", "slip_se"]) > _ROUGH).any(axis=1)
+
+
+def predicts(explanation: Results, parameter: str) -> bool:
+    """False if the features were tried on items left out, and predicted their `parameter` no better than the mean."""
+    trials = explanation.table("cold_start").reindex(columns=["parameter", "verdict"])
+    return bool((trials.loc[trials["parameter"] == parameter, "verdict"] == "better").all())
+
+
 def high_parameters(guess: float, slip: float) -> Iterator[tuple[str, float]]:
     """Guessing, slipping, both or neither."""
     return ((name, value) for name, value in (("guess", guess), ("slip", slip)) if value >= _HIGH[name])
@@ -65,7 +78,7 @@ def causes(explanation: Results | None) -> dict[tuple[str, str], Cause]:
     averages = contributions.groupby("feature")["value"].mean()
     clear = coefficients[coefficients["lower"] * coefficients["upper"] > 0]
     found = {}
-    for parameter in ACTS:
+    for parameter in (name for name in ACTS if predicts(explanation, name)):
         effect = contributions.reindex(columns=[f"{parameter}_effect"]).iloc[:, 0]
         acting = contributions["feature"].isin(clear.loc[clear["parameter"] == parameter, "term"])
         largest_last: pd.Index = effect[acting & (effect >= _LEAST_EFFECT)].sort_values(kind="stable").index
@@ -86,7 +99,32 @@ def item_step(steps: Sequence[Results]) -> Results | None:
         (
             step
             for step in steps
-            if not _MARKS_OF_ITEMS.isdisjoint(step.table("items").columns) and step.folder != "comparison"
+            if not _MARKS_OF_ITEMS.isdisjoint(items_of(step).columns) and step.folder != "comparison"
         ),
         None,
     )
+
+
+def chances_of(step: Results) -> pd.DataFrame:
+    """Each item's chances of success by the skills mastered. For growth, those of the item's first occasion."""
+    if step.folder != "growth":
+        return of_the_key(step.table("probabilities"))
+    chances = step.tables["item_probabilities"]
+    return chances[chances["time"] == chances.groupby("item")["time"].transform("first")]
+
+
+def items_of(step: Results) -> pd.DataFrame:
+    """A row for each item. Growth has no such table, so its guessing and slipping are taken from its chances."""
+    if step.folder != "growth":
+        return step.table("items")
+    by_step = chances_of(step).groupby(["item", "step"], sort=False)
+    without, with_all = (by_step.nth(end).groupby("item", sort=False) for end in (0, -1))
+    return pd.DataFrame(
+        {
+            "attributes": with_all["mastered"].last(),
+            "guess": without["probability"].prod(min_count=1),
+            "slip": 1 - with_all["probability"].prod(min_count=1),
+            "guess_se": without["se"].max(),
+            "slip_se": with_all["se"].max(),
+        }
+    ).reset_index()

@@ -172,7 +172,8 @@ class Report:
     @property
     def methods(self) -> list[str]:
         """Paragraphs for a paper."""
-        return [*dict.fromkeys(filter(None, (part.chapter.methods for part in self.parts))), self._software()]
+        paragraphs = (paragraph for part in self.parts for paragraph in part.chapter.methods.split("\n"))
+        return [*dict.fromkeys(filter(None, paragraphs)), self._software()]
 
     @property
     def references(self) -> list[str]:

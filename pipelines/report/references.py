@@ -1,5 +1,22 @@
 """The works that a methods paragraph can cite."""
 
+from mixdiag.plots.comparison import model_title
+
+_MODELS = {
+    "lcdm": "log-linear cognitive diagnosis model (LCDM; Henson et al., 2009)",
+    "dina": "DINA model (Junker & Sijtsma, 2001)",
+    "dino": "DINO model (Templin & Henson, 2006)",
+    "nida": "NIDA model (Junker & Sijtsma, 2001)",
+    "crum": "compensatory reparameterised unified model (C-RUM; see Rupp et al., 2010)",
+    "rrum": "reduced reparameterised unified model (reduced RUM; see Rupp et al., 2010)",
+    "mixed": "log-linear cognitive diagnosis family (Henson et al., 2009), with a model chosen for each item",
+    "rasch": "Rasch model (Rasch, 1960)",
+    "2pl": "two-parameter logistic model (2PL; Birnbaum, 1968)",
+    "3pl": "three-parameter logistic model (3PL; Birnbaum, 1968)",
+    "pcm": "partial-credit model (PCM; Masters, 1982)",
+    "gpcm": "generalised partial-credit model (GPCM; Muraki, 1992)",
+}
+
 # citation in the text: reference
 _WORKS = {
     "Akaike, 1974": (
@@ -164,6 +181,11 @@ _WORKS = {
     ),
     "Wolter, 2007": ("Wolter, K. M. (2007). Introduction to variance estimation (2nd ed.). Springer."),
 }
+
+
+def cited_model(model: str) -> str:
+    """A model's full name with its citation, to follow "the"."""
+    return _MODELS.get(model) or f"{model_title(model)} model"
 
 
 def cited_in(text: str) -> list[str]:

@@ -8,6 +8,8 @@ import pandas as pd
 from mixdiag.core.arguments import as_list
 from mixdiag.core.inputs import TableSources
 from mixdiag.data import Layout, Responses, as_covariates, find_column
+from mixdiag.data.joining import LISTED
+from mixdiag.latent.sample import Sample
 from pipelines.step import Step
 
 _WHOLE_NAME = ("name", "fullname", "studentname")
@@ -46,6 +48,21 @@ def with_left_out(
     for source in as_list(sources):
         left_out = left_out.combine_first(as_covariates(source, layout).reindex(left_out.index))
     return pd.concat([analysed, left_out])
+
+
+def known_students(sample: Sample, classes: str | None) -> pd.DataFrame:
+    """The columns of the analysed students and, with `classes`, of their classmates who were left out."""
+    if classes is None:
+        return sample.extras
+    parts = [part for part in sample.left_out_extras if part is not None and len(part)]
+    if not parts:
+        return sample.extras
+    column = find_column(sample.extras, classes)
+    left_out = pd.concat(parts).groupby(level=0, sort=False).first().reindex(columns=sample.extras.columns)
+    is_classmate = left_out[column].isin(sample.extras[column].dropna())
+    excluded = sample.excluded
+    is_only_listed = left_out.index.isin(excluded.iloc[:, 0][excluded["reason"].str.startswith(LISTED)])
+    return pd.concat([sample.extras, left_out[is_classmate | ~is_only_listed].rename_axis(sample.extras.index.name)])
 
 
 def _names(columns: pd.DataFrame) -> pd.Series | None:

@@ -8,10 +8,10 @@ from pipelines.report.results import Results
 
 # For each results folder of a study, in the order of the report, the modules that write its chapters.
 STUDY_CHAPTERS = {
-    "learned-q": ["discovery"],
     "lcdm": ["diagnosis", "evidence"],
     "growth": ["growth"],
     "stm": ["writing.topics"],
+    "learned-q": ["discovery"],
     "item-explanations": ["items.explanation"],
     "item-features": ["items.features"],
     "irt": ["irt"],

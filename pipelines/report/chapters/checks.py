@@ -78,7 +78,8 @@ def _dif_table(dif: pd.DataFrame) -> Iterator[Block]:
         "The difference is in the item’s points, among students of equal standing; above zero it favours the group. "
         "The ETS classes of Mantel-Haenszel’s delta are A for negligible, B for moderate and C for large."
     )
-    yield from table("Differential item functioning", dif, columns, note=note)
+    clearest_first = dif.sort_values("p_value", kind="stable") if len(dif) else dif
+    yield from table("Differential item functioning", clearest_first, columns, note=note)
 
 
 def _overall_fit(facts: Facts) -> Iterator[Block]:
@@ -98,8 +99,8 @@ def _overall_fit(facts: Facts) -> Iterator[Block]:
     }
     rows = [(title, write(facts[key])) for key, (title, write) in statistics.items() if facts.get(key) is not None]
     note = (
-        "RMSEA and SRMSR under 0.05 are commonly taken as adequate. An item or a pair misfits if its departure is both "
-        "large and, after Holm’s adjustment, significant."
+        "RMSEA and SRMSR under 0.05 are commonly taken as adequate, but with few students SRMSR is larger by chance. "
+        "An item or a pair misfits if its departure is both large and, after Holm’s adjustment, significant."
     )
     columns = {"statistic": "Statistic", "value": "Value|n"}
     yield from table("Overall fit", pd.DataFrame(rows, columns=list(columns)), columns, note=note)

@@ -5,6 +5,7 @@ from collections.abc import Iterator
 from mixdiag.plots.wording import counted, names, percent, sentences
 from pipelines.report.blocks import Block, Chapter, Heading, Headline, Point, Weight, table
 from pipelines.report.chapters import other
+from pipelines.report.references import cited_model
 from pipelines.report.results import Results
 
 
@@ -21,6 +22,9 @@ def chapters(results: Results) -> Iterator[Chapter]:
         blocks=list(_blocks(results)) if is_diagnosis else other.all_blocks(results),
         methods=sentences(
             sizes and f"A model calibrated earlier was applied, unchanged, to {sizes}.",
+            is_diagnosis
+            and f"It was the {cited_model(results.facts['model'])}, fitted to "
+            f"{counted(results.facts['n_calibration_students'], 'student')}.",
             "item_drift" in results.tables
             and "Each item’s scores were tested against those that the calibration expects, with Holm’s adjustment "
             "(Holm, 1979).",

@@ -9,6 +9,7 @@ from mixdiag.core.cautions import Caution, Concern
 from mixdiag.plots.comparison import ITEM_FACTS, has_open_mastery, model_title, profile_label
 from mixdiag.plots.wording import capitalised, counted, joined, number, sentences, when
 from pipelines.report.blocks import Block, Chapter, Heading, Headline, table
+from pipelines.report.references import cited_model
 from pipelines.report.results import Results
 
 if TYPE_CHECKING:
@@ -32,18 +33,28 @@ def chapters(results: "Results[ComparisonFacts]") -> Iterator[Chapter]:
         blocks=list(_blocks(results)),
         methods=sentences(
             "AIC (Akaike, 1974) and BIC (Schwarz, 1978) were taken from fits to the same students, by marginal maximum "
-            f"likelihood, of these models: {joined(map(model_title, facts['models']), 12)}.",
+            f"likelihood, of the {joined(map(cited_model, facts['models']), 12)}.",
             (results.tables["models"]["family"] == "diagnostic").any()
             and f"The diagnostic models had the {settings['structure']} structure"
             + when(settings["hierarchy"], ", with a hierarchy")
             + ".",
-            len(results.table("likelihood_ratios")) and "Nested models were tested by their likelihood ratios.",
+            len(results.table("likelihood_ratios"))
+            and "Nested models were tested by their likelihood ratios"
+            + when(_has_simulated_tests(results), ", which for diagnostic models were referred to simulated values")
+            + ".",
+            len(results.table("item_models")) and "Simpler models of single items were tested by Wald tests.",
             facts["related_diagnosis"]
             and f"Abilities and item parameters were set against the profiles and item parameters of "
             f"{model_title(facts['related_diagnosis'])}, with Pearson correlations (“Simplified CDM and IRT,” 2022).",
         ),
         yields_to=["lcdm", "growth"],
+        favours_one_ability=_lead_of_skills(results.tables["models"]) <= -_STRONG_EVIDENCE,
     )
+
+
+def _has_simulated_tests(results: "Results[ComparisonFacts]") -> bool:
+    methods = results.table("likelihood_ratios").reindex(columns=["method"])["method"]
+    return bool(methods.isin(["bound", "large-sample", "bootstrap"]).any())
 
 
 def _lead_of_skills(models: pd.DataFrame) -> float:
@@ -115,7 +126,11 @@ def _blocks(results: "Results[ComparisonFacts]") -> Iterator[Block]:
     yield from table("Notes on the models", noted, {"model": "Model", "notes": "Notes"}, folded=True)
     test = {"df": "df|0", "p_value": "p|p"}
     columns = {"reduced": "Model", "full": "Against", "statistic": "Likelihood ratio|1", **test}
-    yield from table("Tests of nested models", _titled(results.table("likelihood_ratios"), "reduced", "full"), columns)
+    ratios = _titled(results.table("likelihood_ratios"), "reduced", "full")
+    note = when(
+        _has_simulated_tests(results), "Between diagnostic models p is simulated, and by default not below .005."
+    )
+    yield from table("Tests of nested models", ratios, columns, note=note)
     columns = {
         "item": "Item",
         "model": "Model",

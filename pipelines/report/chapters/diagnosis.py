@@ -22,22 +22,14 @@ from mixdiag.plots.wording import (
 )
 from pipelines.report.blocks import Block, Chapter, Heading, Headline, Paragraph, Point, table
 from pipelines.report.chapters import checks, groups
-from pipelines.report.item_faults import WEAK_ITEM
+from pipelines.report.item_faults import WEAK_ITEM, is_uncertain
+from pipelines.report.references import cited_model
 from pipelines.report.results import Results
-from pipelines.report.verdicts import accuracies, model_name, used_writing
+from pipelines.report.verdicts import accuracies, used_writing
 
 if TYPE_CHECKING:
     from mixdiag.diagnosis.reporting.facts import LCDMFacts
 
-_MODELS = {
-    "lcdm": "log-linear cognitive diagnosis model (LCDM; Henson et al., 2009)",
-    "dina": "DINA model (Junker & Sijtsma, 2001)",
-    "dino": "DINO model (Templin & Henson, 2006)",
-    "nida": "NIDA model (Junker & Sijtsma, 2001)",
-    "crum": "compensatory reparameterised unified model (C-RUM; see Rupp et al., 2010)",
-    "rrum": "reduced reparameterised unified model (see Rupp et al., 2010)",
-    "mixed": "log-linear cognitive diagnosis family (Henson et al., 2009), with a model chosen for each item",
-}
 _ERRORS = {
     "observed": "observed information",
     "outer-product": "outer product of the scores",
@@ -129,7 +121,7 @@ def _accuracy(results: "Results[LCDMFacts]") -> str:
 
 
 def _weak_items(items: pd.DataFrame) -> str:
-    weak = items[(items["discrimination"] < WEAK_ITEM) & ~is_undetermined(items)].sort_values("discrimination")
+    weak = items[(items["discrimination"] < WEAK_ITEM) & ~is_uncertain(items)].sort_values("discrimination")
     if weak.empty:
         return ""
     gap, items_named = f"{100 * WEAK_ITEM:.0f} percentage points", names(weak["item"], 4)
@@ -231,7 +223,7 @@ def _methods(results: "Results[LCDMFacts]") -> str:
     return sentences(
         f"The responses of {counted(facts['n_students'], 'student')} to {counted(facts['n_items'], 'item')} measuring "
         f"{counted(len(facts['attributes']), 'attribute')} were analysed with the "
-        f"{_MODELS.get(facts['model']) or model_name(facts['model'])}.",
+        f"{cited_model(facts['model'])}.",
         f"The attribute structure was {structure}"
         + when(facts["hierarchy"], f", under the hierarchy {joined(facts['hierarchy'], 30)}")
         + when(facts["groups"], f", with separate proportions by {facts['groups']}")

@@ -2,11 +2,18 @@
 
 from collections.abc import Iterator
 
-from mixdiag.discovery.names import ONE_ABILITY, STABLE
+from mixdiag.core.cautions import Caution, Concern
+from mixdiag.discovery.names import LEARNED, ONE_ABILITY, STABLE
 from mixdiag.plots.discovery import MODEL_TITLES
-from mixdiag.plots.wording import counted, percent, sentences
-from pipelines.report.blocks import Block, Chapter, Heading, Headline, Paragraph, table
+from mixdiag.plots.wording import counted, percent, sentences, when
+from pipelines.report.blocks import Block, Chapter, Heading, Headline, Paragraph, Point, table
 from pipelines.report.results import Results
+
+_ONE_SCORE = Caution(
+    Concern.WRONG_MODEL,
+    "One ability predicts held-out students at least as well as any Q-matrix that was tried, so do not act on "
+    "differences between a student’s skills.",
+)
 
 
 def chapters(results: Results) -> Iterator[Chapter]:
@@ -16,14 +23,21 @@ def chapters(results: Results) -> Iterator[Chapter]:
         f"resampling casts doubt on {facts['n_unstable_entries']} of its {len(results.tables['entries'])} entries.",
         facts["recommendation"] != ONE_ABILITY and "It is a proposal, for someone who knows the items to confirm.",
     )
+    is_better = facts["recommendation"] == LEARNED and "given_qmatrix" in results.tables
     figure = next(results.figures("held_out"), None)
     yield Chapter(
         title="A Q-matrix from the responses",
         analysed=f"{counted(facts['n_students'], 'student')}, {counted(facts['n_items'], 'item')}",
         headline=Headline("Do the responses show separate attributes?", facts["advice"], figure, facts["advice"]),
-        findings=[proposal],
+        findings=[
+            proposal,
+            Point(when(is_better, "The learned Q-matrix predicts held-out students better than yours.")),
+        ],
+        cautions=[_ONE_SCORE] if facts["recommendation"] == ONE_ABILITY else [],
         blocks=list(_blocks(results)),
         methods=_methods(results),
+        yields_to=["lcdm", "growth"],
+        favours_one_ability=facts["recommendation"] == ONE_ABILITY,
     )
 
 
@@ -37,7 +51,8 @@ def _blocks(results: Results) -> Iterator[Block]:
     yield from table("Learned attributes", tables["attributes"], columns, note=note)
     entries = tables["entries"]
     doubtful = entries[entries["stability"] < STABLE].sort_values("stability", kind="stable")
-    columns = {"item": "Item", "attribute": "Attribute", "needed": "Entry", "stability": "Resamples that agree|%"}
+    doubtful = doubtful.assign(needed=doubtful["needed"] == 1)
+    columns = {"item": "Item", "attribute": "Attribute", "needed": "Needed", "stability": "Resamples that agree|%"}
     yield from table("Entries in doubt", doubtful, columns)
 
     yield Heading("The evidence", "held-out students, and the number of attributes")
@@ -52,7 +67,9 @@ def _blocks(results: Results) -> Iterator[Block]:
             "Each attribute’s suggested label and its stems are in attribute_stems.csv, and not on this page, since "
             "they give the test away. With each item left out in turn, the most similar stems named one of its "
             f"attributes for {percent(rates['hit_rate'])} of items; always naming the commonest attribute does so for "
-            f"{percent(rates['commonest'])}. Labels and attributes are proposals, for a person to confirm."
+            f"{percent(rates['commonest'])}. "
+            + when(rates["hit_rate"] <= rates["commonest"], "So the stems tell nothing of these attributes. ")
+            + "Labels and attributes are proposals, for a person to confirm."
         )
         if "new_items" in tables:
             columns = {"item": "New item", "suggested_attributes": "Suggested", "similar_items": "Most like"}
@@ -70,6 +87,6 @@ def _methods(results: Results) -> str:
         len(sizes) > 1 and f"The BIC chose {facts['n_attributes']} attributes, of {sizes.min()} to {sizes.max()}.",
         f"The whole search was repeated in {facts['n_folds']}-fold cross-validation, and compared on the held-out "
         "students with a two-parameter logistic model whose ability distribution was estimated"
-        + (", and with the experts’ Q-matrix." if "given_qmatrix" in results.tables else "."),
+        + (", and with the given Q-matrix." if "given_qmatrix" in results.tables else "."),
         f"The stability of entries was their agreement over {facts['n_resamples']} bootstrap samples.",
     )

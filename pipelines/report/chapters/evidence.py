@@ -39,7 +39,8 @@ def _other_findings(results: Results, gain: pd.DataFrame) -> Iterator[str]:
     for row in used.itertuples():
         yield (
             f"For {quoted(row.attribute)}, writing is worth about {counted(row.items_worth, 'more item')}, and it "
-            f"changed {counted(row.n_changed, 'verdict')}. Length alone would give {percent(row.accuracy_length_only)}."
+            f"changed {counted(row.n_changed, 'verdict')}. The texts’ length alone would make the accuracy "
+            f"{percent(row.accuracy_length_only)}."
         )
     if len(used) and len(idle := gain[gain["status"] == "adds nothing"]):
         yield f"Writing says nothing of its own about {names(idle['attribute'])}."

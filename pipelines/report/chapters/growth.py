@@ -5,10 +5,10 @@ from collections.abc import Iterator
 import pandas as pd
 
 from mixdiag.growth.reporting.summary import whole_spans
-from mixdiag.plots.comparison import model_title
 from mixdiag.plots.wording import counted, joined, names, p_clause, percent, points, points_range, quoted, sentences
-from pipelines.report.blocks import Block, Chapter, Heading, Headline, Point, Weight, table
+from pipelines.report.blocks import Block, Chapter, Heading, Headline, Paragraph, Point, Weight, table
 from pipelines.report.chapters import groups
+from pipelines.report.references import cited_model
 from pipelines.report.results import Results
 
 _LEVEL = 0.05
@@ -34,7 +34,9 @@ def chapters(results: Results) -> Iterator[Chapter]:
                 counted(facts["n_items"], "item"),
             ]
         ),
-        headline=Headline("Did students learn?", answer, figure, answer),
+        headline=Headline(
+            "Did students learn?", answer, figure, sentences(answer, figure and figure.chart.description)
+        ),
         findings=list(_findings(results)),
         blocks=list(_blocks(results)),
         methods=_methods(results),
@@ -109,6 +111,7 @@ def _blocks(results: Results) -> Iterator[Block]:
     tables = results.tables
     yield from results.figures("changes")
     yield Heading("Mastery on each occasion", "and its change, with 95% intervals")
+    yield from results.figures("growth")
     yield from table("Mastery by occasion", _noted(tables["mastery"]), _RATES)
     yield from table("Change in mastery", _noted(tables["changes"]), _CHANGES, note="In percentage points.")
     if "retested" in tables:
@@ -127,7 +130,9 @@ def _blocks(results: Results) -> Iterator[Block]:
         yield from table("Differences in growth", _noted(tables["group_differences"]), columns)
         yield from table("Mastery by group and occasion", _noted(tables["group_mastery"]), _RATES, folded=True)
         yield from table("Gains and losses by group", _moved(tables["group_transitions"]), _MOVES, folded=True)
-    yield Heading("Items over time", "whether they worked alike on all occasions")
+    yield Heading("Items over time", "their chances of success, and whether they worked alike on all occasions")
+    if tables["invariance"].empty:
+        yield Paragraph("No item could be tested for working alike on different occasions.")
     invariance = tables["invariance"].sort_values("p_value", kind="stable")
     columns = {
         "item": "Item",
@@ -137,9 +142,11 @@ def _blocks(results: Results) -> Iterator[Block]:
         "p_adjusted": "p, adjusted|p",
     }
     yield from table("Tests of equal items", invariance, columns)
-    columns = {"item": "Item", "step": "Step|0", "time": "Occasion", "mastered": "Skills mastered"}
-    columns |= {"probability": "Chance of success|2", "se": "SE|2"}
-    yield from table("Chances of success", tables["item_probabilities"], columns, folded=True)
+    chances = tables["item_probabilities"]
+    columns = {"step": "Step|0", "time": "Occasion"}
+    columns = {"item": "Item"} | {name: heading for name, heading in columns.items() if chances[name].nunique() > 1}
+    columns |= {"mastered": "Skills mastered", "probability": "Chance of success|2", "se": "SE|2"}
+    yield from table("Chances of success", chances, columns, folded=True)
 
 
 def _methods(results: Results) -> str:
@@ -150,9 +157,10 @@ def _methods(results: Results) -> str:
         "were posterior modes under weak priors.",
     }
     return sentences(
-        f"A transition diagnostic classification model (Madison & Bradshaw, 2018) with {model_title(facts['model'])} "
-        f"item models was fitted to {counted(facts['n_students'], 'student')} on {len(facts['times'])} occasions"
+        f"A transition diagnostic classification model (Madison & Bradshaw, 2018) was fitted to "
+        f"{counted(facts['n_students'], 'student')} on {len(facts['times'])} occasions"
         + ("." if facts["converged"] else "; it did not converge."),
+        f"Items followed the {cited_model(facts['model'])}.",
         "Item parameters were monotone, and equal over time"
         + (f" but for {joined(facts['free_items'], 30)}." if facts["free_items"] else "."),
         facts["equal_items_p_value"] is not None and "That equality was checked by a score test for each item.",

@@ -5,28 +5,22 @@ from typing import TYPE_CHECKING
 
 import pandas as pd
 
+from mixdiag.plots.comparison import model_title
 from mixdiag.plots.wording import counted, joined, number, quoted, sentences, when
 from pipelines.report.blocks import Block, Chapter, Heading, Headline, table
 from pipelines.report.chapters import checks, groups
+from pipelines.report.references import cited_model
 from pipelines.report.results import Results
 
 if TYPE_CHECKING:
     from mixdiag.irt.result import IRTFacts
-
-_MODELS = {
-    "rasch": ("Rasch model", "Rasch, 1960"),
-    "2pl": ("two-parameter logistic model", "Birnbaum, 1968"),
-    "3pl": ("three-parameter logistic model", "Birnbaum, 1968"),
-    "pcm": ("partial-credit model", "Masters, 1982"),
-    "gpcm": ("generalised partial-credit model", "Muraki, 1992"),
-}
 
 
 def chapters(results: "Results[IRTFacts]") -> Iterator[Chapter]:
     facts, items = results.facts, results.tables["items"]
     known = items.dropna(subset=["difficulty", "difficulty_se"]).sort_values("difficulty", kind="stable")
     answer = sentences(
-        f"As a measure of one ability ({_MODELS[facts['model']][0]}), the test has a reliability of "
+        f"As a measure of one ability ({model_title(facts['model'])} model), the test has a reliability of "
         f"{number(facts['eap_reliability'])}.",
         len(known) > 1
         and "Its easiest item is {} and its hardest {}.".format(*map(quoted, known["item"].iloc[[0, -1]])),
@@ -60,9 +54,8 @@ def _blocks(results: "Results[IRTFacts]", items: pd.DataFrame) -> Iterator[Block
 
 def _methods(results: "Results[IRTFacts]") -> str:
     facts = results.facts
-    model, citation = _MODELS[facts["model"]]
     return sentences(
-        f"The {model} ({citation}) was fitted to {counted(facts['n_students'], 'student')} and "
+        f"The {cited_model(facts['model'])} was fitted to {counted(facts['n_students'], 'student')} and "
         f"{counted(facts['n_items'], 'item')} by {facts['method']} maximum likelihood"
         + when(
             facts["method"] == "marginal",

@@ -6,8 +6,9 @@ from pathlib import PurePosixPath
 import pandas as pd
 
 from mixdiag.core.privacy import FEWEST_STUDENTS
+from mixdiag.data.joining import LISTED
 from mixdiag.plots.drawing.layout import NARROW, WIDE
-from mixdiag.plots.wording import counted
+from mixdiag.plots.wording import BLANK, counted, sentences
 from pipelines.report.blocks import Block, Figure, Paragraph, table
 from pipelines.report.pages.rendering import render
 from pipelines.report.pages.site import Site
@@ -32,6 +33,7 @@ def findings_page(report: Report, site: Site) -> str:
         "report",
         widths={"wide": WIDE, "card": _CARD, "narrow": NARROW},
         file_of=file_of,
+        blank=BLANK,
         sample=list(_sample(report)),
         record=list(_record(report)),
     )
@@ -41,17 +43,25 @@ def _sample(report: Report) -> Iterator[Block]:
     analysed, reasons = [], []
     for part in (part for part in report.parts if not part.number):
         excluded = part.results.student_tables.get("excluded")
-        if part.chapter.analysed:
-            analysed.append((part.chapter.title, part.chapter.analysed, None if excluded is None else len(excluded)))
+        n_left_out = n_listed = None
         if excluded is not None:
             counts = excluded["reason"].value_counts().sort_index().sort_values(ascending=False, kind="stable")
+            is_listed = counts.index.astype("str").str.startswith(LISTED)
+            n_listed, counts = counts[is_listed].sum() or None, counts[~is_listed]
+            n_left_out = counts.sum()
             named = counts[counts >= FEWEST_STUDENTS][:_MOST_REASONS]
             reasons += [(part.chapter.title, part.results.without_folders(why), n) for why, n in named.items()]
             if 0 < len(named) < len(counts):
                 reasons.append((part.chapter.title, "other reasons", counts.sum() - named.sum()))
-    columns = {"step": "Analysis", "who": "Analysed", "n": "Left out|0"}
-    note = "The confidential excluded.csv of each results folder lists those left out, each with the reason."
-    yield from table("Students and items", pd.DataFrame(analysed, columns=list(columns)), columns, note=note)
+        if part.chapter.analysed:
+            analysed.append((part.chapter.title, part.chapter.analysed, n_left_out, n_listed))
+    columns = {"step": "Analysis", "who": "Analysed", "n": "Left out", "listed": "Only listed"}
+    note = sentences(
+        any(row[-1] for row in analysed) and "Only listed are those in another table who gave this step no answers.",
+        "The confidential excluded.csv of each results folder names each, with the reason.",
+    )
+    counts_table = pd.DataFrame(analysed, columns=list(columns)).astype({"n": float, "listed": float})
+    yield from table("Students and items", counts_table, columns, note=note)
     columns = {"step": "Analysis", "why": "Reason", "n": "Left out|0"}
     note = f"Reasons that hold for fewer than {FEWEST_STUDENTS} students are not named."
     reasons_table = pd.DataFrame(reasons, columns=list(columns))

@@ -7,17 +7,20 @@ from typing import Any, NamedTuple
 
 import pandas as pd
 
-from mixdiag.plots.diagnosis import is_undetermined, of_the_key
+from mixdiag.plots.diagnosis import is_undetermined
 from mixdiag.plots.wording import counted, joined, names, number, percent, quoted, sentences, when
 from pipelines.report.item_faults import (
     WEAK_ITEM,
     Cause,
     causes,
+    chances_of,
     fault_in_words,
     high_parameters,
+    is_uncertain,
     is_worth_revising,
     item_step,
     items_by_option,
+    items_of,
 )
 from pipelines.report.pages.essays import Pieces
 from pipelines.report.pages.rendering import render
@@ -26,7 +29,6 @@ from pipelines.report.parts import Report
 from pipelines.report.results import Results
 
 _MOST_BARS = 8
-_ROUGH = 0.06  # a standard error above which guessing or slipping is too uncertain to be called a fault
 _TITLES = {"guess": "Easy without the skills", "slip": "Hard even with the skills"}
 _OPTION_FAULTS = {
     "likely key": ("The key may be wrong", "Option {} behaves like the right answer.", True),
@@ -99,7 +101,8 @@ def items_page(report: Report, site: Site, *, secure: bool) -> str:
         views=views,
         flagged=flagged,
         chapter=chapter,
-        n_uncertain=sum(map(_is_uncertain, items.rows)),
+        n_uncertain=sum(row["is_uncertain"] for row in items.rows),
+        has_marks=any(is_marked for view in views for _, is_marked in view.stem),
     )
 
 
@@ -117,17 +120,19 @@ class _Items:
         step = item_step(report.steps)
         assert step is not None
         self.step: Results = step
-        items = step.tables["items"]
+        items = items_of(step)
         arbitrary = items.columns.intersection(["guess", "slip"])
         items = items.assign(**items[arbitrary].mask(is_undetermined(items), axis=0))
         quality = 1 - items.reindex(columns=["guess", "slip"]).astype(float).sum(axis=1, skipna=False)
-        self.rows = items.assign(quality=quality, is_weak=is_worth_revising(quality)).to_dict("records")
+        items = items.assign(quality=quality, is_weak=is_worth_revising(quality), is_uncertain=is_uncertain(items))
+        self.rows = items.to_dict("records")
+        self._changed = growth.facts["changed_items"] if (growth := report.step("growth")) else ()
         tested = next((each for each in report.steps if "dif" in each.tables), step)
         self._dif, self._dif_items = _by_item(tested.tables.get("dif")), tested.facts.get("dif_items", ())
         self._dif_by_total = tested.facts.get("dif_items_by_total_score", ())
         self._by_option = items_by_option(step)
         self._irt = _by_item(irt.tables["items"] if (irt := report.step("irt")) else None)
-        self._chances = _by_item(of_the_key(step.table("probabilities")))
+        self._chances = _by_item(chances_of(step))
         self._suggested = _by_item(step.tables.get("qmatrix_validation"))
         pairs = step.table("item_pairs")
         pairs = pairs[pairs["misfit"].eq(True)] if "misfit" in pairs else pd.DataFrame(columns=["item", "other_item"])
@@ -143,7 +148,7 @@ class _Items:
         quality = row["quality"]
         faults = [
             *self._option_faults(name),
-            *self._unfairness(name),
+            *self._unfairness(name, is_binary=row.get("max_score") == 1),
             *self._weakness(row, quality),
             *self._misfit(row),
         ]
@@ -161,7 +166,7 @@ class _Items:
         )
 
     def _bars(self, row: Row) -> Iterator[tuple[str, float]]:
-        chances = [each for each in self._chances.get(str(row["item"]), []) if each["status"] != "undetermined"]
+        chances = [each for each in self._chances.get(str(row["item"]), []) if each.get("status") != "undetermined"]
         has_steps = any(each["step"] > 1 for each in chances)
         if 0 < len(chances) <= _MOST_BARS:
             for each in chances:
@@ -172,7 +177,7 @@ class _Items:
 
     def _figures(self, row: Row, quality: float) -> Iterator[tuple[str, str]]:
         name = str(row["item"])
-        yield "Quality", when(pd.notna(quality), number(quality))
+        yield "Quality", when(pd.notna(quality), number(quality) + when(row["is_uncertain"], " (uncertain)"))
         n_answers = row.get("n_responses", row.get("n_students"))
         yield "Answers", when(pd.notna(n_answers), number(n_answers, 0))
         if pd.notna(row.get("mean_score")) and name not in self._by_option:
@@ -198,7 +203,7 @@ class _Items:
     def _weakness(self, row: Row, quality: float) -> Iterator[Fault]:
         if row.get("status") == "set aside":
             yield Fault("Set aside", "Everyone has the same score, so the item tells nothing of skills.", True)
-        if not row["is_weak"] or _is_uncertain(row):
+        if not row["is_weak"] or row["is_uncertain"]:
             return
         if quality < WEAK_ITEM:
             text = f"{percent(1 - row['slip'])} get it right with its skills, and {percent(row['guess'])} without."
@@ -208,7 +213,7 @@ class _Items:
             if cause or quality >= WEAK_ITEM:  # else it has just been said
                 yield Fault(_TITLES[name], sentences(fault_in_words(name, value), cause and cause.text), False, cause)
 
-    def _unfairness(self, name: str) -> Iterator[Fault]:
+    def _unfairness(self, name: str, *, is_binary: bool) -> Iterator[Fault]:
         if name not in self._dif_items:
             if name in self._dif_by_total:
                 dif = max(self._dif[name], key=lambda each: abs(each["mh_delta"]) if pd.notna(each["mh_delta"]) else 0)
@@ -224,9 +229,15 @@ class _Items:
         )
         ahead, behind = (dif["group"], dif["reference"])[:: 1 if dif["difference"] > 0 else -1]
         size = _ETS_CLASSES.get(dif.get("ets_class", ""))
+        gap = abs(dif["difference"])
+        lead = (
+            f"gets it right {100 * gap:.0f} percentage points more often"
+            if is_binary
+            else f"scores {number(gap)} points more on it"
+        )
         text = sentences(
-            f"Among students of equal standing, {quoted(ahead)} scores {number(abs(dif['difference']))} points more on "
-            f"it than {quoted(behind)} ({counted(dif['n_students'], 'student')}).",
+            f"Among students of equal standing, {quoted(ahead)} {lead} than {quoted(behind)} "
+            f"({counted(dif['n_students'], 'student')} of {quoted(dif['group'])} answered).",
             dif.get("kind") == "non-uniform" and "The gap differs between weaker and stronger students.",
             size and f"By the ETS rule the difference is {size} (class {dif['ets_class']}).",
         )
@@ -236,6 +247,8 @@ class _Items:
         name = str(row["item"])
         if row.get("misfit") is True:
             yield Fault("Misfits", "Answers to it do not follow the model. Check which skills it needs.", True)
+        if name in self._changed:
+            yield Fault("Changed over time", "It did not work alike on all occasions. It may have become known.", True)
         if partners := [each["other_item"] for each in self._pairs.get(name, [])]:
             yield Fault("Tied to other items", f"The model does not explain how it goes with {names(partners, 4)}.")
         for each in self._suggested.get(name, []):
@@ -249,11 +262,6 @@ class _Items:
             labels = [each["option"] for each in options if each["flag"] == flag]
             if labels and not (has_likely_key and flag == "doubtful key"):
                 yield Fault(title, text.format(joined(labels, conjunction="or")), is_serious)
-
-
-def _is_uncertain(row: Row) -> bool:
-    """Whether the data say too little of the item's guessing and slipping to judge it by them."""
-    return row.get("status") == "undetermined" or any(row.get(f"{name}_se", 0) > _ROUGH for name in _TITLES)
 
 
 def _text(value: object) -> str:

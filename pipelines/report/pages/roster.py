@@ -9,7 +9,7 @@ from typing import Literal, NamedTuple
 import numpy as np
 import pandas as pd
 
-from mixdiag.data.joining import SUMMARY_ROW
+from mixdiag.data.joining import LISTED, SUMMARY_ROW
 from mixdiag.plots.drawing import Facts, Tables
 from mixdiag.plots.topics import is_stable, topic_labels
 from mixdiag.plots.wording import natural_order, number
@@ -89,7 +89,8 @@ class Roster:
         self._sources = {name: steps[0] for name in _SOURCES if (steps := report.steps_with(name))}
         self._analysed = {name: step.student_tables[name] for name, step in self._sources.items()}
         self._excluded = {name: _excluded(step) for name, step in self._sources.items()}
-        listed = [*self._analysed.values(), *self._excluded.values()]
+        listed = list(self._analysed.values())
+        listed += [_taking_part(self._excluded[name], step) for name, step in self._sources.items()]
         listed += [self.growth.student_tables["profiles"]] if self.growth else []
         self.ids = ids_of(listed[0]).unique()
         for table in listed[1:]:
@@ -133,7 +134,7 @@ class Roster:
             columns += self._paths(self.growth, has_verdicts=self.diagnosis is not self.growth)
         if "proportions" in self._sources:
             columns += self._writing(self._sources["proportions"], self._analysed["proportions"])
-        if "abilities" in self._sources:
+        if "abilities" in self._sources and self.diagnosis is None:  # beside skills it would only be a second verdict
             columns.append(self._ability(self._analysed["abilities"]))
         return [*columns, *self._notes(), *self._to_read()]
 
@@ -221,7 +222,8 @@ class Roster:
         """Why a student has no result."""
         for name, step in self._sources.items():
             if len(excluded := self._excluded[name]) and (name != "abilities" or self.diagnosis is None):
-                excluded = excluded[~np.isin(self.rows_of(excluded), self.rows_of(self._analysed[name]))]
+                rows = self.rows_of(excluded)
+                excluded = excluded[(rows >= 0) & ~np.isin(rows, self.rows_of(self._analysed[name]))]
                 reasons = excluded["reason"].map(
                     {why: step.without_folders(why) for why in excluded["reason"].unique()}
                 )
@@ -272,8 +274,14 @@ def patterns(tables: Tables, facts: Facts) -> dict[int, str]:
 
 
 def _excluded(step: Results) -> pd.DataFrame:
-    excluded = step.student_tables.get("excluded", pd.DataFrame(columns=["id", "reason"]))
+    excluded = step.student_tables.get("excluded", pd.DataFrame(columns=["id", "reason"], dtype="str"))
     return excluded[(excluded["reason"] != SUMMARY_ROW) & excluded.iloc[:, 0].notna()]
+
+
+def _taking_part(excluded: pd.DataFrame, step: Results) -> pd.DataFrame:
+    """Without those who are only listed in a further table, unless the step knows them as someone's classmate."""
+    classmates = ids_of(step.student_tables["students"]) if "students" in step.student_tables else []
+    return excluded[~excluded["reason"].astype("str").str.startswith(LISTED) | ids_of(excluded).isin(classmates)]
 
 
 def _skills_in(profiles: pd.DataFrame, step: Results) -> list[str]:

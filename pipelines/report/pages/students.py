@@ -8,10 +8,12 @@ from urllib.parse import quote
 import numpy as np
 import pandas as pd
 
+from mixdiag.core.cautions import Concern
 from mixdiag.core.privacy import FEWEST_STUDENTS
 from mixdiag.plots.diagnosis import is_unidentified
 from mixdiag.plots.topics import by_prompt
 from mixdiag.plots.wording import names, percent, span, when
+from pipelines.report.blocks import Weight
 from pipelines.report.pages.essays import LONGEST_ESSAY
 from pipelines.report.pages.rendering import render
 from pipelines.report.pages.roster import MASTERED, STATES, SURE, Column, Roster, encoded, ids_of, patterns
@@ -39,7 +41,9 @@ def student_pages(report: Report, site: Site) -> dict[str, str]:
     ids, known_as = roster.ids.to_numpy(), roster.names
     skills = [column for column in roster.columns if column.kind == "skill"]
     totals = _counts(skills, slice(None))
-    notes = list(_notes(roster))
+    notes = list(
+        _notes(report, roster, [skill.title for skill, counts in zip(skills, totals, strict=True) if not counts.any()])
+    )
 
     def page(rows: np.ndarray, name: str | None, files: Sequence[str] = ()) -> str:
         is_detailed = has_details or name is not None
@@ -102,20 +106,25 @@ def _beside(own: np.ndarray, totals: np.ndarray) -> list[list[int] | None]:
     return [counts if n >= FEWEST_STUDENTS else None for counts, n in zip(totals.tolist(), others, strict=True)]
 
 
-def _notes(roster: Roster) -> Iterator[str]:
-    """What a teacher should know before acting on a verdict."""
+def _notes(report: Report, roster: Roster, unjudged: Sequence[str]) -> Iterator[str]:
+    """What a teacher should know before acting on a verdict. Nobody has one on the skills `unjudged`."""
+    concerns = {point.concern for _, point in report.cautions if point.weight > Weight.MINOR}
     if (step := roster.diagnosis) is None:
+        if Concern.RELIABILITY in concerns:
+            yield "The test measures too roughly to judge a student by it alone."
         return
     skills = accuracies(step)
+    if unjudged:
+        yield f"The answers cannot tell who has mastered {names(unjudged, conjunction='or')}."
     if is_unidentified(step.facts) or step.facts.get("undetermined"):
-        which = (
-            f" This holds above all for {names(step.facts['undetermined'])}." if step.facts.get("undetermined") else ""
-        )
-        yield f"This test’s items cannot settle every skill, so verdicts may be missing, and the rest are hints.{which}"
+        if len(unjudged) < len(skills):
+            yield "This test’s items cannot settle every skill, so take the verdicts as hints."
     elif len(accuracy := skills["accuracy"].dropna()):
         yield f"A verdict on a skill is right for about {span(accuracy, percent)} of students."
     if len(rough := skills["attribute"][skills["reliability"] < _RELIABLE]):
         yield f"The test measures {names(rough)} too roughly to judge a student by it alone."
+    if any(part.chapter.favours_one_ability for part in report.parts):
+        yield "The test hardly tells these skills apart. Do not act on differences between a student’s skills."
     if step.facts.get("converged") is False:
         yield "The analysis did not finish properly, so all of this is provisional."
     if drifting := step.facts.get("drifting_items"):

@@ -29,7 +29,8 @@ def test_the_workbook_holds_every_table_whole_and_shows_sensible_digits(marked, 
     assert set(sheets["contents"]["file"]) == {
         f"{step.folder}/{name}.csv" for step in report.steps for name in step.tables
     }
-    assert list(sheets)[1:] == list(sheets["contents"]["sheet"])
+    is_drawn = sheets["contents"]["file"].isin(["item-explanations/traces.csv", "irt/response_curves.csv"])
+    assert list(sheets)[1:] == list(sheets["contents"]["sheet"][~is_drawn])
     written = pd.read_csv(marked / "lcdm/parameters.csv").drop(columns="item")
     pd.testing.assert_frame_equal(sheets["lcdm parameters"].drop(columns="item"), written, check_dtype=False)
 

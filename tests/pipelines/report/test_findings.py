@@ -163,6 +163,18 @@ def test_scoring_gets_the_same_pages_and_no_verdict_without_an_answer(classroom,
     assert "Missed: R" in chromium.texts("#screen")[0]
 
 
+def test_a_roll_of_the_whole_school_is_no_loss_and_adds_only_classmates(classroom, chromium, tmp_path):
+    responses = pd.read_csv(classroom / "responses.csv").head(12)
+    roll = pd.DataFrame({"student": range(1, 101), "room": ["A"] * 14 + ["B"] * 86})
+    step = pipelines.score(classroom / "lcdm", responses, covariates=roll, classes="room")
+    assert not any("left out" in point.text for _, point in Report.of_step(step.results).first_findings)
+    folder = step.write(tmp_path)
+    assert [path.name for path in (folder / "confidential/classes").iterdir()] == ["A.html"]
+    chromium.open(folder / "confidential-students.html")
+    assert chromium.texts("#rows th") == [str(number) for number in range(1, 15)]
+    assert "left out: listed in" in chromium.texts("#rows tr")[-1]
+
+
 def test_a_contrast_says_how_many_students_it_rests_on(study):
     texts = study.files()["texts.csv"].dropna(subset="text").head(150)
     options = {"n_topics": 2, "starts": 1, "resamples": 0, "contrasts": ["group=urban vs group=rural"]}

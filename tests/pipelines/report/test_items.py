@@ -77,5 +77,16 @@ def test_a_wrong_key_shows_with_its_option_on_the_secure_page_alone(study):
 
 def test_a_small_class_gets_no_advice_from_noise(study):
     files = pipelines.fit_lcdm(study.files()["responses.csv"][:30], study.qmatrix).report_files()
-    assert "None of the 30 items" in files["items.html"]
-    assert "The answers are too few" in files["items.html"]
+    assert "to judge the quality of any item" in files["items.html"]
+    assert 'class="fault' not in files["items.html"]
+    assert "better than non-masters" not in files["report.html"]
+
+
+def test_growth_has_a_view_of_each_item(study):
+    responses = study.files()["responses.csv"][:600]
+    twice = responses.assign(student=[*range(300)] * 2, time=[1] * 300 + [2] * 300)
+    step = pipelines.fit_growth(twice, study.qmatrix, time="time", model="dina")
+    chances = step.tables["item_probabilities"].query("item == 'R01'")["probability"]
+    view = step.report_files()["items.html"].partition('id="at-R01"')[2].partition("</section>")[0]
+    assert "requires details" in view
+    assert f"<dd>{chances.iloc[-1] - chances.iloc[0]:.2f}" in view

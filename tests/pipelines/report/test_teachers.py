@@ -125,7 +125,7 @@ def test_a_blank_verdict_shows_no_chance_and_writing_is_declared(chromium, tmp_p
     scored = _results("scores", profiles, model="dina", attributes=["s"], verdicts_use_writing=True)
     files = step_files(scored)
     _opened(chromium, files["confidential-students.html"], tmp_path)
-    assert chromium.texts("#rows .skill") == ["Mastered 99%", "Not determined", "Unsure, leans mastered 60%"]
+    assert chromium.texts("#rows .skill") == ["Mastered 99%", "Not determined", "Unsure 60%"]
     chromium.choose("Verdicts rest on", "items and writing")
     chromium.use("#rows a")
     assert chromium.texts("#screen h2") == ["c"]
@@ -140,7 +140,7 @@ def test_growth_shows_as_a_change_and_a_path(chromium, tmp_path):
     profiles["s"] = profiles["p_s"].round()
     scored = _results("scores", profiles, model_kind="growth", times=["spring", "autumn", "winter"])
     _opened(chromium, step_files(scored)["confidential-students.html"], tmp_path)
-    assert chromium.texts("#rows td") == ["Mastered 90%", "Gained", "Unsure, leans mastered 60%", "Unsure"]
+    assert chromium.texts("#rows td") == ["Mastered 90%", "Gained", "Unsure 60%", "Unsure"]
     chromium.use("#rows a")
     assert chromium.texts("#screen .path li") == ["springNot yet 10%", "winterMastered 90%"]
 

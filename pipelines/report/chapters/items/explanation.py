@@ -9,7 +9,7 @@ from mixdiag.plots.explanation import ACTS
 from mixdiag.plots.features import is_measured, plain_name
 from mixdiag.plots.wording import capitalised, counted, joined, number, percent, quoted, sentences, span, when
 from pipelines.report.blocks import Block, Chapter, Heading, Headline, Paragraph, Point, Weight, table
-from pipelines.report.item_faults import causes, fault_in_words, high_parameters, is_worth_revising
+from pipelines.report.item_faults import causes, fault_in_words, high_parameters, is_worth_revising, predicts
 from pipelines.report.results import Results
 
 if TYPE_CHECKING:
@@ -70,7 +70,8 @@ def _features(results: "Results[ExplanationFacts]") -> Point:
         for parameter, rows in clear.groupby("parameter", sort=False)
     ]
     limit = f"({len(clear)} of {len(effects)} effects of the items’ features are clear, unadjusted for their number.)"
-    return Point(sentences(*claims, limit))
+    is_borne_out = any(predicts(results, parameter) for parameter in clear["parameter"])
+    return Point(sentences(*claims, limit), Weight.MAJOR if is_borne_out else Weight.MINOR)
 
 
 def _with_article(feature: str) -> str:
@@ -169,7 +170,7 @@ def _blocks(results: "Results[ExplanationFacts]", items: pd.DataFrame) -> Iterat
         "elpd_difference_se": "SE|1",
         "converged": "Converged",
     }
-    note = "A PPP near 0 or 1 shows misfit. Lower DIC and higher elpd are better."
+    note = when(facts["ppp"] is not None, "A PPP near 0 or 1 shows misfit. Lower DIC and higher elpd are better.")
     yield from table(
         "Model fit", tables.get("models", pd.DataFrame([{key: facts.get(key) for key in fit}])), fit, note=note
     )

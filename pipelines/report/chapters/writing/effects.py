@@ -53,7 +53,7 @@ def findings(results: "Results[TopicFacts]", called: Mapping[int, str]) -> Itera
     clear = largest_first(effects[is_stable(effects) & (effects["p_adjusted"] < LEVEL)])
     terms = sorted(clear["term"].unique(), key=lambda term: term not in attributes)
     tested = effects.dropna(subset="p_value")["term"].unique()
-    unclear = [term for term in tested if term not in terms]
+    unclear = [term for term in tested if term not in terms] if is_stable(effects).any() else []
     on = "a topic" if is_stable(effects).all() else "a stable topic"
     none = f"No effect of {names(unclear, conjunction='or')} on {on} is clear. That does not show that there is none."
 
@@ -122,7 +122,7 @@ def written(rows: pd.DataFrame, labels: Mapping[int, str] | None = None) -> pd.D
 
 def blocks(results: "Results[TopicFacts]", labels: Mapping[int, str]) -> Iterator[Block]:
     facts, effects = results.facts, results.tables["effects"]
-    if corrected(effects).empty:
+    if effects.loc[effects["term"] != "intercept", "estimate"].isna().all():
         return
     yield Heading("What goes with topic use", joined(facts["terms"][1:], 5))
     yield Paragraph(
@@ -138,7 +138,8 @@ def blocks(results: "Results[TopicFacts]", labels: Mapping[int, str]) -> Iterato
     yield from results.figures("main_effects", "effects")
     naive = effects[effects["method"] == "naive"][["term", "topic", "estimate", "p_adjusted"]]
     both = effects[effects["method"] == "corrected"].merge(naive, "left", ["term", "topic"], suffixes=("", "_naive"))
-    both = both.iloc[pd.Index(facts["terms"]).get_indexer(both["term"]).argsort(kind="stable")]
+    intercept_last = pd.Index([*facts["terms"][1:], facts["terms"][0]])
+    both = both.iloc[intercept_last.get_indexer(both["term"]).argsort(kind="stable")]
     columns = {"term": "Term", "topic": "Topic", **TESTED}
     columns |= {"estimate_equal_length": "At equal length|pp", "p_adjusted_equal_length": "Its adj. p|p"}
     columns |= {"estimate_naive": "Naive|pp", "p_adjusted_naive": "Its adj. p|p", "note": "Note"}

@@ -5,7 +5,7 @@ from collections.abc import Iterator
 import pandas as pd
 
 from mixdiag.plots.topics import LEVEL, largest_first
-from mixdiag.plots.wording import counted, number, percent, sentences, significant
+from mixdiag.plots.wording import counted, natural_order, number, percent, sentences, significant
 from pipelines.report.blocks import Block, Heading, Point, Weight, table
 from pipelines.report.chapters.writing import effects
 from pipelines.report.results import Results
@@ -56,7 +56,7 @@ def _length(results: Results) -> str:
         limits = sorted(abs(effect[["lower", "upper"]]))
         told.append(
             f"{effects.subject(effect['term'], results.facts)} goes with {significant(abs(effect['estimate']), 2)} "
-            f"words {'more' if effect['estimate'] > 0 else 'fewer'} (95% interval {significant(limits[0], 2)}  to "
+            f"words {'more' if effect['estimate'] > 0 else 'fewer'} (95% interval {significant(limits[0], 2)} to "
             f"{significant(limits[1], 2)})."
         )
     return sentences(*told)
@@ -94,6 +94,9 @@ def blocks(results: Results) -> Iterator[Block]:
     yield from table("How well the score can be predicted", results.table("score_prediction"), columns, note=note)
     if len(counts := results.table("non_answers")):
         counts = counts.assign(variable=counts["variable"].fillna("").replace("", "everyone"))
+        place = {variable: n for n, variable in enumerate(counts["variable"].unique())}
+        keys = [(place[row.variable], natural_order(row.level)) for row in counts.itertuples()]
+        counts = counts.iloc[sorted(range(len(counts)), key=keys.__getitem__)]
         columns = {"variable": "By", "level": "Group", "texts": "Texts|0", "share": "Non-answers|%"}
         yield from table("Texts that are no answer", counts, columns)
     if len(rows := results.table("non_answer_effects")):

@@ -1,4 +1,4 @@
-"""The methods paragraph on writing."""
+"""The methods paragraphs on writing."""
 
 from collections.abc import Mapping
 
@@ -21,18 +21,17 @@ _LANGUAGES = {
 def paragraph(results: Results) -> str:
     facts = results.facts
     size = f"{facts['n_documents']:,} texts with {facts['n_tokens']:,} tokens of {facts['n_words']:,} terms"
-    return sentences(_text(facts, size), _model(results, str(facts["n_topics"])), _effects(results))
+    return "\n".join([_text(facts, size), _model(results, str(facts["n_topics"])), _effects(results)])
 
 
 def paragraph_of_prompts(results: Results, prompts: Mapping[str, Results]) -> str:
     largest = max(prompts.values(), key=lambda own: own.facts["n_documents"])
     n_topics = span(pd.Series([own.facts["n_topics"] for own in prompts.values()]), str)
-    return sentences(
+    texts = sentences(
         f"The texts of each of {len(prompts)} prompts were analysed apart, with p-values also adjusted over them.",
         _text(largest.facts, counted(results.facts["n_documents"], "text")),
-        _model(largest, n_topics),
-        _effects(largest),
     )
+    return "\n".join([texts, _model(largest, n_topics), _effects(largest)])
 
 
 def _text(facts: Facts, size: str) -> str:
@@ -87,13 +86,14 @@ def _model(results: Results, n_topics: str) -> str:
         "Topics were described by semantic coherence (Mimno et al., 2011), exclusivity, and their frequent and "
         "exclusive words (FREX; Bischof & Airoldi, 2012).",
         "score_prediction" in results.tables
-        and "The score was predicted from topics, length and words by ridge regression, cross-validated by student.",
+        and "The score was predicted from topics, length and words by ridge regression (Hoerl & Kennard, 1970), "
+        "cross-validated by student.",
     )
 
 
 def _effects(results: Results) -> str:
     effects = corrected(results.tables["effects"])
-    if effects.empty:
+    if effects["estimate"].isna().all():
         return ""
     facts, used = results.facts, results.facts["effects"]
     n_permutations = facts["settings"].get("permutations")

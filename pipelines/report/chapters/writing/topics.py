@@ -163,7 +163,7 @@ def _topic_table(results: Results, prompt: str) -> Iterator[Block]:
 def _blocks(results: Results, prompt: str) -> Iterator[Block]:
     facts, tables = results.facts, results.tables
     yield from _topic_table(results, prompt)
-    yield Heading("Topic use", "overall" + when("topic_use_by_score" in tables, " and by score"))
+    yield Heading("Topic use", "overall" + when(any(results.figures("topic_use_by_score")), " and by score"))
     yield from results.figures("topic_use", "topic_use_by_score")
     columns = {"topic": "Topic|0", "other_topic": "With|0", "correlation": "Correlation|2"}
     note = "Shares sum to 1, so correlations lean negative."
@@ -186,7 +186,10 @@ def _blocks(results: Results, prompt: str) -> Iterator[Block]:
     measures = {"stability": "Stability|2", "coherence": "Coherence|1", "exclusivity": "Exclusivity|2"}
     columns = {"n_topics": "Topics|0", "held_out": "Held-out|3", "gain_share": "Share of gain|%", **measures}
     columns |= {"recommended": "Chosen", "note": "Note"}
-    yield from table("The candidates", results.table("search"), columns, folded=True)
+    if len(search := results.table("search")):
+        note = when((search["gain_share"] < 0).any(), "Where no share is given, one topic alone predicts better.")
+        search = search.assign(gain_share=search["gain_share"].mask(search["gain_share"] < 0))
+        yield from table("The candidates", search, columns, note=note, folded=True)
     columns = {
         "topic": "Topic|0",
         "stable": "Stable",

@@ -94,7 +94,7 @@ function update() {
   const file = data.files[filters.get(columnsOf("class")[0])?.value - 1];
   byId("file").hidden = !file;
   if (file) byId("file").href = file;
-  byId("overview").hidden = Boolean(wanted) || !found.length || !columnsOf("skill").length;
+  byId("overview").hidden = Boolean(wanted) || !columnsOf("skill").some((column) => found.some((row) => isVerdict(column.codes[row])));
   if (!byId("overview").hidden) byId("skills").replaceChildren(...columnsOf("skill").map((column, at) => overviewOf(column, data.whole[at], isAll)));
   nShown = SCREENFUL;
   showRows(nShown);

@@ -35,5 +35,6 @@ function stateOf(column, row) {
   const state = column.codes[row];
   if (!state) return "";
   const percent = isVerdict(state) && make("small", {}, chance(column.percents[row]));
-  return make("span", { className: `state s${state}` }, levelOf(column, row), percent && " ", percent);
+  const word = state === LEANS_NOT_YET || state === LEANS_MASTERED ? "Unsure" : levelOf(column, row); // the percentage shows its lean
+  return make("span", { className: `state s${state}` }, word, percent && " ", percent);
 }

@@ -91,7 +91,7 @@ function writingOf(row, most) {
 function sheetOf(row, most = Infinity) {
   const known = [data.names?.[row] && data.ids[row], ...columnsOf("class").map((column) => column.codes[row] && `${column.title}: ${levelOf(column, row)}`)];
   const skills = columnsOf("skill").filter((column) => column.codes[row]);
-  const [ability] = columnsOf("number").filter((column) => column.codes[row] && !skills.length);
+  const [ability] = columnsOf("number").filter((column) => column.codes[row]);
   return make(
     "article",
     { className: "sheet" },
