@@ -33,6 +33,11 @@ def command_line() -> Iterator[None]:
         _on_command_line = before
 
 
+def is_on_command_line() -> bool:
+    """Whether messages now name flags."""
+    return _on_command_line
+
+
 def option(keyword: str, value: object = None, *, flag: str | None = None) -> str:
     """An option as this user types it: `--model dina` on the command line, and `model="dina"` in Python.
 

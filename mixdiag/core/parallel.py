@@ -30,6 +30,11 @@ def n_jobs() -> int:
     return _jobs.get() or usable or 1
 
 
+def is_on_cluster() -> bool:
+    """Whether independent fits now go to a Dask scheduler."""
+    return _on_cluster.get()
+
+
 @contextmanager
 def parallel(jobs: int | None = None, *, scheduler: str | None = None) -> Iterator[None]:
     """Inside the block, use `jobs` cores (all by default), and send independent fits to a Dask `scheduler`.

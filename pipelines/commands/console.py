@@ -55,7 +55,8 @@ def _progress_bars() -> Iterator[ProgressCallback]:
 
     columns = ("{task.description}", BarColumn(), MofNCompleteColumn(), TimeElapsedColumn())
     tasks: dict[str, TaskID] = {}
-    with Progress(*columns, console=Console(stderr=True), transient=True, redirect_stdout=False) as bars:
+    terminal = Console(stderr=True, soft_wrap=True)  # else notes and warnings would get line breaks of their own
+    with Progress(*columns, console=terminal, transient=True, redirect_stdout=False) as bars:
 
         def update(task: str, done: int, total: int | None) -> None:
             if task not in tasks:

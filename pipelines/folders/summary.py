@@ -34,8 +34,6 @@ _LIBRARIES = {
 
 def describe(step: FolderContents) -> dict[str, Any]:
     """The step's facts with its date, settings, seed, versions and input checksums, as JSON values."""
-    versions = {"mixdiag": mixdiag.__version__, "python": platform.python_version()}
-    versions |= {name: _version(module) for module, name in _LIBRARIES.items() if module in sys.modules}
     inputs = {path.as_posix(): checksum(path) for path in input_paths(step.inputs)}
     made = {
         "concerns": [concern_of(caution).name.lower() for caution in step.facts.get("cautions", ())],
@@ -43,10 +41,16 @@ def describe(step: FolderContents) -> dict[str, Any]:
         "describes_few_students": _describes_few_students(step),
         "settings": step.settings,
         "seed": step.seed,
-        "versions": versions | dict(step.facts.get("versions", {})),
+        "versions": versions_in_use() | dict(step.facts.get("versions", {})),
         "inputs": dict(step.facts.get("inputs", {})) | inputs,  # a step that rewrites a folder carries the earlier ones
     }
     return as_json({**step.facts, **made})
+
+
+def versions_in_use() -> dict[str, str]:
+    """Those of mixdiag, of Python, and of each library in this process that can change a result."""
+    versions = {"mixdiag": mixdiag.__version__, "python": platform.python_version()}
+    return versions | {name: _version(module) for module, name in _LIBRARIES.items() if module in sys.modules}
 
 
 def summary_bytes(step: FolderContents, checksums: Mapping[str, str]) -> bytes:

@@ -4,11 +4,14 @@ import hashlib
 import json
 import os
 from collections.abc import Iterable, Iterator, Mapping, Sequence
+from concurrent.futures import ThreadPoolExecutor
+from itertools import chain
 from pathlib import Path
 
 import pandas as pd
 
 from mixdiag.core.errors import InputError, option
+from mixdiag.core.parallel import n_jobs
 from mixdiag.core.saving import MODEL_FILE, model_bytes
 from pipelines.folders.checksums import input_paths
 from pipelines.folders.contents import Content, FileSet, FolderContents
@@ -110,20 +113,25 @@ def _draft_files(out: Path, draft: Path, file_sets: Sequence[FileSet]) -> tuple[
 
 
 def _draft_step(draft: Path, step: FolderContents, report: bool) -> dict[Path, str]:
-    """Draft a step's files, and return their checksums."""
+    """Draft a step's files, and return their checksums. Threads write the tables while the pages are being made."""
     beside = {f"{name}.csv": csv_chunks(table, round_probabilities=True) for name, table in step.beside.items()}
-    files = beside | dict(_folder_files(step, report))
-    paths = {name: Path(name) if name in beside else Path(step.folder, name) for name in (*files, SUMMARY_FILE)}
-    written = {name: _store(draft, paths[name], chunks) for name, chunks in files.items()}
-    written[SUMMARY_FILE] = _store(draft, paths[SUMMARY_FILE], [summary_bytes(step, written)])
-    return {paths[name]: sha for name, sha in written.items()}
+
+    def path(name: str) -> Path:
+        return Path(name) if name in beside else Path(step.folder, name)
+
+    with ThreadPoolExecutor(n_jobs()) as pool:
+        files = chain(beside.items(), _folder_files(step, report))
+        storing = {name: pool.submit(_store, draft, path(name), chunks) for name, chunks in files}
+    written = {name: future.result() for name, future in storing.items()}
+    written[SUMMARY_FILE] = _store(draft, path(SUMMARY_FILE), [summary_bytes(step, written)])
+    return {path(name): sha for name, sha in written.items()}
 
 
 def _folder_files(step: FolderContents, report: bool) -> Iterator[tuple[str, Iterator[bytes]]]:
-    for name, table in step.tables.items():
-        yield f"{name}.csv", csv_chunks(table)
     for name, table in step.student_tables.items():
         yield f"{name}.csv", csv_chunks(table, round_probabilities=True)
+    for name, table in step.tables.items():
+        yield f"{name}.csv", csv_chunks(table)
     if step.result is not None:
         yield MODEL_FILE, _chunks(model_bytes(step.result))
     for name, content in step.report_files().items() if report else ():

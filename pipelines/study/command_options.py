@@ -17,6 +17,7 @@ from mixdiag.data.reading.sources import locate
 from pipelines.commands.options.kinds import InputPath, WordsOrFile
 from pipelines.commands.workflow import IN_STUDY
 from pipelines.folders import checksum
+from pipelines.folders.checksums import files_read
 from pipelines.step import Step
 
 _OF_THE_WHOLE_RUN = ("out", "jobs", "scheduler", "overwrite", "no_report", "quiet")
@@ -46,12 +47,14 @@ class Call:
 
     context: click.Context
     key: str
+    n_bytes: int  # in its input files
 
     @classmethod
     def of(cls, command: str, options: Mapping[str, object], folder: Path, where: str) -> "Call":
         """Paths among the `options` count from `folder`."""
         values: dict[str, object] = {}
         recorded: dict[str, object] = {}
+        files: list[Path] = []
         for name, given in sorted(options.items()):
             parameter = offered(command)[name]
             if isinstance(parameter, click.Option) and parameter.is_flag:
@@ -59,13 +62,16 @@ class Call:
                 continue
             placed = [_placed(text, parameter, folder) for text in _texts(given, parameter, f"{where} {name}")]
             recorded[name] = [(each.name, checksum(each)) if isinstance(each, Path) else each for each in placed]
+            files += [file for each in placed if isinstance(each, Path) for file in files_read(each)]
             if texts := [str(each) for each in placed]:
                 values[str(parameter.name)] = texts if parameter.multiple else texts[0]
         try:
             context = command_named(command).make_context(command, [], default_map=values, obj=IN_STUDY)
         except click.UsageError as error:
             raise InputError(f"{where}: {error.format_message()}") from error
-        return cls(context, digest([mixdiag.__version__, command, recorded]))
+        return cls(
+            context, digest([mixdiag.__version__, command, recorded]), sum(file.stat().st_size for file in files)
+        )
 
     def __call__(self, **objects: object) -> Step:
         """Run the command, with `objects` in place of some of its values."""

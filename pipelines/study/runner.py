@@ -1,14 +1,16 @@
 """Running a study's steps: from `study.toml`, which reuses unchanged steps, or from Python objects."""
 
-from collections.abc import Collection, Iterator, Mapping, Sequence
+from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from dataclasses import replace
+from functools import partial
 from pathlib import Path
 
 import pipelines
 from mixdiag.core.arguments import as_list
 from mixdiag.core.errors import InputError
 from mixdiag.core.inputs import TableSource, TableSources
+from mixdiag.core.parallel import is_on_cluster, n_jobs
 from mixdiag.core.progress import note
 from mixdiag.core.results import DEFAULT_SEED
 from mixdiag.data import Layout
@@ -16,9 +18,12 @@ from pipelines.folders import ResultsFolder, read_folder
 from pipelines.folders.summary import is_unedited
 from pipelines.stages import Stage, check_commands, stages_of, why_skipped
 from pipelines.step import Step
+from pipelines.study.background import in_background
 from pipelines.study.command_options import Call, digest
 from pipelines.study.outcome import Study
 from pipelines.study.study_file import DEFAULT_TITLE, STUDY_FILE, StudyFile, read_study_file
+
+_SMALL_BYTES = 20_000_000  # of a step's inputs. Larger steps use every core by themselves, and much memory
 
 
 def mixed_format(
@@ -120,18 +125,43 @@ def run(
         raise InputError(
             f"{plan.path}: no step has its inputs. Name responses, qmatrix, texts or items under [inputs]."
         )
-    tasks = [_Task(plan, stage, diagnosed="fit-lcdm" not in skipped) for stage in stages]  # checks every option first
+    tasks = [_Task(plan, stage) for stage in stages]  # checks every option first
 
+    with in_background(_for_other_processes(plan, tasks, refit=refit)) as started:
+        fitted, unchanged = _outcomes(plan, tasks, started, refit=refit)
+    return Study(
+        title=plan.title, fitted=fitted, unchanged=unchanged, skipped=skipped, out=plan.out, inputs=[plan.path]
+    )
+
+
+def _for_other_processes(plan: StudyFile, tasks: Sequence["_Task"], *, refit: bool) -> dict[str, Callable[[], Step]]:
+    """The steps that wait for no diagnosis, by command, if others run meanwhile and the study is small."""
+    if n_jobs() == 1 or is_on_cluster() or max(task.call.n_bytes for task in tasks) > _SMALL_BYTES:
+        return {}
+    due = [task for task in tasks if refit or task.takes_diagnosis or not _reusable(task.folder, task.key(""))]
+    apart = [task for task in due[1:] if not task.takes_diagnosis and task.stage.command != "fit-lcdm"]
+    return {task.stage.command: partial(_fit_apart, plan, task.stage) for task in apart}
+
+
+def _fit_apart(plan: StudyFile, stage: Stage) -> Step:
+    return _Task(plan, stage).fit(None)
+
+
+def _outcomes(
+    plan: StudyFile, tasks: Sequence["_Task"], started: Mapping[str, Callable[[], Step]], *, refit: bool
+) -> tuple[dict[str, Step], dict[str, ResultsFolder]]:
+    """The steps that were fitted and those found unchanged, by folder. Those already `started` are awaited last."""
     fitted: dict[str, Step] = {}
     unchanged: dict[str, ResultsFolder] = {}
     upstream = ""
     log_likelihood = None
-    for task in tasks:
+    for task in sorted(tasks, key=lambda task: task.stage.command in started):
         stage = task.stage
-        key = digest([task.call.key, upstream if task.takes_diagnosis else ""])
-        earlier = None if refit else _reusable(plan.out / stage.folder, key)
+        key = task.key(upstream)
+        earlier = None if refit or stage.command in started else _reusable(task.folder, key)
         with _naming(stage, f"In {plan.path.name}, its options go under [{stage.command}], without dashes"):
-            step = task.renamed(earlier) if earlier else task.fit(fitted.get("lcdm"))
+            fit = started.get(stage.command, partial(task.fit, fitted.get("lcdm")))
+            step = task.renamed(earlier) if earlier else fit()
         if step is not None:
             origin: dict[str, object] = {"study": {"key": key, "names": task.names}}
             if task.takes_diagnosis:
@@ -143,17 +173,19 @@ def run(
         if stage.command == "fit-lcdm":
             log_likelihood = (fitted.get("lcdm") or unchanged["lcdm"]).facts["log_likelihood"]
             upstream = digest([key, log_likelihood])
-    return Study(
-        title=plan.title, fitted=fitted, unchanged=unchanged, skipped=skipped, out=plan.out, inputs=[plan.path]
-    )
+    return {stage.folder: fitted[stage.folder] for stage in plan.stages if stage.folder in fitted}, unchanged
 
 
 class _Task:
     """One step of a study file. What the file says of the study's own diagnosis stands for the one of this run."""
 
-    def __init__(self, plan: StudyFile, stage: Stage, *, diagnosed: bool) -> None:
-        self.stage, self._diagnosis_folder = stage, plan.out / "lcdm"
-        options, where = plan.options(stage), f"{plan.path}, [{stage.command}]"
+    def __init__(self, plan: StudyFile, stage: Stage) -> None:
+        self.stage = stage
+        self.folder = plan.out / stage.folder
+        self._diagnosis_folder = plan.out / "lcdm"
+        diagnosed = "fit-lcdm" not in plan.skipped()
+        options = plan.options(stage)
+        where = f"{plan.path}, [{stage.command}]"
 
         def is_own(value: object) -> bool:
             own = [(plan.out / name).resolve() for name in ("lcdm", "profiles.csv")]
@@ -169,6 +201,10 @@ class _Task:
         naming = {"name": options.pop("name")} if "name" in options else {}
         self.names = naming and Call.of(stage.command, naming, plan.path.parent, where).context.params["names"]
         self.call = Call.of(stage.command, options, plan.path.parent, where)
+
+    def key(self, diagnosis: str) -> str:
+        """Changes with the step's inputs and settings, and with the key of the `diagnosis` if it takes that."""
+        return digest([self.call.key, diagnosis if self.takes_diagnosis else ""])
 
     def fit(self, diagnosis: Step | None) -> Step:
         objects: dict[str, object] = {"names": self.names} if self.names else {}

@@ -5,7 +5,6 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 import pandas as pd
-from mixdiag.latent.survey_options import shows_survey_options, survey_columns, survey_settings, take_survey_options
 
 from mixdiag.core.arguments import as_list
 from mixdiag.core.errors import InputError, warn
@@ -16,10 +15,11 @@ from mixdiag.data import Layout, QMatrix, Responses, as_items, as_test, find_col
 from mixdiag.diagnosis import LCDM, LCDMResult, likelihood_ratio
 from mixdiag.diagnosis.checks import diagnostic
 from mixdiag.diagnosis.estimation.item_models import ITEM_MODELS
+from mixdiag.latent.survey_options import shows_survey_options, survey_columns, survey_settings, take_survey_options
 from pipelines.folders import read_folder
 from pipelines.step import Step, requested
 from pipelines.workflows.checks import with_dif, with_likelihood_ratio, with_options, with_qmatrix_validation
-from pipelines.workflows.discovery import with_search_allowed_for
+from pipelines.workflows.discovery import averaged_over_search, with_search_allowed_for
 from pipelines.workflows.evidence import Writing
 from pipelines.workflows.roster import with_left_out, with_roster
 
@@ -105,6 +105,7 @@ def fit_lcdm(
         seed=seed,
         **survey,
     )
+    result = averaged_over_search(result, [qmatrix, responses])
     warn(*(caution for caution in result.facts()["cautions"] if caution not in result.fit_cautions))
     texts = Writing(writing, sources, prompt, score_column)
     result = texts.added_to(result, dif, layout)

@@ -32,7 +32,8 @@ def folder(study, tmp_path):
 
 
 def _fitted(folder, **options):
-    outcome = pipelines.run(folder, **options)
+    with md.parallel(1):
+        outcome = pipelines.run(folder, **options)
     outcome.write(report=False)
     return set(outcome.fitted)
 
@@ -56,6 +57,28 @@ def test_only_the_steps_that_a_change_reaches_are_fitted_again(folder):
     _edit(folder / "study.toml", '"dina"', '"crum"')
     assert _fitted(folder) == {"lcdm", "stm"}
     assert _fitted(folder, seed=1) == _fitted(folder, seed=1, refit=True) == {"lcdm", "irt", "stm"}
+
+
+def test_steps_in_other_processes_give_the_same_tables_notes_and_warnings(folder, caplog):
+    def outcome(jobs):
+        caplog.clear()
+        with md.parallel(jobs), caplog.at_level("INFO", "mixdiag"), pytest.warns(md.MixdiagWarning) as caught:
+            study = pipelines.run(folder)
+        return study, sorted(caplog.messages), sorted(str(each.message) for each in caught)
+
+    (alone, *said_alone), (beside, *said_beside) = outcome(1), outcome(2)
+    assert said_beside == said_alone
+    assert list(beside.fitted) == list(alone.fitted)
+    assert "scipy" in beside.fitted["irt"].facts["versions"]  # noted in the other process
+    for name, table in alone.fitted["irt"].tables.items():
+        pd.testing.assert_frame_equal(beside.fitted["irt"].tables[name], table, check_exact=True)
+
+
+def test_a_fault_in_another_process_names_its_step(folder):
+    _edit(folder / "study.toml", "[fit-stm]\ntopics = 2", '[fit-irt]\ngroups = "absent"')
+    _edit(folder / "study.toml", '"compare-models"', '"compare-models", "fit-stm"')
+    with md.parallel(2), pytest.raises(md.InputError, match=r"(?s)absent.*This stopped fit-irt"):
+        pipelines.run(folder)
 
 
 @pytest.mark.parametrize("name", ["stop.txt", "names"])

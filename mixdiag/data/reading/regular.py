@@ -52,12 +52,17 @@ def _cut(block: str, separator: str, width: int) -> list[np.ndarray] | None:
     lengths[1:] -= 1
     if lengths.max() > _LONGEST_CELL:
         return None
-    columns = []
-    for starts, sizes in zip((ends - lengths).reshape(-1, width).T, lengths.reshape(-1, width).T, strict=True):
-        offsets = np.arange(max(sizes.max(), 1))
-        padded = data[starts[:, None] + offsets] * (offsets < sizes[:, None])
-        columns.append(padded.view(f"S{len(offsets)}").ravel())
-    return columns
+    starts = (ends - lengths).reshape(-1, width)
+    lengths = lengths.reshape(-1, width)
+    widths = lengths.max(axis=0).clip(1)
+    columns: dict[int, np.ndarray] = {}
+    for size in np.unique(widths):  # columns that are equally wide are cut together
+        alike = np.flatnonzero(widths == size)
+        offsets = np.arange(size)
+        padded = data.take(starts.take(alike, axis=1)[..., None] + offsets)
+        padded *= offsets < lengths.take(alike, axis=1)[..., None]
+        columns |= zip(alike, map(np.copy, padded.view(f"S{size}")[..., 0].T), strict=True)
+    return [columns[place] for place in range(width)]
 
 
 def _distinct(cells: np.ndarray) -> tuple[np.ndarray, str]:

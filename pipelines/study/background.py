@@ -1,0 +1,60 @@
+"""Steps that run in other processes, beside the diagnosis. A small study's time goes to Python, on one core a step."""
+
+import logging
+import warnings
+from collections.abc import Callable, Iterator, Mapping
+from concurrent.futures import Future
+from contextlib import contextmanager, nullcontext
+from dataclasses import replace
+from functools import partial
+
+from mixdiag.core.errors import command_line, is_on_command_line
+from mixdiag.core.parallel import n_jobs, parallel
+from mixdiag.core.progress import note
+from pipelines.folders.summary import versions_in_use
+from pipelines.step import Step
+
+_IDLE_SECONDS = 1  # after which a process ends, also if this one was killed
+
+
+@contextmanager
+def in_background(work: Mapping[str, Callable[[], Step]]) -> Iterator[dict[str, Callable[[], Step]]]:
+    """Start each piece of `work`, which must pickle, and give for each a function that waits for its step.
+
+    That function also repeats the step's notes and warnings, and raises its error. Unfinished work ends with the block.
+    """
+    if not work:
+        yield {}
+        return
+    from joblib.externals.loky import ProcessPoolExecutor
+
+    # Fresh processes, unlike those that joblib keeps, have this one's working folder.
+    pool = ProcessPoolExecutor(min(len(work), n_jobs() - 1), timeout=_IDLE_SECONDS)
+    try:
+        futures = {name: pool.submit(_recorded, each, n_jobs(), is_on_command_line()) for name, each in work.items()}
+        yield {name: partial(_replayed, future) for name, future in futures.items()}
+    except BaseException:
+        pool.shutdown(kill_workers=True)
+        raise
+    pool.shutdown(wait=False)
+
+
+def _recorded(work: Callable[[], Step], jobs: int, on_command_line: bool) -> tuple[Step, list[str | Warning]]:
+    said: list[str | Warning] = []
+    logger = logging.getLogger("mixdiag")
+    logger.setLevel(logging.INFO)
+    logger.filters = [lambda record: bool(said.append(record.getMessage()))]
+    with command_line() if on_command_line else nullcontext(), parallel(jobs), warnings.catch_warnings(action="always"):
+        warnings.showwarning = lambda message, *_, **__: said.append(message)
+        step = work()
+    return replace(step, facts={"versions": versions_in_use(), **step.facts}), said
+
+
+def _replayed(future: "Future[tuple[Step, list[str | Warning]]]") -> Step:
+    step, said = future.result()
+    for message in said:
+        if isinstance(message, Warning):
+            warnings.warn(message, stacklevel=2)
+        else:
+            note(message)
+    return step
