@@ -12,6 +12,7 @@ from mixdiag.discovery.names import GIVEN, LEARNED, ONE_ABILITY, STABLE
 from mixdiag.discovery.wording import HitRates
 
 _FAINT = 0.08  # the sum of an item's effects on its chance of success, below which its row means little
+_GENERAL = 0.9  # the share of the items from which an attribute is no particular skill
 _SHAKY = 0.5  # the stability below which an attribute is not to be interpreted
 _NAMES = {LEARNED: "learned Q-matrix", GIVEN: "your Q-matrix", ONE_ABILITY: "one ability"}
 _ADVICE = {
@@ -73,6 +74,10 @@ def cautions(tables: Mapping[str, pd.DataFrame], facts: DiscoveryFacts, *, could
             Concern.WRONG_MODEL,
             f"Do not build on {listing(shaky)}: with resampled students, many of the items change.",
         )
+    is_general = attributes["n_items"] >= _GENERAL * facts["n_items"]
+    if is_general.any() and facts["n_attributes"] > 1:
+        names = listing(attributes["attribute"][is_general])
+        yield f"Nearly every item depends on {names}. Such an attribute is a level of general proficiency, not a skill."
     if (n_agreeing := sizes["n_folds"][sizes["chosen"]].sum()) <= facts["n_folds"] / 2:
         yield (
             f"The number of attributes is uncertain: {n_agreeing} of {facts['n_folds']} searches on part of the "
@@ -91,7 +96,7 @@ def cautions(tables: Mapping[str, pd.DataFrame], facts: DiscoveryFacts, *, could
         yield f"All students have the same score on {listing(facts['set_aside'])}, so nothing is learned about them."
 
 
-def stems_finding(rates: HitRates) -> str:
+def _stems_finding(rates: HitRates) -> str:
     """How far the stems bear the attributes out."""
     text = (
         f"The most similar stems name one of an item's attributes for {rates['hit_rate']:.0%} of items, against "
@@ -140,7 +145,7 @@ def summary(tables: Mapping[str, pd.DataFrame], facts: DiscoveryFacts, labels: p
     if facts["is_additive"] and facts["n_attributes"] > 1:
         lines.append(_ADDITIVE.format(option("model", "crum")))
     if rates := facts["stems"]:
-        lines.append(stems_finding(rates))
+        lines.append(_stems_finding(rates))
     if "new_items" in tables:
         lines.append(f"new_items.csv suggests attributes for {len(tables['new_items'])} items without responses.")
     lines.append("All this is a proposal, for someone who knows the items to confirm.")
