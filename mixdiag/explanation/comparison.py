@@ -114,7 +114,11 @@ def compare_explanations(
         )
     responses, qmatrix = as_test(responses, model.qmatrix, layout)
     model = replace(model, qmatrix=qmatrix)
-    chosen = model.fit(responses, features, cluster=cluster, students=students, layout=layout)
+
+    def fit(model: IEHODINA) -> ItemExplanation:
+        return model.fit(responses, features, cluster=cluster, students=students, layout=layout)
+
+    chosen = fit(model)
     same: Sequence[str] = chosen.facts()["features"]
     own = (model.explain, chosen.residual)
     models = {}
@@ -122,9 +126,7 @@ def compare_explanations(
         for done, (explain, residual) in enumerate(PAPER_MODELS, start=1):
             priors = chosen.priors if chosen.explained else model.priors
             other = replace(model, explain=explain, residual=residual, features=same, priors=priors)
-            fitted = (
-                chosen if (explain, residual) == own else other.fit(responses, features, cluster="none", layout=layout)
-            )
+            fitted = chosen if (explain, residual) == own else fit(other)
             models[fitted.name] = fitted
             advance("Comparing models", done, len(PAPER_MODELS))
     comparison = ModelComparison(models | {chosen.name: chosen}, chosen)

@@ -19,7 +19,7 @@ from mixdiag.explanation.estimation.feature_choice import ChosenFeatures, by_val
 from mixdiag.explanation.estimation.item_prior import PARAMETERS, ItemPrior
 from mixdiag.explanation.estimation.posterior import Posterior
 from mixdiag.explanation.estimation.priors import PRIORS
-from mixdiag.explanation.estimation.scores import BinaryTest, binary_test, clustered_design
+from mixdiag.explanation.estimation.scores import BinaryTest, binary_test, find_clusters
 from mixdiag.explanation.result import ItemExplanation
 from mixdiag.features import ItemFeatures
 from mixdiag.features.design.matrices import check_rank
@@ -120,7 +120,7 @@ class IEHODINA:
         features : ItemFeatures, DataFrame or file, optional
             The result of `item_features`, or anything that it takes: stems, or a table of features.
         cluster : str or Series, optional
-            Schools or classes, for which the intervals of mastery rates allow. By default a column with such a name, if
+            Schools or classes, for which the intervals allow. By default a column with such a name, if
             there is one; `"none"` takes the students as independent.
         students : DataFrame or file, optional
             Further tables in which to find that column.
@@ -135,13 +135,13 @@ class IEHODINA:
             raise InputError("There are no features to explain items by. Pass stems or a table.")
         scores, qmatrix = as_test(responses, self.qmatrix, layout)
         test = binary_test(scores, qmatrix, self.dichotomize)
-        design = clustered_design(scores, test.ids, cluster, students, layout)
+        clusters = find_clusters(scores, test.ids, cluster, students, layout)
         chosen = None
         if features is not None:
             chosen = choose_features(features, test, self.features, screen=self.priors != "shrinkage", layout=layout)
         with single_threaded_blas():
             rng = np.random.default_rng(self.seed)
-            result = assemble(replace(self._estimate(test, chosen, rng), design=design), rng)
+            result = assemble(replace(self._estimate(test, chosen, rng), clusters=clusters), rng)
         warn(*result.cautions)
         return result
 

@@ -60,7 +60,8 @@ class Predictor:
         # All items share their random numbers, so that none's result depends on which others are in the file.
         shape = (len(self.correlations), 1)
         noise = 1 - rng.random(shape), rng.standard_normal(shape)
-        parts = [item_table(*constrained_logits(*normal, *noise)) for normal in self._normals(features)]
+        logits = (constrained_logits(*normal, *noise) for normal in self._normals(features))
+        parts = [item_table({"guess": guess, "slip": slip}) for guess, slip in logits]
         return pd.concat(parts).set_axis(features.index)
 
     def share_cut_off(self, features: pd.DataFrame) -> float:

@@ -39,7 +39,8 @@ class ItemExplanation(Result):
     extractor, predictor
         What `predict` uses to measure new items, and to predict them.
     draws : DataFrame
-        Up to 4,000 draws, chain after chain, with a column for each row of `parameters`.
+        Up to 4,000 draws, chain after chain, with a column for each row of `parameters`. They are not widened for
+        clusters.
     findings : dict of DataFrame
         The tables, which are also the properties `items`, `coefficients` and so on.
     statistics : dict
@@ -221,6 +222,8 @@ class ItemExplanation(Result):
                 f"{'Converged' if self.converged else 'NOT converged'}: {facts['n_draws']:,} draws, at least "
                 f"{facts['min_ess']:,.0f} effective, R-hat at most {facts['max_r_hat']:.3f}."
             )
+        if facts.get("cluster"):
+            lines.append(f'Intervals allow for the {facts["n_clusters"]:,} clusters in "{facts["cluster"]}".')
         if facts["ppp"] is not None:
             pairs = "" if facts["ppp_item_pairs"] is None else f", of item pairs {facts['ppp_item_pairs']:.2f}"
             lines.append(f"PPP {facts['ppp']:.2f}{pairs}; DIC {facts['dic']:,.1f}; elpd_loo {facts['elpd_loo']:,.1f}.")

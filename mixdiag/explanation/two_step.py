@@ -1,5 +1,7 @@
 """The two-step procedure: estimate item parameters without features, then regress the estimates on the features."""
 
+from collections.abc import Callable
+
 import numpy as np
 import pandas as pd
 
@@ -9,10 +11,16 @@ COEFFICIENT_COLUMNS = ["parameter", "term", "estimate", "se", "lower", "upper", 
 FIT_COLUMNS = ["parameter", "n_items", "r2", "r2_adjusted", "r2_chance"]
 
 
-def two_step(estimates: dict[str, pd.Series], features: pd.DataFrame) -> tuple[pd.DataFrame, pd.DataFrame]:
+def two_step(
+    estimates: dict[str, pd.Series],
+    features: pd.DataFrame,
+    shared_error: Callable[[str, np.ndarray], np.ndarray] | None = None,
+) -> tuple[pd.DataFrame, pd.DataFrame]:
     """Least squares with t intervals for each named set of estimates: the coefficients, and the variance explained.
 
     Estimates and features are indexed by item. A parameter is left out when its features are too many or aliased.
+    Where the estimates' errors go together, `shared_error` gives the variance that this adds to the coefficients, from
+    the parameter's name and the weights (terms x items) that make them.
     """
     coefficients, fits = [], []
     for parameter, outcome in estimates.items():
@@ -24,7 +32,8 @@ def two_step(estimates: dict[str, pd.Series], features: pd.DataFrame) -> tuple[p
         solver = np.linalg.pinv(design / lengths) / lengths[:, None]
         estimate, freedom = solver @ outcome.to_numpy(), n_items - n_terms
         residual_variance = ((outcome - design @ estimate) ** 2).sum() / freedom
-        se = np.sqrt(residual_variance * (solver**2).sum(axis=1))
+        added = shared_error(parameter, solver) if shared_error else 0.0
+        se = np.sqrt(residual_variance * (solver**2).sum(axis=1) + added)
         test = t_test(estimate, se, freedom)
         columns = ["intercept", *features.columns], estimate, se, test["lower"], test["upper"], test["p_value"]
         coefficients += [(parameter, *row) for row in zip(*columns, strict=True)]

@@ -4,7 +4,7 @@ The coordinates are chosen so that the posterior is close to a standard normal. 
 """
 
 import numpy as np
-from scipy.special import erf, erfinv, expit, log_expit, log_ndtr, ndtr, ndtri, ndtri_exp
+from scipy.special import erf, erfinv, expit, log_ndtr, ndtr, ndtri, ndtri_exp
 
 from mixdiag.mcmc.tape import Node, Tape
 
@@ -16,7 +16,8 @@ def placed(tape: Tape, z: Node, centre: Node, log_scale: Node, upper: Node | Non
     """`centre + scale * z` with a flat prior. Given `upper`, `z` first moves to its quantile in a cut-off normal."""
     scale = np.exp(log_scale.value)
     if upper is None:
-        offset, ones = scale * z.value, np.ones(z.value.shape)
+        offset = scale * z.value
+        ones = np.ones(z.value.shape)
         tape.add(log_scale.value * ones, (log_scale, ones))
         return tape.derive(centre.value + offset, (z, scale), (centre, 1.0), (log_scale, offset))
     room = (upper.value - centre.value) / scale
@@ -81,10 +82,11 @@ def normal(
 def uniform_logit(tape: Tape, anchor: np.ndarray, variances: np.ndarray, upper: Node | None = None) -> Node:
     """The logit of a probability that is uniform from 0 to 1, or to the probability whose logit is `upper`."""
     logit = placed(tape, tape.take(len(anchor)), Node(anchor), Node(0.5 * np.log(variances)), upper)
-    log_probability = log_expit(logit.value)
-    tape.add(2 * log_probability - logit.value, (logit, 1 - 2 * np.exp(log_probability)))
+    probability = expit(logit.value)
+    tape.add(2 * np.log(probability) - logit.value, (logit, 1 - 2 * probability))
     if upper is not None:
-        tape.add(-log_expit(upper.value), (upper, -expit(-upper.value)))
+        limit = expit(upper.value)
+        tape.add(-np.log(limit), (upper, limit - 1))
     return logit
 
 
@@ -92,7 +94,8 @@ def log_half_normal(tape: Tape, sd: float, *, width: int = 1, start: float, unit
     """The logarithm of a half-normal variable. It is `start` at z = 0, and `unit * z` moves its normal quantile."""
     z = tape.take(width)
     quantile = ndtri(erf(start / sd / np.sqrt(2))) + unit * z.value
-    in_sds = np.sqrt(2) * erfinv(ndtr(quantile))
+    # Each form loses its digits in the other's tail.
+    in_sds = np.where(quantile < 0, np.sqrt(2) * erfinv(ndtr(quantile)), -ndtri_exp(log_ndtr(-quantile) - np.log(2)))
     tape.add(-0.5 * quantile**2, (z, -unit * quantile))
     return tape.derive(np.log(sd * in_sds), (z, unit * np.exp(0.5 * (in_sds**2 - quantile**2)) / (2 * in_sds)))
 

@@ -1,13 +1,15 @@
 import numpy as np
 import pytest
-from scipy.special import digamma, polygamma
-from scipy.stats import skew
+from scipy.special import digamma, erfinv, ndtr, polygamma
+from scipy.stats import halfnorm, skew
 
 from mixdiag import parallel
 from mixdiag.explanation.reporting.cautions import cautions_about
+from mixdiag.mcmc.distributions import log_half_normal
 from mixdiag.mcmc.hamiltonian import Chains
 from mixdiag.mcmc.laplace import Gaussian, at_mode
 from mixdiag.mcmc.sampling import sample
+from mixdiag.mcmc.tape import Tape
 from mixdiag.mcmc.warp import Warp
 
 SHAPES = np.array([1.5, 3, 10, 200])
@@ -88,3 +90,10 @@ def test_the_warm_up_takes_the_skew_out_so_that_steps_are_long():
     chains.warm_up()
     assert np.abs(skew(chains.run(200).z.reshape(-1, 20)).mean()) < 0.2  # it is -1.14 before the warp
     assert chains.step > 0.8
+
+
+def test_a_half_normal_variable_is_finite_far_out_in_both_tails():
+    quantiles = np.array([[-12.0], [0.0], [12.0]])
+    values = np.exp(log_half_normal(Tape(quantiles), 2.0, start=2 * halfnorm.median(), unit=1.0).value)
+    np.testing.assert_allclose(values[:2], 2 * np.sqrt(2) * erfinv(ndtr(quantiles[:2])))
+    assert values[2, 0] == pytest.approx(2 * halfnorm.isf(ndtr(-12.0)))

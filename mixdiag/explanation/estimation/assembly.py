@@ -1,6 +1,7 @@
 """From a finished estimation to the result that users see."""
 
 from dataclasses import dataclass
+from functools import cached_property
 
 import numpy as np
 import pandas as pd
@@ -10,21 +11,21 @@ from mixdiag.diagnosis.profiles import ProfileReader
 from mixdiag.diagnosis.verdicts import has_evidence
 from mixdiag.explanation.checks.predictive import check_item_pairs, residual_ppp
 from mixdiag.explanation.checks.validation import validate
+from mixdiag.explanation.estimation.clusters import Clustering
 from mixdiag.explanation.estimation.drawing import Fit, reported
 from mixdiag.explanation.estimation.feature_choice import ChosenFeatures
 from mixdiag.explanation.estimation.item_prior import PARAMETERS, Anchor
 from mixdiag.explanation.estimation.posterior import Draws
 from mixdiag.explanation.estimation.priors import PRIORS
-from mixdiag.explanation.estimation.scores import BinaryTest
+from mixdiag.explanation.estimation.scores import BinaryTest, Clusters
 from mixdiag.explanation.parameters import Predictor
 from mixdiag.explanation.reporting import summaries
 from mixdiag.explanation.reporting.cautions import cautions_about
 from mixdiag.explanation.reporting.facts import Convergence, FitStatistics, Sizes, Statistics
-from mixdiag.explanation.reporting.students import criteria, pass_over_students, profile_shares
+from mixdiag.explanation.reporting.students import criteria, mastery_rates, pass_over_students, profile_shares
 from mixdiag.explanation.reporting.summaries import in_order
 from mixdiag.explanation.result import ItemExplanation
 from mixdiag.explanation.two_step import two_step
-from mixdiag.stats.survey import SurveyDesign
 
 _KEPT_DRAWS = 4000
 _DRAWS_FOR_STUDENTS = 600
@@ -47,26 +48,50 @@ class Analysis:
     checks: bool
     fit_seconds: float
     cautions: tuple[str, ...]
-    design: SurveyDesign | None = None  # of the students of `test`, if they came in clusters
+    clusters: Clusters | None = None
 
     @property
     def terms(self) -> list[str]:
         """The regressions' terms in the user's order."""
         return ["intercept", *(self.chosen.values.columns if self.chosen else ())]
 
+    @cached_property
+    def draws(self) -> Draws:
+        """The draws that the result keeps."""
+        return self.fit.thinned(_KEPT_DRAWS)
+
+    @cached_property
+    def clustering(self) -> Clustering | None:
+        """What widens the intervals of functions of `draws`, if the students came in clusters."""
+        return self.clusters and Clustering.of(self.test.measurement, self.draws, self.clusters.design)
+
+    @cached_property
+    def widened(self) -> Draws:
+        """The draws that intervals are taken from."""
+        return self.clustering.widened_draws(self.draws) if self.clustering else self.fit.draws
+
+    def shared_error(self, parameter: str, weights: np.ndarray) -> np.ndarray:
+        """The variance that clusters add to weighted sums (sums x items) of the logits of guess or slip."""
+        sums = self.draws[parameter] @ weights.T
+        return self.clustering.added_variance(sums) if self.clustering else np.zeros(len(weights))
+
 
 def assemble(analysis: Analysis, rng: np.random.Generator) -> ItemExplanation:
     """Summarise and check the draws, and put every table in the user's order."""
     test, fit, features = analysis.test, analysis.fit, analysis.features
-    draws = fit.thinned(_KEPT_DRAWS)
+    draws = analysis.draws
     terms = ["intercept", *(() if features is None else features.columns)]
-    parameters = summaries.parameter_table(fit, items=test.items, attributes=test.attributes, terms=terms)
+    parameters = summaries.parameter_table(
+        fit, analysis.widened, items=test.items, attributes=test.attributes, terms=terms
+    )
     names = list(dict.fromkeys([*test.given.items, *test.given.attributes, *analysis.terms]))
     ordered = in_order(parameters.assign(column=parameters.index), kind=list(reported(draws)), name=names)
     values = np.hstack(list(reported(draws).values()))[:, ordered.pop("column")]
-    coefficients = summaries.coefficient_table(parameters, fit.draws, pd.DataFrame() if features is None else features)
+    coefficients = summaries.coefficient_table(
+        parameters, analysis.widened, pd.DataFrame() if features is None else features
+    )
 
-    item_tables, predictor = _item_tables(analysis, draws, rng)
+    item_tables, predictor = _item_tables(analysis, rng)
     profiles, elpd, fit_tables, fit_statistics = _students_and_checks(analysis, rng)
     tables = {
         "coefficients": in_order(coefficients, parameter=PARAMETERS, term=analysis.terms),
@@ -86,7 +111,7 @@ def assemble(analysis: Analysis, rng: np.random.Generator) -> ItemExplanation:
         features=analysis.chosen.values.loc[tables["items"]["item"]] if analysis.chosen else None,
         extractor=analysis.chosen.extractor if analysis.chosen else None,
         predictor=predictor,
-        draws=pd.DataFrame(values, columns=summaries.labels(ordered)),
+        draws=pd.DataFrame(values.astype(np.float32), columns=summaries.labels(ordered)),  # halves the saved model
         findings=tables,
         statistics=statistics,
         cautions=(*analysis.cautions, *cautions_about(analysis.explained, analysis.residual, statistics, tables)),
@@ -96,11 +121,9 @@ def assemble(analysis: Analysis, rng: np.random.Generator) -> ItemExplanation:
     )
 
 
-def _item_tables(
-    analysis: Analysis, draws: Draws, rng: np.random.Generator
-) -> tuple[dict[str, pd.DataFrame], Predictor | None]:
-    test, features = analysis.test, analysis.features
-    items = summaries.item_table(analysis.fit.draws["guess"], analysis.fit.draws["slip"]).set_axis(test.items)
+def _item_tables(analysis: Analysis, rng: np.random.Generator) -> tuple[dict[str, pd.DataFrame], Predictor | None]:
+    test, features, draws = analysis.test, analysis.features, analysis.draws
+    items = summaries.item_table(analysis.fit.draws, analysis.widened).set_axis(test.items)
     items.insert(0, "n_students", test.measurement.n_answers.astype(int))
     tables, predictor = {}, None
     if features is not None and analysis.chosen:
@@ -108,7 +131,7 @@ def _item_tables(
         if not analysis.explained:
             estimates = {name: Anchor(logit(items[name].to_numpy()), estimates[name].variances) for name in PARAMETERS}
         outcomes = {name: pd.Series(estimate.logits, test.items) for name, estimate in estimates.items()}
-        tables["two_step"], explained_shares = two_step(outcomes, analysis.chosen.values)
+        tables["two_step"], explained_shares = two_step(outcomes, analysis.chosen.values, analysis.shared_error)
         targets = {name: estimates[name] for name in analysis.explained or PARAMETERS}
         tables["cold_start"], left_out = validate(targets, features, PRIORS[analysis.priors])
         tables["variance_explained"] = (
@@ -117,7 +140,8 @@ def _item_tables(
             .merge(summaries.variance_explained(draws, features), how="left")
         )
         if analysis.explained:
-            contributions = summaries.contribution_table(draws, features)
+            effects = analysis.widened if analysis.clustering else draws
+            contributions = summaries.contribution_table(effects | {name: draws[name] for name in PARAMETERS}, features)
             tables["contributions"] = in_order(contributions, item=test.given.items, feature=analysis.terms)
             items = items.join(summaries.main_features(contributions, features.shape[1] * len(analysis.explained)))
             predictor = Predictor.of(draws, features, estimates, rng)
@@ -131,12 +155,8 @@ def _students_and_checks(
 ) -> tuple[pd.DataFrame, pd.Series | None, dict[str, pd.DataFrame], FitStatistics]:
     """Students' profiles and predictive densities, the tables of attributes and item pairs, and the fit."""
     test, fit, measurement = analysis.test, analysis.fit, analysis.test.measurement
-    draws = fit.thinned(_DRAWS_FOR_STUDENTS)
+    draws = fit.thinned(_DRAWS_FOR_STUDENTS if analysis.checks else _DRAWS_FOR_PROFILES_ALONE)
     shares = profile_shares(measurement, draws)
-    rates = shares @ measurement.profiles
-    if not analysis.checks:
-        draws = fit.thinned(_DRAWS_FOR_PROFILES_ALONE)
-        shares = profile_shares(measurement, draws)
     users_order = test.attributes.get_indexer(pd.Index(test.given.attributes))
     reader = ProfileReader(measurement.profiles[:, users_order], test.given.attributes)
     evidence = has_evidence(measurement.patterns.steps >= 0, test.qmatrix[:, users_order].astype(bool))
@@ -144,10 +164,9 @@ def _students_and_checks(
     of_student = measurement.patterns.index
     profiles = reader.table(students.readings[of_student], evidence[of_student]).set_axis(test.ids)
 
-    attributes = summaries.estimate_and_interval("mastery_rate", rates)
-    if analysis.design is not None:
-        mastery = profiles[[f"p_{name}" for name in test.attributes]].to_numpy()
-        attributes = summaries.widened_for_clusters(attributes, mastery, analysis.design)
+    rates = mastery_rates(analysis.draws["slope"], analysis.draws["attribute_intercept"])
+    widened = analysis.clustering.widened_shares(rates) if analysis.clustering else None
+    attributes = summaries.estimate_and_interval("mastery_rate", rates, widened)
     attributes.insert(0, "attribute", test.attributes)
     attributes["slope"] = fit.draws["slope"].mean(axis=0)
     attributes["intercept"] = fit.draws["attribute_intercept"].mean(axis=0)
@@ -173,6 +192,8 @@ def _sizes(analysis: Analysis) -> Sizes:
         "fit_seconds": analysis.fit_seconds,
         "n_students": len(test.ids),
         "n_excluded": len(test.excluded),
+        "cluster": analysis.clusters.column if analysis.clusters else None,
+        "n_clusters": analysis.clusters.design.n_units if analysis.clusters else None,
         "n_items": len(test.items),
         "n_attributes": len(test.attributes),
         "n_distinct_profiles": test.measurement.able.shape[1],

@@ -3,14 +3,14 @@
 from collections import defaultdict
 
 import numpy as np
-from scipy.special import expit
+from scipy.special import expit, logit
 
 from mixdiag.core.parallel import map_blocks, n_jobs
 from mixdiag.diagnosis.estimation.higher_order import higher_order_proportions
 from mixdiag.diagnosis.profiles import class_patterns
 from mixdiag.explanation.estimation.item_prior import ItemPrior, Nodes
 from mixdiag.explanation.estimation.priors import Priors
-from mixdiag.latent.likelihood import ResponsePatterns, expected_counts, row_blocks
+from mixdiag.latent.likelihood import ResponsePatterns, expected_counts, mean_posterior, row_blocks
 from mixdiag.mcmc import distributions
 from mixdiag.mcmc.tape import Tape
 
@@ -33,6 +33,7 @@ class Measurement:
         demands, kind_of_item = np.unique(qmatrix, axis=0, return_inverse=True)
         able, self.group = np.unique(self._profiles @ demands.T == demands.sum(axis=1), axis=0, return_inverse=True)
         self.able = np.ascontiguousarray(able.T[kind_of_item])  # items x groups: has all that the item needs
+        self._applies = np.arange(len(qmatrix))[:, None] + len(qmatrix) * self.able  # of the guesses, then the slips
         self._sides = np.stack([~self.able, self.able], axis=2).astype(float)
         self._by_group = np.argsort(self.group, kind="stable")
         self._group_starts = np.flatnonzero(np.diff(self.group[self._by_group], prepend=-1))
@@ -45,7 +46,7 @@ class Measurement:
 
     def success(self, guess: np.ndarray, slip: np.ndarray) -> np.ndarray:
         """From logits (... x items) to probabilities of success (... x items x groups)."""
-        return np.where(self.able, expit(-slip[..., None]), expit(guess[..., None]))
+        return expit(np.concatenate([guess, -slip], axis=-1)).take(self._applies, axis=-1)
 
     def proportions(self, slopes: np.ndarray, intercepts: np.ndarray) -> np.ndarray:
         """Each profile's share of the population: draws x profiles."""
@@ -54,6 +55,21 @@ class Measurement:
     def grouped(self, proportions: np.ndarray) -> np.ndarray:
         """From the shares of profiles (... x profiles) to those of groups."""
         return np.add.reduceat(proportions[..., self._by_group], self._group_starts, axis=-1)
+
+    def gradients(
+        self, rows: slice, guess: np.ndarray, slip: np.ndarray, slopes: np.ndarray, intercepts: np.ndarray
+    ) -> np.ndarray:
+        """Of each of some patterns' log-likelihood, in these four parameters. Guess and slip are probabilities."""
+        steps = self.patterns.steps[rows]
+        success = self.success(logit(guess), logit(slip))[:, self.group]
+        proportions, jacobian = higher_order_proportions(self._profiles, slopes, intercepts)
+        profiles = mean_posterior(steps, [(success, proportions)])
+        able = profiles @ self.able[:, self.group].T.astype(float)
+        right = steps == 1
+        wrong = steps == 0
+        of_guess = (1 - able) * (right / guess - wrong / (1 - guess))
+        of_slip = able * (wrong / slip - right / (1 - slip))
+        return np.hstack([of_guess, of_slip, profiles @ jacobian])
 
     def add_likelihood(self, tape: Tape, nodes: Nodes) -> None:
         guess, slip, slopes, intercepts = (nodes[name] for name in ("guess", "slip", "slope", "attribute_intercept"))

@@ -6,6 +6,7 @@ reach the sampler.
 
 from dataclasses import dataclass
 from functools import cached_property
+from typing import NamedTuple
 
 import numpy as np
 import pandas as pd
@@ -79,16 +80,25 @@ def binary_test(responses: Responses, qmatrix: QMatrix, dichotomize: str | None 
     )
 
 
-def clustered_design(
+class Clusters(NamedTuple):
+    """The schools or classes of a test's students."""
+
+    column: str
+    design: SurveyDesign
+
+
+def find_clusters(
     responses: Responses,
     ids: pd.Index,
     cluster: ColumnSource | None,
     students: TableSources | None,
     layout: Layout | None,
-) -> SurveyDesign | None:
+) -> Clusters | None:
     """The clusters of the students `ids`; None if there are none. A student whose cluster is blank is one alone."""
     sample, population = gather_students(responses, cluster=cluster, students=students, layout=layout)
-    return None if population.cluster is None else population.design_of(sample.extras.reindex(ids))
+    if population.cluster is None:
+        return None
+    return Clusters(population.cluster, population.design_of(sample.extras.reindex(ids)))
 
 
 def _by_booklet(answered: np.ndarray) -> list[int]:

@@ -1,6 +1,6 @@
 """The entries of an item explanation's `summary.json`."""
 
-from typing import TypedDict
+from typing import NotRequired, TypedDict
 
 
 class Convergence(TypedDict):
@@ -21,6 +21,8 @@ class Sizes(TypedDict):
     fit_seconds: float
     n_students: int
     n_excluded: int
+    cluster: NotRequired[str | None]  # absent from the models of 0.1.0
+    n_clusters: NotRequired[int | None]
     n_items: int
     n_attributes: int
     n_distinct_profiles: int

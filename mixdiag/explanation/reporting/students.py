@@ -9,7 +9,7 @@ import numpy as np
 from scipy.special import expit, logit
 
 from mixdiag.core.parallel import map_blocks
-from mixdiag.diagnosis.estimation.higher_order import NODES
+from mixdiag.diagnosis.estimation.higher_order import NODE_WEIGHTS, NODES
 from mixdiag.diagnosis.profiles import ProfileReader
 from mixdiag.explanation.estimation.posterior import Draws, Measurement
 from mixdiag.explanation.reporting.facts import FitStatistics
@@ -36,6 +36,11 @@ def profile_shares(measurement: Measurement, draws: Draws) -> np.ndarray:
     slopes, intercepts = draws["slope"], draws["attribute_intercept"]
     blocks = row_blocks(len(slopes), len(measurement.profiles) * len(NODES), at_least=1)
     return np.vstack([measurement.proportions(slopes[rows], intercepts[rows]) for rows in blocks])
+
+
+def mastery_rates(slopes: np.ndarray, intercepts: np.ndarray) -> np.ndarray:
+    """The population's share of masters, draws x attributes."""
+    return expit(slopes[..., None] * NODES + intercepts[..., None]) @ NODE_WEIGHTS
 
 
 def pass_over_students(

@@ -4,12 +4,11 @@ from collections.abc import Sequence
 
 import numpy as np
 import pandas as pd
-from scipy.special import expit, logit, ndtri, stdtrit
+from scipy.special import expit
 
 from mixdiag.explanation.estimation.drawing import Fit, reported
 from mixdiag.explanation.estimation.item_prior import PARAMETERS
 from mixdiag.explanation.estimation.posterior import Draws
-from mixdiag.stats.survey import SurveyDesign
 
 _INTERVAL = (0.025, 0.975)
 _TRACE_LENGTH = 100  # draws a chain
@@ -20,21 +19,13 @@ def with_intercept(features: pd.DataFrame) -> np.ndarray:
     return np.column_stack([np.ones(len(features)), features.to_numpy(dtype=float)])
 
 
-def estimate_and_interval(name: str, values: np.ndarray) -> pd.DataFrame:
-    """The columns `<name>`, `<name>_lower` and `<name>_upper`, from draws x quantities."""
-    lower, upper = np.quantile(values, _INTERVAL, axis=0)
+def estimate_and_interval(name: str, values: np.ndarray, widened: np.ndarray | None = None) -> pd.DataFrame:
+    """The columns `<name>`, `<name>_lower` and `<name>_upper`, from draws x quantities.
+
+    The interval is that of the `widened` draws, if there are any.
+    """
+    lower, upper = np.quantile(values if widened is None else widened, _INTERVAL, axis=0)
     return pd.DataFrame({name: values.mean(axis=0), f"{name}_lower": lower, f"{name}_upper": upper})
-
-
-def widened_for_clusters(rates: pd.DataFrame, mastery: np.ndarray, design: SurveyDesign) -> pd.DataFrame:
-    """The mastery rates with intervals stretched by the design effect of the students' probabilities of `mastery`."""
-    design_effect = design.variances(mastery) / SurveyDesign(len(mastery)).variances(mastery)
-    stretch = (
-        np.sqrt(np.fmax(design_effect, 1)) * stdtrit(design.degrees_of_freedom, _INTERVAL[1]) / ndtri(_INTERVAL[1])
-    )
-    centre = logit(rates["mastery_rate"])
-    limits = ("mastery_rate_lower", "mastery_rate_upper")
-    return rates.assign(**{limit: expit(centre + stretch * (logit(rates[limit]) - centre)) for limit in limits})
 
 
 def in_order(table: pd.DataFrame, **orders: Sequence[str]) -> pd.DataFrame:
@@ -43,14 +34,17 @@ def in_order(table: pd.DataFrame, **orders: Sequence[str]) -> pd.DataFrame:
     return table.iloc[np.lexsort(keys[::-1])].reset_index(drop=True)
 
 
-def parameter_table(fit: Fit, *, items: pd.Index, attributes: pd.Index, terms: Sequence[str]) -> pd.DataFrame:
-    """Every parameter's summary, in the order of the draws' columns."""
-    draws = reported(fit.draws)
+def parameter_table(
+    fit: Fit, widened: Draws, *, items: pd.Index, attributes: pd.Index, terms: Sequence[str]
+) -> pd.DataFrame:
+    """Every parameter's summary, in the order of the draws' columns. SDs and intervals are of the `widened` draws."""
+    draws = reported(widened)
     names = {"guess": items, "slip": items, "slope": attributes, "attribute_intercept": attributes}
     names |= {f"coefficients_{parameter}": terms for parameter in PARAMETERS}
     values = np.hstack(list(draws.values()))
     table = pd.DataFrame([(kind, name) for kind in draws for name in names.get(kind, [""])], columns=["kind", "name"])
-    table["estimate"], table["sd"] = values.mean(axis=0), values.std(axis=0, ddof=1)
+    table["estimate"] = np.hstack([drawn.mean(axis=0) for drawn in reported(fit.draws).values()])
+    table["sd"] = values.std(axis=0, ddof=1)
     table["lower"], table["upper"] = np.quantile(values, _INTERVAL, axis=0)
     for column in ("r_hat", "ess", "ess_tail"):
         table[column] = getattr(fit.sample.mixing, column) if fit.sample else np.nan
@@ -87,11 +81,16 @@ def trace_table(fit: Fit, parameters: pd.DataFrame) -> pd.DataFrame:
     return rows.to_frame(index=False).assign(value=values[..., kept].ravel())
 
 
-def item_table(guess_logits: np.ndarray, slip_logits: np.ndarray) -> pd.DataFrame:
-    """Guess, slip and quality with their intervals, from draws x items."""
-    guess, slip = expit(guess_logits), expit(slip_logits)
-    quantities = {"guess": guess, "slip": slip, "quality": 1 - slip - guess}
-    return pd.concat([estimate_and_interval(*pair) for pair in quantities.items()], axis=1)
+def item_table(logits: Draws, widened: Draws | None = None) -> pd.DataFrame:
+    """Guess, slip and quality, from the logits' draws x items. Intervals are of the `widened` draws, if any."""
+
+    def quantities(draws: Draws) -> Draws:
+        guess, slip = expit(draws["guess"]), expit(draws["slip"])
+        return {"guess": guess, "slip": slip, "quality": 1 - slip - guess}
+
+    spread = quantities(widened) if widened else {}
+    parts = [estimate_and_interval(name, values, spread.get(name)) for name, values in quantities(logits).items()]
+    return pd.concat(parts, axis=1)
 
 
 def contribution_table(draws: Draws, features: pd.DataFrame) -> pd.DataFrame:
