@@ -19,7 +19,7 @@ from mixdiag.diagnosis.reporting.summary import attribute_lines
 from pipelines.step import Step
 from pipelines.workflows.checks import with_cohort_checks
 from pipelines.workflows.evidence import with_new_writing, with_writing_findings
-from pipelines.workflows.roster import with_left_out, with_roster
+from pipelines.workflows.roster import known_students, with_roster
 
 
 def score(
@@ -81,8 +81,7 @@ def score(
     )
     step = with_writing_findings(step, students, writing)
     step = with_cohort_checks(step, check_new_students(model.model, sample, model.checks))
-    known = sample.extras if classes is None else with_left_out(sample.extras, responses, covariates, layout)
-    return with_roster(step, known, classes=classes, groups=[model.model.population.groups])
+    return with_roster(step, known_students(sample, classes), classes=classes, groups=[model.model.population.groups])
 
 
 def _attributes(model: LCDMResult, students: Classification) -> pd.DataFrame:

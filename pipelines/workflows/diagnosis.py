@@ -21,7 +21,7 @@ from pipelines.step import Step, requested
 from pipelines.workflows.checks import with_dif, with_likelihood_ratio, with_options, with_qmatrix_validation
 from pipelines.workflows.discovery import averaged_over_search, with_search_allowed_for
 from pipelines.workflows.evidence import Writing
-from pipelines.workflows.roster import with_left_out, with_roster
+from pipelines.workflows.roster import known_students, with_roster
 
 if TYPE_CHECKING:
     from mixdiag.features.borrowing.sources import Sources
@@ -122,12 +122,12 @@ def fit_lcdm(
         seed=seed,
     )
     step = texts.recorded_in(with_search_allowed_for(step, result, [qmatrix, responses]))
-    columns = students_needed(result.sample, "students").extras
+    sample = students_needed(result.sample, "students")
     population = result.model.population
-    factors = [name for name in population.covariates if columns[name].nunique() <= _MOST_GROUPS]
-    if classes is not None:
-        columns = with_left_out(columns, read, [*as_list(students), *as_list(covariates)], layout)
-    step = with_roster(step, columns, classes=classes, groups=[groups, dif, population.cluster, *factors])
+    factors = [name for name in population.covariates if sample.extras[name].nunique() <= _MOST_GROUPS]
+    step = with_roster(
+        step, known_students(sample, classes), classes=classes, groups=[groups, dif, population.cluster, *factors]
+    )
     step = step if read.choices is None else with_options(step, diagnostic.options(result, read))
     step = step if dif is None else with_dif(step, result.dif(dif, layout=layout))
     step = step if earlier is None else with_likelihood_ratio(step, likelihood_ratio(result, earlier, seed=seed))

@@ -16,6 +16,8 @@ from mixdiag.features.design.dates import as_dates, days_since
 from mixdiag.features.design.formulas import Mention, parse_formula
 from mixdiag.features.design.privacy import check_cells, public_quantiles
 
+Formula = str | Sequence[tuple[Mention, ...]]
+
 MAX_LEVELS = 200
 MAX_COLUMNS = 500
 _CUBIC = 3
@@ -120,7 +122,7 @@ class Design:
     def learn(
         cls,
         table: pd.DataFrame,
-        formula: str | None = None,
+        formula: Formula | None = None,
         *,
         columns: Iterable[str] | None = None,
         students: pd.Index | pd.Series | np.ndarray | None = None,
@@ -132,8 +134,8 @@ class Design:
         ----------
         table : DataFrame
             The variables.
-        formula : str, optional
-            Such as "~ group * s(age)". Without it, each of `columns` is a main effect.
+        formula : str or list of terms, optional
+            Such as "~ group * s(age)", or parsed. Without it, each of `columns` is a main effect.
         columns : iterable of str, optional
             By default, all.
         students : array-like, optional
@@ -213,7 +215,7 @@ class Design:
         return np.hstack(blocks)
 
 
-def used_variables(table: pd.DataFrame, formula: str | None, columns: Iterable[str] | None = None) -> list[str]:
+def used_variables(table: pd.DataFrame, formula: Formula | None, columns: Iterable[str] | None = None) -> list[str]:
     """The columns that `Design.learn` would use, so that rows with blanks can be set aside first."""
     return list(dict.fromkeys(mention.variable for term in _mentions(table, formula, columns) for mention in term))
 
@@ -235,11 +237,11 @@ def check_rank(matrix: np.ndarray, names: Sequence[str]) -> None:
         )
 
 
-def _mentions(table: pd.DataFrame, formula: str | None, columns: Iterable[str] | None) -> list[tuple[Mention, ...]]:
+def _mentions(table: pd.DataFrame, formula: Formula | None, columns: Iterable[str] | None) -> list[tuple[Mention, ...]]:
     if formula is None:
         terms: list[tuple[Mention, ...]] = [(Mention(name),) for name in (table if columns is None else columns)]
     else:
-        terms = parse_formula(formula)
+        terms = parse_formula(formula) if isinstance(formula, str) else list(formula)
     spelling = {str(name).casefold(): name for name in table}
 
     def as_in_table(mention: Mention) -> Mention:
