@@ -18,20 +18,16 @@ def _refit(problem: Problem, start: np.ndarray, weights: np.ndarray) -> tuple[np
     return solution.parameters, solution.converged
 
 
-class ReplicateChanges(Derivatives):
-    """`Derivatives` with a column for each replicate, in place of each free parameter.
+class Changes(Derivatives):
+    """`Derivatives` with a column for each row of `solutions`, in place of each free parameter.
 
-    A column holds how much a quantity changes when the model is fitted again with that replicate's weights. So whatever
-    gives the gradients of some quantities gives, from this, their replicates' deviations.
+    A column holds how much a quantity differs at that solution from what it is `at` the estimates. So whatever gives
+    the gradients of some quantities gives, from this, their changes.
     """
 
-    def __init__(self, at: Derivatives, weights: np.ndarray, replicates: Replicates) -> None:
+    def __init__(self, at: Derivatives, solutions: np.ndarray) -> None:
         vars(self).update({name: value for name, value in vars(at).items() if not hasattr(type(self), name)})
-        start = np.append(at.item_values, at.structure_values)
-        refit = partial(_refit, at.problem, start)
-        fits = list(map_tasks(refit, replicates.factors.T * weights, label="Replicate weights"))
-        self.n_unconverged = sum(not converged for _, converged in fits)
-        self._items, self._structures = at.problem.split(np.array([parameters for parameters, _ in fits]).T)
+        self._items, self._structures = at.problem.split(solutions.T)
 
     @cached_property
     def of_cells(self) -> np.ndarray:
@@ -67,3 +63,13 @@ class ReplicateChanges(Derivatives):
 
     def padded(self, *, items: np.ndarray | None = None, structure: np.ndarray | None = None) -> np.ndarray:
         return np.asarray(structure if items is None else items)
+
+
+class ReplicateChanges(Changes):
+    """The `Changes` when the model is fitted again with each replicate's weights, starting from the estimates."""
+
+    def __init__(self, at: Derivatives, weights: np.ndarray, replicates: Replicates) -> None:
+        refit = partial(_refit, at.problem, np.append(at.item_values, at.structure_values))
+        fits = list(map_tasks(refit, replicates.factors.T * weights, label="Replicate weights"))
+        super().__init__(at, np.array([parameters for parameters, _ in fits]))
+        self.n_unconverged = sum(not converged for _, converged in fits)
