@@ -1,6 +1,7 @@
 """Figures of a learned Q-matrix."""
 
 from collections.abc import Iterator
+from dataclasses import replace
 
 import numpy as np
 import pandas as pd
@@ -11,6 +12,7 @@ from mixdiag.plots.wording import counted, number, percent
 
 MODEL_TITLES = {LEARNED: "Learned Q-matrix", GIVEN: "Your Q-matrix", ONE_ABILITY: "One ability"}
 _MOST_ITEMS = 80
+_SMALL_EFFECT = 0.15  # on the chance of success
 
 
 def charts(tables: Tables, facts: Facts) -> Iterator[Chart]:
@@ -35,7 +37,10 @@ def _entries(entries: pd.DataFrame, attributes: list[str]) -> Chart:
         "perhaps needed": (~is_needed & ~is_stable, marks.Style(marks.GREY, size=4, hollow=True)),
     }
     drawn = [marks.rule(x=column, colour=marks.FAINT) for column in column_of.values()]
-    drawn += [marks.dots(entries["column"][where], rows[where], style) for where, style in kinds.values()]
+    is_small = is_needed & (entries["effect"] < _SMALL_EFFECT)
+    for where, style in kinds.values():
+        for shown, size in ((where & ~is_small, style.size), (where & is_small, style.size / 2)):
+            drawn.append(marks.dots(entries["column"][shown], rows[shown], replace(style, size=size)))
     picture = Picture(
         panels=[Panel(drawn)],
         rows=[str(item) for item in items],
@@ -45,10 +50,11 @@ def _entries(entries: pd.DataFrame, attributes: list[str]) -> Chart:
     )
     text = (
         f"The attributes that each item needs, with items grouped by their strongest. An entry is in doubt where fewer "
-        f"than {percent(STABLE)} of resamples agree with it."
+        f"than {percent(STABLE)} of resamples agree with it. A small mark raises the chance of success by less than "
+        f"{number(_SMALL_EFFECT, 2)}."
     )
-    shown = f" These are the {len(items)} strongest items." if len(strongest) > len(items) else ""
-    return Chart("qmatrix", "The learned Q-matrix", text + shown, picture)
+    which = f" These are the {len(items)} strongest items." if len(strongest) > len(items) else ""
+    return Chart("qmatrix", "The learned Q-matrix", text + which, picture)
 
 
 def _comparison(comparison: pd.DataFrame) -> Chart:
@@ -67,12 +73,12 @@ def _comparison(comparison: pd.DataFrame) -> Chart:
 
 
 def _sizes(sizes: pd.DataFrame) -> Chart:
-    behind = sizes["bic"] - sizes["bic"].min()
+    behind = sizes["criterion"] - sizes["criterion"].min()
     gaps = np.where(sizes["chosen"], "chosen", [number(gap, 0, signed=True) for gap in behind])
     picture = Picture(
         panels=[Panel(marks.bars([behind]), values=gaps.tolist())],
         rows=[counted(size, "attribute") for size in sizes["n_attributes"]],
-        x=Axis(label="BIC above the best", low=0),
+        x=Axis(label="Information criterion, above the best", low=0),
     )
     text = "How far the best Q-matrix of each size lies behind the best of all. A gap of under 10 decides little."
     return Chart("sizes", "The number of attributes", text, picture)

@@ -21,6 +21,9 @@ def chapters(results: Results) -> Iterator[Chapter]:
     proposal = sentences(
         f"The best Q-matrix found has {counted(facts['n_attributes'], 'attribute')}; "
         f"resampling casts doubt on {facts['n_unstable_entries']} of its {len(results.tables['entries'])} entries.",
+        facts["is_additive"]
+        and "The items fit best as additive: each attribute helps a little, and none is strictly needed. So read an "
+        "attribute by its largest effects, and fit the C-RUM.",
         facts["recommendation"] != ONE_ABILITY and "It is a proposal, for someone who knows the items to confirm.",
     )
     is_better = facts["recommendation"] == LEARNED and "given_qmatrix" in results.tables
@@ -47,7 +50,7 @@ def _blocks(results: Results) -> Iterator[Block]:
     yield Heading("The attributes", "how common, and how stable")
     columns = {"attribute": "Attribute", "n_items": "Items", "n_items_alone": "Alone", "mastery_rate": "Masters|%"}
     columns |= {"stability": "Stability|2", "nearest_given": "Nearest of yours"}
-    note = "Stability is the overlap of an attribute’s items with those in a resample."
+    note = "Stability is how far resamples give an attribute the same items: 1 is always, and 0 is chance (kappa)."
     yield from table("Learned attributes", tables["attributes"], columns, note=note)
     entries = tables["entries"]
     doubtful = entries[entries["stability"] < STABLE].sort_values("stability", kind="stable")
@@ -83,8 +86,11 @@ def _methods(results: Results) -> str:
         f"A Q-matrix was learned from {counted(facts['n_students'], 'student')} and "
         f"{counted(facts['n_items'], 'item')} by structural EM (Friedman, 1997), from factor-analytic starts, choosing "
         "each item’s attributes and item model by the BIC among designs that are identified (Gu & Xu, 2021).",
+        facts["is_additive"]
+        and "Additive items, whose attributes were chosen by the AIC, then fitted better by the AIC.",
         facts["n_given_entries"] and f"Of its entries, {facts['n_given_entries']} were fixed in advance.",
-        len(sizes) > 1 and f"The BIC chose {facts['n_attributes']} attributes, of {sizes.min()} to {sizes.max()}.",
+        len(sizes) > 1
+        and f"That criterion chose {facts['n_attributes']} attributes, of {sizes.min()} to {sizes.max()}.",
         f"The whole search was repeated in {facts['n_folds']}-fold cross-validation, and compared on the held-out "
         "students with a two-parameter logistic model whose ability distribution was estimated"
         + (", and with the given Q-matrix." if "given_qmatrix" in results.tables else "."),
