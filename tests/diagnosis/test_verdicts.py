@@ -1,6 +1,7 @@
 import numpy as np
 import pandas as pd
 import pytest
+from scipy.special import logit
 
 import mixdiag as md
 from mixdiag.diagnosis.verdicts import verdicts
@@ -34,7 +35,7 @@ def test_the_same_answers_get_the_same_result_unless_the_background_is_asked_for
     assert fit.profiles.iloc[0].tolist() == fit.profiles.iloc[1].tolist()
     pd.testing.assert_frame_equal(fit.classify(table.drop(columns="strong")), fit.profiles)
     asked = md.LCDM(QMATRIX, starts=1).fit(table, use_background=True, **background).profiles
-    assert asked["p_a"].iloc[1] > asked["p_a"].iloc[0] + 0.05
+    assert logit(asked["p_a"].iloc[1]) > logit(asked["p_a"].iloc[0]) + 1  # the groups' log odds differ by 2.2
     pd.testing.assert_frame_equal(fit.classify(table, use_background=True), asked)
 
 

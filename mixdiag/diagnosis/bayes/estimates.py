@@ -5,6 +5,7 @@ from dataclasses import dataclass
 from functools import cached_property
 
 import numpy as np
+from scipy.special import betaincinv, ndtri, stdtrit
 
 from mixdiag.core.parallel import single_threaded_blas
 from mixdiag.diagnosis.estimation.em import Problem
@@ -15,6 +16,7 @@ from mixdiag.diagnosis.uncertainty.inference import Gradients, Inference
 from mixdiag.latent.sample import Sample
 
 _STRUCTURE_STEPS = 12
+_LEAST_WEIGHT = 0.5  # of a beta distribution, in students
 
 
 def _chances(problem: Problem, draws: Draws) -> np.ndarray:
@@ -47,6 +49,20 @@ def posterior_mean(problem: Problem, sample: Sample, draws: Draws) -> tuple[np.n
     for _ in range(_STRUCTURE_STEPS):
         of_structure = structure.maximize(problem.sizes[:, None] * proportions, of_structure)
     return np.append(of_items, of_structure), twins
+
+
+def share_interval(means: np.ndarray, errors: np.ndarray, freedom: float) -> dict[str, np.ndarray]:
+    """The middle 95% of beta distributions with these posterior means and errors, widened for few clusters.
+
+    The posterior of a share near 0 or 1 has a long tail towards the middle, and its bulk lies beyond its mean.
+    """
+    errors = errors * stdtrit(min(freedom, 1e9), 0.975) / ndtri(0.975)
+    weights = np.maximum(means * (1 - means) / errors**2 - 1, _LEAST_WEIGHT)
+    shapes = means * weights, (1 - means) * weights
+    return {
+        "lower": np.minimum(betaincinv(*shapes, 0.025), means),
+        "upper": np.maximum(betaincinv(*shapes, 0.975), means),
+    }
 
 
 @dataclass(frozen=True, eq=False)

@@ -14,15 +14,15 @@ from typing import NamedTuple
 
 import numpy as np
 
-from mixdiag.diagnosis.bayes.sweeps import BENT_LOGIT, FIRST_CURVE, LOG, LOGIT, Items
+from mixdiag.diagnosis.bayes.sweeps import BENT_LOGIT, FIRST_CURVE, LOG, LOGIT, SHARED_MOVES, Items
 from mixdiag.diagnosis.estimation.item_blocks import Block, ItemBlocks
 
 # Centre, scale and degrees of freedom.
 _SHARED = [
-    (0.2, 0.9, 8),  # mean level
-    (0.5, 0.4, 8),  # level spread
-    (1.5, 0.6, 10),  # mean gain: 1.5 is a guess and a slip of .32, so that strong items must show that they are
-    (0.25, 0.12, 8),  # gain spread
+    (0.2, 0.85, 8),  # mean level
+    (0.6, 0.35, 8),  # level spread
+    (1.45, 0.3, 2),  # mean gain: a guess and a slip of .33, so that strong items must show that they are
+    (0.3, 0.12, 8),  # gain spread
     (0.4, 1.5, 8),  # bend
 ]
 _DEVIATION = (0, 1, 4)
@@ -79,6 +79,7 @@ def item_prior(blocks: list[tuple[Block, np.ndarray]], *, is_monotone: bool) -> 
     first_position = FIRST_CURVE + 2 * n_curves
 
     moves = [(k, k + 1, 0, n_cells, 0, 0, 0) for k in range(FIRST_CURVE)]
+    moves += [(k, k + 1, 0, 0, 0, 0, 0) for k in range(SHARED_MOVES - FIRST_CURVE)]
     directions = [1.0]
     links: list[int] = []
     cells: list[int] = []

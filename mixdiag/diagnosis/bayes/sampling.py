@@ -4,99 +4,47 @@ The sampler takes steps and attributes in the order of their names, and students
 do not depend on the order of the rows and columns of any input.
 """
 
+import math
+from collections.abc import Iterator
 from contextlib import nullcontext
-from dataclasses import dataclass
+from operator import methodcaller
 from typing import NamedTuple
 
 import numpy as np
+from scipy.special import softmax
 
 from mixdiag.core.parallel import map_tasks, parallel
 from mixdiag.diagnosis.bayes.class_prior import class_prior
 from mixdiag.diagnosis.bayes.item_prior import item_prior, ordered_blocks
-from mixdiag.diagnosis.bayes.sweeps import Chain, Items, Students, sweep
+from mixdiag.diagnosis.bayes.runs import Run
+from mixdiag.diagnosis.bayes.sweeps import Students
 from mixdiag.diagnosis.estimation.assembly import scaling
 from mixdiag.diagnosis.estimation.em import Problem
-from mixdiag.diagnosis.estimation.structures import Saturated, Structure, softmax
 from mixdiag.diagnosis.parameters import ClassModel, Draws
 from mixdiag.diagnosis.profiles import class_numbers
+from mixdiag.latent.likelihood import row_blocks
 from mixdiag.latent.sample import Sample
 
+
+class _Tolerance(NamedTuple):
+    """For the Monte Carlo error of the mastery rates. Whichever is larger applies."""
+
+    error: float
+    share: float  # of a rate's standard deviation
+
+
 _CHAINS = 2
-_MOST_CHAINS = 16  # if those disagree. More chains settle verdicts better than longer ones
-_DRAWS = (32, 200)  # the fewest and the most, of the first chains together. With more chains, about twice as many
-_DRAWN_CELLS = 2**25  # draws x students x classes
-_SWEEPS = (400, 1000)  # kept, in each chain
-_SWEPT_ANSWERS = 6 * 10**7  # sweeps x the answers that a sweep reads, in each chain
-_STRETCHES = 8  # into which the draws of all chains are cut, to see whether they have mixed
-_DRIFT = 0.02  # the standard deviation of a mastery rate between stretches, below which it moves few verdicts
-_DRIFTING_SHARE = 0.4  # of its variance
-_WARM_UP = 0.3  # of the length that is kept
-_SWEEPS_AT_ONCE = 10  # between updates of a Dirichlet prior, whose urn adapts by itself
-_PARAMETRIC_SWEEPS = 3
-_ITEM_ADAPTATION, _CLASS_ADAPTATION = 0.1, 0.2
+_SWEEPS = (200, 1700)  # of each chain at first: the fewest and the most
+_SWEPT_ANSWERS = 2e7  # those sweeps x the answers that a sweep reads
+_SWEEPS_PER_TURN = (2, 5)  # at the fewest and at the most
+_MOST_SWEEPS = 8_000  # to which chains are doubled
+_MOST_SWEPT_ANSWERS = 8e8
+_SETTLED = _Tolerance(0.007, 0.25)
+_SETTLED_LATER = _Tolerance(0.003, 0.125)  # chains that were slow at first understate their error
+_MIXED = _Tolerance(0.015, 0.25)
+_STRETCHES = 8  # into which the draws of all chains are cut, to see how far they differ
+_CLASSIFIED_CELLS = 2**24  # draws x students x classes, above which draws are merged
 _THREADS_PAY = 30_000  # answers that a sweep reads
-
-
-class _Schedule(NamedTuple):
-    draws: int
-    updates: int  # of the class prior, for each draw
-    sweeps: int  # for each update
-
-
-@dataclass(frozen=True, eq=False)
-class _Sampler:
-    """Everything that a chain needs, in the sampler's order."""
-
-    students: Students
-    items: Items
-    start: np.ndarray
-    fixed: np.ndarray  # the chances of the cells that are not estimated
-    structure: Structure
-    patterns: np.ndarray
-    schedule: _Schedule
-    seed: int
-
-    def run(self, number: int) -> tuple[np.ndarray, np.ndarray]:
-        """One chain's draws of the cells' chances, and of the structure's logits."""
-        rng = np.random.default_rng([self.seed, number])
-        prior = class_prior(self.structure, self.patterns)
-        chain = self._start(prior.odds, rng)
-        sizes = chain.members.sum(axis=1)
-        n_draws, n_updates, n_sweeps = self.schedule
-        of_students = (n_sweeps, len(chain.classes), self.students.neighbours.shape[1])
-        of_items = (n_sweeps, len(self.items.moves))
-        success, logits = [], []
-        for draw in range(-int(_WARM_UP * n_draws), n_draws):
-            is_tuning = draw < 0
-            if is_tuning and (draw % 8 == 0 or draw == -int(_WARM_UP * n_draws)):
-                prior.rescale(sizes)
-            for _ in range(n_updates):
-                noise = rng.random(of_students), rng.standard_normal(of_items), rng.standard_exponential(of_items)
-                sweep(chain, self.students, self.items, prior.odds, prior.urn, is_tuning * _ITEM_ADAPTATION, *noise)
-                prior.update(chain.members, rng, is_tuning * _CLASS_ADAPTATION)
-            if not is_tuning:
-                success.append(chain.logs[1::2].copy())
-                logits.append(prior.draw_logits(chain.members, rng))
-        return np.exp(success), np.array(logits)
-
-    def _start(self, odds: np.ndarray, rng: np.random.Generator) -> Chain:
-        """Average items, and students in random classes."""
-        students = self.students
-        classes = rng.integers(len(self.patterns), size=len(students.weights))
-        members = np.zeros(odds.shape)
-        np.add.at(members, (students.rows, classes), students.weights)
-        chances = np.append(np.full(len(self.items.links), 0.5), self.fixed).clip(1e-12, 1 - 1e-12)
-        logs = np.log(np.column_stack([1 - chances, chances])).ravel()
-        return Chain(
-            state=self.start.copy(),
-            logs=logs,
-            step_sizes=np.full(len(self.items.moves), 0.5),
-            classes=classes,
-            members=members,
-            counts=np.zeros(len(logs)),
-            trial_state=self.start.copy(),
-            trial_logs=logs.copy(),
-        )
 
 
 def sample_posterior(
@@ -117,47 +65,57 @@ def sample_posterior(
     chances = np.empty(items.n_cells)
     chances[cells] = model.success
     students = _students(model.steps.expand(sample.scores)[:, steps], sample, cells[steps][:, classes], patterns)
-    sampler = _Sampler(
-        students,
-        *item_prior(blocks, is_monotone=monotone),
-        fixed=chances[items.n_free_cells :],
-        structure=problem.structure,
-        patterns=patterns,
-        schedule=_schedule(students, is_saturated=isinstance(problem.structure, Saturated)),
-        seed=seed,
-    )
-    shares = problem.sizes / problem.sizes.sum()
-    chains: list[tuple[np.ndarray, np.ndarray]] = []
-    for n_chains in sorted({_CHAINS, _affordable_chains(students)}):
+    start = (students, *item_prior(blocks, is_monotone=monotone), chances[items.n_free_cells :])
+    runs = [
+        Run(*start, class_prior(problem.structure, patterns, len(sample.ids)), [seed, number])
+        for number in range(_CHAINS)
+    ]
+    for n_turns, n_sweeps, tolerance in _stages(students):
         with nullcontext() if len(students.steps) > _THREADS_PAY else parallel(1):
-            chains += map_tasks(sampler.run, range(len(chains), n_chains), label="LCDM chains")
-        thinning = max(n_chains // (2 * _CHAINS), 1)
-        success, logits = (np.concatenate(part)[::thinning].copy() for part in zip(*chains, strict=True))
-        proportions = np.array([shares @ softmax(problem.structure.design @ draw) for draw in logits])
-        if has_mixed := _has_mixed(proportions @ patterns):
+            runs = list(map_tasks(methodcaller("until", n_turns, n_sweeps), runs, label="LCDM chains"))
+        success = np.array([draw.success for run in runs for draw in run.draws])
+        logits = np.array([draw.logits for run in runs for draw in run.draws])
+        proportions = _proportions(problem, logits)
+        if _is_within(proportions @ patterns, tolerance):
             break
     logits = logits[:, :, classes.argsort()]
     return Draws(
         cells=cells,
         success=success,
         proportions=proportions[:, classes.argsort()],
-        has_mixed=has_mixed,
+        has_mixed=_is_within(proportions @ patterns, _MIXED),
         logits=None if sample.rows is None else scaling(sample, model.population) @ logits,
         share=share,
-        batch=max(len(success) * len(sample.ids) * len(patterns) // _DRAWN_CELLS, 1),
+        batch=math.ceil(len(success) * len(sample.ids) * len(patterns) / _CLASSIFIED_CELLS),
     )
 
 
-def _affordable_chains(students: Students) -> int:
-    """How many chains to run if the first disagree: fewer where even the shortest reads more than its share."""
-    affordable = _MOST_CHAINS * _SWEPT_ANSWERS // (min(_SWEEPS) * len(students.steps))
-    return int(np.clip(affordable, _CHAINS, _MOST_CHAINS))
+def _stages(students: Students) -> Iterator[tuple[int, int, _Tolerance]]:
+    """The turns of each chain, the sweeps of a turn, and the error that is then small enough to stop.
+
+    Larger problems start with fewer sweeps: their posterior is narrower, and each sweep costs more.
+    """
+    first = np.clip(_SWEPT_ANSWERS / len(students.steps), *_SWEEPS)
+    most = min(_MOST_SWEPT_ANSWERS / len(students.steps), _MOST_SWEEPS)
+    n_sweeps = int(np.interp(first, _SWEEPS, _SWEEPS_PER_TURN))
+    n_turns = int(first / n_sweeps)
+    yield n_turns, n_sweeps, _SETTLED
+    while (n_turns := 2 * n_turns) * n_sweeps <= most:
+        yield n_turns, n_sweeps, _SETTLED_LATER
 
 
-def _has_mixed(rates: np.ndarray) -> bool:
-    """Whether no mastery rate (draws x attributes) differs much between long stretches of the chains."""
-    between = np.var([stretch.mean(axis=0) for stretch in np.array_split(rates, _STRETCHES)], axis=0)
-    return not ((between > _DRIFT**2) & (between > _DRIFTING_SHARE * rates.var(axis=0))).any()
+def _proportions(problem: Problem, logits: np.ndarray) -> np.ndarray:
+    """Draws x classes, in the whole population."""
+    design, shares = problem.structure.design, problem.sizes / problem.sizes.sum()
+    blocks = row_blocks(len(logits), len(design) * logits.shape[2], at_least=1)
+    return np.vstack([shares @ softmax(design @ logits[draws], axis=2) for draws in blocks])
+
+
+def _is_within(rates: np.ndarray, tolerance: _Tolerance) -> bool:
+    """Whether the mastery rates (draws x attributes) differ little enough between long stretches of the chains."""
+    stretches = [stretch.mean(axis=0) for stretch in np.array_split(rates, _STRETCHES)]
+    variances = np.var(stretches, axis=0, ddof=1) / _STRETCHES
+    return bool(np.mean(variances / np.maximum(tolerance.error, tolerance.share * rates.std(axis=0)) ** 2) <= 1)
 
 
 def _students(answers: np.ndarray, sample: Sample, cells: np.ndarray, patterns: np.ndarray) -> Students:
@@ -174,23 +132,14 @@ def _students(answers: np.ndarray, sample: Sample, cells: np.ndarray, patterns: 
     neighbours = np.where(neighbours < 0, np.arange(len(numbers))[:, None], neighbours)
     changes = np.array([(cells.take(others, axis=1) != cells).any(axis=1) for others in neighbours.T])
     changes[-1] = True
-    is_listed = ((answers >= 0)[:, None] & changes).reshape(-1, len(cells))  # a row for each student and move
+    is_listed = ((answers >= 0) & changes[:, None]).reshape(-1, len(cells))  # a row for each move and student
     moves, steps = np.nonzero(is_listed)
     return Students(
         starts=np.append(0, is_listed.sum(axis=1).cumsum()).astype(np.uint64),
         steps=steps.astype(np.uint32),
-        outcomes=answers[moves // len(changes), steps].astype(np.uint8),
+        outcomes=answers[moves % len(answers), steps].astype(np.uint8),
         weights=weights[order].astype(float),
         rows=rows[order].astype(np.int64),
         cells=np.ascontiguousarray(2 * cells.T, np.uint32),
         neighbours=neighbours.astype(np.int64),
     )
-
-
-def _schedule(students: Students, *, is_saturated: bool) -> _Schedule:
-    """Of one chain. Larger problems get fewer draws and sweeps: their posterior is narrower, and each costs more."""
-    n_classes = len(students.neighbours)
-    n_draws = int(np.clip(_DRAWN_CELLS // (len(students.weights) * n_classes), *_DRAWS)) // _CHAINS
-    between = np.clip(_SWEPT_ANSWERS // len(students.steps), *_SWEEPS) / n_draws
-    n_updates = max(round(between / (_SWEEPS_AT_ONCE if is_saturated else _PARAMETRIC_SWEEPS)), 1)
-    return _Schedule(n_draws, n_updates, max(round(between / n_updates), 1))

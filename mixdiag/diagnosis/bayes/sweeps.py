@@ -11,6 +11,8 @@ from mixdiag.numerics.kernels import kernel, subroutine
 
 # The state starts with what all items share. Each curve then has two coordinates: its level, and its gain.
 MEAN_LEVEL, LEVEL_SPREAD, MEAN_GAIN, GAIN_SPREAD, BEND, FIRST_CURVE = range(6)
+# The first moves shift each shared coordinate, and the curves with it; and then all but the bend with the curves held.
+SHARED_MOVES = FIRST_CURVE + BEND
 LOGIT, BENT_LOGIT, LOG = range(3)  # how a cell's probability follows from its curves
 
 _FARTHEST = 14.0  # a logit, or the logarithm of a chance
@@ -35,7 +37,7 @@ class Items(NamedTuple):
 class Students(NamedTuple):
     """The answers, and the classes between which a student can move."""
 
-    starts: np.ndarray  # (students * moves + 1,) where the answers start whose chances a student's move can change
+    starts: np.ndarray  # (moves * students + 1,) where the answers start whose chances a student's move can change
     steps: np.ndarray  # of each of those answers. The last move lists them all
     outcomes: np.ndarray  # likewise: 1 for a success
     weights: np.ndarray  # (students,)
@@ -69,41 +71,46 @@ def sweep(
     normals: np.ndarray,
     exponentials: np.ndarray,
 ) -> None:
-    """Advance `chain` by one sweep for each row of the random numbers.
+    """Pass over the students once for each row of `uniforms`, and in between over the items for each of `normals`.
 
     A class's prior odds are `class_prior + urn * members`. With `urn` 1 that is a Dirichlet prior with the proportions
     summed out; with 0 the proportions are given. `adaptation` is the rate at which step sizes are tuned.
     """
     _fill_logs(chain.state, items, 0, len(items.links), chain.logs)
+    n_passes = len(normals) // len(uniforms)
     for turn in range(len(uniforms)):
-        _draw_classes(chain, students, class_prior, urn, uniforms[turn])
-        _move_items(chain, items, turn, adaptation, normals[turn], exponentials[turn])
+        _move_students(chain, students, turn, class_prior, urn, uniforms)
+        for row in range(turn * n_passes, (turn + 1) * n_passes):
+            _move_items(chain, items, row, adaptation, normals, exponentials)
 
 
 @subroutine
-def _draw_classes(chain: Chain, students: Students, class_prior: np.ndarray, urn: float, uniforms: np.ndarray) -> None:
-    """Gibbs steps between each student's class and its neighbours, and the counts that result."""
-    logs, members, counts = chain.logs, chain.members, chain.counts
+def _move_students(
+    chain: Chain, students: Students, turn: int, class_prior: np.ndarray, urn: float, uniforms: np.ndarray
+) -> None:
+    """Metropolis steps from each student's class to its neighbours, by as many moves as `uniforms` provides for.
+
+    Students are the inner loop, since the processor can work on several of them at once.
+    """
+    logs, members, counts, classes = chain.logs, chain.members, chain.counts, chain.classes
     starts, steps, outcomes, cells = students.starts, students.steps, students.outcomes, students.cells
-    n_moves = students.neighbours.shape[1]
-    for outcome in range(len(counts)):
-        counts[outcome] = 0.0
-    for student in range(len(chain.classes)):
-        current, row, weight = chain.classes[student], students.rows[student], students.weights[student]
-        members[row, current] -= weight
-        for move in range(n_moves):
+    for move in range(uniforms.shape[1]):
+        for student in range(len(classes)):
+            current, row, weight = classes[student], students.rows[student], students.weights[student]
             other = students.neighbours[current, move]
+            first, last = starts[move * len(classes) + student], starts[move * len(classes) + student + 1]
             log_ratio = 0.0
-            for k in range(starts[student * n_moves + move], starts[student * n_moves + move + 1]):
+            for k in range(first, last):
                 log_ratio += logs[cells[current, steps[k]] + outcomes[k]] - logs[cells[other, steps[k]] + outcomes[k]]
-            staying = (class_prior[row, current] + urn * members[row, current]) * np.exp(log_ratio)
+            staying = (class_prior[row, current] + urn * (members[row, current] - weight)) * np.exp(log_ratio)
             leaving = class_prior[row, other] + urn * members[row, other]
-            if uniforms[student, move] * (staying + leaving) < leaving:
-                current = other
-        chain.classes[student] = current
-        members[row, current] += weight
-        for k in range(starts[(student + 1) * n_moves - 1], starts[(student + 1) * n_moves]):
-            counts[cells[current, steps[k]] + outcomes[k]] += weight
+            if uniforms[turn, move, student] * staying < leaving:
+                classes[student] = other
+                members[row, current] -= weight
+                members[row, other] += weight
+                for k in range(first, last):
+                    counts[cells[current, steps[k]] + outcomes[k]] -= weight
+                    counts[cells[other, steps[k]] + outcomes[k]] += weight
 
 
 @subroutine
@@ -114,13 +121,17 @@ def _move_items(
     state, trial, logs, trial_logs = chain.state, chain.trial_state, chain.logs, chain.trial_logs
     moves, prior, orderings = items.moves, items.prior, items.orderings
     for move in range(len(moves)):
-        if move < FIRST_CURVE and move % 2 != turn % 2:
+        if move < SHARED_MOVES and move % 2 != turn % 2:
             continue
         start, stop = moves[move, 0], moves[move, 1]
         first_cell, last_cell = moves[move, 2], moves[move, 3]
         log_ratio = 0.0
         for k in range(start, stop):
-            trial[k] += chain.step_sizes[move] * normals[move] * items.directions[moves[move, 6] + k - start]
+            trial[k] += chain.step_sizes[move] * normals[turn, move] * items.directions[moves[move, 6] + k - start]
+        if FIRST_CURVE <= move < SHARED_MOVES:
+            stop = items.first_position
+            log_ratio = _hold_curves(state, trial, stop)
+        for k in range(start, stop):
             width = prior[k, 2] * prior[k, 1] * prior[k, 1]
             before, after = state[k] - prior[k, 0], trial[k] - prior[k, 0]
             log_ratio += 0.5 * (prior[k, 2] + 1.0) * np.log((width + before * before) / (width + after * after))
@@ -132,7 +143,7 @@ def _move_items(
             _fill_logs(trial, items, first_cell, last_cell, trial_logs)
             for outcome in range(2 * first_cell, 2 * last_cell):
                 log_ratio += chain.counts[outcome] * (trial_logs[outcome] - logs[outcome])
-            is_accepted = log_ratio > -exponentials[move]
+            is_accepted = log_ratio > -exponentials[turn, move]
         if is_accepted:
             for outcome in range(2 * first_cell, 2 * last_cell):
                 logs[outcome] = trial_logs[outcome]
@@ -143,6 +154,21 @@ def _move_items(
             for k in range(start, stop):
                 trial[k] = state[k]
             chain.step_sizes[move] *= 1.0 - adaptation * _BEST_ACCEPTANCE
+
+
+@subroutine
+def _hold_curves(state: np.ndarray, trial: np.ndarray, stop: int) -> float:
+    """Set the deviations of `trial` so that its curves are those of `state`. Return the logarithm of the Jacobian.
+
+    With many students the curves are well known, and what they share could otherwise hardly move.
+    """
+    gain_spread = trial[MEAN_GAIN] * trial[GAIN_SPREAD]
+    level_ratio = state[LEVEL_SPREAD] / trial[LEVEL_SPREAD]
+    gain_ratio = state[MEAN_GAIN] * state[GAIN_SPREAD] / gain_spread
+    for k in range(FIRST_CURVE, stop, 2):
+        trial[k] = level_ratio * state[k] + (state[MEAN_LEVEL] - trial[MEAN_LEVEL]) / trial[LEVEL_SPREAD]
+        trial[k + 1] = gain_ratio * state[k + 1] + (state[MEAN_GAIN] - trial[MEAN_GAIN]) / gain_spread
+    return 0.5 * (stop - FIRST_CURVE) * np.log(abs(level_ratio * gain_ratio))
 
 
 @subroutine

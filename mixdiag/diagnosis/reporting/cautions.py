@@ -53,10 +53,11 @@ def quality_cautions(fit: LCDMFit, attributes: pd.DataFrame, correlations: pd.Da
     alike = correlations[(correlations["correlation"] > _ALIKE) & (correlations["status"] == "estimated")]
     if len(alike):
         alike = alike.sort_values("correlation", ascending=False, kind="stable")
-        yield (
+        yield Caution(
+            Concern.RELIABILITY,
             f"These attributes correlate above {_ALIKE}, so the test hardly tells them apart, and a verdict on one "
             f"mostly repeats the other: {listing(alike['attribute'] + ' with ' + alike['other'], 6)}. Merge them, or "
-            "add items that require one without the other."
+            "add items that require one without the other.",
         )
 
 
@@ -92,6 +93,8 @@ def _about_the_search(fit: LCDMFit) -> Iterator[str]:
             f"Only one of {len(fit.start_objectives)} starts reached the highest log-likelihood, so a higher one "
             f"may exist. Raise {option('starts')}."
         )
+    if fit.identification.verdict[0] == NOT_IDENTIFIED:  # rivals follow from that, which has its own caution
+        return
     close = [rival for rival in map(Rival._make, fit.rivals) if rival.gap < _CLOSE_RIVAL]
     rival = max(close, key=lambda rival: rival.profiles_changed, default=None)
     if rival is not None and rival.profiles_changed > _MANY_CHANGED:
