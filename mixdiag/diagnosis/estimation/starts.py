@@ -52,6 +52,7 @@ class Search:
     best: FixedPoint
     objectives: tuple[float, ...]  # the (penalised) log-likelihood at which each start ended or was dropped
     rivals: tuple[Rival, ...]  # the nearest first
+    ends: tuple[FixedPoint, ...]  # where each start ended or was dropped
 
 
 def search(
@@ -82,7 +83,7 @@ def search(
                 on_all[end.objective] = race(problem, _maxima(list(on_all.values())), end.parameters)
         ends = [on_all[end.objective] for end in ends]
     best = best_of(ends)
-    return Search(best, tuple(float(end.objective) for end in ends), _rivals(problem, best, ends))
+    return Search(best, tuple(float(end.objective) for end in ends), _rivals(problem, best, ends), tuple(ends))
 
 
 def _subsample(problem: Problem) -> Problem:

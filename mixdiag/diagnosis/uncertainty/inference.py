@@ -1,7 +1,7 @@
 """Standard errors. A quantity that the design or the data do not determine gets none."""
 
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from functools import cached_property
 
 import numpy as np
@@ -13,8 +13,10 @@ from mixdiag.diagnosis.uncertainty.derivatives import Derivatives
 from mixdiag.diagnosis.uncertainty.identifiability import NOT_IDENTIFIED, Identification
 from mixdiag.diagnosis.uncertainty.information import MAX_CELLS, Information
 from mixdiag.diagnosis.uncertainty.replicates import ReplicateChanges
+from mixdiag.diagnosis.uncertainty.rivals import Rivals, find_rivals
 from mixdiag.latent.likelihood import row_blocks
 from mixdiag.latent.sample import Sample
+from mixdiag.numerics.acceleration import FixedPoint
 from mixdiag.stats.significance import t_test
 
 Gradients = Callable[[Derivatives], np.ndarray]  # of some quantities, in all free parameters
@@ -25,6 +27,7 @@ class Inference:
     derivatives: Derivatives
     identification: Identification
     errors: str
+    ends: tuple[FixedPoint, ...] = field(default=(), kw_only=True)  # of the starts
 
     @property
     def sample(self) -> Sample:
@@ -37,6 +40,12 @@ class Inference:
             return None
         with single_threaded_blas():
             return ReplicateChanges(self.derivatives, self.sample.student_weights(), self.sample.replicates)
+
+    @cached_property
+    def rivals(self) -> Rivals | None:
+        """Other solutions that could well be the best in another sample."""
+        with single_threaded_blas():
+            return find_rivals(self.derivatives, self.ends, self.sample)
 
     @cached_property
     def information(self) -> Information | None:
