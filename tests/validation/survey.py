@@ -1,15 +1,20 @@
-"""Coverage of intervals for groups and covariates, and replicate errors beside a loop over fits.
+"""Coverage of intervals for groups and covariates, replicate errors beside a loop over fits, and rival solutions.
 
-python -m tests.validation.survey coverage lcdm|irt [RUNS]; python -m tests.validation.survey replicates [MODEL]
+python -m tests.validation.survey coverage lcdm|irt [RUNS] | replicates [MODEL [fresh|warm]] | rivals DATA [RUNS]
 """
 
 import sys
 import warnings
+from dataclasses import replace
+from unittest.mock import patch
 
 import numpy as np
 import pandas as pd
 
 import mixdiag as md
+from mixdiag.diagnosis.estimation.em import Problem
+from mixdiag.irt import IRTResult
+from mixdiag.stats.significance import interval
 from tests.benchmarks.harness import DATA
 from tests.irt.simulated_surveys import GAP, SLOPE, Q, diagnostic_answers, irt_answers, schools, true_mastery
 
@@ -63,32 +68,60 @@ def coverage(family, runs=150):
         print(f"\n{name}\n{found.mean().round(3).to_string()}", flush=True)
 
 
-def replicates(model="dina"):
-    """Each fit of the loop starts afresh, and knows nothing of replicates."""
-    table = pd.read_csv(DATA / "pisa2000" / "responses.csv")
+def estimates(fit):
+    """Estimates and their errors. Without rival solutions, `se_sampling` is `se`."""
+    if isinstance(fit, IRTResult):
+        parts = {"difficulties": fit.parameters.rename(columns={"difficulty": "estimate", "difficulty_se": "se"})}
+    else:
+        parts = {
+            "rates": fit.attributes.rename(columns={"mastery_rate": "estimate"}),
+            "slips": fit.items.rename(columns={"slip": "estimate", "slip_se": "se"}),
+        }
+    tables = fit.population_tables if isinstance(fit, IRTResult) else fit.structure_tables
+    parts["differences"] = tables["group_differences"].rename(columns={"difference": "estimate"})
+    table = pd.concat(parts).reindex(columns=["estimate", "se", "se_sampling"])
+    return table.fillna({"se_sampling": table["se"]})
+
+
+def replicates(model="dina", starts="fresh"):
+    """The loop's fits know nothing of replicates. `fresh` ones search anew, and `warm` ones go on from the full fit."""
+    table = pd.read_csv(DATA / "pisa2000" / "responses.csv").drop(columns=["HISEI", "AGE"])
     qmatrix = pd.read_csv(DATA / "pisa2000" / "qmatrix.csv", index_col=0)
-    is_irt = model in ("rasch", "2pl")
-
-    def numbers(**design):
-        if is_irt:
-            fit = md.IRT(model).fit(table.drop(columns=["HISEI", "AGE"]), groups="female", **design)
-            columns = {"difficulties": (fit.parameters, "difficulty", "difficulty_se")}
-            columns["differences"] = fit.population_tables["group_differences"], "difference", "se"
-        else:
-            fit = md.LCDM(qmatrix, model=model).fit(table, groups="female", **design)
-            columns = {"rates": (fit.attributes, "mastery_rate", "se"), "slips": (fit.items, "slip", "slip_se")}
-            columns["differences"] = fit.structure_tables["group_differences"], "difference", "se"
-        parts = {name: rows[names].set_axis(["estimate", "se"], axis=1) for name, (rows, *names) in columns.items()}
-        return pd.concat(parts)
-
-    ours = numbers(weights="W_FSTUWT", replicate_weights="W_FSTR*", replicate_method="fay")
+    specification = md.IRT(model) if model in ("rasch", "2pl") else md.LCDM(qmatrix, model=model, method="ml")
+    design = {"weights": "W_FSTUWT", "replicate_weights": "W_FSTR*", "replicate_method": "fay"}
+    full = specification.fit(table, groups="female", **design)
     weights = table.filter(like="W_FST")
     table = table.drop(columns=weights.columns)
-    again = np.array([numbers(weights=weights[name].to_numpy())["estimate"] for name in weights.filter(like="W_FSTR")])
-    ratios = ours["se"] / np.sqrt(((again - ours["estimate"].to_numpy()) ** 2).sum(axis=0) / 20)
-    print(f"Our errors over the loop's, {model}\n{ratios.groupby(level=0).agg(['min', 'median', 'max']).round(4)}")
+
+    def refitted(name):
+        given = {"groups": "female", "weights": weights[name].to_numpy()}
+        if starts == "fresh":
+            return specification.fit(table, **given)
+        with patch.object(Problem, "starts", return_value=[]):  # `fit` would try one fresh start at least
+            return replace(specification, starts=1, tolerance=1e-9).fit(table, start=full, **given)
+
+    ours = estimates(full)
+    again = np.array([estimates(refitted(name))["estimate"] for name in weights.filter(like="W_FSTR")])
+    loop = np.sqrt(((again - ours["estimate"].to_numpy()) ** 2).sum(axis=0) / 20)
+    ratios = ours[["se_sampling", "se"]].div(loop, axis=0).groupby(level=0).agg(["min", "median", "max"])
+    print(f"Our errors over those of a {starts} loop, {model}\n{ratios.round(3)}")
+
+
+def rivals(name, runs=60):
+    """Real students as the population, from which samples of the same size are drawn. Their own fit is the truth."""
+    model = md.LCDM(DATA / name / "qmatrix.csv", method="ml", errors="robust")
+    whole = model.fit(DATA / name / "responses.csv", cluster="none")
+    truth = whole.attributes["mastery_rate"]
+    scores = pd.DataFrame(whole.sample.scores, columns=whole.model.qmatrix.items)
+    found = []
+    for run in range(int(runs)):
+        drawn = scores.sample(frac=1, replace=True, random_state=run, ignore_index=True)
+        rates = model.fit(drawn.mask(drawn < 0)).attributes
+        alone = rates.assign(**interval(rates["mastery_rate"], rates.get("se_sampling", rates["se"]), shares=True))
+        found.append({"about the best solution alone": covered(alone, truth), "as given": covered(rates, truth)})
+    print(f"Coverage of mastery rates, {name}\n{pd.DataFrame(found).mean().round(3).to_string()}")
 
 
 if __name__ == "__main__":
     with warnings.catch_warnings(action="ignore", category=md.MixdiagWarning):
-        {"coverage": coverage, "replicates": replicates}[sys.argv[1]](*sys.argv[2:])
+        {"coverage": coverage, "replicates": replicates, "rivals": rivals}[sys.argv[1]](*sys.argv[2:])

@@ -9,6 +9,7 @@ import pandas as pd
 from mixdiag.diagnosis.estimation.assembly import scaling
 from mixdiag.diagnosis.estimation.structures import HigherOrder, LogLinear, softmax
 from mixdiag.diagnosis.parameters import ClassModel
+from mixdiag.diagnosis.population.errors import error_columns
 from mixdiag.diagnosis.uncertainty.derivatives import Derivatives
 from mixdiag.diagnosis.uncertainty.inference import Inference
 from mixdiag.stats.significance import adjusted, t_test
@@ -91,13 +92,14 @@ def covariate_effects(model: ClassModel, inference: Inference) -> pd.DataFrame |
         )
         loadings = structure.design @ np.linalg.solve(gram, shares @ (after - before))  # as in a linear regression
         factor, freedom = sample.survey.adjustment(loadings[sample.rows] * sample.student_weights())
-        test = t_test(estimates, errors * factor, freedom)
+        spread = error_columns(inference, gradients, errors * factor)
+        test = t_test(estimates, spread["se"], freedom)
         described = {"attribute": model.qmatrix.attributes, "term": change.term}
         return pd.DataFrame(described).assign(
             variable=change.variable,
             reference=change.reference,
             estimate=estimates,
-            se=errors * factor,
+            **spread,
             lower=test["lower"],
             upper=test["upper"],
             p_value=test["p_value"],

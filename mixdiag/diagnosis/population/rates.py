@@ -8,8 +8,9 @@ import pandas as pd
 
 from mixdiag.diagnosis.estimation.structures import LogLinear, Saturated
 from mixdiag.diagnosis.parameters import ClassModel
+from mixdiag.diagnosis.population.errors import error_columns
 from mixdiag.diagnosis.profiles import profile_labels
-from mixdiag.diagnosis.uncertainty.derivatives import EMPTY
+from mixdiag.diagnosis.uncertainty.derivatives import EMPTY, Derivatives
 from mixdiag.diagnosis.uncertainty.inference import Inference
 from mixdiag.stats.significance import adjusted, interval, t_test
 
@@ -50,10 +51,9 @@ class Shares:
             proportions = self.model.proportions if group is None else self.inference.derivatives.proportions[group]
             table["rate_lower"] = proportions @ (patterns & ~is_open)
             table["rate_upper"] = proportions @ (patterns | is_open)
-            table.loc[proportions @ is_open > OPEN, ["se", "lower", "upper", "status"]] = [
-                *[np.nan] * 3,
-                "undetermined",
-            ]
+            is_undetermined = proportions @ is_open > OPEN
+            table.loc[is_undetermined, table.filter(["se", "se_sampling", "lower", "upper"]).columns] = np.nan
+            table.loc[is_undetermined, "status"] = "undetermined"
         return table.rename(columns={"proportion": "mastery_rate"})
 
     def group_tables(self) -> dict[str, pd.DataFrame]:
@@ -80,22 +80,27 @@ class Shares:
         reference = rates[0]
         contrast = np.zeros(len(rates))
         contrast[[0, group]] = -1, 1
+
+        def gradients(d: Derivatives) -> np.ndarray:
+            return d.padded(structure=patterns.T @ d.of_proportions(contrast))
+
         errors, status = self.inference.standard_errors(
-            lambda d: d.padded(structure=patterns.T @ d.of_proportions(contrast)),
+            gradients,
             on_boundary=((own["status"] == "boundary") & (reference["status"] == "boundary")).to_numpy(),
             about=np.eye(patterns.shape[1], dtype=bool),
         )
         is_open = ((own["status"] == "undetermined") | (reference["status"] == "undetermined")).to_numpy()
         differences = np.where(is_open, np.nan, own["mastery_rate"] - reference["mastery_rate"])
         errors, freedom = self._for_few_clusters(np.where(is_open, np.nan, errors), contrast)
-        test = t_test(differences, errors, freedom)
+        spread = error_columns(self.inference, gradients, errors)
+        test = t_test(differences, spread["se"], freedom)
         columns = {
             "attribute": own["attribute"],
             "reference": self.model.population.group_names[0],
             "rate": own["mastery_rate"].mask(is_open),
             "reference_rate": reference["mastery_rate"].mask(is_open),
             "difference": differences,
-            "se": errors,
+            **spread,
             "lower": test["lower"].clip(-1),
             "upper": test["upper"].clip(max=1),
             "p_value": test["p_value"],
@@ -111,8 +116,12 @@ class Shares:
         mixture = sizes / sizes.sum()
         shares = sums(mixture @ at.proportions)
         can_empty = isinstance(structure, Saturated) or (isinstance(structure, LogLinear) and structure.associated)
+
+        def gradients(d: Derivatives) -> np.ndarray:
+            return d.padded(structure=sums(d.of_proportions(mixture)))
+
         errors, status = inference.standard_errors(
-            lambda d: d.padded(structure=sums(d.of_proportions(mixture))),
+            gradients,
             on_boundary=(np.minimum(shares, 1 - shares) * sizes.sum() <= EMPTY) & can_empty,
             about=about,
             by_row=sums(at.proportions.T).T - shares if group is None and len(sizes) > 1 else None,
@@ -120,7 +129,9 @@ class Shares:
         freedom = inference.degrees_of_freedom
         if group is not None:
             errors, freedom = self._for_few_clusters(errors, mixture)
-        return {"proportion": shares, "se": errors, **interval(shares, errors, freedom, shares=True), "status": status}
+        spread = error_columns(inference, gradients, errors)
+        limits = interval(shares, spread["se"], freedom, shares=True)
+        return {"proportion": shares, **spread, **limits, "status": status}
 
     def _for_few_clusters(self, errors: np.ndarray, contrast: np.ndarray) -> tuple[np.ndarray, float]:
         sample = self.inference.sample
