@@ -2,10 +2,12 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass
+from functools import partial
 
 import numpy as np
 import pandas as pd
 
+from mixdiag.diagnosis.bayes.estimates import PosteriorInference, share_interval
 from mixdiag.diagnosis.estimation.structures import LogLinear, Saturated
 from mixdiag.diagnosis.parameters import ClassModel
 from mixdiag.diagnosis.population.errors import error_columns
@@ -130,8 +132,8 @@ class Shares:
         if group is not None:
             errors, freedom = self._for_few_clusters(errors, mixture)
         spread = error_columns(inference, gradients, errors)
-        limits = interval(shares, spread["se"], freedom, shares=True)
-        return {"proportion": shares, **spread, **limits, "status": status}
+        limits = share_interval if isinstance(inference, PosteriorInference) else partial(interval, shares=True)
+        return {"proportion": shares, **spread, **limits(shares, spread["se"], freedom), "status": status}
 
     def _for_few_clusters(self, errors: np.ndarray, contrast: np.ndarray) -> tuple[np.ndarray, float]:
         sample = self.inference.sample
