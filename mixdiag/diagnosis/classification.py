@@ -17,7 +17,7 @@ from mixdiag.diagnosis.parameters import ClassModel, Draws
 from mixdiag.diagnosis.posterior import ClassPosterior
 from mixdiag.diagnosis.profiles import ProfileReader, class_numbers, profile_labels
 from mixdiag.diagnosis.verdicts import has_evidence
-from mixdiag.latent.likelihood import log_likelihoods, row_blocks
+from mixdiag.latent.likelihood import row_blocks
 from mixdiag.latent.sample import Sample
 from mixdiag.stats.tetrachoric import tetrachoric
 
@@ -136,18 +136,6 @@ class Classification:
         classes = self._posterior_of.classes
         list(self._by_block(lambda rows, posterior: result.__setitem__((rows, classes), posterior)))
         return result
-
-    def likelihoods_and_prior(self) -> tuple[np.ndarray, np.ndarray]:
-        """log P(responses | class) as students x classes, and the proportions that make the posterior from it.
-
-        Where the posterior is an average, these are the likelihoods that it implies, up to a constant for each student.
-        """
-        steps, posterior_of = self.model.steps.expand(self.sample.scores), self._posterior_of
-        if posterior_of.draws is None:
-            return log_likelihoods(steps, self.model.success), self.model.proportions
-        alike = Classification(self.model, self.sample, self.calibration) if self.use_background else self
-        prior = posterior_of(np.full_like(steps[:1], -1))[0]  # of a student who answered nothing
-        return np.log(np.maximum(alike.posterior() / np.maximum(prior, 1e-300), 1e-300)), prior
 
     def posterior_table(self) -> pd.DataFrame:
         """A column for each class, or with many classes a row for each of a student's likeliest."""

@@ -22,6 +22,7 @@ from mixdiag.diagnosis.uncertainty.identifiability import NOT_IDENTIFIED, Identi
 from mixdiag.diagnosis.uncertainty.inference import Inference
 from mixdiag.latent.likelihood import SAME_MAXIMUM
 from mixdiag.latent.sample import Sample
+from mixdiag.numerics.acceleration import FixedPoint
 
 
 @dataclass(frozen=True, kw_only=True, eq=False, repr=False)
@@ -45,6 +46,7 @@ class LCDMFit:
     use_background: bool = False
     seed: int = DEFAULT_SEED
     sample: Sample | None = confidential()
+    ends: tuple[FixedPoint, ...] | None = confidential()
 
     @cached_property
     def students(self) -> Classification:
@@ -127,7 +129,7 @@ class LCDMFit:
         errors = str(self.specification.errors)
         derivatives = Derivatives(self.problem, self.estimates, self.model.twins, hold=self.method == "ml")
         if self.method == "ml":
-            return Inference(derivatives, self.identification, errors)
+            return Inference(derivatives, self.identification, errors, ends=self.ends or ())
         return PosteriorInference(derivatives, self.identification, errors, cast(Draws, self.draws))
 
     @property

@@ -22,8 +22,8 @@ class Mastery:
     posterior : ndarray, (students, classes)
         Each student's class probabilities, as in `posterior.csv`.
     log_likelihoods : ndarray, (students, classes)
-        log P(responses | class) without the prior, up to a constant for each student. With few students for each
-        parameter, they are averaged over the parameters' uncertainty.
+        log P(responses | class) without the prior, up to a constant for each student. Until the sample is ample they
+        are those at the posterior means of the parameters.
     class_proportions : ndarray, (classes,)
         In the whole population.
     scores : ndarray, (students,)

@@ -228,6 +228,7 @@ class LCDM(Specification):
             use_background=use_background,
             seed=seed,
             sample=sample,
+            ends=found.ends,
         )
         vars(result).update(known)  # where `cached_property` looks first
         return result

@@ -19,19 +19,20 @@ from mixdiag.diagnosis.classification import Classification
 from mixdiag.diagnosis.fitted import LCDMFit
 from mixdiag.diagnosis.mastery import Mastery
 from mixdiag.diagnosis.new_students import new_students
+from mixdiag.diagnosis.population.errors import rival_cautions
 from mixdiag.diagnosis.population.tables import population_summary, population_tables
-from mixdiag.diagnosis.profiles import profile_labels
+from mixdiag.diagnosis.profiles import profile_labels, shared_evenly
 from mixdiag.diagnosis.reporting import class_tables, item_tables, student_tables
 from mixdiag.diagnosis.reporting.cautions import fit_cautions, lasting_cautions, quality_cautions
 from mixdiag.diagnosis.reporting.facts import Diagnostics, LCDMFacts, diagnostics, model_facts
 from mixdiag.diagnosis.reporting.summary import group_lines, summary_lines
 from mixdiag.latent.checks import Checks, run_checks
 from mixdiag.latent.checks.dif import dif, student_groups
+from mixdiag.latent.likelihood import log_likelihoods
 from mixdiag.latent.nominal import credit
 from mixdiag.stats.criteria import information_criteria
 
 MAX_POSTERIOR_CELLS = 2**28
-_PER_PARAMETER_FOR_REGRESSION = 8  # students
 
 
 @saved("diagnosis.result")
@@ -85,6 +86,8 @@ class LCDMResult(LCDMFit, Result):
         Of the starts and the posterior draws.
     sample : Sample or None
         The students. A saved model has none.
+    ends : tuple or None
+        The parameters at which each start ended, for the errors of mastery rates. They are not saved.
 
     See Also
     --------
@@ -142,22 +145,24 @@ class LCDMResult(LCDMFit, Result):
         sample = self.students.sample
         most = credit(self.model.steps.highest, self.model.qmatrix).clip(1)
         possible = np.einsum("ij,j->i", sample.scores >= 0, most, dtype=np.int32)
-        # The prior draws items towards the middle. That helps one student's verdict, but a regression makes up for the
-        # items' seeming weakness with too large an effect.
-        is_ample = self.students_per_parameter >= _PER_PARAMETER_FOR_REGRESSION
-        fit = self.at_maximum() if self.averaged and self.specification.method == "auto" and is_ample else self
-        log_likelihoods, proportions = fit.students.likelihoods_and_prior()
+        # An outcome is regressed at the mean parameters. Its effects would be too small at the maximum, whose items
+        # seem better than they are, and too large under the students' averaged probabilities.
+        success, proportions = self.model.success, self.model.proportions
+        if self.method == "ml" and (draws := self.draws):
+            success = success + draws.share * (draws.success.mean(axis=0)[draws.cells] - success)
+            means = shared_evenly(draws.proportions.mean(axis=0, keepdims=True), self.model.twins)[0]
+            proportions = proportions + draws.share * (means - proportions)
         return Mastery(
             attributes=self.model.qmatrix.attributes,
             patterns=self.model.patterns,
             ids=sample.ids,
             posterior=self._posterior,
-            log_likelihoods=log_likelihoods,
+            log_likelihoods=log_likelihoods(self.model.steps.expand(sample.scores), success),
             class_proportions=proportions,
             scores=credit(sample.scores, self.model.qmatrix).clip(0).sum(axis=1) / possible,
             weights=sample.student_weights(),
             undetermined=self.undetermined,
-            item_influence=fit.inference.item_influence,
+            item_influence=self.inference.item_influence,
         )
 
     def classification(
@@ -346,6 +351,7 @@ class LCDMResult(LCDMFit, Result):
         cautions = [
             *self.fit_cautions,
             *self.inference.cautions(),
+            *rival_cautions(self.attributes),
             *quality_cautions(self, self.attributes, self.correlations),
             *self.students.evidence_cautions(),
             *self.checks.cautions,

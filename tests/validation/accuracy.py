@@ -29,8 +29,11 @@ ITEMS = {
     "hard": ((0.02, 0.1), (0.4, 0.6)),
     "uneven": ((0.02, 0.5), (0.02, 0.5)),
 }
-RUNS = {20: 60, 30: 50, 100: 14, 300: 6}
-EXTREME_RUNS = {30: 20, 100: 8}  # with mastery rates of .9 and .1
+RUNS = {20: 36, 30: 30, 100: 12, 300: 6}
+CLOSE_RUNS = {("weak", 20): 150, ("weak", 30): 70, ("weak", 100): 24, ("weak", 300): 10, ("uneven", 30): 80}
+EXTREME_RATES = {".9": (0.9, 0.9, 0.9), ".1": (0.1, 0.1, 0.1), "one .9": (0.9, 0.5, 0.5)}
+EXTREME_RUNS = {30: 14, 100: 6}
+SEED = 2  # the priors were chosen on other classes
 MODELS = {
     **{name: {"model": name} for name in ("lcdm", "dina", "dino", "crum", "rrum", "nida")},
     **{name: {"structure": name} for name in ("independent", "higher-order")},
@@ -43,22 +46,22 @@ MODELS = {
 }
 
 
-def class_proportions(rate, correlation):
+def class_proportions(rates, correlation):
     abilities, weights = np.polynomial.hermite_e.hermegauss(41)
-    chances = ndtr((ndtri(rate) + np.sqrt(correlation) * abilities) / np.sqrt(1 - correlation))[:, None, None]
+    chances = ndtr((ndtri(rates) + np.sqrt(correlation) * abilities[:, None]) / np.sqrt(1 - correlation))[:, None]
     return weights @ np.where(PATTERNS, chances, 1 - chances).prod(axis=2) / weights.sum()
 
 
-def one_class(n_students, items, truth, run, rate=0.5, **options):
+def one_class(n_students, items, truth, run, rates=(0.5, 0.5, 0.5), **options):
     """Sums over the verdicts of one simulated class.
 
     The posterior under the true parameters stands in for the true mastery: the same expectation, with less noise.
     """
-    rng = np.random.default_rng([run, n_students, truth == "dina"])
+    rng = np.random.default_rng([run, n_students, truth == "dina", SEED])
     guess, slip = (rng.uniform(*limits, (len(ROWS), 1)) for limits in ITEMS[items])
     share = QMATRIX.to_numpy() @ PATTERNS.T / QMATRIX.to_numpy().sum(axis=1, keepdims=True)
     success = guess + (1 - slip - guess) * (share == 1 if truth == "dina" else share)
-    proportions = class_proportions(rate, CORRELATIONS[run % 2])
+    proportions = class_proportions(rates, CORRELATIONS[run % 2])
     scores = rng.binomial(1, success.T[rng.choice(8, n_students, p=proportions)])
     true = softmax(scores @ np.log(success) + (1 - scores) @ np.log(1 - success) + np.log(proportions), 1) @ PATTERNS
 
@@ -67,22 +70,33 @@ def one_class(n_students, items, truth, run, rate=0.5, **options):
     found = fit.profiles[["p_a", "p_b", "p_c"]].to_numpy()
     right = np.where(found > 0.5, true, 1 - true)
     is_sure = np.maximum(found, 1 - found) > 0.99
+    shares = fit.attributes[np.equal(rates, rates[0])]
     return {
-        "claimed": fit.students.attribute_quality["accuracy"].mean(),
+        "claimed": fit.attributes["accuracy"].mean(),
         "real": right.mean(),
         "brier": (true * (1 - found) ** 2 + (1 - true) * found**2).mean(),
+        "floor": (true * (1 - true)).mean(),  # the Brier score under the true parameters
         "sure": is_sure.mean(),
         "sure and wrong": (is_sure * (1 - right)).mean(),
-        "rate": fit.attributes["mastery_rate"].mean(),
-        "covered": ((fit.attributes["lower"] < rate) & (rate < fit.attributes["upper"])).mean(),
+        "rate": shares["mastery_rate"].mean(),
+        "covered": ((shares["lower"] < rates[0]) & (rates[0] < shares["upper"])).mean(),
     }
 
 
 def condition(n_students, items, truth, runs, **options):
+    """The means over classes, and the Monte Carlo errors of some."""
     table = pd.DataFrame(one_class(n_students, items, truth, run, **options) for run in range(runs))
     gap, means = table["claimed"] - table["real"], table.mean()
-    wrong = means["sure and wrong"] / max(means["sure"], 1e-300)
-    return {**means[:"sure"], "wrong if sure": wrong, "gap": gap.mean(), "se": gap.sem(), **means["rate":]}
+    sure = max(means["sure"], 1e-300)
+    wrong = means["sure and wrong"] / sure
+    return {
+        **means.drop("sure and wrong"),
+        "brier se": table["brier"].sem(),
+        "wrong if sure": wrong,
+        "wrong se": (table["sure and wrong"] - wrong * table["sure"]).sem() / sure,
+        "gap": gap.mean(),
+        "gap se": gap.sem(),
+    }
 
 
 def other_model(name, run, n_students=30):
@@ -146,9 +160,11 @@ if __name__ == "__main__":
         rows = {(name, method): real_classes(Path(sys.argv[1], name), method=method).mean() for name, method in cases}
     else:
         truths = ("dina", "additive")
-        cases = [*product([0.5], ITEMS, RUNS, truths), *product([0.9, 0.1], ["strong", "weak"], EXTREME_RUNS, truths)]
         rows = {}
-        for rate, items, n, truth in cases:
-            runs = RUNS[n] if rate == 0.5 else EXTREME_RUNS[n]
-            rows[rate, items, n, truth] = condition(n, items, truth, runs, rate=rate, starts=1)
-    print(pd.DataFrame(rows).T.round(3).to_string())
+        for items, n, truth in product(ITEMS, RUNS, truths):
+            rows[".5", items, n, truth] = condition(n, items, truth, CLOSE_RUNS.get((items, n), RUNS[n]), starts=1)
+        for name, items, n, truth in product(EXTREME_RATES, ["strong", "weak"], EXTREME_RUNS, truths):
+            rows[name, items, n, truth] = condition(
+                n, items, truth, EXTREME_RUNS[n], rates=EXTREME_RATES[name], starts=1
+            )
+    print(pd.DataFrame(rows).T.round(4).to_string())

@@ -1,9 +1,12 @@
+from itertools import product
+
 import numpy as np
 import pandas as pd
 import pytest
 
 import mixdiag as md
 from mixdiag.diagnosis.bayes.choice import MOST_FOR_POSTERIOR_MEANS, averaged_share
+from mixdiag.latent.likelihood import posterior
 from tests.diagnosis.simulated import QMATRIX, responses
 from tests.validation.accuracy import condition
 
@@ -30,6 +33,7 @@ def test_students_results_do_not_depend_on_which_estimates_are_reported():
     auto, bayes = (md.LCDM(QMATRIX, method=method, starts=1).fit(scores) for method in ("auto", "bayes"))
     assert (auto.method, bayes.method) == ("ml", "bayes")
     pd.testing.assert_frame_equal(auto.profiles, bayes.profiles)
+    np.testing.assert_allclose(auto.mastery.log_likelihoods, bayes.mastery.log_likelihoods, atol=1e-3)
 
 
 @pytest.mark.parametrize("weights", [None, "w"])
@@ -44,11 +48,6 @@ def test_a_saved_model_scores_with_the_same_uncertainty_and_holds_nobodys_answer
         md.LCDM(QMATRIX).fit(scores.head(9))
 
 
-def test_mastery_has_the_likelihoods_that_give_its_averaged_posterior():
-    mastery = md.LCDM(QMATRIX).fit(responses(30)).mastery
-    np.testing.assert_allclose(np.exp(mastery.log_likelihoods) * mastery.class_proportions, mastery.posterior)
-
-
 def test_schools_widen_the_errors_of_a_bayesian_fit():
     scores = responses(300)
     by_score = scores.sum(axis=1).rank(method="first") // 15
@@ -58,12 +57,16 @@ def test_schools_widen_the_errors_of_a_bayesian_fit():
     assert (clustered.attributes["se"] > 1.8 * alone.attributes["se"]).all()
 
 
-@pytest.mark.parametrize(("n_students", "method"), [(450, "bayes"), (700, "ml")])
-def test_effects_rest_on_the_maximum_when_there_are_students_enough(n_students, method):
-    rng = np.random.default_rng(0)
-    needs = pd.DataFrame(np.tile(np.eye(2, dtype=int), (5, 1)), [f"q{j}" for j in range(10)], ["a", "b"])
-    able = (rng.random((n_students, 2)) < 0.5) @ needs.to_numpy().T
-    scores = pd.DataFrame(rng.binomial(1, np.where(able, 0.8, 0.25)), columns=needs.index)
-    default, at_maximum = (md.LCDM(needs, method=name).fit(scores) for name in ("auto", "ml"))
-    assert (default.method, default.averaged > 0) == (method, True)
-    assert default.mastery.log_likelihoods == pytest.approx(at_maximum.mastery.log_likelihoods, abs=0.02)
+def test_an_outcome_regressed_on_mastery_gets_its_true_effect_in_small_samples():
+    """The outcome is true mastery itself, so the slope should be 1."""
+    needs = pd.DataFrame(np.tile(np.eye(2, dtype=int), (3, 1)), [f"q{j}" for j in range(6)], ["a", "b"])
+    slopes = {"auto": [], "ml": []}
+    for run, (method, found) in product(range(8), slopes.items()):
+        rng = np.random.default_rng(run)
+        mastered = rng.normal(size=(150, 1)) + rng.normal(size=(150, 2)) > 0
+        scores = pd.DataFrame(rng.binomial(1, np.where(mastered @ needs.to_numpy().T, 0.8, 0.25)), columns=needs.index)
+        mastery = md.LCDM(needs, method=method, starts=1).fit(scores).mastery
+        chances = posterior(mastery.log_likelihoods, mastery.class_proportions)[0] @ mastery.patterns
+        found += np.linalg.lstsq(chances - chances.mean(axis=0), mastered)[0].diagonal().tolist()
+    assert np.mean(slopes["auto"]) == pytest.approx(1, abs=0.07)
+    assert np.mean(slopes["ml"]) < np.mean(slopes["auto"]) - 0.05

@@ -9,8 +9,8 @@ pytestmark = pytest.mark.filterwarnings("ignore::mixdiag.MixdiagWarning")
 
 
 def test_intervals_mostly_cover_the_rates_of_classes_that_were_not_yet_taught():
-    found = condition(30, "strong", "additive", 20, rate=0.1, starts=1, tolerance=10)
-    assert found["covered"] > 0.75  # .65 if the prior has no shift
+    found = condition(30, "strong", "additive", 12, rates=(0.1, 0.1, 0.1), starts=1, tolerance=10)
+    assert found["covered"] > 0.85
     assert found["rate"] < 0.275
 
 
