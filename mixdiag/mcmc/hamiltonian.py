@@ -18,6 +18,7 @@ from mixdiag.mcmc.warp import Warp
 
 _TURN = (0.4 * np.pi, 0.7 * np.pi)  # a little over a quarter turn on average, which makes up for rejections
 _LONGEST_TURN = 3.0  # times the usual one
+_GOOD_EFFICIENCY = 0.35
 _STEPS = (0.02, 2.2)  # the shortest and the longest
 _DIVERGENT_ENERGY = 1000.0
 _OVERDISPERSION = 1.5
@@ -60,12 +61,14 @@ class Chains:
             self.refit(self.run(window, tuning=True))
         self.run(windows[1], tuning=True)
 
-    def retune(self, stretch: Stretch, *, more_careful: bool) -> None:
-        """Learn from the latest stretch: a better normal, longer turns for long tails, and perhaps shorter steps."""
-        points = self.points(stretch.z)
+    def retune(self, stretch: Stretch, *, efficiency: float, more_careful: bool) -> None:
+        """Learn from the latest stretch: a better normal, longer turns if it mixed slowly, and perhaps shorter steps.
+
+        `efficiency` is its fewest effective draws per draw. A slow quantity moves as a random walk, whose efficiency
+        grows as the square of the turn.
+        """
         self.refit(stretch)
-        widths = self.warp.undo(points).std(axis=(0, 1)) / np.linalg.norm(self.gaussian.root, axis=0)
-        self.length = float(np.clip(widths.max(), 1, _LONGEST_TURN))
+        self.length = float(np.clip(self.length * np.sqrt(_GOOD_EFFICIENCY / efficiency), 1, _LONGEST_TURN))
         if more_careful:
             self.target_acceptance = 1 - (1 - self.target_acceptance) / 2.5
         self.run(50, tuning=True)

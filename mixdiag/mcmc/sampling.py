@@ -46,9 +46,10 @@ def sample(
     retunings = 0
     while not drawn.adequate:
         n_draws = drawn.points.shape[1]
-        slow = not drawn.mixing.ess.min() > _POOR_EFFICIENCY * chains.n_chains * n_draws
+        efficiency = max(np.nan_to_num(drawn.mixing.ess.min()), 1) / (chains.n_chains * n_draws)
+        slow = efficiency < _POOR_EFFICIENCY
         if retunings < _RETUNINGS and (drawn.divergences or (slow and not retunings)):
-            chains.retune(stretches[-1], more_careful=drawn.divergences > 0)
+            chains.retune(stretches[-1], efficiency=efficiency, more_careful=drawn.divergences > 0)
             retunings += 1
             stretches = [run(first)]
         elif n_draws < most and (shortfall := drawn.mixing.shortfall(ess)) > 1:
