@@ -13,10 +13,11 @@ _MODULES = {
     "scores": ["diagnosis", "checks"],
     "growth": ["growth"],
     "stm": ["topics"],
-    "item-features": ["features"],
-    "item-explanations": ["explanation"],
+    "item-features": ["items.features"],
+    "item-explanations": ["items.explanation"],
     "irt": ["irt", "checks"],
     "comparison": ["comparison"],
+    "design-study": ["simulation"],
 }
 
 

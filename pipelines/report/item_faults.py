@@ -6,8 +6,8 @@ from typing import NamedTuple
 import pandas as pd
 
 from mixdiag.plots.diagnosis import is_undetermined, of_the_key
-from mixdiag.plots.explanation import ACTS
-from mixdiag.plots.features import is_measured, plain_name
+from mixdiag.plots.items.explanation import ACTS
+from mixdiag.plots.items.features import is_measured, plain_name
 from mixdiag.plots.wording import percent, quoted, significant
 from pipelines.report.results import Results
 

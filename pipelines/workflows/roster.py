@@ -5,9 +5,7 @@ from dataclasses import replace
 
 import pandas as pd
 
-from mixdiag.core.arguments import as_list
-from mixdiag.core.inputs import TableSources
-from mixdiag.data import Layout, Responses, as_covariates, find_column
+from mixdiag.data import find_column
 from mixdiag.data.joining import LISTED
 from mixdiag.latent.sample import Sample
 from pipelines.step import Step
@@ -35,19 +33,6 @@ def with_roster(step: Step, columns: pd.DataFrame, *, classes: str | None, group
         facts={**step.facts, "classes": class_column},
         student_tables={**step.student_tables, "students": roster},
     )
-
-
-def with_left_out(
-    analysed: pd.DataFrame, responses: Responses, sources: TableSources, layout: Layout | None
-) -> pd.DataFrame:
-    """The columns of the `analysed` students, and of those who were left out: a class's page lists them too."""
-    known = pd.concat([responses.extras, responses.absent])
-    left_out = known[~known.index.isin(analysed.index) & ~known.index.duplicated()]
-    if len(left_out) == 0:
-        return analysed
-    for source in as_list(sources):
-        left_out = left_out.combine_first(as_covariates(source, layout).reindex(left_out.index))
-    return pd.concat([analysed, left_out])
 
 
 def known_students(sample: Sample, classes: str | None) -> pd.DataFrame:

@@ -48,6 +48,15 @@ def test_a_dot_in_an_svg_stands_at_its_value_on_the_axis(width):
     assert float(dot.get("d")[1:].split(",")[0]) == pytest.approx(0.6 * ticks["0%"] + 0.4 * ticks["100%"], abs=0.1)
 
 
+def test_a_design_study_is_drawn_with_a_line_for_each_number_of_students():
+    designs = pd.DataFrame({"n_items": [10, 20] * 2, "n_students": [50, 50, 500, 500], "reliability_se": 0.01})
+    designs["reliability"] = [0.6, 0.8, 0.7, 0.9]
+    (chart,) = charts("design-study", {"designs": designs}, {"measure": "reliability", "target": 0.9})
+    assert list(chart.picture.key) == ["50 students", "500 students"]
+    lines = [mark.y.ravel().tolist() for mark in chart.picture.panels[0].marks if mark.kind == "line"]
+    assert lines == [[0.6, 0.8], [0.7, 0.9]]
+
+
 def test_every_one_of_174_items_is_named_and_no_name_overlaps(diagnosis):
     tables = diagnosis.tables()
     rows = tables["probabilities"]

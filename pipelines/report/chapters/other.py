@@ -3,7 +3,7 @@
 from collections.abc import Iterator
 
 from mixdiag.plots.wording import capitalised, counted, joined, names
-from pipelines.report.blocks import Block, Chapter, Point, table
+from pipelines.report.blocks import Block, Chapter, Headline, Point, table
 from pipelines.report.results import Results
 
 _SIZES = {"n_students": "student", "n_documents": "text", "n_items": "item"}
@@ -24,9 +24,20 @@ def chapters(results: Results) -> Iterator[Chapter]:
     yield Chapter(
         title=capitalised(results.folder.replace("-", " ")),
         analysed=sizes(results),
+        headline=_design_headline(results) if "designs" in results.tables else None,
         findings=[Point(simulated)] if facts.get("simulated") else [],
         blocks=all_blocks(results),
     )
+
+
+def _design_headline(results: Results) -> Headline:
+    enough = [
+        f"{counted(row['n_items'], 'item')} and {counted(row['n_students'], 'student')}"
+        for row in results.facts["enough"]
+    ]
+    answer = f"The target is met with {'; or '.join(enough)}." if enough else "None of these designs meets the target."
+    figure = next(results.figures("designs"))
+    return Headline("How many items and students are enough?", answer, figure, f"{answer} {figure.chart.description}")
 
 
 def sizes(results: Results) -> str:

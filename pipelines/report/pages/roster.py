@@ -10,6 +10,7 @@ import numpy as np
 import pandas as pd
 
 from mixdiag.data.joining import LISTED, SUMMARY_ROW
+from mixdiag.plots.diagnosis import is_undetermined
 from mixdiag.plots.drawing import Facts, Tables
 from mixdiag.plots.topics import is_stable, topic_labels
 from mixdiag.plots.wording import natural_order, number
@@ -31,7 +32,9 @@ _SOURCES = {
     "abilities": ("No ability", "number"),
 }
 
-Kind = Literal["class", "group", "skill", "evidence", "occasion", "growth", "writing", "number", "note", "review"]
+Kind = Literal[
+    "class", "group", "skill", "evidence", "occasion", "growth", "writing", "copied", "number", "note", "review"
+]
 
 
 @dataclass(frozen=True)
@@ -134,6 +137,7 @@ class Roster:
             columns += self._paths(self.growth, has_verdicts=self.diagnosis is not self.growth)
         if "proportions" in self._sources:
             columns += self._writing(self._sources["proportions"], self._analysed["proportions"])
+        columns += [self._copied(step.student_tables["borrowing"]) for step in self._report.steps_with("borrowing")[:1]]
         if "abilities" in self._sources and self.diagnosis is None:  # beside skills it would only be a second verdict
             columns.append(self._ability(self._analysed["abilities"]))
         return [*columns, *self._notes(), *self._to_read()]
@@ -175,8 +179,12 @@ class Roster:
         profiles = step.student_tables["profiles"]
         rows, times = self.rows_of(profiles), profiles.iloc[:, 1].astype(str)
         order = [str(time) for time in step.facts.get("times") or times.unique()]
+        mastery = step.table("mastery").reindex(columns=["attribute", "time", "status"])
         for skill in _skills_in(profiles, step):
             states, percents = _states(profiles, skill)
+            unsettled = mastery.loc[is_undetermined(mastery) & (mastery["attribute"] == skill), "time"].astype(str)
+            if "mastery" in step.tables:  # a cohort that was only scored does not say why a verdict is blank
+                states[(states == NOT_DETERMINED) & ~times.isin(unsettled).to_numpy()] = NOT_TESTED
             path = [
                 Column(
                     "occasion",
@@ -211,6 +219,12 @@ class Roster:
         if labels:
             main = self.spread(codes[shares.to_numpy().argmax(axis=1)], rows)
             yield Column("writing", "Writing pattern", levels, main, self.spread(_percents(shares.max(axis=1)), rows))
+
+    def _copied(self, borrowing: pd.DataFrame) -> Column:
+        words = borrowing[["words"]].assign(copied=borrowing["words"] * borrowing["copied"])
+        totals = words.groupby(self.rows_of(borrowing)).sum().query("words > 0")
+        codes = _percents(totals["copied"] / totals["words"]) + 1
+        return Column("copied", "Copied", [f"{n}%" for n in range(101)], self.spread(codes, totals.index.to_numpy()))
 
     def _ability(self, abilities: pd.DataFrame) -> Column:
         pairs = abilities["ability"].round(1).to_numpy() + 1j * abilities["se"].round(1).to_numpy()

@@ -134,6 +134,12 @@ def test_a_blank_verdict_shows_no_chance_and_writing_is_declared(chromium, tmp_p
         assert "come from the DINA model, and rest on the items and on the students’ writing" in files[page]
 
 
+def test_the_list_has_the_share_of_words_that_a_student_copied(chromium, classroom):
+    chromium.open(classroom / "confidential/students.html")
+    copied = pd.read_csv(classroom / "stm/borrowing.csv")["copied"].head(100)
+    assert chromium.texts("#rows .copied") == [f"{100 * share:.0f}%" for share in copied]
+
+
 def test_growth_shows_as_a_change_and_a_path(chromium, tmp_path):
     chances = [0.1, np.nan, 0.9, 0.9, 0.6, np.nan]
     profiles = pd.DataFrame({"id": list("aaabbb"), "time": ["spring", "autumn", "winter"] * 2, "p_s": chances})

@@ -5,8 +5,8 @@ from typing import TYPE_CHECKING
 
 import pandas as pd
 
-from mixdiag.plots.explanation import ACTS
-from mixdiag.plots.features import is_measured, plain_name
+from mixdiag.plots.items.explanation import ACTS
+from mixdiag.plots.items.features import is_measured, plain_name
 from mixdiag.plots.wording import capitalised, counted, joined, number, percent, quoted, sentences, span, when
 from pipelines.report.blocks import Block, Chapter, Heading, Headline, Paragraph, Point, Weight, table
 from pipelines.report.item_faults import causes, fault_in_words, high_parameters, is_worth_revising, predicts

@@ -4,7 +4,7 @@ import re
 from collections.abc import Iterator
 from typing import TYPE_CHECKING
 
-from mixdiag.plots.features import plain_name
+from mixdiag.plots.items.features import plain_name
 from mixdiag.plots.wording import counted, joined, sentences, when
 from pipelines.report.blocks import Chapter, Heading, table
 from pipelines.report.results import Results

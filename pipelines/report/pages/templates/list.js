@@ -4,7 +4,7 @@ const MOST_NAMED = 100; // students in the list, for their names to stand under 
 const MOST_PAGES = 200;
 const TITLE = document.title;
 const everyone = data.ids.map((_, row) => row);
-const listed = columnsOf("class", "group", "skill", "growth", "writing", "number").filter((column) => !(data.isClass && column.kind === "class"));
+const listed = columnsOf("class", "group", "skill", "growth", "writing", "copied", "number").filter((column) => !(data.isClass && column.kind === "class"));
 const byName = { title: "Student" };
 const filters = new Map();
 let order = { column: null, sign: 1 };
@@ -24,7 +24,7 @@ function addSelect(label, choices, onchange) {
 }
 
 function addControls() {
-  for (const column of [...listed.filter((column) => column.kind !== "number"), ...columnsOf("evidence", "review")]) {
+  for (const column of [...listed.filter((column) => !["copied", "number"].includes(column.kind)), ...columnsOf("evidence", "review")]) {
     const present = new Set(column.codes);
     let choices = column.levels.map((level, at) => [`${at + 1}`, level]);
     if (column.kind === "skill") choices = [choices[0], [`${LEANS_NOT_YET} ${LEANS_MASTERED}`, "Unsure"], ...choices.slice(3)];
@@ -159,7 +159,7 @@ function lineOf(row) {
       if (column.kind === "writing") cell.append(" ", make("small", {}, chance(column.percents[row])));
     } else if (!isExplained.has(column.kind)) {
       const note = columnsOf("note").find((note) => note.about === column.kind && note.codes[row]);
-      if (note) cell.append(make("small", {}, `left out: ${levelOf(note, row)}`));
+      if (note || column.kind === "skill") cell.append(make("small", {}, note ? `left out: ${levelOf(note, row)}` : "no answers"));
       isExplained.add(column.kind);
     }
   }

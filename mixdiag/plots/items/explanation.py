@@ -7,7 +7,7 @@ import pandas as pd
 
 from mixdiag.plots.drawing import Axis, Chart, Facts, Panel, Picture, Tables, marks
 from mixdiag.plots.drawing.marks import COLOURS, GREY, SOFT, Mark
-from mixdiag.plots.features import plain_name
+from mixdiag.plots.items.features import plain_name
 from mixdiag.plots.wording import capitalised, when
 
 ACTS = {"guess": "guessing", "slip": "slipping"}

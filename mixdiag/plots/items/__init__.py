@@ -1,0 +1,1 @@
+"""Figures of the items' features, and of what they explain."""
