@@ -175,6 +175,10 @@ _WORKS = {
         "Vehtari, A., Gelman, A., Simpson, D., Carpenter, B., & Bürkner, P.-C. (2021). Rank-normalization, folding, "
         "and localization: An improved R-hat for assessing convergence of MCMC. Bayesian Analysis, 16(2), 667–718."
     ),
+    "Vuong, 1989": (
+        "Vuong, Q. H. (1989). Likelihood ratio tests for model selection and non-nested hypotheses. Econometrica, "
+        "57(2), 307–333."
+    ),
     "Warm, 1989": (
         "Warm, T. A. (1989). Weighted likelihood estimation of ability in item response theory. Psychometrika, 54(3), "
         "427–450."

@@ -243,6 +243,9 @@ def _methods(results: "Results[LCDMFacts]") -> str:
         not facts.get("replicate_method")
         and facts["standard_errors"] in _ERRORS
         and f"Standard errors came from the {_ERRORS[facts['standard_errors']]}.",
+        "se_sampling" in results.tables["attributes"]
+        and "Standard errors of mastery rates, differences and effects also included the variance between local "
+        "maxima, each weighted by its chance of being the highest in another sample (after Vuong, 1989).",
         groups.design_methods(facts),
         groups.mastery_methods(results),
         (facts["groups"] or facts["covariates"])

@@ -258,14 +258,12 @@ class Roster:
         items = step.tables["items"].reindex(columns=["item", "max_score", "status"])
         items = items[(items["status"] != "set aside") & items["max_score"].notna()]
         qmatrix = step.tables["qmatrix"].groupby("item")[step.facts["attributes"]].max()
+        skills = {
+            item: list(qmatrix.columns[row]) for item, row in zip(qmatrix.index, qmatrix.to_numpy() > 0, strict=True)
+        }
         by_option = items_by_option(step)
         return [
-            _Item(
-                row.item,
-                int(row.max_score),
-                list(qmatrix.columns[qmatrix.loc[row.item] > 0]),
-                row.item not in by_option,
-            )
+            _Item(row.item, int(row.max_score), skills[row.item], row.item not in by_option)
             for row in items.itertuples()
         ]
 

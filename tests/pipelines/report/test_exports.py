@@ -45,6 +45,14 @@ def test_the_workbook_holds_every_table_whole_and_shows_sensible_digits(marked, 
     assert set(marked_up.ITEMS.values()) <= {row[0].value.strip() for row in rows}
 
 
+def test_every_citation_in_the_methods_has_its_reference(report):
+    cited = set(re.findall(r"([\w-]+)(?: et al\.)?, (\d{4})[;)]", " ".join(report.methods)))
+    assert len(cited) > 10
+    assert {
+        (name, year) for name, year in cited if not any(name in work and year in work for work in report.references)
+    } == set()
+
+
 def test_figures_for_a_paper_have_the_numbers_of_the_report(report):
     files = study_files("Study", [report.step("irt")], paper=True)
     numbered = re.findall(
