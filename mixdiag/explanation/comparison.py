@@ -12,9 +12,10 @@ from mixdiag.core.errors import InputError, MixdiagWarning, option, warn
 from mixdiag.core.inputs import ColumnSource, TableSource, TableSources
 from mixdiag.core.progress import advance
 from mixdiag.core.results import students_needed
-from mixdiag.data import Layout, Responses, as_test
+from mixdiag.data import Layout, Responses
 from mixdiag.explanation.estimation.item_prior import PARAMETERS
-from mixdiag.explanation.model import IEHODINA
+from mixdiag.explanation.estimation.scores import read_test
+from mixdiag.explanation.model import IEHODINA, fit_test
 from mixdiag.explanation.result import ItemExplanation
 from mixdiag.features import ItemFeatures
 
@@ -112,13 +113,10 @@ def compare_explanations(
         raise InputError(
             f"Comparison needs DIC, LOO and PPP, so leave out {option('method', 'mode')} and {option('checks', False)}."
         )
-    responses, qmatrix = as_test(responses, model.qmatrix, layout)
-    model = replace(model, qmatrix=qmatrix)
-
-    def fit(model: IEHODINA) -> ItemExplanation:
-        return model.fit(responses, features, cluster=cluster, students=students, layout=layout)
-
-    chosen = fit(model)
+    test = read_test(
+        responses, model.qmatrix, dichotomize=model.dichotomize, cluster=cluster, students=students, layout=layout
+    )
+    chosen = fit_test(model, test, features, layout)
     same: Sequence[str] = chosen.facts()["features"]
     own = (model.explain, chosen.residual)
     models = {}
@@ -126,7 +124,7 @@ def compare_explanations(
         for done, (explain, residual) in enumerate(PAPER_MODELS, start=1):
             priors = chosen.priors if chosen.explained else model.priors
             other = replace(model, explain=explain, residual=residual, features=same, priors=priors)
-            fitted = chosen if (explain, residual) == own else fit(other)
+            fitted = chosen if (explain, residual) == own else fit_test(other, test, features, layout)
             models[fitted.name] = fitted
             advance("Comparing models", done, len(PAPER_MODELS))
     comparison = ModelComparison(models | {chosen.name: chosen}, chosen)

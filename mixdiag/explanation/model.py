@@ -2,7 +2,7 @@
 
 import time
 from collections.abc import Sequence
-from dataclasses import KW_ONLY, dataclass, replace
+from dataclasses import KW_ONLY, dataclass
 
 import numpy as np
 import pandas as pd
@@ -12,14 +12,14 @@ from mixdiag.core.errors import InputError, option, warn
 from mixdiag.core.inputs import ColumnSource, TableSource, TableSources
 from mixdiag.core.parallel import single_threaded_blas
 from mixdiag.core.results import DEFAULT_SEED
-from mixdiag.data import Layout, QMatrix, Responses, as_test
+from mixdiag.data import Layout, QMatrix, Responses
 from mixdiag.explanation.estimation.assembly import Analysis, assemble
 from mixdiag.explanation.estimation.drawing import approximate, estimates_without_features, sample_posterior
 from mixdiag.explanation.estimation.feature_choice import ChosenFeatures, by_value, choose_features
 from mixdiag.explanation.estimation.item_prior import PARAMETERS, ItemPrior
 from mixdiag.explanation.estimation.posterior import Posterior
 from mixdiag.explanation.estimation.priors import PRIORS
-from mixdiag.explanation.estimation.scores import BinaryTest, binary_test, find_clusters
+from mixdiag.explanation.estimation.scores import BinaryTest, read_test
 from mixdiag.explanation.result import ItemExplanation
 from mixdiag.features import ItemFeatures
 from mixdiag.features.design.matrices import check_rank
@@ -131,19 +131,10 @@ class IEHODINA:
         -------
         ItemExplanation
         """
-        if features is None and self.explain != "none":
-            raise InputError("There are no features to explain items by. Pass stems or a table.")
-        scores, qmatrix = as_test(responses, self.qmatrix, layout)
-        test = binary_test(scores, qmatrix, self.dichotomize)
-        clusters = find_clusters(scores, test.ids, cluster, students, layout)
-        chosen = None
-        if features is not None:
-            chosen = choose_features(features, test, self.features, screen=self.priors != "shrinkage", layout=layout)
-        with single_threaded_blas():
-            rng = np.random.default_rng(self.seed)
-            result = assemble(replace(self._estimate(test, chosen, rng), clusters=clusters), rng)
-        warn(*result.cautions)
-        return result
+        test = read_test(
+            responses, self.qmatrix, dichotomize=self.dichotomize, cluster=cluster, students=students, layout=layout
+        )
+        return fit_test(self, test, features, layout)
 
     def _estimate(self, test: BinaryTest, chosen: ChosenFeatures | None, rng: np.random.Generator) -> Analysis:
         explained = EXPLAINED[self.explain]
@@ -195,6 +186,22 @@ class IEHODINA:
         if self.priors is None and n_features * _ITEMS_PER_FREE_COEFFICIENT > n_items:
             return "shrinkage", [f"There are {n_features} features for only {n_items} items. {_SHRUNK}"]
         return self.priors or "weak", [_SHRUNK] * (self.priors == "shrinkage")
+
+
+def fit_test(
+    model: IEHODINA, test: BinaryTest, features: ItemFeatures | TableSource | None, layout: Layout | None
+) -> ItemExplanation:
+    """`model.fit`, for a test that has been read already."""
+    if features is None and model.explain != "none":
+        raise InputError("There are no features to explain items by. Pass stems or a table.")
+    chosen = None
+    if features is not None:
+        chosen = choose_features(features, test, model.features, screen=model.priors != "shrinkage", layout=layout)
+    with single_threaded_blas():
+        rng = np.random.default_rng(model.seed)
+        result = assemble(model._estimate(test, chosen, rng), rng)
+    warn(*result.cautions)
+    return result
 
 
 def _obstacle(features: pd.DataFrame) -> str | None:

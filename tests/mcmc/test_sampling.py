@@ -1,5 +1,6 @@
 import numpy as np
 import pytest
+from distributed import LocalCluster
 from scipy.special import digamma, erfinv, ndtr, polygamma
 from scipy.stats import halfnorm, skew
 
@@ -41,6 +42,19 @@ def test_draws_have_the_moments_of_a_skewed_density(apart):
     assert drawn.adequate
     assert np.abs((values.mean(axis=0) - digamma(SHAPES)) / np.sqrt(variances / 8000)).max() < 3
     assert values.var(axis=0) == pytest.approx(variances, rel=0.06)
+
+
+def test_chains_give_the_same_draws_on_a_cluster():
+    def points():
+        return draw(log_gammas, at_mode(log_gammas, np.zeros(4))[0], ess=10, max_draws=160, apart=True).points
+
+    with parallel(1):
+        alone = points()
+    options = {"processes": False, "n_workers": 2, "threads_per_worker": 1, "dashboard_address": None}
+    with LocalCluster(host="127.0.0.1", protocol="tcp", scheduler_port=0, **options) as cluster:
+        with parallel(scheduler=cluster.scheduler_address):
+            np.testing.assert_array_equal(points(), alone)
+        assert sum(worker.state.executed_count for worker in cluster.workers.values()) > 0
 
 
 def test_chains_in_separate_modes_are_not_adequate():

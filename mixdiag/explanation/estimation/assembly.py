@@ -17,7 +17,7 @@ from mixdiag.explanation.estimation.feature_choice import ChosenFeatures
 from mixdiag.explanation.estimation.item_prior import PARAMETERS, Anchor
 from mixdiag.explanation.estimation.posterior import Draws
 from mixdiag.explanation.estimation.priors import PRIORS
-from mixdiag.explanation.estimation.scores import BinaryTest, Clusters
+from mixdiag.explanation.estimation.scores import BinaryTest
 from mixdiag.explanation.parameters import Predictor
 from mixdiag.explanation.reporting import summaries
 from mixdiag.explanation.reporting.cautions import cautions_about
@@ -48,7 +48,6 @@ class Analysis:
     checks: bool
     fit_seconds: float
     cautions: tuple[str, ...]
-    clusters: Clusters | None = None
 
     @property
     def terms(self) -> list[str]:
@@ -63,7 +62,8 @@ class Analysis:
     @cached_property
     def clustering(self) -> Clustering | None:
         """What widens the intervals of functions of `draws`, if the students came in clusters."""
-        return self.clusters and Clustering.of(self.test.measurement, self.draws, self.clusters.design)
+        clusters = self.test.clusters
+        return Clustering.of(self.test.measurement, self.draws, clusters.design) if clusters else None
 
     @cached_property
     def widened(self) -> Draws:
@@ -140,8 +140,8 @@ def _item_tables(analysis: Analysis, rng: np.random.Generator) -> tuple[dict[str
             .merge(summaries.variance_explained(draws, features), how="left")
         )
         if analysis.explained:
-            effects = analysis.widened if analysis.clustering else draws
-            contributions = summaries.contribution_table(effects | {name: draws[name] for name in PARAMETERS}, features)
+            effects = {name: values for name, values in analysis.widened.items() if name not in PARAMETERS}
+            contributions = summaries.contribution_table(draws | effects if analysis.clustering else draws, features)
             tables["contributions"] = in_order(contributions, item=test.given.items, feature=analysis.terms)
             items = items.join(summaries.main_features(contributions, features.shape[1] * len(analysis.explained)))
             predictor = Predictor.of(draws, features, estimates, rng)
@@ -192,8 +192,8 @@ def _sizes(analysis: Analysis) -> Sizes:
         "fit_seconds": analysis.fit_seconds,
         "n_students": len(test.ids),
         "n_excluded": len(test.excluded),
-        "cluster": analysis.clusters.column if analysis.clusters else None,
-        "n_clusters": analysis.clusters.design.n_units if analysis.clusters else None,
+        "cluster": test.clusters.column if test.clusters else None,
+        "n_clusters": test.clusters.design.n_units if test.clusters else None,
         "n_items": len(test.items),
         "n_attributes": len(test.attributes),
         "n_distinct_profiles": test.measurement.able.shape[1],

@@ -4,7 +4,7 @@ Items and attributes are put in an order that follows from the data, so that nei
 reach the sampler.
 """
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import NamedTuple
 
@@ -12,8 +12,8 @@ import numpy as np
 import pandas as pd
 
 from mixdiag.core.errors import InputError, listing, option
-from mixdiag.core.inputs import ColumnSource, TableSources
-from mixdiag.data import Layout, QMatrix, Responses, check_limit, exclusions
+from mixdiag.core.inputs import ColumnSource, TableSource, TableSources
+from mixdiag.data import Layout, QMatrix, Responses, as_test, check_limit, exclusions
 from mixdiag.explanation.estimation.posterior import Measurement
 from mixdiag.latent.likelihood import ResponsePatterns
 from mixdiag.latent.sample import gather_students
@@ -21,6 +21,13 @@ from mixdiag.stats.survey import SurveyDesign
 
 MAX_EXPLAINED_ITEMS = 1_000
 _ITEMS_TO_IDENTIFY = 3  # an attribute of a DINA model needs them (Xu & Zhang, 2016)
+
+
+class Clusters(NamedTuple):
+    """The schools or classes of a test's students."""
+
+    column: str
+    design: SurveyDesign
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -35,6 +42,7 @@ class BinaryTest:
     qmatrix: np.ndarray  # items x attributes
     excluded: pd.DataFrame
     cautions: tuple[str, ...]
+    clusters: Clusters | None = None
 
     @cached_property
     def measurement(self) -> Measurement:
@@ -80,25 +88,22 @@ def binary_test(responses: Responses, qmatrix: QMatrix, dichotomize: str | None 
     )
 
 
-class Clusters(NamedTuple):
-    """The schools or classes of a test's students."""
-
-    column: str
-    design: SurveyDesign
-
-
-def find_clusters(
-    responses: Responses,
-    ids: pd.Index,
+def read_test(
+    responses: Responses | TableSource,
+    qmatrix: QMatrix | TableSource,
+    *,
+    dichotomize: str | None,
     cluster: ColumnSource | None,
     students: TableSources | None,
     layout: Layout | None,
-) -> Clusters | None:
-    """The clusters of the students `ids`; None if there are none. A student whose cluster is blank is one alone."""
-    sample, population = gather_students(responses, cluster=cluster, students=students, layout=layout)
+) -> BinaryTest:
+    """The test with its clusters, if it has any. Arguments are as for `IEHODINA` and its `fit`."""
+    scores, matrix = as_test(responses, qmatrix, layout)
+    test = binary_test(scores, matrix, dichotomize)
+    sample, population = gather_students(scores, cluster=cluster, students=students, layout=layout)
     if population.cluster is None:
-        return None
-    return Clusters(population.cluster, population.design_of(sample.extras.reindex(ids)))
+        return test
+    return replace(test, clusters=Clusters(population.cluster, population.design_of(sample.extras.reindex(test.ids))))
 
 
 def _by_booklet(answered: np.ndarray) -> list[int]:

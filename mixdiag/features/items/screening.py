@@ -100,11 +100,13 @@ def _nearly_constant(column: pd.Series) -> str:
 
 
 def _correlated(values: pd.DataFrame, name: str, kept: list[str], max_correlation: float) -> str:
-    correlations = values[kept].corrwith(values[name]).round(9)
-    if not (correlations.abs() >= max_correlation).any():
+    if not kept:
         return ""
-    closest = correlations.abs().idxmax()
-    return f"correlates {correlations[closest]:.2f} with {closest}"
+    correlations = np.corrcoef(values[[name, *kept]].to_numpy(dtype=float), rowvar=False)[0, 1:].round(9)
+    closest = np.abs(correlations).argmax()
+    if abs(correlations[closest]) < max_correlation:
+        return ""
+    return f"correlates {correlations[closest]:.2f} with {kept[closest]}"
 
 
 def _explained(values: pd.DataFrame, name: str, kept: list[str], max_vif: float) -> str:

@@ -3,6 +3,7 @@
 import time
 from collections.abc import Iterable
 from dataclasses import dataclass, replace
+from functools import cached_property
 from itertools import compress
 from typing import ClassVar, TypedDict
 
@@ -90,6 +91,10 @@ class ItemFeatures(Result):
 
     def screen(self) -> pd.DataFrame:
         """The screen's verdict on each feature: `feature`, `kept`, `reason`."""
+        return self._verdicts.copy()
+
+    @cached_property
+    def _verdicts(self) -> pd.DataFrame:
         return screen_features(self.values, self.max_correlation)
 
     def take(self, rows: list[int]) -> "ItemFeatures":
