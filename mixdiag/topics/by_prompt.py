@@ -15,7 +15,7 @@ from mixdiag.core.privacy import FEWEST_STUDENTS
 from mixdiag.core.progress import note
 from mixdiag.core.results import Result
 from mixdiag.core.saving import confidential, saved
-from mixdiag.data import Layout, Texts, as_texts, exclusions
+from mixdiag.data import Layout, Texts, as_texts, exclusions, losses
 from mixdiag.features import Corpus
 from mixdiag.features.borrowing.sources import Sources, as_sources
 from mixdiag.topics.covariates.joining import spelled
@@ -137,7 +137,7 @@ class PromptResults(Result):
     n_students, n_read : int
         The students who were analysed, and the texts that were read.
     cautions : tuple of str
-        About the prompts that could not be fitted.
+        About the prompts that could not be fitted, or only without a term.
     answers : Answers or None
         The input. A saved model has none.
     """
@@ -245,12 +245,17 @@ class PromptResults(Result):
             "n_documents": n_documents,
             "n_students": self.n_students,
             "n_excluded": self.n_read - n_documents,
-            "losses": [f'Prompt "{prompt}": {loss}' for prompt, facts in each.items() for loss in facts["losses"]],
+            "losses": self._losses(n_documents),
             "cautions": [
                 *self.cautions,
                 *(introduced(f"Prompt {listing(some, 4)}", text) for text, some in concerned.items()),
             ],
         }
+
+    def _losses(self, n_documents: int) -> list[str]:
+        """Of all fitted prompts together."""
+        counts = pd.concat(result.findings.tables["exclusions"] for result in self.prompts.values())
+        return losses(pd.DataFrame({"reason": counts["reason"].repeat(counts["n"])}), n_documents)
 
     def tables(self) -> Tables:
         return stacked({prompt: result.tables() for prompt, result in self.prompts.items()})
@@ -297,6 +302,7 @@ def fit_prompts(
         note(f'Prompt "{prompt}" is left out. {failures[prompt]}')
     if large:
         cautions.append(f"No topics could be fitted for the prompt {listing(large)}. Fit it alone to see why.")
+    cautions += _dropped_terms(results)
     if n_unnamed := int((~pd.Index(answers.prompts).isin([*results, *large])).sum()):
         cautions.append(
             f"{n_unnamed:,} texts are left out: their prompt is blank, or under {FEWEST_STUDENTS} students answered it."
@@ -311,3 +317,19 @@ def fit_prompts(
     )
     warn(*fitted.facts()["cautions"])
     return fitted
+
+
+def _dropped_terms(results: Mapping[str, STMResult]) -> list[str]:
+    """A caution for each term that some prompts cannot estimate. One that none can is a fault of the input."""
+    reasons: dict[str, dict[str, InputError]] = {}
+    for prompt, result in results.items():
+        assert result.estimation is not None
+        for term, error in result.estimation.covariates.request.dropped.items():
+            reasons.setdefault(term, {})[prompt] = error
+    for errors in reasons.values():
+        if len(errors) == len(results):
+            raise next(iter(errors.values()))
+    return [
+        f'Prompt {listing(errors, 4)}: no effect of "{term}" can be estimated, since too few students differ in it.'
+        for term, errors in reasons.items()
+    ]

@@ -123,8 +123,8 @@ class Estimation:
 
     @cached_property
     def stability(self) -> np.ndarray:
-        """Each topic's lowest correlation with its match in the resamples; NaN without any."""
-        if not self.resamples:
+        """Each topic's lowest correlation with its match in the resamples; NaN without any, and for noise."""
+        if not self.resamples or self.is_noise:
             return np.full(self.n_topics, np.nan)
         rows = self.ordered.rows
         refit = partial(

@@ -174,7 +174,7 @@ class STM:
         )
         questions = [question] if isinstance(question, str) else question
 
-        def fit_one(counted: Corpus, passages: Sources, elsewhere: Sequence[str] = ()) -> STMResult:
+        def fit_one(counted: Corpus, passages: Sources, elsewhere: Sequence[str] | None = None) -> STMResult:
             known = gather(counted, elsewhere=elsewhere)
             known = replace(known, corpus=known.corpus.without_unused_words())
             borrowing = None

@@ -115,7 +115,7 @@ def fit_stm(
     result = result.named(names) if names else result  # type: ignore[arg-type]  # each checks the form of its names
 
     parts = _parts(result)
-    asked = {key: _asked_tables(part, compared, permutations) for key, part in parts.items()}
+    asked = {key: _asked_tables(part, compared, permutations, parts.values()) for key, part in parts.items()}
     used = next(iter(parts.values())).model.vocabulary.analyzer
     settings = {
         **asdict(model),
@@ -273,11 +273,16 @@ def _fewest_authors(result: STMResult) -> int:
     return int(students_using(corpus.counts, pd.factorize(corpus.ids)[0]).min())
 
 
-def _asked_tables(result: STMResult, compared: Sequence[tuple[Setting, Setting]], permutations: int | None) -> Tables:
+def _asked_tables(
+    result: STMResult, compared: Sequence[tuple[Setting, Setting]], permutations: int | None, parts: Iterable[STMResult]
+) -> Tables:
+    """The contrasts and permutations of one of the `parts`, as far as it has the variables that others have."""
+    own = result.model.prevalence.variables
+    lacking = {name for part in parts for name in part.model.prevalence.variables} - set(own)
     tables = {}
-    if compared:
+    if compared := [(first, second) for first, second in compared if lacking.isdisjoint([*first, *second])]:
         tables["contrasts"] = pd.concat([result.contrast(*pair) for pair in compared], ignore_index=True)
-    if permutations:
+    if permutations and (own or not lacking):
         tables["permutations"] = result.permutation_test(permutations)
     return tables
 

@@ -47,6 +47,19 @@ def test_a_prompt_of_few_students_is_left_out_unnamed(fitted):
     assert "Zebedee" not in f"{fitted.facts()} {fitted.summary()}"
 
 
+@pytest.mark.parametrize("odd", [0, 3])
+def test_a_prompt_is_fitted_without_the_term_that_it_cannot_estimate(two_prompts, odd):
+    texts = two_prompts.assign(age=np.arange(240) % 7, passed=np.r_[np.arange(120) % 2, np.arange(120) < odd])
+    options = {"n_topics": 2, "prompt": "question", "resamples": 0}
+    step = pipelines.fit_stm(texts, prevalence="passed * age", contrasts=["passed=1 vs passed=0"], **options)
+    terms = score_effects(step.result).groupby("prompt")["term"].agg(set)
+    assert terms.to_dict() == {"a": {"passed", "age", "passed:age"}, "b": {"age"}}
+    assert set(step.tables["contrasts"]["prompt"]) == {"a"}
+    assert 'Prompt "b": no effect of "passed"' in step.facts["cautions"][0]
+    with pytest.raises(md.InputError, match="same for everyone"):
+        pipelines.fit_stm(texts.assign(passed=1), prevalence="passed", **options)
+
+
 def test_prompts_are_saved_named_and_scored(texts, tmp_path):
     folder = pipelines.fit_stm(texts, n_topics=2, prompt="question").write(tmp_path, report=False)
     named = pipelines.name_topics(folder, {"b:1": "Up, and away"})

@@ -139,3 +139,9 @@ def test_new_essays_borrowing_is_measured(by_length):
     new = pd.Series([passage, "turtle bank"], ["x", "y"])
     borrowed = score(result, new, sources={"passage": passage}).student_tables["borrowing"]
     assert borrowed["copied"].tolist() == [1, 0]
+
+
+def test_a_text_that_was_handed_in_twice_is_shown_once():
+    texts = ["turtles nest on the dark beach", "turtles nest", "the bank lends money", "the bank lends"] * 15
+    shown = md.STM(2, resamples=0).fit(texts).typical_essays(n=2)
+    assert sorted(shown["text"]) == sorted(set(texts))

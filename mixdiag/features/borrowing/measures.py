@@ -2,7 +2,6 @@
 
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
-from itertools import pairwise
 
 import numpy as np
 import pandas as pd
@@ -180,23 +179,21 @@ def _essay_table(
 def _span_table(corpus: Corpus, written: Tokens, labels: np.ndarray, ways: list[tuple[str, str]]) -> pd.DataFrame:
     """A row for each stretch of words that have one label, other than 0."""
     assert corpus.texts is not None
-    analyzer = corpus.vocabulary.text_analyzer()
-    spans, rows = [], []
-    for row, text in enumerate(corpus.texts):
-        tokens = slice(written.starts[row], written.starts[row + 1])
-        if not labels[tokens].any():
-            continue
-        words = np.flatnonzero(written.codes[tokens] >= len(MARKS))
-        label, places = labels[tokens][words], analyzer.locate(text)
-        edges = np.flatnonzero(np.diff(label, prepend=0, append=0))
-        for first, after in pairwise(edges):
-            if label[first]:
-                start, end = places[words[first]][0], places[words[after - 1]][1]
-                way, source = ways[label[first] - 1]
-                spans.append((corpus.positions[row] + 1, source, way, start, end, text[start:end]))
-                rows.append(row)
+    is_word = written.codes >= len(MARKS)
+    places = corpus.vocabulary.text_analyzer().locate(corpus.texts)[is_word]
+    rows = written.text_of_token()[is_word]
+    labels = labels[is_word]
+    edges = np.flatnonzero(np.diff(labels, prepend=-1, append=-1) | np.diff(rows, prepend=-1, append=-1))
+    is_borrowed = labels[edges[:-1]] > 0
+    first = edges[:-1][is_borrowed]
+    last = edges[1:][is_borrowed] - 1
+    texts = corpus.texts.tolist()
+    spans = [
+        (corpus.positions[row] + 1, *reversed(ways[label - 1]), start, end, texts[row][start:end])
+        for row, label, start, end in zip(rows[first], labels[first], places[first, 0], places[last, 1], strict=True)
+    ]
     columns = ["text_number", "source", "way", "start", "end", "passage"]
-    return pd.DataFrame(spans, columns=columns, index=corpus.ids[rows]).reset_index(allow_duplicates=True)
+    return pd.DataFrame(spans, columns=columns, index=corpus.ids[rows[first]]).reset_index(allow_duplicates=True)
 
 
 def _topic_totals(counts: sparse.csr_array, proportions: np.ndarray, topic_words: np.ndarray) -> np.ndarray:

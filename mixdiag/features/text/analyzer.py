@@ -151,9 +151,10 @@ class Analyzer:
         texts = map(without_tags, texts) if self.strip_markup else texts
         return tokenize(texts, self.language, negation=self.negation)
 
-    def locate(self, text: str) -> np.ndarray:
-        """Where each token of `text` starts and ends, in characters, (tokens, 2)."""
-        return locate(without_tags(text) if self.strip_markup else text, self.language, negation=self.negation)
+    def locate(self, texts: Iterable[str]) -> np.ndarray:
+        """Where each token of `texts` starts and ends, in characters of its own text, (tokens, 2)."""
+        texts = map(without_tags, texts) if self.strip_markup else texts
+        return locate(texts, self.language, negation=self.negation)
 
     def join_listed(self, tokens: Tokens) -> Tokens:
         """`tokens` with one token for each use of a phrase of the lists, and pauses in place of its other words."""

@@ -319,7 +319,7 @@ class Corpus:
             raise InputError("Ready counts have no texts to find their words in. Give texts.")
         analyzer = self.vocabulary.text_analyzer()
         tokens, terms = self.vocabulary.analyze(analyzer.tokenize(self.texts))
-        places = np.concatenate([analyzer.locate(text) for text in self.texts])
+        places = analyzer.locate(self.texts)
         columns = self.vocabulary.columns(terms)[tokens.codes]
         first = np.flatnonzero(columns >= 0)
         last = first + np.array([form.count(" ") for form in tokens.forms])[tokens.codes[first]]

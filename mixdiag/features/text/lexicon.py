@@ -71,7 +71,7 @@ class Lexicon:
         """Cut `text` into pieces that join up to it again, with True for each use of any form of `words`."""
         analyzer, shown = self.text_analyzer(), set(words)
         tokens, terms = self.analyze(analyzer.tokenize([text]))
-        places = analyzer.locate(text)
+        places = analyzer.locate([text])
         wanted = {term for term, word in zip(self.terms, self.words, strict=True) if word in shown}
         pieces, done = [], 0
         for at, code in enumerate(tokens.codes):

@@ -30,7 +30,7 @@ _LETTERS = rf"[\p{{L}}\p{{M}}\p{{N}}\u200c\u200d{_INVISIBLE}]*"
 WORD = regex.compile(rf"\d+(?:[.,]\d+)+|[\p{{L}}\p{{N}}]{_LETTERS}(?:[{_APOSTROPHES}]\p{{L}}{_LETTERS})*")
 _TOKEN = regex.compile(rf"({WORD.pattern})|[\"'.,;:!?()\[\]—–/।。،]")
 _SPLIT_CLITIC = re.compile(r" (?=(?:n['’]t|['’](?:s|re|ve|ll|d|m))\b(?!['’]))", re.IGNORECASE)
-_CHUNK = re.compile(rf"(\S+(?:{_SPLIT_CLITIC.pattern}\S+)*)", re.IGNORECASE)
+_JOINER = "\u2060"  # one of the invisible characters
 _MIXER = np.uint64(0x9E3779B97F4A7C15)
 
 
@@ -44,10 +44,10 @@ def lowered(text: str, language: str) -> str:
     return plain(text.replace("I", "ı") if language == "tr" else text).lower()
 
 
-def rejoined(text: str) -> str:
+def rejoined(text: str, joiner: str = "") -> str:
     """Undo an earlier tokenizer's work on contractions: `did n't` is `didn't`."""
     may_be_split = " '" in text or " n'" in text or " N'" in text or "’" in text
-    return _SPLIT_CLITIC.sub("", text) if may_be_split else text
+    return _SPLIT_CLITIC.sub(joiner, text) if may_be_split else text
 
 
 @dataclass(frozen=True)
@@ -131,13 +131,20 @@ def tokenize(texts: Iterable[str], language: str, *, negation: bool = False) -> 
     return Tokens(list(code_of_form), np.concatenate(codes), _starts(np.concatenate(lengths)))
 
 
-def locate(text: str, language: str, *, negation: bool = False) -> np.ndarray:
-    """Where each token that `tokenize` finds in `text` starts and ends, in characters, (tokens, 2)."""
-    parts = _CHUNK.split(text)  # spaces and chunks in turn
-    chunk_starts = np.cumsum(list(map(len, parts)))[:-1:2]
-    places = list(map(_places, parts[1::2], repeat(language), repeat(negation)))
-    within = np.fromiter(chain.from_iterable(places), np.int64)
-    return (within + np.repeat(chunk_starts, list(map(len, places)))).reshape(-1, 2)
+def locate(texts: Iterable[str], language: str, *, negation: bool = False) -> np.ndarray:
+    """Where each token that `tokenize` finds starts and ends, in characters of its own text, (tokens, 2)."""
+    found = [np.zeros((0, 2), np.int64)]
+    remaining = (rejoined(text, _JOINER) for text in texts)
+    while block := list(islice(remaining, _TEXTS_PER_BLOCK)):
+        whole = " ".join(block)
+        is_space = np.strings.isspace(np.array([f" {whole} "]).view("U1"))
+        chunk_starts = np.flatnonzero(is_space[:-1] & ~is_space[1:])
+        text_starts = _starts(np.array([len(text) + 1 for text in block]))
+        chunk_starts -= text_starts[np.searchsorted(text_starts, chunk_starts, side="right") - 1]
+        places = list(map(_places, whole.split(), repeat(language), repeat(negation)))
+        within = np.fromiter(chain.from_iterable(places), np.int64)
+        found.append((within + np.repeat(chunk_starts, np.fromiter(map(len, places), np.int64))).reshape(-1, 2))
+    return np.concatenate(found)
 
 
 @lru_cache(maxsize=_REMEMBERED_CHUNKS)
@@ -146,7 +153,7 @@ def _places(chunk: str, language: str, negation: bool) -> list[int]:
 
     If normalising made other words, each spans the whole chunk.
     """
-    forms = _forms(chunk.replace(" ", ""), language, negation)
+    forms = _forms(chunk, language, negation)
     words = [word.span() for word in WORD.finditer(chunk)]
     if len(words) != sum(form not in MARKS for form in forms):
         return [0, len(chunk)] * len(forms)

@@ -14,7 +14,8 @@ from mixdiag.core.saving import saved
 from mixdiag.data import Layout
 from mixdiag.diagnosis import Mastery
 from mixdiag.features import Corpus
-from mixdiag.features.design.matrices import Design, check_rank, used_variables
+from mixdiag.features.design.formulas import Mention, parse_formula
+from mixdiag.features.design.matrices import Design, Formula, check_rank, used_variables
 from mixdiag.latent.survey import NO_CLUSTER, Survey, cluster_candidates, replicate_columns
 from mixdiag.latent.survey_options import DEFAULT_FAY, SurveyOptions
 from mixdiag.stats.survey import SurveyDesign
@@ -67,13 +68,36 @@ class Request:
     """The columns that were asked for or found, by their role."""
 
     sources: Sequence[Source] = ()
-    formula: str | None = None
+    formula: Formula | None = None
     variables: Sequence[str] = ()
     survey: Survey = field(default_factory=Survey)
     prompt: str | None = None
     also: Sequence[str] = ()  # joined, but given no term
     layout: Layout = field(default_factory=Layout)
     elsewhere: Sequence[str] = ()  # students who answered other prompts
+    dropped: Mapping[str, InputError] = field(default_factory=dict)  # terms that cannot be estimated, and why
+
+    def estimable(self, corpus: Corpus) -> "Request":
+        """Without the terms that `corpus` cannot estimate beside those before them, and their interactions."""
+        terms = (
+            parse_formula(self.formula) if isinstance(self.formula, str) else [(Mention(v),) for v in self.variables]
+        )
+        variables = pd.DataFrame(columns=list(self.variables))
+        kept: list[tuple[Mention, ...]] = []
+        failed: dict[tuple[Mention, ...], InputError] = {}
+        request = replace(self, formula=[], variables=[])
+        for term in terms:
+            if any(set(part) < set(term) for part in failed):
+                continue
+            trial = replace(self, formula=[*kept, term], variables=used_variables(variables, [*kept, term]))
+            try:
+                trial.covariates_of(corpus)
+            except InputError as error:
+                failed[term] = error
+            else:
+                kept.append(term)
+                request = trial
+        return replace(request, dropped={":".join(each.variable for each in term): failed[term] for term in failed})
 
     def covariates_of(self, corpus: Corpus) -> "Covariates":
         """Join the columns to `corpus`, and learn the design."""
@@ -200,13 +224,14 @@ def gather_covariates(
     find_prompts: bool = True,
     also: Sequence[str] = (),
     layout: Layout | None = None,
-    elsewhere: Sequence[str] = (),
+    elsewhere: Sequence[str] | None = None,
     **options: Unpack[SurveyOptions[str]],
 ) -> Covariates:
     """Join a table, a diagnosis or a list of them to `corpus` by id. The parameters are those of `STM.fit`.
 
     Without a formula every column of `covariates` is a main effect, but those of the sampling design. The corpus's own
-    columns enter only by name.
+    columns enter only by name. If `corpus` is one prompt of several, `elsewhere` has the students who answered only
+    others, and terms that this one cannot estimate are dropped.
     """
     sources = as_sources(covariates)
     corpus = with_ids(corpus, sources)
@@ -240,9 +265,14 @@ def gather_covariates(
         prompt=find_prompt(corpus, compared=[*variables, *also]) if find_prompts else None,
         also=also,
         layout=layout or Layout(),
-        elsewhere=elsewhere,
+        elsewhere=elsewhere or (),
     )
-    return request.covariates_of(corpus)
+    try:
+        return request.covariates_of(corpus)
+    except InputError:
+        if elsewhere is None:
+            raise
+        return request.estimable(corpus).covariates_of(corpus)
 
 
 def _with_defaults(

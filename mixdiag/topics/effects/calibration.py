@@ -14,7 +14,7 @@ from mixdiag.diagnosis import Mastery
 from mixdiag.topics.effects.class_logits import ClassLogit, Features, centred, fit_event, fit_prior, normalised
 
 _MAX_CLASS_TERMS = 63  # saturated up to six attributes
-_SHARES_SD = 10.0
+_SHARES_SD = 1.0  # with a wider one, a small sample's class shares would lose the diagnosis's prior
 _SELECTION_SD = 2.5
 _COVARIATE_SD = 2.5
 _TINY = 1e-12

@@ -25,9 +25,9 @@ RUNS = LANES
 
 _RUNS_WITHOUT_DOCUMENT = 2
 _PRIOR_WORDS = 4.0  # imagined words of each document, shared among the topics by their size
-_SMOOTHING = 4.0  # imagined uses of each word
+_SMOOTHING = 0.05  # imagined uses of each word, as a share of the mean word's uses
+_SMOOTHING_RANGE = (1.0, 4.0)
 _MOMENTUM = 0.8  # halves the passes that are needed
-_COMMON_SHARE = 0.1  # of the corpus's word frequencies, added before topics are compared: it mutes rare words
 _TINY = 1e-6  # tokens; keeps single precision away from zero
 
 
@@ -107,6 +107,7 @@ class Runs:
         )
         self._lengths = counts.sum(axis=1).astype(np.float32)
         self._frequencies = normalized(words.totals + _TINY).astype(np.float32)
+        self._smoothing = float(np.clip(_SMOOTHING * words.totals.mean(), *_SMOOTHING_RANGE))
         self._probabilities = lane_array(counts.nnz, dtype=np.float32)
         self._ratios = lane_array(2, np.diff(counts.indptr).max(), dtype=np.float32)
         self._word_topics = _vectors(corner_topics(words, n_topics, RUNS, rng).T)
@@ -157,7 +158,7 @@ class Runs:
             tokens *= self._word_topics
             sizes = (ones @ tokens.reshape(len(tokens), -1)).reshape(-1, RUNS) + _TINY
             self._shares = sizes / sizes.sum(axis=0)
-            imagined = _SMOOTHING * self._shares + _TINY
+            imagined = self._smoothing * self._shares + _TINY
             tokens += imagined
             tokens /= sizes + len(tokens) * imagined
             _push(tokens, fitted_words, momentum, out=self._word_topics)
@@ -168,7 +169,7 @@ class Runs:
         proportions = self.proportions
         topic_words = self.topic_words
         sizes = proportions @ self._lengths
-        roots = np.sqrt(topic_words + _COMMON_SHARE * self._frequencies)
+        roots = np.sqrt(topic_words + self._frequencies)  # which mute the rare words
         members = _merged(sizes, (proportions * self._lengths) @ proportions.mT, roots @ roots.mT, n_topics)
         members = members.astype(np.float32)
         self._word_topics = _vectors((normalized(members * sizes[:, None]) @ topic_words).T)

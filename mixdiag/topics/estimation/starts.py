@@ -25,6 +25,8 @@ RESAMPLES = 10
 
 _PASSES = 8  # of a start before its spare topics are merged, and again after
 _MOST_SPARES = 12
+_MERGED_AT_ONCE = 8  # more are merged in two halves
+_PASSES_BETWEEN = 3
 _SAMPLE_DOCUMENTS = 10_000
 _SAMPLE_DOCUMENTS_PER_TOPIC = 500
 _RESAMPLE_FOLDS = 5
@@ -149,8 +151,12 @@ def _run_block(
 ) -> tuple[np.ndarray, np.ndarray, tuple[float, float]]:
     runs = Runs(counts, words, most, rng)
     runs.advance(_PASSES)
+    passes_between = _PASSES_BETWEEN if most - n_topics > _MERGED_AT_ONCE else 0
+    if passes_between:
+        runs.merge((most + n_topics) // 2)
+        runs.advance(passes_between)
     runs.merge(n_topics)
-    runs.advance(_PASSES)
+    runs.advance(_PASSES - passes_between)
     return runs.topic_words, runs.proportions, (runs.held_out(), runs.held_out_one_topic())
 
 

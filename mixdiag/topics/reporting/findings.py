@@ -43,8 +43,9 @@ def describe(estimation: Estimation, borrowing: "Borrowing | None") -> Findings:
     corpus = estimation.covariates.corpus
     # Two halves of one topic come back in every resample, though how it is split does not.
     is_distinct = (correlations(proportions.T, proportions.T) >= SAME_USE).sum(axis=1) == 1
-    stable = pd.array((estimation.stability >= SAME_USE) & is_distinct & (not estimation.is_noise), "boolean")
-    stable[np.isnan(estimation.stability)] = pd.NA
+    stable = pd.array((estimation.stability >= SAME_USE) & is_distinct, "boolean")
+    if not estimation.resamples:
+        stable[:] = pd.NA
     in_starts = estimation.topics.start_correlations()
     each_topic = {
         "topic": np.arange(estimation.n_topics) + 1,
@@ -82,8 +83,8 @@ def describe(estimation: Estimation, borrowing: "Borrowing | None") -> Findings:
     cautions = fit_cautions(estimation)
     if estimation.resamples and not estimation.is_noise and 2 * stable.sum() < len(stable):
         cautions.append(
-            f"{stable.sum() or 'None'} of the {len(stable)} topics come back whenever a fifth of the students is left "
-            "out. Other students would give other topics, so nothing is concluded from those that do not."
+            f"{'Most topics do not come' if stable.any() else 'No topic comes'} back whenever a fifth of the students "
+            "is left out. Other students would give other topics, so nothing is concluded from the unstable ones."
         )
     return Findings(facts=facts, tables=tables, cautions=tuple(cautions))
 
@@ -113,17 +114,19 @@ def fit_cautions(estimation: Estimation) -> list[str]:
                 f"The topics had not settled after {fit.iterations:,} iterations. Raise {option('max_iterations')}.",
             )
         )
+    remedy = " Try fewer topics." if estimation.search is None and estimation.n_topics > 2 else ""
+    words = corpus.counts.sum(axis=1) @ estimation.scores.proportions
     if estimation.is_noise:
         cautions.append(
             Caution(
                 Concern.WRONG_MODEL,
-                f"These {estimation.n_topics} topics predict held-out words no better than plain word frequencies, "
-                "so they may be noise, and none counts as stable. Try fewer topics, or longer or more texts.",
+                "The topics predict held-out words no better than plain word frequencies, so they may be noise, and "
+                f"none counts as stable. The texts may be too few, too short or too much alike.{remedy}",
             )
         )
-    words = corpus.counts.sum(axis=1) @ estimation.scores.proportions
-    if len(tiny := np.flatnonzero(words < _TINY_TOPIC) + 1):
-        cautions.append(f"Topic {', '.join(map(str, tiny))}: under {_TINY_TOPIC} words in all. Try fewer topics.")
+    elif (words < _TINY_TOPIC).any():
+        text = f"A topic has under {_TINY_TOPIC} words in all, so only its first few top words mean much.{remedy}"
+        cautions.append(Caution(Concern.DETAIL, text))
     return cautions
 
 

@@ -1,7 +1,6 @@
 """Rankings of a topic's words."""
 
 import numpy as np
-import pandas as pd
 
 from mixdiag.core.errors import InputError, listing
 from mixdiag.topics.estimation.inference import SMALLEST_PROBABILITY
@@ -30,10 +29,20 @@ def top_columns(scores: np.ndarray, n_words: int) -> np.ndarray:
     return np.argsort(-scores, axis=1, kind="stable")[:, :n_words]
 
 
-def frex(topic_words: np.ndarray, shares: np.ndarray, weight: float) -> np.ndarray:
-    """The harmonic mean of a word's percentiles, within a topic, by exclusivity (`shares`) and by probability."""
-    exclusive, frequent = (pd.DataFrame(values).rank(axis=1, pct=True).to_numpy() for values in (shares, topic_words))
-    return 1 / (weight / exclusive + (1 - weight) / frequent)
+def frex(topic_words: np.ndarray, shares: np.ndarray, weight: float, columns: np.ndarray | None = None) -> np.ndarray:
+    """The harmonic mean of a word's percentiles, within a topic, by exclusivity (`shares`) and by probability.
+
+    It is given for every word, or for each topic's `columns`.
+    """
+    return 1 / (weight / _percentiles(shares, columns) + (1 - weight) / _percentiles(topic_words, columns))
+
+
+def _percentiles(values: np.ndarray, columns: np.ndarray | None) -> np.ndarray:
+    """Ranks within each row, as shares of its length. Equal values have their mean rank."""
+    wanted = values if columns is None else np.take_along_axis(values, columns, axis=1)
+    pairs = zip(np.sort(values), wanted, strict=True)
+    doubled = np.array([row.searchsorted(own) + row.searchsorted(own, side="right") + 1 for row, own in pairs])
+    return doubled / (2 * values.shape[1])
 
 
 def _shrunk_shares(topic_words: np.ndarray, word_totals: np.ndarray) -> np.ndarray:

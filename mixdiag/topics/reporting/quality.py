@@ -33,8 +33,8 @@ def semantic_coherence(topic_words: np.ndarray, present: np.ndarray) -> np.ndarr
 
 def exclusivity(topic_words: np.ndarray) -> np.ndarray:
     """For each topic, the sum of its top words' FREX scores, weighted toward exclusivity: at most 10."""
-    scores = frex(topic_words, topic_words / topic_words.sum(axis=0), _EXCLUSIVITY_WEIGHT)
-    return np.take_along_axis(scores, top_columns(topic_words, _TOP_WORDS), axis=1).sum(axis=1)
+    shares = topic_words / topic_words.sum(axis=0)
+    return frex(topic_words, shares, _EXCLUSIVITY_WEIGHT, top_columns(topic_words, _TOP_WORDS)).sum(axis=1)
 
 
 def mean_cosine(topic_words: np.ndarray) -> float:

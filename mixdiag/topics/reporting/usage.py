@@ -87,13 +87,15 @@ def topic_correlations(proportions: np.ndarray) -> pd.DataFrame:
 
 
 def typical_essays(scores: Scores, top_words: dict[int, list[str]], n_essays: int) -> pd.DataFrame:
-    """For each topic number in `top_words`, the documents that use it most, with those words marked in their text."""
+    """For each topic number in `top_words`, the distinct texts that use it most, with those words marked."""
     corpus = scores.corpus
     answers = scores.answers
+    is_copy = np.zeros(len(corpus), bool) if corpus.texts is None else corpus.texts.duplicated().to_numpy()
+    distinct = np.flatnonzero(~is_copy)
     rows = []
     for topic, words in top_words.items():
         shares = scores.proportions[:, topic - 1]
-        for rank, row in enumerate(np.argsort(-shares, kind="stable")[:n_essays], start=1):
+        for rank, row in enumerate(distinct[np.argsort(-shares[distinct], kind="stable")[:n_essays]], start=1):
             marks = {} if corpus.texts is None else marked(corpus.vocabulary.mark(corpus.texts.iloc[row], words))
             answer = {name: values[row] for name, values in answers.items()}
             rows.append({**answer, "topic": topic, "rank": rank, "proportion": shares[row], **marks, "row": row})

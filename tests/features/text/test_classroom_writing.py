@@ -107,4 +107,4 @@ def test_every_language_has_function_words_and_negations():
 
 @given(st.lists(st.sampled_from([*"aİ .'’\"¨ﬁ½\n\u00ad", "n't", "N'T", " 's", "do", "@AB1"]), max_size=12).map("".join))
 def test_every_token_has_a_place(text):
-    assert len(Analyzer().locate(text)) == len(Analyzer().tokenize([text]).codes)
+    assert len(Analyzer().locate([text, "", text])) == 2 * len(Analyzer().tokenize([text]).codes)
