@@ -86,11 +86,6 @@ class AbilityModel:
     def n_values(self) -> int:
         return self.for_means.shape[1] + self.for_sds.shape[1]
 
-    @property
-    def is_standard(self) -> bool:
-        """Whether there is nothing to estimate, since one normal distribution sets the scale."""
-        return len(self.shares) == 1 and self.reference is not None
-
     def reweighted(self, weights: np.ndarray) -> "AbilityModel":
         return replace(self, shares=np.bincount(self.rows, weights) / weights.sum())
 

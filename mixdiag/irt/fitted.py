@@ -50,21 +50,24 @@ class IRTFit:
     sample: Sample | None = confidential()  # its scores are those of `item_names`, then of `set_aside`
 
     @property
-    def _sample(self) -> Sample:
+    def students(self) -> Sample:
+        """`sample`, or an error that says why a saved model has none."""
         return students_needed(self.sample, "responses or abilities")
 
     @cached_property
-    def _parameters(self) -> Parameters:
+    def free_parameters(self) -> Parameters:
+        """Which entries of the curves were estimated."""
         held = np.isin(self.item_names, self.fixed_items) if self.fixed_items else None
         return Parameters(self.model, self.curves.possible, held, unit_slope=True)
 
-    def _modelled(self, sample: Sample) -> Sample:
+    def modelled(self, sample: Sample) -> Sample:
         """`sample` without the items that were set aside."""
         return replace(sample, scores=np.ascontiguousarray(sample.scores[:, : len(self.item_names)]))
 
-    def _classes_of(
+    def classes_of(
         self, sample: Sample, parameters: Parameters, abilities: AbilityModel, values: np.ndarray
     ) -> AsClasses:
+        """The curves as a latent-class model for a `sample`, under any distribution of ability."""
         longest_form = int((sample.scores >= 0).sum(axis=1).max())
         return AsClasses(
             items=self.item_names,
@@ -79,24 +82,25 @@ class IRTFit:
         )
 
     @cached_property
-    def _classes(self) -> AsClasses:
-        sample = self._modelled(self._sample)
+    def latent_classes(self) -> AsClasses:
+        """The fitted model and its own students as a latent-class model."""
+        sample = self.modelled(self.students)
         abilities = AbilityModel.of(sample, self.population, self.forms, anchored=bool(self.fixed_items))
         assert self.distribution is not None  # only a model without students can lack it
-        return self._classes_of(sample, self._parameters, abilities, abilities.values_of(self.distribution))
+        return self.classes_of(sample, self.free_parameters, abilities, abilities.values_of(self.distribution))
 
     @cached_property
-    def _covariance(self) -> np.ndarray:
+    def covariance(self) -> np.ndarray:
         """Of the numbered item parameters, then of the ability's values."""
         if self.conditional_covariance is not None:
-            return np.pad(self.conditional_covariance, (0, len(self._classes.values)), constant_values=np.nan)
+            return np.pad(self.conditional_covariance, (0, len(self.latent_classes.values)), constant_values=np.nan)
         with single_threaded_blas():
-            return parameter_covariance(self._classes, sandwich=self.population.is_complex)
+            return parameter_covariance(self.latent_classes, sandwich=self.population.is_complex)
 
     @cached_property
     def _replicates(self) -> list[Estimate]:
         """The estimate under each replicate weight."""
-        at = self._classes
+        at = self.latent_classes
         if at.survey.replicates is None:
             return []
         weights = at.survey.replicates.factors.T * at.weights

@@ -69,9 +69,10 @@ def find_forms(scores: np.ndarray) -> Forms | None:
     if np.count_nonzero(given != items[form_of]) > _LOOSEST * items.sum(axis=1)[form_of].sum():
         return None
     populations = np.arange(len(items))
+    by_form = [scores[form_of == form] for form in range(len(items))]
     for one, other in combinations(range(len(items)), 2):
         common = items[one] & items[other]
-        if common.any() and _is_routed(scores[form_of == one][:, common], scores[form_of == other][:, common]):
+        if common.any() and _is_routed(by_form[one][:, common], by_form[other][:, common]):
             populations[populations == populations[other]] = populations[one]
     populations = np.unique(populations, return_inverse=True)[1]
     return Forms(items, populations) if populations.any() else None

@@ -220,3 +220,27 @@ def test_a_common_test_routes_with_a_part_left_to_chance_or_links_grades():
         fit = md.IRT().fit(scores.mask(np.arange(24) // 8 == np.where(upper, 1, 2)[:, None]))
         assert (fit.forms is None) == is_routed
         assert np.sqrt(np.mean((fit.parameters["difficulty"] - difficulties) ** 2)) < 0.12
+
+
+def test_a_narrow_group_is_not_left_at_the_bound_of_its_spread():
+    rng = np.random.default_rng(96)
+    students = schools(rng, 20, 40, share=0)
+    ability = 0.3 * students["level"].to_numpy() + 1.5 * (students["group"] == "a").to_numpy()
+    scores = (ability[:, None] + rng.logistic(size=(800, 25)) > rng.normal(0, 1.3, 25)).astype(int)
+    groups = md.IRT().fit(scores, groups=students["group"].to_numpy()).population_tables["groups"]
+    assert list(groups["sd"]) == pytest.approx([0.3, 0.3], abs=0.1)
+
+
+def test_errors_are_the_same_when_booklets_are_worked_through_in_sets(monkeypatch):
+    rng = np.random.default_rng(0)
+    students = schools(rng, 20, 40)
+    answers = irt_answers(rng, students)
+    scores = answers.where((np.arange(12) - 3 * rng.integers(4, size=(800, 1))) % 12 < 5)
+
+    def errors():
+        fit = md.IRT("2pl").fit(scores, groups=students["group"])
+        return [*fit.parameters["difficulty_se"], *fit.population_tables["group_differences"]["se"]]
+
+    in_sets = errors()
+    monkeypatch.setattr("mixdiag.irt.uncertainty._MOST_SETS", 1)
+    assert in_sets == pytest.approx(errors(), rel=1e-8)

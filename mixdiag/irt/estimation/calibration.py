@@ -10,8 +10,9 @@ from mixdiag.core.progress import note
 from mixdiag.data import check_limit
 from mixdiag.irt.anchors import Anchors
 from mixdiag.irt.distribution import AbilityModel
+from mixdiag.irt.estimation.evidence import Evidence
 from mixdiag.irt.estimation.free_parameters import Parameters
-from mixdiag.irt.estimation.marginal import Estimate, Evidence, climb, fit_marginal
+from mixdiag.irt.estimation.marginal import Estimate, climb, fit_marginal
 from mixdiag.latent.checks.forms import linked_to_first
 from mixdiag.latent.sample import Population, Sample
 from mixdiag.latent.survey_forms import Forms, find_forms
@@ -19,6 +20,7 @@ from mixdiag.latent.survey_forms import Forms, find_forms
 MAX_PARAMETERS = 4_000  # their information matrix is held whole
 MAX_ROWS = 300_000  # each has its own distribution over the nodes
 _FORMS_DIFFER = 0.01  # the level of the test
+_ROUGH = 0.1  # the tolerance of the fit that it needs
 _LARGE = 0.2  # the standard deviation of the forms' means, in those of ability
 
 
@@ -65,7 +67,7 @@ def calibrate(
     row_in_shared = np.empty(len(own.shares), int)
     row_in_shared[own.rows] = shared.rows
     values = own.values_for(*(moment[row_in_shared] for moment in shared.moments(estimates[0].values)))
-    freer = climb(by_form, estimates[0].curves, values, tolerance=1e-2, max_iterations=max_iterations)
+    freer = climb(by_form, estimates[0].curves, values, tolerance=_ROUGH, max_iterations=max_iterations)
     statistic = 2 * (freer.objective - estimates[0].objective) / np.mean(weights**2)
     df = own.n_values - shared.n_values
     if chdtrc(df, max(statistic, 0)) >= _FORMS_DIFFER:

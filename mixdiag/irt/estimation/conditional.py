@@ -5,7 +5,8 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from mixdiag.core.errors import InputError, option
-from mixdiag.irt.estimation.marginal import Estimate, Evidence, climb, score_totals
+from mixdiag.irt.estimation.evidence import Evidence, score_totals
+from mixdiag.irt.estimation.marginal import Estimate, climb
 from mixdiag.irt.parameters import INTERCEPTS, Curves
 from mixdiag.latent.checks.forms import distinct_forms
 from mixdiag.stats.survey import SurveyDesign

@@ -6,8 +6,9 @@ import numpy as np
 
 from mixdiag.core.parallel import map_tasks
 from mixdiag.irt.distribution import AbilityModel
+from mixdiag.irt.estimation.evidence import Evidence
 from mixdiag.irt.estimation.free_parameters import Parameters
-from mixdiag.irt.estimation.marginal import Estimate, Evidence, climb
+from mixdiag.irt.estimation.marginal import Estimate, climb
 from mixdiag.irt.parameters import Curves
 
 _TRACE = 1e-9  # the weight of a student whom a replicate leaves out, so that no group is empty

@@ -42,3 +42,22 @@ def item_table(curves: Curves, parameters: Parameters, covariance: np.ndarray | 
         columns[f"threshold_{level}"] = location(np.full_like(items, level - 1), np.full_like(items, level))
     named = {name + suffix: pair[i] for name, pair in columns.items() for i, suffix in enumerate(("", "_se"))}
     return pd.DataFrame(named | {"max_score": curves.top})
+
+
+def curve_tables(curves: Curves, items: tuple[str, ...], mean: float, sd: float) -> dict[str, pd.DataFrame]:
+    """`response_curves` by item and the whole test's `information`, around the `mean` of ability."""
+    abilities = mean + max(sd, 1.0) * np.linspace(-4, 4, 41)
+    at = curves.at(abilities)
+    expected = curves.levels @ at.probabilities
+    information = at.information()
+    by_item = {
+        "item": np.repeat(items, len(abilities)),
+        "ability": np.tile(abilities, len(items)),
+        "expected_score": expected.ravel(),
+        "information": information.ravel(),
+    }
+    whole = {"ability": abilities, "expected_score": expected.sum(axis=0), "information": information.sum(axis=0)}
+    return {
+        "response_curves": pd.DataFrame(by_item),
+        "information": pd.DataFrame(whole).assign(se=information.sum(axis=0) ** -0.5),
+    }

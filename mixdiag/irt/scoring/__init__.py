@@ -1,0 +1,1 @@
+"""Students' abilities under a fitted model."""
