@@ -37,10 +37,10 @@ def _run(condition: str, rng: np.random.Generator) -> pd.DataFrame:
         with warnings.catch_warnings(action="ignore", category=MixdiagWarning):  # these models are meant to be wrong
             fit = IRT(model).fit(responses)
         estimates = {
-            "difficulty": fit.items["difficulty"],
+            "difficulty": fit.estimates["difficulty"],
             "ability": fit.abilities["wle" if model == "rasch" else "ability"],
         }
-        estimates |= {name: fit.items[name] for name in ("discrimination", "guessing")[: _MODELS.index(model)]}
+        estimates |= {name: fit.estimates[name] for name in ("discrimination", "guessing")[: _MODELS.index(model)]}
         for quantity, values in estimates.items():
             rows.append(
                 pd.DataFrame({"model": model, "quantity": quantity, "name": values.index, "value": values.array})
