@@ -27,6 +27,7 @@ def sample(
 ) -> Sample:
     """Draw until each of the `monitored` quantities (from points to points x quantities) has `ess` effective draws.
 
+    The last call of `monitored` is for the points that are returned, chain after chain.
     After divergences or slow mixing, the draws so far serve as further warm-up. `max_draws` counts all chains.
     With `apart`, which pays for a slow density, each chain is a task of its own after the warm-up.
     """

@@ -53,13 +53,14 @@ def start_chains(posterior: Posterior, n_chains: int, rng: np.random.Generator) 
 
 def sample_posterior(posterior: Posterior, rng: np.random.Generator, *, n_chains: int, ess: int, max_draws: int) -> Fit:
     """Draw by Markov chain Monte Carlo until every parameter has `ess` effective draws."""
+    draws: Draws = {}
 
     def monitored(points: np.ndarray) -> np.ndarray:
-        return np.hstack(list(reported(posterior.parameters(points)).values()))
+        draws.update(posterior.parameters(points))
+        return np.hstack(list(reported(draws).values()))
 
     apart = posterior.measurement.n_cells > _CELLS_TO_RUN_APART
     drawn = sample(start_chains(posterior, n_chains, rng), monitored, ess=ess, max_draws=max_draws, apart=apart)
-    draws = posterior.parameters(drawn.points.reshape(-1, posterior.size))
     return Fit(draws=draws, converged=drawn.adequate, sample=drawn)
 
 
