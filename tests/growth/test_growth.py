@@ -3,6 +3,7 @@ import json
 import numpy as np
 import pandas as pd
 import pytest
+from scipy.special import expit, logit
 
 from mixdiag import InputError, MixdiagWarning, load
 from mixdiag.growth import TDCM
@@ -239,19 +240,40 @@ def test_a_saved_model_scores_students_whose_later_tests_are_yet_to_come(small, 
         saved.classify(small.responses.assign(time=small.responses["time"] + 1))
 
 
-def test_agrees_with_r_tdcm(data, reference):
+def plain_em(qmatrix, scores, *, averaged):
+    """The log-likelihood and the rates of two occasions. Items are pooled, or `averaged` in their log odds."""
+    profiles = (np.arange(16)[:, None] >> np.arange(4)) & 1
+    cells = (qmatrix[:, None] * profiles) @ 2 ** np.arange(4)
+    same = (cells[:, :, None] == cells[:, None]).astype(float)
+    success = 0.2 + 0.6 * (qmatrix @ profiles.T) / qmatrix.sum(axis=1)[:, None]
+    paths = np.full((16, 16), 1 / 256)
+    for _ in range(300):
+        first, second = np.exp(scores @ np.log(success) + (1 - scores) @ np.log(1 - success))
+        likelihoods = ((first @ paths) * second).sum(axis=1, keepdims=True)
+        posteriors = np.array([first * (second @ paths.T), second * (first @ paths)]) / likelihoods
+        paths = paths * ((first / likelihoods).T @ second) / len(first)
+        right = np.einsum("tjc,jcd->tjd", scores.mT @ posteriors, same)
+        tried = np.einsum("tc,jcd->tjd", posteriors.sum(axis=1), same)
+        success = expit(logit(right / tried).mean(axis=0)) if averaged else right.sum(axis=0) / tried.sum(axis=0)
+    return np.log(likelihoods).sum(), (np.array([paths.sum(axis=1), paths.sum(axis=0)]) @ profiles).T.ravel()
+
+
+def test_agrees_with_r_tdcm_but_for_its_averaging_of_items(data, reference):
     theirs = json.loads((reference / "designs.json").read_text())["tdcm_sim"]
-    fit = TDCM(data / "tdcm_sim/qmatrix.csv").fit(data / "tdcm_sim/responses.csv")
+    qmatrix = pd.read_csv(data / "tdcm_sim/qmatrix.csv", index_col=0)
+    responses = pd.read_csv(data / "tdcm_sim/responses.csv")
+    fit = TDCM(qmatrix).fit(responses)
     assert fit.facts()["n_parameters"] == theirs["n_parameters"]
-    assert fit.log_likelihood > theirs["log_likelihood"] + 7
-    assert fit.log_likelihood == pytest.approx(-21362.194, abs=0.01)  # plain EM over all 256 paths
     assert list(fit.transitions["probability"]) == pytest.approx(
         np.ravel(theirs["transitions_from_by_to_by_attribute"]), abs=0.01
     )
-    # R stops short of the maximum, which moves one rate, the second attribute's first, by 0.013.
-    gaps = np.abs(fit.mastery["mastery_rate"].to_numpy() - np.ravel(theirs["mastery_by_time"]))
-    assert np.delete(gaps, 2).max() < 0.01
-    assert fit.mastery["mastery_rate"][2] == pytest.approx(0.330, abs=0.001)
+    scores = np.array([rows[qmatrix.index] for _, rows in responses.groupby("time")], float)
+    log_likelihood, rates = plain_em(qmatrix.to_numpy(), scores, averaged=False)
+    assert fit.log_likelihood == pytest.approx(log_likelihood, abs=0.01)
+    assert list(fit.mastery["mastery_rate"]) == pytest.approx(rates, abs=0.001)
+    log_likelihood, rates = plain_em(qmatrix.to_numpy(), scores, averaged=True)
+    assert theirs["log_likelihood"] == pytest.approx(log_likelihood, abs=0.2)
+    assert np.ravel(theirs["mastery_by_time"]) == pytest.approx(rates, abs=0.005)
 
 
 def test_a_learning_pathway_with_retests(data):

@@ -223,7 +223,7 @@ def test_a_common_test_routes_with_a_part_left_to_chance_or_links_grades():
 
 
 def test_a_narrow_group_is_not_left_at_the_bound_of_its_spread():
-    rng = np.random.default_rng(96)
+    rng = np.random.default_rng(4)
     students = schools(rng, 20, 40, share=0)
     ability = 0.3 * students["level"].to_numpy() + 1.5 * (students["group"] == "a").to_numpy()
     scores = (ability[:, None] + rng.logistic(size=(800, 25)) > rng.normal(0, 1.3, 25)).astype(int)

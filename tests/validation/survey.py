@@ -1,6 +1,11 @@
-"""Coverage of intervals for groups and covariates, replicate errors beside a loop over fits, and rival solutions.
+"""Intervals for groups, covariates, linked forms and rival solutions; and replicate errors beside a loop over fits.
 
-python -m tests.validation.survey coverage lcdm|irt [RUNS] | replicates [MODEL [fresh|warm]] | rivals DATA [RUNS]
+python -m tests.validation.survey STUDY, where STUDY is one of
+
+    coverage lcdm|irt [RUNS [DESIGN ...]]
+    linked [RUNS]
+    replicates [MODEL [fresh|warm]]
+    rivals DATA [RUNS]
 """
 
 import sys
@@ -12,6 +17,7 @@ import numpy as np
 import pandas as pd
 
 import mixdiag as md
+from mixdiag.core.parallel import parallel
 from mixdiag.diagnosis.estimation.em import Problem
 from mixdiag.irt import IRTResult
 from mixdiag.stats.significance import interval
@@ -33,7 +39,7 @@ def covered(table, truth):
 
 
 def diagnostic_run(rng, students, known):
-    model, found = md.LCDM(Q, model="dina", starts=1), {}
+    model, found = md.LCDM(Q, model="dina"), {}
     answers = diagnostic_answers(rng, students, slope=SLOPE)
     rates, differences, _ = true_mastery(slope=SLOPE)
     fit = model.fit(answers, groups="group", students=known)
@@ -57,15 +63,35 @@ def irt_run(rng, students, known):
     return found
 
 
-def coverage(family, runs=150):
+def coverage(family, runs=150, *names):
     def one_run(design, rng):
         students = schools(rng, **design)
         known = students[["group", "x"] + ["school"] * (design.get("share") != 0)]
         return {"lcdm": diagnostic_run, "irt": irt_run}[family](rng, students, known)
 
     for number, (name, design) in reversed(list(enumerate(DESIGNS.items()))):
+        if names and name not in names:
+            continue
         found = pd.DataFrame([one_run(design, np.random.default_rng([number, run])) for run in range(int(runs))])
         print(f"\n{name}\n{found.mean().round(3).to_string()}", flush=True)
+
+
+def linked(runs=300):
+    """The design and the items of the case `linked_grades`: four grades of 500, 0.8 apart, each with its own form."""
+    case = DATA.parent / "cases" / "linked_grades"
+    given = pd.read_csv(case / "responses.csv", index_col="student")
+    means = 0.8 * (given.pop("grade") - 4.5).to_numpy()
+    difficulties = pd.read_csv(case / "truth.csv", index_col="item")["b"].to_numpy()
+    found = []
+    for run in range(int(runs)):
+        rng = np.random.default_rng(run)
+        scores = rng.normal(means)[:, None] + rng.logistic(size=given.shape) > difficulties
+        fit = md.IRT().fit(given * 0 + scores)
+        found.append(fit.population_tables["group_differences"].iloc[-1:])
+    table = pd.concat(found)
+    spans = table["difference"]
+    print(f"The grades span 2.4. Estimates: mean {spans.mean():.3f}, standard deviation {spans.std():.3f}")
+    print(f"Mean standard error {table['se'].mean():.3f}, coverage {covered(table, 2.4):.3f}")
 
 
 def estimates(fit):
@@ -123,5 +149,6 @@ def rivals(name, runs=60):
 
 
 if __name__ == "__main__":
-    with warnings.catch_warnings(action="ignore", category=md.MixdiagWarning):
-        {"coverage": coverage, "replicates": replicates, "rivals": rivals}[sys.argv[1]](*sys.argv[2:])
+    with parallel(1), warnings.catch_warnings(action="ignore", category=md.MixdiagWarning):
+        studies = {study.__name__: study for study in (coverage, linked, replicates, rivals)}
+        studies[sys.argv[1]](*sys.argv[2:])
