@@ -1,5 +1,6 @@
 """From a corpus and its covariates to a fitted model, in two steps or jointly."""
 
+import copy
 from dataclasses import dataclass, replace
 from functools import cached_property, partial
 from time import perf_counter
@@ -49,6 +50,12 @@ class Estimation:
     cells: np.ndarray  # each document's, among `groups`
     rubric: pd.Series | None  # each document's score
     began: float  # on the clock of `perf_counter`
+
+    def chosen_by(self, search: TopicSearch) -> "Estimation":
+        """The same steps, with the `search` as it ended."""
+        chosen = copy.copy(self)  # unlike `replace`, this keeps what has been worked out
+        object.__setattr__(chosen, "search", search)
+        return chosen
 
     @cached_property
     def topics(self) -> Topics:

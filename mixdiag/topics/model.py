@@ -211,24 +211,30 @@ class STM:
             search = None
             if len(candidates) > 1:
                 search = search_topics(ordered.counts, candidates, np.random.default_rng([self.seed, 1]))
-            n_topics = search.recommended if search else candidates[0]
-            estimation = Estimation(
-                covariates=known,
-                ordered=ordered,
-                n_topics=n_topics,
-                search=search,
-                starts=self.starts,
-                resamples=self.resamples,
-                tol=self.tol,
-                smoothing=default_smoothing(corpus.counts, n_topics) if self.smoothing is None else self.smoothing,
-                max_iterations=self.max_iterations,
-                joint=self.joint and known.matrix.shape[1] > 1,
-                seed=self.seed,
-                groups=groups,
-                cells=cells,
-                rubric=rubric,
-                began=began,
-            )
+            numbers = filter(None, [search.recommended, search.runner_up]) if search else candidates
+            fits = {
+                n_topics: Estimation(
+                    covariates=known,
+                    ordered=ordered,
+                    n_topics=n_topics,
+                    search=search,
+                    starts=self.starts,
+                    resamples=self.resamples,
+                    tol=self.tol,
+                    smoothing=default_smoothing(corpus.counts, n_topics) if self.smoothing is None else self.smoothing,
+                    max_iterations=self.max_iterations,
+                    joint=self.joint and known.matrix.shape[1] > 1,
+                    seed=self.seed,
+                    groups=groups,
+                    cells=cells,
+                    rubric=rubric,
+                    began=began,
+                )
+                for n_topics in numbers
+            }
+            if search and search.runner_up:
+                search = search.settled({n_topics: fit.topics.agreement for n_topics, fit in fits.items()})
+            estimation = fits[search.recommended].chosen_by(search) if search else fits[candidates[0]]
             estimation.outcome  # noqa: B018  (the fit itself)
         return estimation
 

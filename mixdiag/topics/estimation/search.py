@@ -1,7 +1,7 @@
 """Choosing the number of topics."""
 
-from collections.abc import Sequence
-from dataclasses import dataclass
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, replace
 from functools import partial
 from math import ceil
 
@@ -29,13 +29,15 @@ _NEARLY_ALL = 0.98
 _MOST = 0.8
 _CLEAR = 0.88
 _UNSTABLE = 0.55
-_CLOSE = 0.3  # of the gain of one topic
+_CLOSE = 0.4  # of the gain of one topic
+_CLEARLY_BETTER = 0.02  # in the starts' agreement
 _DISPERSION_DOCUMENTS = 500
 
 RULE = (
     f"Every word is held out once. The fewest topics that give {_NEARLY_ALL:.0%} of the best gain in held-out "
     f"likelihood over a single topic are chosen if separate starts agree on them (a mean correlation of {_CLEAR}). "
-    f"Otherwise the fewest that give {_MOST:.0%} of it are, or fewer while the starts' agreement is under {_UNSTABLE}."
+    f"Otherwise the fewest that give {_MOST:.0%} of it are, or fewer while the starts' agreement is under {_UNSTABLE}. "
+    "Of two numbers that are nearly tied, the one on which starts agree more is taken."
 )
 
 
@@ -50,6 +52,16 @@ class TopicSearch:
     cautions: tuple[str, ...]
     threshold: float | None = None  # the share of the best gain that the rule asked for
     runner_up: int | None = None  # the number that other students could as well have given
+
+    def settled(self, agreements: Mapping[int, float]) -> "TopicSearch":
+        """With the tie broken by the starts' agreement in a fit of each number. A close loser stays the runner-up."""
+        loser, winner = sorted(agreements, key=agreements.__getitem__)
+        return replace(
+            self,
+            table=self.table.assign(recommended=self.table["n_topics"] == winner),
+            recommended=winner,
+            runner_up=loser if agreements[winner] - agreements[loser] < _CLEARLY_BETTER else None,
+        )
 
 
 def search_topics(counts: sparse.csr_array, candidates: Sequence[int], rng: np.random.Generator) -> TopicSearch:

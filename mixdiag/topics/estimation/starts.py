@@ -52,6 +52,7 @@ class Topics:
 
     fit: Fit
     starts: Starts
+    agreement: float  # among the starts
     tol: float
 
     def start_correlations(self) -> np.ndarray:
@@ -92,7 +93,7 @@ def fit_topics(
         tol = tol or default_tolerance(n_topics, consensus.agreement)
         fit = fit_em(counts, state, design, tol=tol, smoothing=smoothing, max_iterations=max_iterations)
     order = np.argsort(-fit.state.proportions.sum(axis=0), kind="stable")
-    return Topics(replace(fit, state=fit.state.reorder(order)), ended, tol)
+    return Topics(replace(fit, state=fit.state.reorder(order)), ended, consensus.agreement, tol)
 
 
 def recurrence(

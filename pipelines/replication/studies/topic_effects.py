@@ -57,6 +57,7 @@ CONDITIONS = {
     "base": Condition(),
     "30 items": Condition(items=30),
     "500 students": Condition(students=500),
+    "150 students": Condition(students=150),
     "30 words": Condition(words=30),
     "confounder": Condition(confounder=True),
     "missing by mastery": Condition(missing_by="mastery"),

@@ -80,6 +80,7 @@ def test_ready_counts_line_up_with_their_covariates_and_can_be_scored(run):
 
 def test_the_study_of_the_number_of_topics_counts_right_recommendations(monkeypatch):
     monkeypatch.setattr("pipelines.replication.studies.topic_count.CANDIDATES", (2, 3, 4))
+    monkeypatch.setattr("pipelines.replication.studies.topic_count._ESSAYS", 500)
     with md.parallel(1):
         table = pipelines.replicate("topic-count", runs=2, conditions=("3-topics", "6-topics")).tables[
             "recommendations"

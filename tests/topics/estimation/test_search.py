@@ -1,9 +1,10 @@
 import numpy as np
+import pandas as pd
 import pytest
 from scipy import sparse
 
 import mixdiag as md
-from mixdiag.topics.estimation.search import search_topics
+from mixdiag.topics.estimation.search import TopicSearch, search_topics
 from mixdiag.topics.reporting import quality
 from mixdiag.topics.reporting.labels import word_scores
 from mixdiag.topics.simulation import simulate_counts
@@ -69,3 +70,12 @@ def test_the_choice_does_not_depend_on_the_range_of_candidates():
     counts = simulated(4).counts
     few, many = (search_topics(counts, each, np.random.default_rng(0)).table for each in ([3, 4, 5], range(2, 21)))
     assert few.equals(many[1:4].reset_index(drop=True))
+
+
+@pytest.mark.parametrize(("of_five", "expected"), [(0.9, (5, None)), (0.81, (5, 4)), (0.7, (4, None))])
+def test_a_tie_goes_to_the_number_on_which_starts_agree_and_a_close_loser_is_kept(of_five, expected):
+    table = pd.DataFrame({"n_topics": [4, 5], "recommended": [True, False]})
+    tied = TopicSearch(table=table, recommended=4, n_documents=100, cautions=(), runner_up=5)
+    settled = tied.settled({4: 0.8, 5: of_five})
+    assert (settled.recommended, settled.runner_up) == expected
+    assert settled.table.query("recommended")["n_topics"].tolist() == [expected[0]]
