@@ -29,7 +29,7 @@ _NEARLY_ALL = 0.98
 _MOST = 0.8
 _CLEAR = 0.88
 _UNSTABLE = 0.55
-_CLOSE = 0.4  # of the gain of one topic
+_CLOSE = 0.013  # about how far a share of the gain moves from sample to sample
 _CLEARLY_BETTER = 0.02  # in the starts' agreement
 _DISPERSION_DOCUMENTS = 500
 
@@ -54,13 +54,17 @@ class TopicSearch:
     runner_up: int | None = None  # the number that other students could as well have given
 
     def settled(self, agreements: Mapping[int, float]) -> "TopicSearch":
-        """With the tie broken by the starts' agreement in a fit of each number. A close loser stays the runner-up."""
-        loser, winner = sorted(agreements, key=agreements.__getitem__)
+        """With the tie broken by the starts' agreement in a fit of each number. A close loser stays the runner-up.
+
+        If they agree on both, the larger is taken.
+        """
+        loser, winner = sorted(agreements, key=lambda n_topics: (min(agreements[n_topics], _CLEAR), n_topics))
+        is_close = agreements[winner] < min(agreements[loser] + _CLEARLY_BETTER, _CLEAR)
         return replace(
             self,
             table=self.table.assign(recommended=self.table["n_topics"] == winner),
             recommended=winner,
-            runner_up=loser if agreements[winner] - agreements[loser] < _CLEARLY_BETTER else None,
+            runner_up=loser if is_close else None,
         )
 
 
@@ -123,8 +127,9 @@ def _choose(table: pd.DataFrame, highest: int) -> tuple[int, float]:
 
 def _runner_up(shares: pd.Series, chosen: int) -> int | None:
     """The neighbouring number, if the gain reaches `_MOST` only just after the number before or only just at this."""
-    place = (_MOST - shares[chosen - 1]) / (shares[chosen] - shares[chosen - 1])
-    return chosen - 1 if 0 < place < _CLOSE else chosen + 1 if 1 - _CLOSE < place <= 1 else None
+    gaps = {chosen - 1: _MOST - shares[chosen - 1], chosen + 1: shares[chosen] - _MOST}
+    nearest = min(gaps, key=gaps.__getitem__)
+    return nearest if 0 <= gaps[nearest] < _CLOSE else None
 
 
 def _descend(

@@ -72,10 +72,13 @@ def test_the_choice_does_not_depend_on_the_range_of_candidates():
     assert few.equals(many[1:4].reset_index(drop=True))
 
 
-@pytest.mark.parametrize(("of_five", "expected"), [(0.9, (5, None)), (0.81, (5, 4)), (0.7, (4, None))])
-def test_a_tie_goes_to_the_number_on_which_starts_agree_and_a_close_loser_is_kept(of_five, expected):
+@pytest.mark.parametrize(
+    ("agreements", "expected"),
+    [((0.8, 0.85), (5, None)), ((0.8, 0.81), (5, 4)), ((0.8, 0.7), (4, None)), ((0.99, 0.95), (5, None))],
+)
+def test_a_tie_goes_to_the_number_on_which_starts_agree_and_a_close_loser_is_kept(agreements, expected):
     table = pd.DataFrame({"n_topics": [4, 5], "recommended": [True, False]})
     tied = TopicSearch(table=table, recommended=4, n_documents=100, cautions=(), runner_up=5)
-    settled = tied.settled({4: 0.8, 5: of_five})
+    settled = tied.settled(dict(zip((4, 5), agreements, strict=True)))
     assert (settled.recommended, settled.runner_up) == expected
     assert settled.table.query("recommended")["n_topics"].tolist() == [expected[0]]
