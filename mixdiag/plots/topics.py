@@ -259,9 +259,7 @@ def _main_topics(topics: pd.DataFrame, labels: dict[int, str]) -> Chart:
         row_height=22,
         x=Axis(label="Mean share of a text", low=0, percent=True),
     )
-    text = "Each topic’s mean share of a text." + when(
-        len(shown) < len(topics), f" {len(shown)} of {len(topics)} are shown."
-    )
+    text = "Each topic’s mean share of a text." + when(len(shown) < len(topics), " The chapter has the other topics.")
     return Chart("main_topics", "The main topics", text, picture)
 
 

@@ -23,6 +23,9 @@ _WORKS = {
         "Akaike, H. (1974). A new look at the statistical model identification. IEEE Transactions on Automatic "
         "Control, 19(6), 716–723."
     ),
+    "Besag & Clifford, 1991": (
+        "Besag, J., & Clifford, P. (1991). Sequential Monte Carlo p-values. Biometrika, 78(2), 301–304."
+    ),
     "Birnbaum, 1968": (
         "Birnbaum, A. (1968). Some latent trait models and their use in inferring an examinee’s ability. In F. M. Lord "
         "& M. R. Novick (Eds.), Statistical theories of mental test scores (pp. 397–479). Addison-Wesley."
@@ -148,6 +151,10 @@ _WORKS = {
         "Guilford Press."
     ),
     "Schwarz, 1978": ("Schwarz, G. (1978). Estimating the dimension of a model. Annals of Statistics, 6(2), 461–464."),
+    "Self & Liang, 1987": (
+        "Self, S. G., & Liang, K.-Y. (1987). Asymptotic properties of maximum likelihood estimators and likelihood "
+        "ratio tests under nonstandard conditions. Journal of the American Statistical Association, 82(398), 605–610."
+    ),
     "“Simplified CDM and IRT,” 2022": (
         "Simplified CDM and IRT: Parameter comparison. (2022, July 14). [Unsigned report]."
     ),

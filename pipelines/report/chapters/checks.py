@@ -66,7 +66,7 @@ def blocks(results: Results) -> Iterator[Block]:
         columns |= {"p_adjusted": "Adj. p|p", "misfit": "Misfits"}
         yield from table("The pairs of items that the model explains least", worst, columns)
     columns = {"reduced": "The simpler fit", "statistic": "Likelihood ratio|1", "df": "df|0", "p_value": "p|p"}
-    columns |= {"draws": "Bootstrap samples|0"}
+    columns |= {"draws": "Simulated samples|0"}
     yield from table("Test against an earlier fit", results.table("likelihood_ratio"), columns)
 
 

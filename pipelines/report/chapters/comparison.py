@@ -38,10 +38,11 @@ def chapters(results: "Results[ComparisonFacts]") -> Iterator[Chapter]:
             and f"The diagnostic models had the {settings['structure']} structure"
             + when(settings["hierarchy"], ", with a hierarchy")
             + ".",
-            len(results.table("likelihood_ratios"))
-            and "Nested models were tested by their likelihood ratios"
-            + when(_has_simulated_tests(results), ", which for diagnostic models were referred to simulated values")
-            + ".",
+            len(results.table("likelihood_ratios")) and "Nested models were tested by their likelihood ratios.",
+            _has_simulated_tests(results)
+            and "For diagnostic models their distribution was simulated from the simpler model, by parametric "
+            "bootstrap or, in ample samples, from its large-sample form on the boundary (Self & Liang, 1987), with "
+            "sequential p-values (Besag & Clifford, 1991).",
             len(results.table("item_models")) and "Simpler models of single items were tested by Wald tests.",
             facts["related_diagnosis"]
             and f"Abilities and item parameters were set against the profiles and item parameters of "

@@ -13,7 +13,7 @@ from pipelines.report.references import cited_model
 from pipelines.report.results import Results
 
 if TYPE_CHECKING:
-    from mixdiag.irt.result import IRTFacts
+    from mixdiag.irt.reporting.facts import IRTFacts
 
 
 def chapters(results: "Results[IRTFacts]") -> Iterator[Chapter]:

@@ -46,15 +46,17 @@ def test_a_negative_effect_is_told_as_less_with_its_interval_turned(steps):
 
 
 @pytest.mark.parametrize(
-    ("estimate", "p_adjusted", "said"),
+    ("estimate", "margin", "p_adjusted", "said"),
     [
-        (-0.05, 0.3, ", this vanishes."),
-        (0.1, 0.01, ", this vanishes."),
-        (-0.15, 0.3, " it is 15.0 points, and no longer"),
+        (-0.05, 0.1, 0.3, ", this vanishes."),
+        (0.1, 0.05, 0.01, ", this vanishes."),
+        (-0.15, 0.2, 0.3, " it is 15.0 points, and no longer"),
+        (-0.05, 0.04, 0.06, " it is 5.0 points, and no longer"),
     ],
 )
-def test_a_finding_says_when_it_vanishes_at_equal_length(steps, estimate, p_adjusted, said):
-    told = _told(steps["stm"], estimate_equal_length=estimate, p_adjusted_equal_length=p_adjusted)
+def test_a_finding_says_when_it_vanishes_at_equal_length(steps, estimate, margin, p_adjusted, said):
+    held = {"estimate": estimate, "lower": estimate - margin, "upper": estimate + margin, "p_adjusted": p_adjusted}
+    told = _told(steps["stm"], **{f"{name}_equal_length": value for name, value in held.items()})
     assert f"Among texts of equal length{said}" in told
 
 

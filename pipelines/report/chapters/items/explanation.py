@@ -221,6 +221,9 @@ def _methods(results: "Results[ExplanationFacts]") -> str:
         rule and f"Any partial credit was dichotomised, with {rule} credit counted as right.",
         f"Attributes and ability were summed out of the likelihood. The model had {priors}.",
         _convergence(facts),
+        facts.get("cluster")
+        and f"Intervals allowed for clustering by {quoted(facts['cluster'])} ({facts['n_clusters']:,} clusters), by "
+        "the infinitesimal jackknife.",
         facts["ppp"] is not None
         and "Fit was checked by posterior predictive p-values (Gelman et al., 1996), DIC (Spiegelhalter et al., 2002) "
         "and leave-one-out cross-validation (Vehtari et al., 2017).",

@@ -17,6 +17,7 @@ TESTED = {"estimate": "Points|pp", "interval": "95% interval|n", "p_adjusted": "
 
 _TOPICS_ACROSS = 10
 _MOST_TERMS = 5
+_FEW_TOPICS = 3
 
 
 def subject(term: str, facts: "TopicFacts") -> str:
@@ -28,7 +29,7 @@ def subject(term: str, facts: "TopicFacts") -> str:
     variable, _, level = term.removesuffix("]").partition("[")
     if level:
         return f"{quoted(variable)} being {quoted(level)}, against its reference level,"
-    return f"One unit more of {quoted(term)}"
+    return f"{quoted(term)} being higher by 1"
 
 
 def direction(effect: pd.Series) -> str:
@@ -67,6 +68,8 @@ def findings(results: "Results[TopicFacts]", called: Mapping[int, str]) -> Itera
         yield Point(f"There are clear effects of {names(terms[_MOST_TERMS:])} too.", Weight.MINOR)
     if unclear:
         yield Point(none, Weight.MINOR)
+    if unclear and not terms and facts["search"] and facts["n_topics"] <= _FEW_TOPICS:
+        yield Point("So few topics can hide a difference that more topics would show.", Weight.MINOR)
     if len(tests := results.table("joint_tests")):
         differ = tests.loc[tests["p_adjusted"] < LEVEL, "variable"]
         if only_jointly := names(name for name in differ if is_made_of(name, tested) and not is_made_of(name, terms)):
@@ -102,7 +105,9 @@ def _of_term(term: str, clear: pd.DataFrame, facts: "TopicFacts", called: Mappin
 
 def _at_equal_length(effect: pd.Series) -> str:
     """Of an effect that is no longer clear among texts of equal length."""
-    if effect["estimate_equal_length"] / effect["estimate"] < 0.5:
+    kept = effect["estimate_equal_length"] / effect["estimate"]
+    may_be_zero = effect["lower_equal_length"] * effect["upper_equal_length"] <= 0
+    if kept < 0 or (kept < 0.5 and may_be_zero):
         return "Among texts of equal length, this vanishes."
     left = points(abs(effect["estimate_equal_length"]), signed=False)
     return f"Among texts of equal length it is {left} points, and no longer clear."

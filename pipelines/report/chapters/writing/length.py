@@ -68,7 +68,7 @@ def _non_answers(results: Results) -> Point:
     everyone = counts.iloc[0]
     effect = _clearest(results.table("non_answer_effects"), results)
     text = sentences(
-        f"{percent(everyone['share'])} of {counted(everyone['texts'], 'text')} are no answer, such as “I don’t know”, "
+        f"Of {counted(everyone['texts'], 'text')}, {percent(everyone['share'])} are no answer, such as “I don’t know”, "
         "and are counted apart from the topics.",
         effect is not None
         and f"{effects.subject(effect['term'], results.facts)} goes with "

@@ -81,8 +81,8 @@ def _model(results: Results, n_topics: str) -> str:
         and f"The number of topics was chosen among {span(results.tables['search']['n_topics'], str)}, by this rule. "
         f"{facts['search']['rule']}",
         stable.notna().any()
-        and "A topic counted as stable if it recurred in every refit without a random fifth of the students; findings "
-        "were drawn only from stable topics.",
+        and f"A topic counted as stable if it recurred in each of {facts['resamples']} refits without a "
+        "random fifth of the students; findings were drawn only from stable topics.",
         "Topics were described by semantic coherence (Mimno et al., 2011), exclusivity, and their frequent and "
         "exclusive words (FREX; Bischof & Airoldi, 2012).",
         "score_prediction" in results.tables

@@ -6,8 +6,8 @@ from dataclasses import replace
 import pandas as pd
 
 from mixdiag.plots.drawing import Facts
-from mixdiag.plots.topics import MOST_PROMPTS, by_prompt, is_stable, numbered_labels, topic_labels
-from mixdiag.plots.wording import counted, percent, quoted, sentences, span, when
+from mixdiag.plots.topics import LEVEL, MOST_PROMPTS, by_prompt, corrected, is_stable, numbered_labels, topic_labels
+from mixdiag.plots.wording import counted, names, percent, quoted, sentences, span, when
 from pipelines.report.blocks import Block, Chapter, Heading, Headline, Link, Paragraph, Point, Weight, table
 from pipelines.report.chapters.writing import borrowing, effects, length, methods
 from pipelines.report.results import Results
@@ -81,12 +81,25 @@ def _overview(results: Results, prompts: Mapping[str, Results], written: Mapping
         title="Writing",
         analysed=_analysed(results.facts),
         findings=[
-            Point(f"Each of the {len(prompts)} prompts has its own topics and effects; none is compared with another.")
+            Point(f"Each of the {len(prompts)} prompts has its own topics and effects; none is compared with another."),
+            *_effects_over_prompts(results),
         ],
         cautions=_cautions(results.facts),
         blocks=blocks,
         methods=methods.paragraph_of_prompts(results, prompts),
     )
+
+
+def _effects_over_prompts(results: Results) -> Iterator[Point]:
+    rows = corrected(results.tables["effects"])
+    tested = rows.dropna(subset="p_adjusted").groupby("term")["prompt"].nunique()
+    clear = rows[is_stable(rows) & (rows["p_adjusted"] < LEVEL)].groupby("term")["prompt"].unique()
+    for term, prompts in clear.items():
+        yield Point(
+            f"{quoted(term)} has a clear effect on the topics of {len(prompts)} of {counted(tested[term], 'prompt')}: "
+            f"{names(prompts)}.",
+            Weight.DECISIVE,
+        )
 
 
 def _headlines(results: Results, described: str, found: list[Point]) -> list[Headline]:
@@ -110,9 +123,7 @@ def _stability(results: Results) -> str:
         return "Every topic recurs when some students are left out."
     if not n_stable:
         return "No topic recurs when some students are left out, so no finding is drawn from them."
-    recur = (
-        f"Only {n_stable} of the {len(topics)} {'recurs' if n_stable == 1 else 'recur'} when some students are left out"
-    )
+    recur = f"Of the {len(topics)}, {n_stable} {'recurs' if n_stable == 1 else 'recur'} when some students are left out"
     return f"{recur}; findings are drawn from {'it' if n_stable == 1 else 'these'} alone."
 
 
