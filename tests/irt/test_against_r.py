@@ -60,5 +60,6 @@ def test_fixed_items_match_tam():
 def test_jackknife_errors_of_a_diagnosis_match_cdm():
     design = {"weights": "weight", "replicate_weights": "rep_*", "replicate_method": "jk2"}
     students = STUDENTS.join(jackknife_weights(STUDENTS))
-    fit = md.LCDM(STORED / "qmatrix.csv", model="dina").fit(STORED / "diagnosis.csv", students=students, **design)
+    model = md.LCDM(STORED / "qmatrix.csv", model="dina", method="ml")
+    fit = model.fit(STORED / "diagnosis.csv", students=students, **design)
     assert_as_stored("dina jackknife", {**fit.attributes, **fit.items, "rate_se": fit.attributes["se"]}, atol=2e-4)
