@@ -44,7 +44,8 @@ def model_table(results: Fits, search_gain: float) -> pd.DataFrame:
             "log_likelihood": fit.log_likelihood,
             **information_criteria(earned, fit.n_parameters, fit.n_students),
         }
-    for name, checks in _checks(results, min(rows, key=lambda name: rows[name]["bic"])).items():
+    best = str(pd.Series({name: row["bic"] for name, row in rows.items()}).idxmin())
+    for name, checks in _checks(results, best).items():
         fit = results[name]
         own = fit.fit_cautions if isinstance(fit, LCDMResult) else fit.estimation_cautions
         about_the_model = [text for text in own if option("method", "bayes") not in text]  # and not about verdicts
@@ -161,4 +162,4 @@ def cautions(models: pd.DataFrame, tests: pd.DataFrame, *, is_complex: bool) -> 
     if is_complex:
         yield "With weights or clusters, AIC and BIC are only a rough guide."
     if notes := models.loc[models["bic"].idxmin(), "notes"]:
-        yield f"On {models.loc[models['bic'].idxmin(), 'model']}, which has the lowest BIC: {notes}"
+        yield f"On the model with the lowest BIC: {notes}"

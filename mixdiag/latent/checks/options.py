@@ -43,7 +43,7 @@ class OptionFindings:
     @property
     def cautions(self) -> tuple[str, ...]:
         """On likely wrong keys, and distractors that attract masters. They are passed on, and so name no option."""
-        found = []
+        found: list[str] = []
         if likely := self._named(LIKELY_KEY):
             found.append(
                 Caution(

@@ -157,3 +157,13 @@ def test_the_known_dif_of_spisa_is_found(data):
     lcdm = DIFFindings(md.LCDM(folder / "qmatrix.csv", starts=2).fit(folder / "responses.csv").dif(gender))
     assert len(lcdm.facts()["dif_items"]) >= 6
     assert '"q19"' in " ".join(lcdm.cautions)
+
+
+def test_a_gap_in_one_skill_can_look_like_spisas_q19_without_any_dif(data):
+    """So the LCDM's test may not flag q19, and leaves it to the caution on DIF by total score."""
+    folder = data / "spisa"
+    gender = pd.read_csv(folder / "students.csv", index_col=0)["gender"]
+    model = md.LCDM(folder / "qmatrix.csv", method="ml", starts=1, tolerance=1e-2)
+    fit = model.fit(folder / "responses.csv", groups=gender)
+    chances = fit.students.priors() @ fit.model.success[fit.model.qmatrix.items.index("q19")]
+    assert pd.Series(chances, gender.index).groupby(gender).mean().tolist() == pytest.approx([0.07, 0.32], abs=0.01)

@@ -56,7 +56,7 @@ class CohortChecks:
     @property
     def cautions(self) -> tuple[str, ...]:
         """What should not be trusted in the cohort's results."""
-        found = []
+        found: list[str] = []
         for drift, finding in _FINDINGS.items():
             if names := self._drifting(drift):
                 found.append(

@@ -5,6 +5,7 @@ from typing import TypedDict
 
 import pandas as pd
 
+from mixdiag.core.cautions import Caution, Concern
 from mixdiag.core.errors import listing
 from mixdiag.stats.significance import adjusted
 
@@ -33,10 +34,11 @@ class DIFFindings:
             )
         if others := [item for item in facts["dif_items_by_total_score"] if item not in flagged]:
             found.append(
-                f"Among students with the same total score, DIF is large (ETS class C) in {listing(others, 12)}. The "
-                "model cannot tell that from a real difference in what these items measure. Review them."
+                f"Among students with the same total score, DIF is large (ETS class C) in {listing(others, 12)}. "
+                "Either the groups really differ in a skill that these items measure, or the items are unfair "
+                "together. The answers cannot tell which, so review them."
             )
-        return tuple(found)
+        return tuple(Caution(Concern.WRONG_ITEMS, text) for text in found)
 
     def facts(self) -> DIFFacts:
         """The items that the model flags, and those with class C after Holm's adjustment; the clearest first."""
