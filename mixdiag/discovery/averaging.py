@@ -11,7 +11,7 @@ from mixdiag.diagnosis.profiles import class_patterns
 from mixdiag.discovery.resampling import Resamples
 from mixdiag.discovery.tables import matched_columns
 
-_SHARE = 0.5  # of the resamples. They hold fewer distinct students than the sample, so alone they claim too little
+_SHARE = 1 / 3  # of the resamples. They hold fewer distinct students than the sample, so alone they claim too little
 _EDGE = 0.01  # no shift takes a chance nearer than this to 0 or 1
 _UNCHANGED = ("problem", "draws", "identification", "inference", "arbitrary")  # they know no student's probabilities
 

@@ -81,7 +81,6 @@ def size_table(found: Mapping[int, Solution], chosen: Solution, folds: Sequence[
             "n_attributes": size,
             "n_parameters": solution.n_parameters,
             "criterion": -2 * solution.score,
-            "bic": -2 * solution.score,
             "n_folds": sum(fold.n_attributes == size for fold in folds),
             "chosen": size == chosen.n_attributes,
         }

@@ -62,4 +62,4 @@ def test_proportions_move_in_every_group_and_keep_the_hierarchy(test):
     own = diagnosis.posterior.to_numpy()
     moved = own * np.where(diagnosis.model.patterns[:, 0], 3, 1)
     assert own.shape[1] == 6
-    assert result.posterior.to_numpy() == pytest.approx((own + moved / moved.sum(axis=1, keepdims=True)) / 2)
+    assert result.posterior.to_numpy() == pytest.approx((2 * own + moved / moved.sum(axis=1, keepdims=True)) / 3)

@@ -7,6 +7,7 @@ from click.testing import CliRunner
 
 import mixdiag
 import pipelines
+from mixdiag.latent.likelihood import log_likelihoods, posterior
 from pipelines.cli import main
 from tests.discovery.truths import simulate
 
@@ -60,7 +61,15 @@ def test_the_doubt_reaches_probabilities_and_the_saved_model(study, tmp_path):
     probabilities = step.beside["profiles"].filter(like="p_learned").to_numpy()
     sureness = np.maximum(probabilities, 1 - probabilities)
     assert list(step.tables["attributes"]["accuracy"]) == pytest.approx(list(sureness.mean(axis=0)), abs=1e-4)
-    assert sureness.mean() < plain.attributes["accuracy"].mean() - 0.02
+    assert (sureness.mean(axis=0) < plain.attributes["accuracy"]).all()
+
+    others = step.result.other_qmatrices
+    resampled = [
+        posterior(log_likelihoods(plain.sample.scores, chances.take(others.cells)), proportions)[0]
+        for chances, proportions in zip(others.success, others.proportions, strict=True)
+    ]
+    expected = (2 * plain.posterior.to_numpy() + np.mean(resampled, axis=0)) / 3
+    assert probabilities == pytest.approx(expected @ plain.model.patterns, abs=1e-4)
 
     step.result.save(tmp_path)
     scored = mixdiag.load(tmp_path).classify(files[0])

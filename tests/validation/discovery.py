@@ -61,7 +61,7 @@ def accuracy(runs):
     rows = []
     for n_students, n_runs in ((200, 3 * runs), (1000, runs)):
         for run in range(n_runs):
-            rng = np.random.default_rng([SEED, 3, n_students, run])
+            rng = np.random.default_rng([SEED, 5, n_students, run])
             n_attributes = 3 + run // 3 % 2
             responses, _, mastery = simulate(n_attributes, TRUTHS[run % 3], rng, n_students=n_students + 1000)
             own, new = responses[:n_students], responses[n_students:]
