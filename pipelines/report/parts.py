@@ -77,11 +77,12 @@ class Part:
         return Point(caution, Weight.MINOR if is_aside or concern == Concern.DETAIL else Weight.MAJOR, concern)
 
     def _for_readers(self, points: Iterable[Point]) -> list[Point]:
-        """Each once, with curly quotation marks and without folders."""
+        """Each once, at its greatest weight, with curly quotation marks and without folders."""
         worded: dict[str, Point] = {}
         for point in points:
             if text := _IN_QUOTES.sub(r"“\1”", self.results.without_folders(point.text)):
-                worded.setdefault(text, point._replace(text=text))
+                earlier = worded.get(text, point)
+                worded[text] = point._replace(text=text, weight=max(point.weight, earlier.weight))
         return list(worded.values())
 
 

@@ -2,8 +2,10 @@
 
 from collections.abc import Iterator
 
+import numpy as np
+
 from mixdiag.core.cautions import Caution, Concern
-from mixdiag.discovery.names import LEARNED, ONE_ABILITY, STABLE
+from mixdiag.discovery.names import GIVEN, LEARNED, ONE_ABILITY, STABLE
 from mixdiag.plots.discovery import MODEL_TITLES
 from mixdiag.plots.wording import counted, percent, sentences, when
 from pipelines.report.blocks import Block, Chapter, Heading, Headline, Paragraph, Point, table
@@ -11,7 +13,7 @@ from pipelines.report.results import Results
 
 _ONE_SCORE = Caution(
     Concern.WRONG_MODEL,
-    "One ability predicts held-out students at least as well as any Q-matrix that was tried, so do not act on "
+    "One ability predicts held-out students about as well as your Q-matrix, or better, so do not act on "
     "differences between a student’s skills.",
 )
 
@@ -26,21 +28,19 @@ def chapters(results: Results) -> Iterator[Chapter]:
         "attribute by its largest effects, and fit the C-RUM.",
         facts["recommendation"] != ONE_ABILITY and "It is a proposal, for someone who knows the items to confirm.",
     )
-    is_better = facts["recommendation"] == LEARNED and "given_qmatrix" in results.tables
+    held_out = results.tables["comparison"].set_index("model")["log_likelihood"]
+    is_one_ability = facts["recommendation"] == ONE_ABILITY or held_out[ONE_ABILITY] >= held_out.get(GIVEN, np.inf)
     figure = next(results.figures("held_out"), None)
     yield Chapter(
         title="A Q-matrix from the responses",
         analysed=f"{counted(facts['n_students'], 'student')}, {counted(facts['n_items'], 'item')}",
         headline=Headline("Do the responses show separate attributes?", facts["advice"], figure, facts["advice"]),
-        findings=[
-            proposal,
-            Point(when(is_better, "The learned Q-matrix predicts held-out students better than yours.")),
-        ],
-        cautions=[_ONE_SCORE] if facts["recommendation"] == ONE_ABILITY else [],
+        findings=[proposal, Point(when(facts["recommendation"] == LEARNED, facts["advice"]))],
+        cautions=[_ONE_SCORE] if is_one_ability and GIVEN in held_out else [],
         blocks=list(_blocks(results)),
         methods=_methods(results),
         yields_to=["lcdm", "growth"],
-        favours_one_ability=facts["recommendation"] == ONE_ABILITY,
+        favours_one_ability=is_one_ability,
     )
 
 

@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING
 
 from mixdiag.plots.items.features import plain_name
 from mixdiag.plots.wording import counted, joined, sentences, when
-from pipelines.report.blocks import Chapter, Heading, table
+from pipelines.report.blocks import Chapter, Heading, Headline, table
 from pipelines.report.results import Results
 
 if TYPE_CHECKING:
@@ -22,14 +22,16 @@ def chapters(results: "Results[ItemFeatureFacts]") -> Iterator[Chapter]:
     features = features.assign(plain=features["feature"].map(plain_name), reason=reasons)
     spread = {"plain": "Feature", "mean": "Mean|g", "sd": "SD|g", "min": "Least|g", "max": "Most|g"}
     n_measured = int((features["family"] != "given").sum())
+    answer = (
+        f"Of {counted(facts['n_features'], 'feature')} of the items, the screen for overlap keeps {len(kept)}"
+        + when(kept, f": {joined(map(plain_name, kept), 8)}")
+        + "."
+    )
     yield Chapter(
         title="Item features",
         analysed=counted(facts["n_items"], "item"),
-        findings=[
-            f"Of {counted(facts['n_features'], 'feature')} of the items, the screen for overlap keeps {len(kept)}"
-            + when(kept, f": {joined(map(plain_name, kept), 8)}")
-            + "."
-        ],
+        headline=Headline("In what do the items differ?", answer),
+        findings=[],
         blocks=[
             Heading("The features", "those kept, and why the others were dropped"),
             *table("Features kept", features[is_kept], spread | {"vif": "VIF|2"}),
@@ -45,7 +47,7 @@ def chapters(results: "Results[ItemFeatureFacts]") -> Iterator[Chapter]:
             f"The screen dropped a measure if it correlated {facts['max_correlation']:g} or more with a "
             "feature already kept.",
         ),
-        yields_to=["lcdm", "item-explanations"],
+        yields_to=["lcdm", "growth", "item-explanations"],
     )
 
 

@@ -123,7 +123,7 @@ def _stability(results: Results) -> str:
         return "Every topic recurs when some students are left out."
     if not n_stable:
         return "No topic recurs when some students are left out, so no finding is drawn from them."
-    recur = f"Of the {len(topics)}, {n_stable} {'recurs' if n_stable == 1 else 'recur'} when some students are left out"
+    recur = f"Of the {len(topics)} topics, {n_stable} recur{when(n_stable == 1, 's')} when some students are left out"
     return f"{recur}; findings are drawn from {'it' if n_stable == 1 else 'these'} alone."
 
 
