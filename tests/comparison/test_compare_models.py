@@ -55,7 +55,7 @@ def test_groups_of_students_agree_between_tables_and_are_never_small():
 
 def test_models_that_cannot_differ_are_fitted_once():
     simple = Q[Q.sum(axis=1) == 1]
-    results = compare_models(SCORES[simple.index], simple, models="lcdm,rrum,nida").results
+    results = compare_models(SCORES[simple.index], simple, models="lcdm,rrum,nida", draws=1).results
     assert results["rrum"] is results["lcdm"] is not results["nida"]
     assert results["rrum"].log_likelihood == pytest.approx(
         md.LCDM(simple, model="rrum").fit(SCORES[simple.index]).log_likelihood
