@@ -129,7 +129,7 @@ class Draws:
     share : float
         The weight of the average. The rest goes to the probabilities under the model's own estimates.
     has_mixed : bool
-        Whether the chains agreed on the mastery rates, with each other and over time.
+        Whether the chains agreed on the students' probabilities, with each other and over time.
     batch : int
         How many successive draws are merged into their mean before students are classified. It is above 1 only where
         students times classes run into millions, and the chances of success then hardly vary.

@@ -37,9 +37,10 @@ class _T(NamedTuple):
 
 _Part = tuple[np.ndarray, _T]  # parameters x deviations: how far each moves them; and what the deviations follow
 
-_ATTRIBUTE = _T(0.5, 3)  # an attribute's log odds given the others
-_RATE = _T(0.8, 3)  # an attribute's log odds alone
-_SHIFT = _T(0.75, 3)  # of the log odds of all attributes
+_ATTRIBUTE = _T(0.45, 1.5)  # an attribute's log odds given the others
+_SHIFT = _T(0.75, 3)  # of those of all attributes
+_RATE = _T(0.7, 2)  # an attribute's log odds alone
+_RATE_SHIFT = _T(1.25, 3)  # of those of all attributes, which no association enlarges
 _EFFECT = _T(1.0)  # what a covariate's standard deviation adds to an attribute's log odds
 _GROUP = _T(0.7)  # likewise, a group's departure from all groups
 _MEAN_ASSOCIATION = 0.7  # 0 is independence, and 1 about a tetrachoric correlation of .5
@@ -239,7 +240,7 @@ def class_prior(structure: Structure, patterns: np.ndarray, n_students: int) -> 
         is_slope = np.tile(np.repeat([True, False], n_attributes), n_columns)
         slopes = np.eye(len(is_slope))[:, is_slope]
         intercepts = _INTERCEPT_SCALE * np.eye(len(is_slope))[:, ~is_slope]
-        parts = [(slopes, _SLOPE), (intercepts, _RATE), (intercepts.sum(axis=1, keepdims=True), _SHIFT)]
+        parts = [(slopes, _SLOPE), (intercepts, _RATE), (intercepts.sum(axis=1, keepdims=True), _RATE_SHIFT)]
         return _OfParameters(HigherOrder(patterns, structure.design), _MEAN_SLOPE * is_slope, *parts)
     if not isinstance(structure, LogLinear):
         return _Dirichlet(patterns, n_columns, n_students)
@@ -247,7 +248,7 @@ def class_prior(structure: Structure, patterns: np.ndarray, n_students: int) -> 
     each = np.eye(own.n_parameters)
     if not own.associated:
         shift = own.start(np.ones(n_attributes))[:, None]
-        return _OfParameters(own, np.zeros(own.n_parameters), (each, _RATE), (shift, _SHIFT))
+        return _OfParameters(own, np.zeros(own.n_parameters), (each, _RATE), (shift, _RATE_SHIFT))
     features, mean, parts = _log_linear(patterns)
     intercepts, slopes = np.hsplit(each, [own.n_intercepts])
     features = intercepts @ features[1:]

@@ -9,12 +9,16 @@ from mixdiag.diagnosis.bayes.class_prior import ClassPrior
 from mixdiag.diagnosis.bayes.sweeps import Chain, Items, Students, sweep
 
 _WARM_UP = 0.25  # the share of a chain that is dropped
-_ROOM = (24, 256)  # the least and the most, for a chain's draws
-_DRAWN_CLASSES = 2**19  # that room x classes
 _ANSWERS_PER_MOVE = 100  # that a sweep reads for each move of the items, above which the items get two passes
 _ITEM_ADAPTATION, _CLASS_ADAPTATION = 0.1, 0.2
 _RESCALING = 12  # turns between fits of the class prior's proposals
 _REVERSING = 5  # turns between those in which students try the reverse of their whole profile, which costs most
+
+
+class Length(NamedTuple):
+    n_turns: int
+    n_sweeps: int  # in each turn
+    room: int  # the most draws, those of the warm-up included
 
 
 class Draw(NamedTuple):
@@ -60,9 +64,9 @@ class Run:
         """Those after the warm-up, evenly spaced."""
         return self._draws[math.ceil(_WARM_UP * len(self._draws)) :]
 
-    def until(self, n_turns: int, n_sweeps: int) -> "Run":
-        """Go on until there have been `n_turns`, each of `n_sweeps`. The first call's warm-up tunes the steps."""
-        room = np.clip(_DRAWN_CLASSES // len(self._students.cells), *_ROOM)
+    def until(self, length: Length) -> "Run":
+        """Go on until the chain has this `length`. The first call's warm-up tunes the steps."""
+        n_turns, n_sweeps, room = length
         while n_turns > room * self._spacing:
             self._spacing *= 2
             del self._draws[1::2]

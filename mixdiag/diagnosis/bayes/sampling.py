@@ -8,7 +8,6 @@ import math
 from collections.abc import Iterator
 from contextlib import nullcontext
 from operator import methodcaller
-from typing import NamedTuple
 
 import numpy as np
 from scipy.special import softmax
@@ -16,33 +15,30 @@ from scipy.special import softmax
 from mixdiag.core.parallel import map_tasks, parallel
 from mixdiag.diagnosis.bayes.class_prior import class_prior
 from mixdiag.diagnosis.bayes.item_prior import item_prior, ordered_blocks
-from mixdiag.diagnosis.bayes.runs import Run
+from mixdiag.diagnosis.bayes.runs import Length, Run
 from mixdiag.diagnosis.bayes.sweeps import Students
 from mixdiag.diagnosis.estimation.assembly import scaling
 from mixdiag.diagnosis.estimation.em import Problem
 from mixdiag.diagnosis.parameters import ClassModel, Draws
 from mixdiag.diagnosis.profiles import class_numbers
-from mixdiag.latent.likelihood import row_blocks
+from mixdiag.latent.likelihood import mean_posterior, row_blocks
 from mixdiag.latent.sample import Sample
 
-
-class _Tolerance(NamedTuple):
-    """For the Monte Carlo error of the mastery rates. Whichever is larger applies."""
-
-    error: float
-    share: float  # of a rate's standard deviation
-
-
-_CHAINS = 2
+# The chains of each stage, and their length over the first's. More chains weigh rival solutions more evenly.
+_STAGES = [(2, 1), (4, 1), (8, 1), (8, 2), (16, 2), (16, 4)]
 _SWEEPS = (200, 1700)  # of each chain at first: the fewest and the most
 _SWEPT_ANSWERS = 2e7  # those sweeps x the answers that a sweep reads
 _SWEEPS_PER_TURN = (2, 5)  # at the fewest and at the most
-_MOST_SWEEPS = 8_000  # to which chains are doubled
-_MOST_SWEPT_ANSWERS = 8e8
-_SETTLED = _Tolerance(0.007, 0.25)
-_SETTLED_LATER = _Tolerance(0.003, 0.125)  # chains that were slow at first understate their error
-_MIXED = _Tolerance(0.015, 0.25)
+_MOST_SWEEPS = 16_000  # of all chains together
+_MOST_SWEPT_ANSWERS = 1.6e9  # likewise
+_ROOM = (48, 512)  # the least and the most, for the draws of all chains
+_DRAWN_CLASSES = 2**20  # that room x classes
+_SETTLED = 0.008  # the Monte Carlo error of a probability of mastery, at which no further stage is run
+_SETTLED_FOR_ONE = 0.2  # or this over the root of the number of students, where that is more
+_MIXED = 2.5  # times that error, above which there is a caution
 _STRETCHES = 8  # into which the draws of all chains are cut, to see how far they differ
+_WATCHED = (32, 256)  # the fewest and the most students on whom they are compared
+_WATCHED_CELLS = 2**17  # those students x classes
 _CLASSIFIED_CELLS = 2**24  # draws x students x classes, above which draws are merged
 _THREADS_PAY = 30_000  # answers that a sweep reads
 
@@ -64,44 +60,49 @@ def sample_posterior(
     cells = order.argsort()[items.cells]  # as the sampler numbers them
     chances = np.empty(items.n_cells)
     chances[cells] = model.success
-    students = _students(model.steps.expand(sample.scores)[:, steps], sample, cells[steps][:, classes], patterns)
+    own_cells = cells[steps][:, classes]
+    answers = model.steps.expand(sample.scores)[:, steps]
+    students = _students(answers, sample, own_cells, patterns)
+    n_watched = np.clip(_WATCHED_CELLS // len(patterns), *_WATCHED)
+    watched = answers[np.lexsort(answers.T)[:: math.ceil(len(answers) / n_watched)]]
     start = (students, *item_prior(blocks, is_monotone=monotone), chances[items.n_free_cells :])
-    runs = [
-        Run(*start, class_prior(problem.structure, patterns, len(sample.ids)), [seed, number])
-        for number in range(_CHAINS)
-    ]
-    for n_turns, n_sweeps, tolerance in _stages(students):
+    tolerance = max(_SETTLED, _SETTLED_FOR_ONE / len(sample.ids) ** 0.5)
+    runs: list[Run] = []
+    for n_chains, length in _stages(students):
+        for number in range(len(runs), n_chains):
+            runs.append(Run(*start, class_prior(problem.structure, patterns, len(sample.ids)), [seed, number]))
         with nullcontext() if len(students.steps) > _THREADS_PAY else parallel(1):
-            runs = list(map_tasks(methodcaller("until", n_turns, n_sweeps), runs, label="LCDM chains"))
+            runs = list(map_tasks(methodcaller("until", length), runs, label="LCDM chains"))
         success = np.array([draw.success for run in runs for draw in run.draws])
         logits = np.array([draw.logits for run in runs for draw in run.draws])
         proportions = _proportions(problem, logits)
-        if _is_within(proportions @ patterns, tolerance):
+        error = _monte_carlo_error(watched, success, own_cells, proportions, patterns)
+        if error <= tolerance:
             break
     logits = logits[:, :, classes.argsort()]
     return Draws(
         cells=cells,
         success=success,
         proportions=proportions[:, classes.argsort()],
-        has_mixed=_is_within(proportions @ patterns, _MIXED),
+        has_mixed=error <= _MIXED * tolerance,
         logits=None if sample.rows is None else scaling(sample, model.population) @ logits,
         share=share,
         batch=math.ceil(len(success) * len(sample.ids) * len(patterns) / _CLASSIFIED_CELLS),
     )
 
 
-def _stages(students: Students) -> Iterator[tuple[int, int, _Tolerance]]:
-    """The turns of each chain, the sweeps of a turn, and the error that is then small enough to stop.
+def _stages(students: Students) -> Iterator[tuple[int, Length]]:
+    """The number of chains and their length: at first, and then each time that this is not enough.
 
     Larger problems start with fewer sweeps: their posterior is narrower, and each sweep costs more.
     """
     first = np.clip(_SWEPT_ANSWERS / len(students.steps), *_SWEEPS)
-    most = min(_MOST_SWEPT_ANSWERS / len(students.steps), _MOST_SWEEPS)
+    affordable = min(_MOST_SWEPT_ANSWERS / len(students.steps), _MOST_SWEEPS)
     n_sweeps = int(np.interp(first, _SWEEPS, _SWEEPS_PER_TURN))
-    n_turns = int(first / n_sweeps)
-    yield n_turns, n_sweeps, _SETTLED
-    while (n_turns := 2 * n_turns) * n_sweeps <= most:
-        yield n_turns, n_sweeps, _SETTLED_LATER
+    room = int(np.clip(_DRAWN_CLASSES // len(students.cells), *_ROOM))
+    for stage, (n_chains, times) in enumerate(_STAGES):
+        if stage == 0 or n_chains * times * first <= affordable:
+            yield n_chains, Length(times * int(first / n_sweeps), n_sweeps, room // n_chains)
 
 
 def _proportions(problem: Problem, logits: np.ndarray) -> np.ndarray:
@@ -111,11 +112,15 @@ def _proportions(problem: Problem, logits: np.ndarray) -> np.ndarray:
     return np.vstack([shares @ softmax(design @ logits[draws], axis=2) for draws in blocks])
 
 
-def _is_within(rates: np.ndarray, tolerance: _Tolerance) -> bool:
-    """Whether the mastery rates (draws x attributes) differ little enough between long stretches of the chains."""
-    stretches = [stretch.mean(axis=0) for stretch in np.array_split(rates, _STRETCHES)]
-    variances = np.var(stretches, axis=0, ddof=1) / _STRETCHES
-    return bool(np.mean(variances / np.maximum(tolerance.error, tolerance.share * rates.std(axis=0)) ** 2) <= 1)
+def _monte_carlo_error(
+    answers: np.ndarray, success: np.ndarray, cells: np.ndarray, proportions: np.ndarray, patterns: np.ndarray
+) -> float:
+    """That of a typical probability of mastery, from how far it differs between long stretches of the chains."""
+    found = []
+    for draws in np.array_split(np.arange(len(success)), _STRETCHES):
+        means = success[draws].mean(axis=0)[cells], proportions[draws].mean(axis=0)
+        found.append(mean_posterior(answers, [means]) @ patterns)
+    return float(np.sqrt(np.var(found, axis=0, ddof=1).mean() / _STRETCHES))
 
 
 def _students(answers: np.ndarray, sample: Sample, cells: np.ndarray, patterns: np.ndarray) -> Students:

@@ -41,7 +41,7 @@ def quality_cautions(fit: LCDMFit, attributes: pd.DataFrame, correlations: pd.Da
     if fit.draws is not None and not fit.draws.has_mixed:
         yield Caution(
             Concern.CONVERGENCE,
-            "The chains of posterior draws did not agree on the mastery rates, so verdicts that are not clear can "
+            "The chains of posterior draws did not agree, so verdicts that are not clear can "
             "change with the seed. The data hardly decide between solutions: merge attributes, or fit a simpler model.",
         )
     if len(weak := attributes.loc[attributes["reliability"] < _RELIABLE, "attribute"]):

@@ -6,7 +6,7 @@ import pytest
 from scipy.special import expit
 
 import mixdiag as md
-from mixdiag.diagnosis.bayes import class_prior, item_prior, runs, sampling
+from mixdiag.diagnosis.bayes import class_prior, item_prior, sampling
 from tests.diagnosis.simulated import QMATRIX, responses, success
 
 pytestmark = pytest.mark.filterwarnings("ignore::mixdiag.MixdiagWarning")
@@ -21,16 +21,17 @@ def test_the_posterior_is_the_prior_weighted_by_the_likelihood(structure, monkey
     level, level_spread, gain, gain_spread, _ = (c + s * rng.standard_t(df, (n, 1)) for c, s, df in item_prior._SHARED)
     levels = level + level_spread * rng.standard_t(4, (n, 3))
     gains = np.abs(gain * (1 + gain_spread * rng.standard_t(4, (n, 3))))
-    shift, own, alone, more = (
-        t.scale * rng.standard_t(t.freedom, n)
-        for t in (class_prior._SHIFT, class_prior._ATTRIBUTE, class_prior._RATE, class_prior._LOG_IMAGINARY)
-    )
+
+    def drawn(*parts):
+        return sum(t.scale * rng.standard_t(t.freedom, n) for t in parts)
+
     if structure == "saturated":
-        imaginary = class_prior._FEWEST_PER_STUDENT * len(scores) + 2 * class_prior._IMAGINARY * np.exp(more)
-        mean = expit(shift + own).clip(1e-9, 1 - 1e-9)
+        further = 2 * class_prior._IMAGINARY * np.exp(drawn(class_prior._LOG_IMAGINARY))
+        imaginary = class_prior._FEWEST_PER_STUDENT * len(scores) + further
+        mean = expit(drawn(class_prior._SHIFT, class_prior._ATTRIBUTE)).clip(1e-9, 1 - 1e-9)
         rate = rng.beta(imaginary * mean, imaginary * (1 - mean))
     else:
-        rate = expit(shift + alone)
+        rate = expit(drawn(class_prior._RATE_SHIFT, class_prior._RATE))
     low, high = expit(levels - gains / 2).clip(1e-9, 1 - 1e-9), expit(levels + gains / 2).clip(1e-9, 1 - 1e-9)
     others, masters = (
         share[:, None] * np.exp(np.log(p) @ scores.T + np.log1p(-p) @ (1 - scores.T))
@@ -41,7 +42,7 @@ def test_the_posterior_is_the_prior_weighted_by_the_likelihood(structure, monkey
 
     monkeypatch.setattr(sampling, "_SWEEPS", (15_000, 15_000))
     monkeypatch.setattr(sampling, "_SWEEPS_PER_TURN", (3, 3))
-    monkeypatch.setattr(runs, "_ROOM", (1_500, 1_500))
+    monkeypatch.setattr(sampling, "_ROOM", (3_000, 3_000))
     qmatrix = pd.DataFrame({"a": 1}, ["x", "y", "z"])
     fit = md.LCDM(qmatrix, structure=structure).fit(pd.DataFrame(scores, columns=qmatrix.index))
     np.testing.assert_allclose(fit.profiles["p_a"], weights @ (masters / (others + masters)), atol=0.025)
@@ -78,16 +79,19 @@ def test_the_order_of_students_items_and_attributes_changes_no_draw():
     np.testing.assert_allclose(other.profiles[CHANCES].iloc[::-1], usual.profiles[CHANCES], atol=1e-9)
 
 
-def test_chains_that_disagree_run_on_and_are_then_reported(monkeypatch):
-    noise = np.random.default_rng(0).normal(0.5, 0.05, (200, 3))
-    assert sampling._is_within(noise, sampling._SETTLED_LATER)
-    assert not sampling._is_within(noise + np.repeat([0, 0.15], 100)[:, None], sampling._MIXED)
+def test_chains_that_disagree_are_joined_by_more_and_then_reported(monkeypatch):
+    rates = np.random.default_rng(0).normal(0.5, 0.05, 200)
+    for drift, error in [(0, 0.05 / np.sqrt(200)), (0.1, 0.05 / np.sqrt(7))]:
+        masters = rates + np.repeat([0, drift], 100)
+        draws = np.full((200, 1), 0.5), np.zeros((1, 2), int), np.column_stack([1 - masters, masters])
+        found = sampling._monte_carlo_error(np.ones((1, 1), np.int8), *draws, np.array([[0], [1]]))
+        assert found == pytest.approx(error, rel=0.3)  # the item tells nothing, so the probability is the rate
     tried = []
     monkeypatch.setattr(sampling, "_SWEEPS", (200, 200))
-    monkeypatch.setattr(sampling, "_MOST_SWEEPS", 800)
-    monkeypatch.setattr(sampling, "_is_within", lambda rates, tolerance: bool(tried.append(rates)))
+    monkeypatch.setattr(sampling, "_MOST_SWEEPS", 3_200)
+    monkeypatch.setattr(sampling, "_monte_carlo_error", lambda answers, success, *_: tried.append(success) or 1.0)
     assert "did not agree" in " ".join(md.LCDM(QMATRIX, starts=1).fit(responses(15)).facts()["cautions"])
-    assert [len(np.unique(rates, axis=0)) for rates in tried] == [60, 120, 240, 240]
+    assert [len(np.unique(success, axis=0)) for success in tried] == [60, 120, 240, 240]
 
 
 def test_the_seed_changes_few_verdicts_where_the_likelihood_has_many_maxima(data):
@@ -95,7 +99,7 @@ def test_the_seed_changes_few_verdicts_where_the_likelihood_has_many_maxima(data
     fit = md.LCDM(folder / "qmatrix.csv", starts=1).fit(folder / "responses.csv", weights="W_FSTUWT", groups="female")
     first, second = (replace(fit, seed=seed).profiles.filter(like="p_A").to_numpy() for seed in (0, 1))
     assert np.abs(first - second).mean() < 0.01
-    assert ((first > 0.5) != (second > 0.5)).any(axis=1).mean() < 0.045
+    assert ((first > 0.5) != (second > 0.5)).mean() < 0.01
 
 
 def test_fixed_items_stay_as_they_are_given():
