@@ -87,3 +87,9 @@ def test_one_ability_fits_as_well_as_the_two_parameter_model():
     answers, passes = answers_of(responses)
     gain = fit_one_ability(answers).read(passes)[1].sum() - IRT("2pl").fit(responses).log_likelihood
     assert -0.5 < gain < 5
+
+
+def test_two_attributes_never_get_the_same_items():
+    responses = rasch(9, np.random.default_rng(5), n_students=1000, sd=2.0)
+    needs = search(answers_of(responses)[0], open_rules(9), [2])[2].needs
+    assert (needs[:, 0] != needs[:, 1]).any()
