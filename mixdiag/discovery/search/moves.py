@@ -5,6 +5,7 @@ that made them, so that by them alone an item would rarely leave the attributes 
 """
 
 from dataclasses import dataclass
+from itertools import combinations
 
 import numpy as np
 from scipy.optimize import linear_sum_assignment
@@ -67,7 +68,7 @@ def _moved(answers: Answers, rules: Rules | None, guess: Guess) -> StepModels:
     rows, is_allowed = _neighbours(guess.needs[answers.firsts], rules)
     scores = _scores(answers, guess, rows[items], (_models(answers, rows) & is_allowed[:, :, None])[items])
     by_row = np.add.reduceat(scores.max(axis=2), answers.firsts) - ENTRY_COST * rows.sum(axis=2)
-    chosen = _identifying(rows, by_row)[items]
+    chosen = _kept_apart(rows, by_row, _identifying(rows, by_row))[items]
     return StepModels(rows[items, chosen], scores[np.arange(len(items)), chosen].argmax(axis=1))
 
 
@@ -121,4 +122,18 @@ def _identifying(rows: np.ndarray, scores: np.ndarray) -> np.ndarray:
     attributes = places % rows.shape[2]
     is_possible = losses[items, attributes] < _IMPOSSIBLE / 2
     chosen[items[is_possible]] = with_attribute.argmax(axis=1)[items, attributes][is_possible]
+    return chosen
+
+
+def _kept_apart(rows: np.ndarray, scores: np.ndarray, chosen: np.ndarray) -> np.ndarray:
+    """`chosen`, but where two attributes have the same items, the item that loses least tells them apart."""
+    items = np.arange(len(rows))
+    for one, other in combinations(range(rows.shape[2]), 2):
+        differs = rows[:, :, one] != rows[:, :, other]
+        if differs[items, chosen].any():
+            continue
+        losses = np.where(differs, scores[items, chosen][:, None] - scores, _IMPOSSIBLE)
+        item, candidate = np.unravel_index(losses.argmin(), losses.shape)
+        if losses[item, candidate] < _IMPOSSIBLE / 2:
+            chosen[item] = candidate
     return chosen

@@ -31,11 +31,7 @@ _MOST_RESTARTS = 12
 
 def best_of(solutions: Iterable[Solution]) -> Solution:
     """The highest score among those in which no two attributes have the same items."""
-    return max(solutions, key=lambda each: (_has_distinct_attributes(each), each.score))
-
-
-def _has_distinct_attributes(solution: Solution) -> bool:
-    return len(set(map(bytes, solution.needs.T))) == solution.n_attributes
+    return max(solutions, key=lambda each: (len(set(map(bytes, each.needs.T))) == each.n_attributes, each.score))
 
 
 def finished(answers: Answers, solution: Solution) -> Solution:
@@ -99,7 +95,7 @@ def search(answers: Answers, rules: Rules, sizes: Sequence[int]) -> dict[int, So
     mixed = _with_mixed_items(answers, rules, sizes)
     leader = best_of(mixed.values())
     additive = _with_additive_items(answers.additive, rules, leader)
-    if not (_has_distinct_attributes(additive) and _is_better(answers, additive, leader)):
+    if not _is_better(answers, additive, leader):
         return mixed
     smaller = [solution for size, solution in mixed.items() if size < leader.n_attributes]
     found = [*(_with_additive_items(answers.additive, rules, solution) for solution in smaller), additive]
