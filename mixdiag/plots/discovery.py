@@ -41,12 +41,14 @@ def _entries(entries: pd.DataFrame, attributes: list[str]) -> Chart:
     for where, style in kinds.values():
         for shown, size in ((where & ~is_small, style.size), (where & is_small, style.size / 2)):
             drawn.append(marks.dots(entries["column"][shown], rows[shown], replace(style, size=size)))
+    key = {name: style for name, (where, style) in kinds.items() if where.any()}
+    key |= {"with a small effect": marks.Style(size=2.5)} if is_small.any() else {}
     picture = Picture(
         panels=[Panel(drawn)],
         rows=[str(item) for item in items],
         row_height=17,
         x=Axis(names=attributes, low=-0.5, high=len(attributes) - 0.5),
-        key={name: style for name, (where, style) in kinds.items() if where.any()},
+        key=key,
     )
     text = (
         f"The attributes that each item needs, with items grouped by their strongest. An entry is in doubt where fewer "
