@@ -1,7 +1,7 @@
 """A fitted structural topic model."""
 
 import copy
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from functools import cached_property
 from typing import TYPE_CHECKING, ClassVar
 
@@ -21,24 +21,20 @@ from mixdiag.features import Corpus
 from mixdiag.topics.covariates.sources import CovariateSources, as_sources
 from mixdiag.topics.effects import EffectAnalysis, Effects
 from mixdiag.topics.effects.results import Setting, withheld
-from mixdiag.topics.estimation.matching import agreement
 from mixdiag.topics.fitting import Estimation
 from mixdiag.topics.parameters import Scores, TopicModel
 from mixdiag.topics.reporting import usage
 from mixdiag.topics.reporting.facts import TopicFacts
 from mixdiag.topics.reporting.findings import Findings, describe, fit_cautions
-from mixdiag.topics.reporting.labels import RANKINGS, top_columns, word_scores
+from mixdiag.topics.reporting.labels import top_columns
 from mixdiag.topics.reporting.naming import Names, checked_topic, renamed, with_names
 from mixdiag.topics.reporting.summaries import summarize
+from mixdiag.topics.reporting.words import LISTED_WORDS, summary_words, top_words, word_table
 
 if TYPE_CHECKING:
     from mixdiag.features import Borrowing
 
-_LISTED_WORDS = 15
-_SUMMARY_WORDS = 8
-_LABEL_WORDS = 3
 _TYPICAL_ESSAYS = 3
-_SAME_WORDS = 0.7  # the agreement from which two fits have found the same topic
 _GENSIM_MEASURES = ("c_v", "c_npmi", "c_uci", "u_mass")
 _SOURCES_OF_FINDINGS = ("effects", "topic_use_by_score", "topics_by_profile", "borrowing_by_topic", "content_words")
 
@@ -129,7 +125,7 @@ class STMResult(Result):
         n : int, default 10
             How many words.
         """
-        words = self._top_words(by, n)
+        words = top_words(self.model, by, n)
         columns = [name or f"topic_{number}" for number, name in enumerate(self.names, start=1)]
         return pd.DataFrame(words.T, index=pd.RangeIndex(1, words.shape[1] + 1, name="rank"), columns=columns)
 
@@ -145,7 +141,7 @@ class STMResult(Result):
         """
         check_whole_number("n", n)
         scores = students_needed(self.estimation, "essays").scores
-        words = self._top_words("probability", _LISTED_WORDS)
+        words = top_words(self.model)
         topics = range(1, self.n_topics + 1) if topic is None else [checked_topic(topic, self.names)]
         return with_names(usage.typical_essays(scores, {each: list(words[each - 1]) for each in topics}, n), self.names)
 
@@ -160,7 +156,7 @@ class STMResult(Result):
             Its number or name.
         """
         corpus = self.corpus
-        words = self._top_words("probability", _LISTED_WORDS)[checked_topic(topic, self.names) - 1]
+        words = top_words(self.model)[checked_topic(topic, self.names) - 1]
         if corpus.texts is None or str(student) not in corpus.ids:
             raise InputError(f'No text of "{student}" was analysed. Some ids are {listing(corpus.ids, 3)}.')
         texts = corpus.texts[corpus.ids == str(student)]
@@ -230,7 +226,7 @@ class STMResult(Result):
         """
         bags, dictionary = self.corpus.to_gensim()
         texts = None if self.corpus.texts is None else self.corpus.token_lists()
-        topics = self._top_words("probability", n).tolist()
+        topics = top_words(self.model, "probability", n).tolist()
         return {"topics": topics, "corpus": bags, "dictionary": dictionary, "texts": texts, "topn": n, "processes": 1}
 
     def coherence(self, measure: str = "c_v", n: int = 10) -> pd.Series:
@@ -263,18 +259,8 @@ class STMResult(Result):
     @cached_property
     def inference(self) -> Effects:
         """The effects of the covariates."""
-        analysis = self._analysis
-        effects = analysis.effects(None if self.borrowing is None else self.borrowing.essays.drop(columns="words"))
-        if analysis.covariates.prevalence.variables:
-            unlike = (
-                np.flatnonzero(agreement(self.model.topic_words, analysis.from_texts.topic_words) < _SAME_WORDS) + 1
-            )
-            caution = (
-                f"Corrected effects belong to the topics that the texts give without covariates, and none of those is "
-                f"like topic {', '.join(map(str, unlike))}. Fit without {option('joint')} and {option('content')} to "
-                "read the effects."
-            )
-            effects = replace(effects, cautions=(*effects.cautions, caution)) if len(unlike) else effects
+        measures = None if self.borrowing is None else self.borrowing.essays.drop(columns="words")
+        effects = self._analysis.effects(measures)
         warn(*effects.cautions)
         return effects
 
@@ -345,11 +331,7 @@ class STMResult(Result):
 
     def tables(self) -> dict[str, pd.DataFrame]:
         tables = {"topics": self._word_table, **self.findings.tables, **self.inference.tables()}
-        tables["topic_summary"] = tables["topic_summary"].assign(
-            label=self._listed("frex", _LABEL_WORDS),
-            words=self._listed("probability", _SUMMARY_WORDS),
-            frex_words=self._listed("frex", _SUMMARY_WORDS),
-        )
+        tables["topic_summary"] = tables["topic_summary"].assign(**summary_words(self._word_table))
         return {
             name: self._marked(table) if name in _SOURCES_OF_FINDINGS else with_names(table, self.names)
             for name, table in tables.items()
@@ -373,7 +355,7 @@ class STMResult(Result):
         """
         tables = scores.student_tables()
         if scores.corpus.texts is not None and self.model.vocabulary.analyzer is not None:
-            tables["essays"] = usage.essays(scores, top_columns(self.model.topic_words, _LISTED_WORDS))
+            tables["essays"] = usage.essays(scores, top_columns(self.model.topic_words, LISTED_WORDS))
         if borrowing is not None:
             tables |= borrowing.student_tables() | {"borrowing": scores.with_answers(borrowing.essays)}
         return {name: with_names(table, self.names) for name, table in tables.items()}
@@ -400,24 +382,4 @@ class STMResult(Result):
 
     @cached_property
     def _word_table(self) -> pd.DataFrame:
-        model = self.model
-        parts = []
-        for ranking in RANKINGS:
-            scores = word_scores(model.topic_words, model.word_totals, ranking)
-            columns = top_columns(scores, _LISTED_WORDS)
-            topics, ranks = np.indices(columns.shape).reshape(2, -1)
-            part = {"topic": topics + 1, "ranking": ranking, "rank": ranks + 1, "word": self._words(columns.ravel())}
-            cells = topics, columns.ravel()
-            parts.append(pd.DataFrame({**part, "value": scores[cells], "probability": model.topic_words[cells]}))
-        return pd.concat(parts).sort_values("topic", kind="stable").reset_index(drop=True)
-
-    def _listed(self, by: str, n: int) -> list[str]:
-        words = self._word_table.loc[self._word_table["ranking"] == by, "word"].to_numpy().reshape(self.n_topics, -1)
-        return [", ".join(own[:n]) for own in words]
-
-    def _top_words(self, by: str, n: int) -> np.ndarray:
-        check_whole_number("n", n)
-        return self._words(top_columns(word_scores(self.model.topic_words, self.model.word_totals, by), n))
-
-    def _words(self, columns: np.ndarray) -> np.ndarray:
-        return np.array(self.model.vocabulary.words, dtype=object)[columns]
+        return word_table(self.model)

@@ -1,7 +1,7 @@
 """The structural topic model against topica. Both are fitted to the same words, and scored on the same others.
 
 Each time runs from counts and a design matrix to topics, coefficients and proportions. Stability and effects are
-worked out on first use, and topica's fit has neither.
+worked out on first use, and topica's fit has neither. `--starts 1` is our quickest fit: one block of eight starts.
 """
 
 import warnings
@@ -77,7 +77,7 @@ def theirs(name, n_topics):
 
 
 def cases():
-    for work, options in {"defaults": {}, "one start": {"starts": 1}}.items():
+    for work, options in {"defaults": {}, "--starts 1": {"starts": 1}}.items():
         for name in CORPORA:
             for n_topics in (4, 10, 20):
                 peers = {"topica": partial(theirs, name, n_topics)}

@@ -23,9 +23,11 @@ from mixdiag.topics.effects.proportions import Measured, measure_topics
 from mixdiag.topics.effects.results import Effects, Method, by_topic, tested_terms
 from mixdiag.topics.estimation.em import fit_em
 from mixdiag.topics.estimation.inference import State
+from mixdiag.topics.estimation.matching import agreement
 
 MAX_ERROR_TERMS = 200_000_000
 _PAPER_TOLERANCE = 1e-5
+_SAME_WORDS = 0.7  # the agreement from which two fits have found the same topic
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -195,6 +197,13 @@ class EffectAnalysis:
         if covariates.prevalence.variables:
             survey = covariates.request.survey
             cautions += design_cautions(survey, covariates.sampling, covariates.weights if survey.weights else None)
+            likeness = agreement(self.state.topic_words, self.from_texts.topic_words)
+            if len(unlike := np.flatnonzero(likeness < _SAME_WORDS)):
+                cautions.append(
+                    "Corrected effects belong to the topics that the texts give without covariates, and none of those "
+                    f"is like topic {', '.join(map(str, unlike + 1))}. Fit without {option('joint')} and "
+                    f"{option('content')} to read the effects."
+                )
         return tuple(cautions)
 
 

@@ -24,7 +24,9 @@ from mixdiag.topics.estimation.starts import map_fits
 _SPLITS = 5
 _MOST_DOCUMENTS = 2500  # in one refit
 _REFIT_TOLERANCE = 1e-6
-_LAPLACE_SPREAD = 0.03  # the Laplace approximation spreads topics by about this share, which offsets as much pull
+_LAPLACE_SPREAD = 0.035  # the Laplace approximation spreads topics by about this share, which offsets as much pull
+_WHOLE_PULL = 1.5  # times what halving shows, since the pull falls more slowly than 1 / documents
+_MOST_SHRINKAGE = 0.7  # of any contrast of topics; beyond it, no more is undone than halving shows
 
 
 @dataclass(frozen=True)
@@ -58,10 +60,17 @@ def measure_topics(corpus: Corpus, state: State, smoothing: float, rng: np.rando
 
     to_full_size = size / (n_documents - size)
     shift = (mixtures.mean(axis=0) - np.eye(n_topics)) * to_full_size
-    pull = -np.trace(shift) / (n_topics - 1)
-    share_undone = 1 - _LAPLACE_SPREAD / max(pull, _LAPLACE_SPREAD)
     errors = (mixtures - mixtures.mean(axis=0)) * np.sqrt(to_full_size * len(parts) / (len(parts) - 1))
-    return Measured(proportions + share_undone * proportions @ shift, errors)
+    return Measured(proportions + _share_undone(shift) * proportions @ shift, errors)
+
+
+def _share_undone(shift: np.ndarray) -> float:
+    """The multiple of the halves' mean `shift` (topics, topics) by which a small corpus draws its topics together."""
+    pull = -np.trace(shift) / (len(shift) - 1)
+    if pull <= _LAPLACE_SPREAD:
+        return 0.0
+    strongest = -np.linalg.eigvals(shift).real.min()
+    return float((1 - _LAPLACE_SPREAD / pull) * np.clip(_MOST_SHRINKAGE / strongest, 1, _WHOLE_PULL))
 
 
 def word_scores(topic_words: np.ndarray, topic_shares: np.ndarray) -> np.ndarray:
