@@ -166,7 +166,7 @@ class Documents:
             eta=self._by_document(solved[:, POINT]),
             bounds=self._bounds(solved, sigma, precision) if bounds else np.empty(0),
             covariances=_symmetric(self._by_document(lower)) if covariances else lower[..., 0],
-            repaired=np.count_nonzero(repaired),
+            repaired=int(np.count_nonzero(repaired)),
         )
         expected = np.ascontiguousarray(word_sums.reshape(n_words, -1).T[:n_topics])
         return Expectations(posterior, expected, _symmetric(covariance_sum))

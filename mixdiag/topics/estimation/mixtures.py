@@ -33,13 +33,13 @@ _TINY = 1e-6  # tokens; keeps single precision away from zero
 
 @kernel
 def _em_pass(
+    momentum: float,
     starts: np.ndarray,
     words: np.ndarray,
     counts: np.ndarray,
     word_topics: np.ndarray,
     prior: np.ndarray,
     weights: np.ndarray,
-    momentum: float,
     fitted: np.ndarray,
     proportions: np.ndarray,
     word_sums: np.ndarray,
@@ -48,9 +48,9 @@ def _em_pass(
 ) -> None:
     """Update `proportions`, and add to `word_sums`, which times `word_topics` gives the expected counts.
 
-    The first three arguments are a CSR matrix, and the last axis of every array but the first two is the run. `fitted`
-    keeps EM's own proportions, before they are pushed on as in `_push`. `probabilities` receives each entry's
-    probability before the update; `ratios` is work space for one document.
+    The first three arrays are a CSR matrix, and the last axis of all but the first two is the run. `fitted` keeps EM's
+    own proportions, before `momentum` carries them on as in `_push`. `probabilities` receives each entry's probability
+    before the update; `ratios` is work space for one document.
     """
     n_topics = len(prior)
     for document in range(len(proportions)):
@@ -147,9 +147,9 @@ class Runs:
             first, end = edges[block : block + 2]
             word_sums[block] = 0
             data = self._starts[first : end + 1], self._words, self._counts
-            model = self._word_topics, _PRIOR_WORDS * self._shares, self._weights[first:end], momentum
+            model = self._word_topics, _PRIOR_WORDS * self._shares, self._weights[first:end]
             outputs = fitted[first:end], self._proportions[first:end], word_sums[block], self._probabilities
-            _em_pass(*data, *model, *outputs, self._ratios[block])
+            _em_pass(momentum, *data, *model, *outputs, self._ratios[block])
             return word_sums[block]
 
         for done in range(passes):

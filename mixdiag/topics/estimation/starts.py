@@ -32,7 +32,7 @@ _SAMPLE_DOCUMENTS_PER_TOPIC = 500
 _RESAMPLE_FOLDS = 5
 _WIDENING = 1.5  # of the starts' log odds, which their prior and their average have drawn together
 _ADDED_SPREAD = 0.7  # point estimates vary less than the proportions do
-_CLUSTER_WORK = 5_000_000  # entries times topics, from which a task repays sending it to another machine
+_CLUSTER_WORK = 20_000_000  # entries times topics, from which a task repays sending it to another machine
 
 
 @dataclass(frozen=True)
