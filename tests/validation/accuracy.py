@@ -30,7 +30,7 @@ ITEMS = {
     "uneven": ((0.02, 0.5), (0.02, 0.5)),
 }
 RUNS = {20: 36, 30: 30, 100: 12, 300: 6}
-CLOSE_RUNS = {("weak", 20): 150, ("weak", 30): 70, ("weak", 100): 24, ("weak", 300): 10, ("uneven", 30): 80}
+CLOSE_RUNS = {("weak", 20): 150, ("weak", 30): 70, ("weak", 100): 100, ("weak", 300): 10, ("uneven", 30): 80}
 EXTREME_RATES = {".9": (0.9, 0.9, 0.9), ".1": (0.1, 0.1, 0.1), "one .9": (0.9, 0.5, 0.5)}
 EXTREME_RUNS = {30: 14, 100: 6}
 SEED = 2  # the priors were chosen on other classes
