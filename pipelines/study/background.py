@@ -41,9 +41,14 @@ def in_background(work: Mapping[str, Callable[[], Step]]) -> Iterator[dict[str, 
 
 def _recorded(work: Callable[[], Step], jobs: int, on_command_line: bool) -> tuple[Step, list[str | Warning]]:
     said: list[str | Warning] = []
+
+    def keep(record: logging.LogRecord) -> bool:
+        said.append(record.getMessage())
+        return False  # so that this process shows nothing
+
     logger = logging.getLogger("mixdiag")
     logger.setLevel(logging.INFO)
-    logger.filters = [lambda record: bool(said.append(record.getMessage()))]
+    logger.filters = [keep]
     with command_line() if on_command_line else nullcontext(), parallel(jobs), warnings.catch_warnings(action="always"):
         warnings.showwarning = lambda message, *_, **__: said.append(message)
         step = work()

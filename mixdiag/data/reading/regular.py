@@ -53,14 +53,14 @@ def _cut(block: str, separator: str, width: int) -> list[np.ndarray] | None:
     if lengths.max() > _LONGEST_CELL:
         return None
     starts = (ends - lengths).reshape(-1, width)
-    lengths = lengths.reshape(-1, width)
-    widths = lengths.max(axis=0).clip(1)
+    sizes = lengths.reshape(-1, width)
+    widths = sizes.max(axis=0).clip(1)
     columns: dict[int, np.ndarray] = {}
     for size in np.unique(widths):  # columns that are equally wide are cut together
         alike = np.flatnonzero(widths == size)
         offsets = np.arange(size)
         padded = data.take(starts.take(alike, axis=1)[..., None] + offsets)
-        padded *= offsets < lengths.take(alike, axis=1)[..., None]
+        padded *= offsets < sizes.take(alike, axis=1)[..., None]
         columns |= zip(alike, map(np.copy, padded.view(f"S{size}")[..., 0].T), strict=True)
     return [columns[place] for place in range(width)]
 
