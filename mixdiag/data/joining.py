@@ -68,7 +68,13 @@ class Join:
 
 
 def join_students(
-    left: pd.Index, right: pd.Index, *, left_source: str, right_source: str, set_aside: Iterable[str] = ()
+    left: pd.Index,
+    right: pd.Index,
+    *,
+    left_source: str,
+    right_source: str,
+    set_aside: Iterable[str] = (),
+    were_tested: bool = False,
 ) -> Join:
     """Match students by id, also across lost leading zeros and letter case where that merges nobody.
 
@@ -80,6 +86,8 @@ def join_students(
         What messages call the inputs.
     set_aside : iterable of str, optional
         Those who were in the left input but are excluded already, so that they are not listed again.
+    were_tested : bool, default False
+        The students on the right took the test, so that each who is not on the left is a loss. Else they are a roll.
 
     Returns
     -------
@@ -109,9 +117,10 @@ def join_students(
     left_name, right_name = PurePath(left_source).name, PurePath(right_source).name  # reasons are passed on
     if (~is_matched).mean() > _NOTABLE_LOSS:
         note(f"{(~is_matched).sum():,} of the {len(right):,} students of {right_name} are not in {left_name}.")
+    only_right = f"not in {left_name}" if were_tested else f"{LISTED}{right_name}, but not in {left_name}"
     unmatched = [
         exclusions(left[found < 0].unique(), f"not in {right_name}"),
-        exclusions(right[~is_matched].rename(left.name), f"{LISTED}{right_name}, but not in {left_name}"),
+        exclusions(right[~is_matched].rename(left.name), only_right),
     ]
     return Join(left_rows, found[left_rows], pd.concat(unmatched, ignore_index=True))
 

@@ -146,6 +146,12 @@ def test_ids_match_across_letter_case_unless_that_merges_two():
     assert join(["x", "aB", "Ab", "cd"], ["x", "ab", "CD", "Cd"]).left_rows.tolist() == [0]
 
 
+def test_students_who_were_tested_but_did_not_write_are_a_loss():
+    wrote, tested = pd.Index(list("ab")), pd.Index(list("abcd"))
+    joined = join_students(wrote, tested, left_source="texts.csv", right_source="profiles.csv", were_tested=True)
+    assert losses(joined.excluded, 2) == ["2 of 4 (50%) were left out: not in texts.csv."]
+
+
 def test_a_loss_of_over_a_twentieth_gets_a_sentence():
     excluded = join(map(str, range(100)), map(str, range(25, 102))).excluded
     assert losses(excluded, 75) == ["25 of 100 (25%) were left out: not in profiles.csv."]

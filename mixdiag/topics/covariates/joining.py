@@ -82,7 +82,12 @@ def join(
     unmatched = []
     for source in (source for source in sources if source in homes.values()):
         match = join_students(
-            corpus.ids, source.table.index, left_source=corpus.source, right_source=source.name, set_aside=set_aside
+            corpus.ids,
+            source.table.index,
+            left_source=corpus.source,
+            right_source=source.name,
+            set_aside=set_aside,
+            were_tested=source in diagnoses,
         )
         found[source] = np.full(len(corpus), -1)
         found[source][match.left_rows] = match.right_rows
