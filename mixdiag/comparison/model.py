@@ -92,7 +92,13 @@ def compare_models(
             has_one_population = result.forms is None
             return result
         is_first = name == next(other for other in names if other in ITEM_MODELS)
-        if start and is_simple and not is_first and name not in ("lcdm", "nida"):
+        if (
+            start
+            and is_simple
+            and not is_first
+            and name != "lcdm"
+            and "nida" not in (name, *start.item_models.values())
+        ):
             return start  # the item models differ only in how they join several attributes
         # Only the first diagnosis gives verdicts, so the others need no posterior draws.
         method = "auto" if is_first else "ml"

@@ -12,7 +12,7 @@ from mixdiag.core.progress import note
 from mixdiag.data.columns.names import NUMBERED
 
 SUMMARY_ROW = "a summary row, not a student"
-LISTED = "listed in "  # opens the reason of someone who is in a further table only, such as the roll of a whole school
+LISTED = "listed, but "  # opens the reason of someone who is in a further table only, such as a whole school's roll
 
 _NOTABLE_LOSS = 0.05
 _LEADING_ZEROS = r"^0+(\d+)$"
@@ -117,7 +117,7 @@ def join_students(
     left_name, right_name = PurePath(left_source).name, PurePath(right_source).name  # reasons are passed on
     if (~is_matched).mean() > _NOTABLE_LOSS:
         note(f"{(~is_matched).sum():,} of the {len(right):,} students of {right_name} are not in {left_name}.")
-    only_right = f"not in {left_name}" if were_tested else f"{LISTED}{right_name}, but not in {left_name}"
+    only_right = f"not in {left_name}" if were_tested else f"{LISTED}not in {left_name}"
     unmatched = [
         exclusions(left[found < 0].unique(), f"not in {right_name}"),
         exclusions(right[~is_matched].rename(left.name), only_right),

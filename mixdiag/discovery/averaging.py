@@ -13,6 +13,8 @@ from mixdiag.discovery.tables import matched_columns
 
 _SHARE = 1 / 3  # of the resamples. They hold fewer distinct students than the sample, so alone they claim too little
 _EDGE = 0.01  # no shift takes a chance nearer than this to 0 or 1
+_EMPTY = 1e-12  # a share of the students
+_LEAST_RATIO = 0.05  # no shift leaves a class less of its share
 _UNCHANGED = ("problem", "draws", "identification", "inference", "arbitrary")  # they know no student's probabilities
 
 
@@ -36,7 +38,9 @@ def averaged(diagnosis: LCDMResult, learned: pd.DataFrame, resamples: Resamples)
     shifts = (resamples.shifts[:, positions] @ to_own_classes) * is_as_learned[:, None]
     success = (model.success + shifts).clip(np.minimum(model.success, _EDGE), np.maximum(model.success, 1 - _EDGE))
 
-    ratios = resamples.proportions @ agree.T / totals
+    # Shares move by the resample's difference. Its ratio has no bound where the proposal's share is near 0.
+    own_totals = (agree @ agree.T) @ model.common_prior
+    ratios = (1 + (resamples.proportions @ agree.T - totals) / own_totals.clip(_EMPTY)).clip(_LEAST_RATIO)
     proportions = model.common_prior * ratios
     draws = Draws(
         cells=np.arange(model.success.size).reshape(model.success.shape),

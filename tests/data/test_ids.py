@@ -70,7 +70,7 @@ def test_a_join_follows_ids_and_lists_the_unmatched_of_both_sides():
     assert (joined.left_rows.tolist(), joined.right_rows.tolist()) == ([0, 1, 2, 3], [2, 0, 1, 1])
     assert joined.excluded.to_numpy().tolist() == [
         ["x", "not in profiles.csv"],
-        ["y", "listed in profiles.csv, but not in texts.csv"],
+        ["y", "listed, but not in texts.csv"],
     ]
     assert losses(joined.excluded, 3) == ["1 of 4 (25%) were left out: not in profiles.csv."]
 

@@ -1,3 +1,5 @@
+from dataclasses import replace
+
 import numpy as np
 import pandas as pd
 import pytest
@@ -53,6 +55,15 @@ def test_shifts_follow_their_attribute_and_spare_edited_items(test, columns):
     assert others.success[0].take(others.cells) - model.success == pytest.approx(expected)
 
 
+def test_a_share_that_is_near_zero_in_the_proposal_is_not_inflated(test):
+    diagnosis = fitted(*test)
+    proposed = np.append(1e-4, np.full(7, (1 - 1e-4) / 7))
+    resampled = np.append(0.0101, np.full(7, (1 - 0.0101) / 7))
+    resamples = replace(resamples_of(test[1]), proportions=resampled[None], proposed_proportions=proposed)
+    moved = averaged(diagnosis, test[1], resamples).other_qmatrices.proportions[0]
+    assert moved[0] == pytest.approx(diagnosis.model.common_prior[0] + 0.01)
+
+
 def test_proportions_move_in_every_group_and_keep_the_hierarchy(test):
     responses, qmatrix = test
     groups = pd.Series(np.arange(300) % 2, name="form")
@@ -60,6 +71,7 @@ def test_proportions_move_in_every_group_and_keep_the_hierarchy(test):
     result = averaged(diagnosis, qmatrix, resamples_of(qmatrix, odds=np.repeat([1, 3], 4)))
 
     own = diagnosis.posterior.to_numpy()
-    moved = own * np.where(diagnosis.model.patterns[:, 0], 3, 1)
+    prior = diagnosis.model.common_prior
+    moved = own * (1 + np.where(diagnosis.model.patterns[:, 0], 1, -1) / 16 / prior).clip(0.05)
     assert own.shape[1] == 6
     assert result.posterior.to_numpy() == pytest.approx((2 * own + moved / moved.sum(axis=1, keepdims=True)) / 3)
