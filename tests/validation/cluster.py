@@ -38,7 +38,8 @@ def chains_of_a_diagnosis():
 
 
 def chains_of_an_explanation():
-    return md.IEHODINA(simulated(1500, 30, 7)[1], explain="none").fit(simulated(1500, 30, 7)[0]).tables()["items"]
+    responses, qmatrix = simulated(8800, 32, 8)
+    return md.IEHODINA(qmatrix, explain="none", chains=2, ess=100).fit(responses).tables()["items"]
 
 
 def replicate_weights():
@@ -50,8 +51,8 @@ def replicate_weights():
 
 
 def permutations():
-    texts = simulated_study(n_students=6000).texts
-    return md.STM(n_topics=8, prevalence="~ group + C(score)").fit(texts).permutation_test(400)
+    texts = simulated_study(n_students=2000).texts
+    return md.STM(n_topics=4).fit(texts, prevalence="~ C(school)", cluster="none").permutation_test(400)
 
 
 def search_for_a_qmatrix():

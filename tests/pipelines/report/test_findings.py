@@ -174,7 +174,7 @@ def test_a_roll_of_the_whole_school_is_no_loss_and_adds_only_classmates(classroo
     assert [path.name for path in (folder / "confidential/classes").iterdir()] == ["A.html"]
     chromium.open(folder / "confidential-students.html")
     assert chromium.texts("#rows th") == [str(number) for number in range(1, 15)]
-    assert "left out: listed in" in chromium.texts("#rows tr")[-1]
+    assert "left out: listed, but not in" in chromium.texts("#rows tr")[-1]
 
 
 def test_a_contrast_says_how_many_students_it_rests_on(study):
