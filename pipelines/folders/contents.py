@@ -2,11 +2,13 @@
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
+from functools import cached_property
 from typing import Any, TypeAlias
 
 import pandas as pd
 
 from mixdiag.core.results import Result
+from pipelines.folders.checksums import checksum, input_paths
 
 Content: TypeAlias = pd.DataFrame | str | bytes
 """A table becomes CSV without its index, and text UTF-8."""
@@ -53,6 +55,11 @@ class FolderContents:
     settings: Mapping[str, object] = field(default_factory=dict)
     seed: int | None = None
     supersedes: bool = True
+
+    @cached_property
+    def input_checksums(self) -> dict[str, str]:
+        """Of the inputs that are files or folders, by path."""
+        return {path.as_posix(): checksum(path) for path in input_paths(self.inputs)}
 
     @property
     def shareable_tables(self) -> dict[str, pd.DataFrame]:

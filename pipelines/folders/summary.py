@@ -17,7 +17,6 @@ import pandas as pd
 import mixdiag
 from mixdiag.core.cautions import concern_of
 from mixdiag.core.privacy import FEWEST_STUDENTS
-from pipelines.folders.checksums import checksum, input_paths
 from pipelines.folders.contents import FolderContents
 from pipelines.folders.tables import text_columns
 
@@ -34,7 +33,6 @@ _LIBRARIES = {
 
 def describe(step: FolderContents) -> dict[str, Any]:
     """The step's facts with its date, settings, seed, versions and input checksums, as JSON values."""
-    inputs = {path.as_posix(): checksum(path) for path in input_paths(step.inputs)}
     made = {
         "concerns": [concern_of(caution).name.lower() for caution in step.facts.get("cautions", ())],
         "date": datetime.date.today().isoformat(),
@@ -42,7 +40,8 @@ def describe(step: FolderContents) -> dict[str, Any]:
         "settings": step.settings,
         "seed": step.seed,
         "versions": versions_in_use() | dict(step.facts.get("versions", {})),
-        "inputs": dict(step.facts.get("inputs", {})) | inputs,  # a step that rewrites a folder carries the earlier ones
+        # A step that rewrites a folder carries the earlier inputs.
+        "inputs": dict(step.facts.get("inputs", {})) | step.input_checksums,
     }
     return as_json({**step.facts, **made})
 

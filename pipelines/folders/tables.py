@@ -82,12 +82,13 @@ def _fields(column: pd.Series) -> _Block:
         codes, values = np.where(column.isna(), -1, np.arange(len(column))), column
     else:
         codes, values = pd.factorize(column)
+        codes = codes.astype(np.min_scalar_type(-len(values) - 1))
     fields = [*_encoded(values), b""]
     width = max(map(len, fields)) + 1
     levels = np.array(fields, dtype=f"S{width}" if width < 64 else object)
 
     def render(rows: slice) -> np.ndarray:
-        block = levels[codes[rows]].astype(f"S{width}", copy=False).view(np.uint8).reshape(-1, width)
+        block = levels.take(codes[rows]).astype(f"S{width}", copy=False).view(np.uint8).reshape(-1, width)
         block[:, -1] = ord(",")
         return block
 
@@ -95,7 +96,7 @@ def _fields(column: pd.Series) -> _Block:
 
 
 def _holds_probabilities(column: pd.Series) -> bool:
-    return column.dtype == np.float64 and not (((values := column.to_numpy()) < 0) | (values > 1)).any()
+    return column.dtype == np.float64 and not (np.abs(column.to_numpy() - 0.5) > 0.5).any()
 
 
 def _probabilities(columns: list[np.ndarray]) -> _Block:
@@ -106,10 +107,12 @@ def _probabilities(columns: list[np.ndarray]) -> _Block:
         values = np.stack([column[rows] for column in columns], axis=1)
         blank = np.isnan(values)
         values[blank] = 0
-        high, low = np.divmod(np.rint(values * _FIVE_DIGITS**2).astype(np.int64), _FIVE_DIGITS)
-        high[low == 0] += _FIVE_DIGITS + 1
+        decimals = np.rint(values * _FIVE_DIGITS**2).astype(np.int64)
+        high = decimals // _FIVE_DIGITS
+        low = decimals - high * _FIVE_DIGITS
+        high += (low == 0) * (_FIVE_DIGITS + 1)
         high[blank] = -1
-        return np.stack([starts[high], ends[low]], axis=2).view(np.uint8).reshape(len(values), -1)
+        return np.stack([starts.take(high), ends.take(low)], axis=2).view(np.uint8).reshape(len(values), -1)
 
     return _Block(render, 16 * len(columns))
 

@@ -18,10 +18,13 @@ _IDLE_SECONDS = 1  # after which a process ends, also if this one was killed
 
 
 @contextmanager
-def in_background(work: Mapping[str, Callable[[], Step]]) -> Iterator[dict[str, Callable[[], Step]]]:
+def in_background(
+    work: Mapping[str, Callable[[], Step]], *, first: Callable[[], None] | None = None
+) -> Iterator[dict[str, Callable[[], Step]]]:
     """Start each piece of `work`, which must pickle, and give for each a function that waits for its step.
 
     That function also repeats the step's notes and warnings, and raises its error. Unfinished work ends with the block.
+    `first` goes before any work, and nobody waits for it.
     """
     if not work:
         yield {}
@@ -31,6 +34,8 @@ def in_background(work: Mapping[str, Callable[[], Step]]) -> Iterator[dict[str, 
     # Fresh processes, unlike those that joblib keeps, have this one's working folder.
     pool = ProcessPoolExecutor(min(len(work), n_jobs() - 1), timeout=_IDLE_SECONDS)
     try:
+        if first:
+            pool.submit(first)
         futures = {name: pool.submit(_recorded, each, n_jobs(), is_on_command_line()) for name, each in work.items()}
         yield {name: partial(_replayed, future) for name, future in futures.items()}
     except BaseException:

@@ -127,7 +127,9 @@ def run(
         )
     tasks = [_Task(plan, stage) for stage in stages]  # checks every option first
 
-    with in_background(_for_other_processes(plan, tasks, refit=refit)) as started:
+    apart = _for_other_processes(plan, tasks, refit=refit)
+    has_topics_here = "fit-stm" not in [*skipped, *apart]
+    with in_background(apart, first=_compile_topics if has_topics_here else None) as started:
         fitted, unchanged = _outcomes(plan, tasks, started, refit=refit)
     return Study(
         title=plan.title, fitted=fitted, unchanged=unchanged, skipped=skipped, out=plan.out, inputs=[plan.path]
@@ -141,6 +143,12 @@ def _for_other_processes(plan: StudyFile, tasks: Sequence["_Task"], *, refit: bo
     due = [task for task in tasks if refit or task.takes_diagnosis or not _reusable(task.folder, task.key(""))]
     apart = [task for task in due[1:] if not task.takes_diagnosis and task.stage.command != "fit-lcdm"]
     return {task.stage.command: partial(_fit_apart, plan, task.stage) for task in apart}
+
+
+def _compile_topics() -> None:
+    from mixdiag.topics.estimation.starts import compile_kernels
+
+    compile_kernels()
 
 
 def _fit_apart(plan: StudyFile, stage: Stage) -> Step:

@@ -2,14 +2,18 @@
 
 import re
 from collections.abc import Callable
+from functools import partial
+from itertools import islice
 from typing import TextIO, cast
 
 import numpy as np
 import pandas as pd
 
+from mixdiag.core.parallel import map_blocks
 from mixdiag.data.reading.cells import Cell, Column
 
 _BLOCK_CHARACTERS = 500_000
+_BLOCKS_AT_ONCE = 16
 _LONGEST_CELL = 64  # bytes
 _NEEDS_TIDYING = re.compile(r"[^\w\n.@+-]", re.ASCII)
 _NEWLINE = ord("\n")
@@ -23,14 +27,15 @@ def read_regular(
     `cell` is given each distinct cell as it stands in the file, with any quotes around it.
     """
     parts: list[list[np.ndarray]] = [[] for _ in names]
-    while block := stream.read(_BLOCK_CHARACTERS) + stream.readline():
-        if "\0" in block or (cells := _cut(block.removesuffix("\n") + "\n", separator, len(names))) is None:
-            return None
-        for part, column_cells in zip(parts, cells, strict=True):
-            part.append(column_cells)
+    blocks = iter(lambda: stream.read(_BLOCK_CHARACTERS) + stream.readline(), "")
+    while batch := list(islice(blocks, _BLOCKS_AT_ONCE)):
+        for cells in map_blocks(partial(_cut, separator=separator, width=len(names)), batch):
+            if cells is None:
+                return None
+            for part, column_cells in zip(parts, cells, strict=True):
+                part.append(column_cells)
     columns = []
-    for name in names:  # popped, so that each column's bytes are freed before the next is made
-        codes, joined = _distinct(np.concatenate(parts.pop(0)))
+    for name, (codes, joined) in zip(names, map_blocks(_distinct, parts), strict=True):
         texts = joined.split("\n")
         if not _NEEDS_TIDYING.search(joined) and "NA" not in texts:
             columns.append(Column(name, codes, cast("list[Cell]", texts)))
@@ -43,6 +48,9 @@ def read_regular(
 
 def _cut(block: str, separator: str, width: int) -> list[np.ndarray] | None:
     """Each column's cells as strings of bytes, if every line has `width` short cells."""
+    if "\0" in block:
+        return None
+    block = block.removesuffix("\n") + "\n"
     data = np.frombuffer(block.encode() + bytes(_LONGEST_CELL), np.uint8)
     ends = np.flatnonzero((data == ord(separator)) | (data == _NEWLINE))
     if len(ends) != width * block.count("\n") or (data[ends[width - 1 :: width]] != _NEWLINE).any():
@@ -65,8 +73,10 @@ def _cut(block: str, separator: str, width: int) -> list[np.ndarray] | None:
     return [columns[place] for place in range(width)]
 
 
-def _distinct(cells: np.ndarray) -> tuple[np.ndarray, str]:
-    """The code of each cell, and the distinct cells in order of appearance, one to a line."""
+def _distinct(parts: list[np.ndarray]) -> tuple[np.ndarray, str]:
+    """The code of each cell, and the distinct cells in order of appearance, one to a line. Empties `parts`."""
+    cells = np.concatenate(parts)
+    parts.clear()
     size = next((size for size in (1, 8) if cells.itemsize <= size), None)
     if size is None:
         codes, distinct = pd.factorize(cells.astype(object))

@@ -3,6 +3,7 @@
 import numpy as np
 import pandas as pd
 
+from mixdiag.core.parallel import map_blocks
 from mixdiag.diagnosis.estimation.item_blocks import Form
 from mixdiag.diagnosis.parameters import ClassModel
 from mixdiag.diagnosis.profiles import class_patterns, profile_labels
@@ -114,7 +115,7 @@ def item_table(model: ClassModel, inference: Inference, models: list[str]) -> pd
     step_cells = at.problem.items.cells[to_full_credit]
     modelled, firsts = np.unique(model.steps.items[to_full_credit], return_index=True)
     scores = credit(sample.scores, qmatrix)
-    counts = np.array([np.bincount(column + 1, sample.weights, 128) for column in scores.T])[:, 1:]
+    counts = np.array(list(map_blocks(lambda column: np.bincount(column + 1, sample.weights, 128)[1:], scores.T)))
     points = np.where(np.isin(qmatrix.items, qmatrix.half_points), 0.5, 1) if qmatrix.half_points else 1  # of a step
     table = pd.DataFrame(
         {

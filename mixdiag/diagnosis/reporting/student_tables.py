@@ -3,6 +3,7 @@
 import numpy as np
 import pandas as pd
 
+from mixdiag.core.parallel import map_blocks
 from mixdiag.data import exclusions
 from mixdiag.diagnosis.parameters import ClassModel
 from mixdiag.latent.sample import Sample
@@ -10,7 +11,7 @@ from mixdiag.latent.sample import Sample
 
 def score_table(model: ClassModel, sample: Sample, variables: list[str]) -> pd.DataFrame:
     """The id, each item's score as analysed, and the columns `variables`."""
-    by_item = zip(model.qmatrix.items, np.ascontiguousarray(sample.scores.T), strict=True)
+    by_item = zip(model.qmatrix.items, map_blocks(np.copy, sample.scores.T), strict=True)
     columns = {item: pd.arrays.IntegerArray(scores, scores < 0) for item, scores in by_item}
     table = pd.DataFrame(columns, sample.ids, copy=False)
     return table.assign(**{name: sample.extras[name].array for name in variables}).reset_index()

@@ -96,6 +96,12 @@ def fit_topics(
     return Topics(replace(fit, state=fit.state.reorder(order)), ended, consensus.agreement, tol)
 
 
+def compile_kernels() -> None:
+    """Fit two topics to a few counts, so that the compiled code is on disk when another process needs it."""
+    rng = np.random.default_rng(0)
+    fit_topics(sparse.csr_array(rng.poisson(1.0, (20, 10)).astype(np.int32)), 2, rng, max_iterations=1)
+
+
 def recurrence(
     counts: sparse.csr_array,
     proportions: np.ndarray,
