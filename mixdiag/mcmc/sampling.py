@@ -9,7 +9,7 @@ from mixdiag.mcmc.hamiltonian import Chains, Stretch
 from mixdiag.mcmc.mixing import Mixing
 
 _LEAST_FIRST_DRAWS = 300  # per chain; with fewer, R-hat exceeds its limit by chance
-_DRAWS_PER_EFFECTIVE = 3
+_DRAWS_PER_EFFECTIVE = 2
 _RETUNINGS = 3
 _POOR_EFFICIENCY = 0.1  # effective draws per draw
 
