@@ -34,6 +34,8 @@ def read_regular(
                 return None
             for part, column_cells in zip(parts, cells, strict=True):
                 part.append(column_cells)
+    if not any(parts):  # no line follows the header
+        return None
     columns = []
     for name, (codes, joined) in zip(names, map_blocks(_distinct, parts), strict=True):
         texts = joined.split("\n")
