@@ -115,7 +115,7 @@ def join_students(
         )
     _check_row_numbers(left, as_read, right, left_source, right_source)
     left_name, right_name = PurePath(left_source).name, PurePath(right_source).name  # reasons are passed on
-    if (~is_matched).mean() > _NOTABLE_LOSS:
+    if not were_tested and (~is_matched).mean() > _NOTABLE_LOSS:  # else `losses` says it
         note(f"{(~is_matched).sum():,} of the {len(right):,} students of {right_name} are not in {left_name}.")
     only_right = f"not in {left_name}" if were_tested else f"{LISTED}not in {left_name}"
     unmatched = [
