@@ -1,6 +1,9 @@
 """Steps that run in other processes, beside the diagnosis. A small study's time goes to Python, on one core a step."""
 
 import logging
+import os
+import threading
+import time
 import warnings
 from collections.abc import Callable, Iterator, Mapping
 from concurrent.futures import Future
@@ -13,8 +16,6 @@ from mixdiag.core.parallel import n_jobs, parallel
 from mixdiag.core.progress import note
 from pipelines.folders.summary import versions_in_use
 from pipelines.step import Step
-
-_IDLE_SECONDS = 1  # after which a process ends, also if this one was killed
 
 
 @contextmanager
@@ -32,7 +33,7 @@ def in_background(
     from joblib.externals.loky import ProcessPoolExecutor
 
     # Fresh processes, unlike those that joblib keeps, have this one's working folder.
-    pool = ProcessPoolExecutor(min(len(work), n_jobs() - 1), timeout=_IDLE_SECONDS)
+    pool = ProcessPoolExecutor(min(len(work), n_jobs() - 1), initializer=_end_with, initargs=(os.getpid(),))
     try:
         if first:
             pool.submit(first)
@@ -42,6 +43,18 @@ def in_background(
         pool.shutdown(kill_workers=True)
         raise
     pool.shutdown(wait=False)
+
+
+def _end_with(parent: int) -> None:
+    """End this process if `parent` is killed. It would otherwise wait for ever to hand over its step."""
+
+    def watch() -> None:
+        while os.getppid() == first_parent:
+            time.sleep(1)
+        os._exit(1)
+
+    first_parent = parent if os.name == "posix" else os.getppid()  # on Windows a launcher may stand between
+    threading.Thread(target=watch, daemon=True).start()
 
 
 def _recorded(work: Callable[[], Step], jobs: int, on_command_line: bool) -> tuple[Step, list[str | Warning]]:
