@@ -146,13 +146,14 @@ def class_model(
     sample: Sample,
     population: Population,
 ) -> ClassModel:
-    of_items, of_structure = problem.split(estimates)
+    success, proportions = problem.probabilities(estimates)
+    of_structure = problem.split(estimates)[1]
     return ClassModel(
         qmatrix=qmatrix,
         steps=steps,
         patterns=problem.structure.patterns > 0,
-        success=problem.items.cell_probabilities(of_items)[problem.items.cells],
-        proportions=problem.sizes @ problem.structure.proportions(of_structure) / problem.sizes.sum(),
+        success=success,
+        proportions=problem.sizes @ proportions / problem.sizes.sum(),
         logits=scaling(sample, population) @ problem.structure.logits(of_structure),
         twins=equivalents,
         population=population,

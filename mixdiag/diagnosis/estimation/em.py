@@ -101,6 +101,11 @@ class Problem:
     def split(self, parameters: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         return parameters[: self.items.n_parameters], parameters[self.items.n_parameters :]
 
+    def probabilities(self, parameters: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        """The chances of success (steps x classes), and the class proportions (rows x classes)."""
+        of_items, of_structure = self.split(parameters)
+        return self.items.cell_probabilities(of_items)[self.items.cells], self.structure.proportions(of_structure)
+
     def counts(
         self, cells: np.ndarray, proportions: np.ndarray, *, skip_empty: bool = False
     ) -> tuple[np.ndarray, np.ndarray, np.ndarray, float]:

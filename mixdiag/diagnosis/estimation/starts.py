@@ -50,9 +50,13 @@ class Search:
     """What the starts found."""
 
     best: FixedPoint
-    objectives: tuple[float, ...]  # the (penalised) log-likelihood at which each start ended or was dropped
     rivals: tuple[Rival, ...]  # the nearest first
     ends: tuple[FixedPoint, ...]  # where each start ended or was dropped
+
+    @property
+    def objectives(self) -> tuple[float, ...]:
+        """The (penalised) log-likelihood at each of the `ends`."""
+        return tuple(float(end.objective) for end in self.ends)
 
 
 def search(
@@ -83,7 +87,7 @@ def search(
                 on_all[end.objective] = race(problem, _maxima(list(on_all.values())), end.parameters)
         ends = [on_all[end.objective] for end in ends]
     best = best_of(ends)
-    return Search(best, tuple(float(end.objective) for end in ends), _rivals(problem, best, ends), tuple(ends))
+    return Search(best, _rivals(problem, best, ends), tuple(ends))
 
 
 def _subsample(problem: Problem) -> Problem:
@@ -186,9 +190,7 @@ def _rivals(problem: Problem, best: FixedPoint, ends: list[FixedPoint]) -> tuple
 
 def _verdicts(problem: Problem, solution: FixedPoint, rows: np.ndarray) -> np.ndarray:
     """Whether each of these response patterns is more likely a master's than not, by attribute."""
-    of_items, of_structure = problem.split(solution.parameters)
-    success = problem.items.cell_probabilities(of_items)[problem.items.cells]
-    proportions = problem.structure.proportions(of_structure)
+    success, proportions = problem.probabilities(solution.parameters)
     groups = problem.patterns.groups[rows]
     priors = proportions[0] if len(proportions) == 1 else proportions[groups]
     return mean_posterior(problem.patterns.steps[rows], [(success, priors)]) @ problem.structure.patterns > 0.5

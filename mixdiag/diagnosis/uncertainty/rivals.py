@@ -80,7 +80,5 @@ def _log_likelihoods(problem: Problem, solutions: np.ndarray) -> np.ndarray:
         block = ResponsePatterns.from_steps(patterns.steps[rows], groups=patterns.groups[rows])
         under = PosteriorSum(block, n_classes)
         for column, parameters in enumerate(solutions):
-            of_items, of_structure = problem.split(parameters)
-            success = problem.items.cell_probabilities(of_items)[problem.items.cells]
-            found[rows, column] = under.add(success, problem.structure.proportions(of_structure))[block.index]
+            found[rows, column] = under.add(*problem.probabilities(parameters))[block.index]
     return found
