@@ -1,15 +1,18 @@
 """Parallel work whose result does not depend on the number of workers.
 
-One fit is cut into fixed blocks that run on threads (`map_blocks`); many fits are tasks for joblib (`map_tasks`).
+One fit is cut into fixed blocks that run on threads (`map_blocks`); many fits are tasks (`map_tasks`).
 """
 
 import os
 import threading
+from collections import deque
 from collections.abc import Callable, Iterable, Iterator
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import AbstractContextManager, ExitStack, contextmanager
 from contextvars import ContextVar
 from functools import cache, partial
+from itertools import chain, islice
+from operator import call
 from typing import Any, TypeVar
 
 from mixdiag.core.errors import InputError
@@ -19,6 +22,8 @@ Item = TypeVar("Item")
 Value = TypeVar("Value")
 
 _CONNECT_SECONDS = 10
+_AHEAD = 4  # blocks for each core
+_REUSED_BYTES = 31 * 2**20  # just under the most that glibc will keep
 
 _jobs: ContextVar[int | None] = ContextVar("jobs", default=None)
 _on_cluster: ContextVar[bool] = ContextVar("on_cluster", default=False)
@@ -103,15 +108,26 @@ single_threaded_blas = _SingleThreadedBlas()
 @cache
 def _pool(size: int, process: int) -> ThreadPoolExecutor:
     """One pool per size; keyed by process too, because a forked child inherits the pool but not its threads."""
+    bytes(_REUSED_BYTES)  # glibc returns each block's arrays to the system, unless it has once freed a larger one
     return ThreadPoolExecutor(size, initializer=_jobs.set, initargs=(1,))
 
 
 def map_blocks(function: Callable[[Item], Value], blocks: Iterable[Item]) -> Iterator[Value]:
-    """Yield `function(block)` in order, computed on threads. The blocks must not depend on `n_jobs`."""
-    blocks = list(blocks)
-    if n_jobs() == 1 or len(blocks) < 2:
-        return map(function, blocks)
-    return _pool(n_jobs(), os.getpid()).map(function, blocks)
+    """Yield `function(block)` in order, computed on threads. The blocks must not depend on `n_jobs`.
+
+    Only a few blocks are taken ahead of the one that is awaited, so neither they nor their results pile up.
+    """
+    blocks, size = iter(blocks), n_jobs()
+    first = list(islice(blocks, _AHEAD * size))
+    if size == 1 or len(first) < 2:
+        yield from map(function, chain(first, blocks))
+        return
+    pool = _pool(size, os.getpid())
+    waiting = deque(pool.submit(function, block) for block in first)
+    while waiting:
+        value = waiting.popleft().result()
+        waiting.extend(pool.submit(function, block) for block in islice(blocks, 1))
+        yield value
 
 
 def map_tasks(
@@ -136,13 +152,21 @@ def map_tasks(
 
 
 def _distribute(function: Callable[[Item], Value], items: list[Item], processes: bool) -> Iterator[Value]:
+    tasks = [partial(_alone, function, item) for item in items]
+    if not processes and not _on_cluster.get():
+        from multiprocessing.pool import ThreadPool
+
+        with ThreadPool(min(n_jobs(), len(tasks))) as pool:  # an executor would make Ctrl-C wait for its tasks
+            yield from pool.imap(call, tasks)
+        return
+
     from joblib import Parallel, delayed, parallel_config
 
-    backend = "dask" if _on_cluster.get() else "loky" if processes else "threading"
+    backend = "dask" if _on_cluster.get() else "loky"
     with parallel_config(backend):
         run = Parallel(-1 if backend == "dask" else n_jobs(), return_as="generator")
     # joblib would scatter a large argument to one Dask worker, and lose it with that worker. A partial is sent again.
-    return run(delayed(partial(_alone, function, item))() for item in items)
+    yield from run(delayed(task)() for task in tasks)
 
 
 def _alone(function: Callable[[Item], Value], item: Item) -> Value:

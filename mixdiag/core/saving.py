@@ -60,13 +60,22 @@ def confidential() -> Any:
     return dataclasses.field(repr=False, metadata={"confidential": True})
 
 
-def model_bytes(model: object) -> bytes:
-    """The contents of the model file. The same model always gives the same bytes."""
+def model_chunks(model: object) -> Iterator[bytes]:
+    """The contents of the model file. The model is read at once, but compressed only when they are taken."""
     arrays: dict[str, Any] = {}
     header = json.dumps({"format_version": FORMAT_VERSION, "model": _encode(model, arrays)})
-    file = io.BytesIO()
-    np.savez_compressed(file, allow_pickle=False, header=np.frombuffer(header.encode(), np.uint8), **arrays)
-    return file.getvalue()
+
+    def compressed() -> Iterator[bytes]:
+        file = io.BytesIO()
+        np.savez_compressed(file, allow_pickle=False, header=np.frombuffer(header.encode(), np.uint8), **arrays)
+        yield file.getvalue()
+
+    return compressed()
+
+
+def model_bytes(model: object) -> bytes:
+    """The contents of the model file. The same model always gives the same bytes."""
+    return b"".join(model_chunks(model))
 
 
 def write_model(model: object, path: Path) -> None:

@@ -102,7 +102,7 @@ class ProfileReader:
 
     def table(self, readings: np.ndarray, evidence: np.ndarray | None = None) -> pd.DataFrame:
         """The columns of `profiles.csv` but the id, from the stacked results of `read` and the same `evidence`."""
-        mastery, *bounds = np.split(readings[:, 2:].clip(0, 1), 3 if self._has_bounds else 1, axis=1)
+        mastery, *bounds = np.split(readings[:, 2:].clip(0, 1, order="F"), 3 if self._has_bounds else 1, axis=1)
         given = self.verdicts(readings, evidence)
         columns = {}
         for k, name in enumerate(self.attributes):
@@ -113,13 +113,15 @@ class ProfileReader:
                 columns[f"p_{name}_upper"] = bounds[1][:, k]
         columns["profile"] = self._labels(readings[:, 0].astype(int), evidence)
         columns["profile_probability"] = readings[:, 1].clip(0, 1)
-        return pd.DataFrame(columns)
+        return pd.DataFrame(columns, copy=False)
 
-    def _labels(self, classes: np.ndarray, evidence: np.ndarray | None) -> np.ndarray:
+    def _labels(self, classes: np.ndarray, evidence: np.ndarray | None) -> pd.api.extensions.ExtensionArray:
         """Each student's label. Only the distinct ones are spelled out."""
         codes = classes if evidence is None else classes + len(self.patterns) * class_numbers(evidence)
-        _, examples, kinds = np.unique(codes, return_index=True, return_inverse=True)
+        kinds, distinct = pd.factorize(codes)
+        examples = np.empty(len(distinct), int)
+        examples[kinds] = np.arange(len(kinds))
         is_open = self.is_open[classes[examples]]
         if evidence is not None:
             is_open |= ~evidence[examples]
-        return profile_labels(self.patterns[classes[examples]], is_open)[kinds]
+        return pd.array(profile_labels(self.patterns[classes[examples]], is_open), "str").take(kinds)

@@ -60,6 +60,15 @@ class ResponsePatterns:
         """The same responses under other weights, one for each student. Zero leaves a student out."""
         return replace(self, weights=np.bincount(self.index, weights, len(self.weights)))
 
+    def part(self, rows: slice) -> tuple["ResponsePatterns", slice]:
+        """The patterns in `rows`, without their students, and their groups, which they number from 0."""
+        groups = self.groups[rows]
+        by_pattern = Lists(self.by_pattern.starts[rows.start : rows.stop + 1], self.by_pattern.members)
+        part = ResponsePatterns(
+            self.steps[rows], self.weights[rows], groups - groups[0], self.index[:0], by_pattern, self.by_fragment
+        )
+        return part, slice(int(groups[0]), int(groups[-1]) + 1)
+
 
 class ExpectedCounts(NamedTuple):
     """The weighted, posterior-expected sufficient statistics."""
@@ -83,15 +92,14 @@ def expected_counts(patterns: ResponsePatterns, success: np.ndarray, proportions
     success = np.ascontiguousarray(success)
     by_group = np.ascontiguousarray(proportions).reshape(-1, success.shape[1])
     if len(patterns.weights) * success.shape[1] <= _BLOCK_CELLS:
-        counts, log_likelihood = _count(patterns, 0, len(patterns.weights), patterns.groups, success, by_group)
+        counts, log_likelihood = _count(patterns, success, by_group)
         classes = counts[: len(by_group)]
         outcomes = counts[len(by_group) :]
     else:
 
         def count(rows: slice) -> tuple[slice, np.ndarray, float]:
-            groups = patterns.groups[rows]
-            present = slice(int(groups[0]), int(groups[-1]) + 1)
-            return present, *_count(patterns, rows.start, rows.stop, groups - groups[0], success, by_group[present])
+            part, present = patterns.part(rows)
+            return present, *_count(part, success, by_group[present])
 
         n_outcomes = 2 * len(success)
         classes = np.zeros_like(by_group)
@@ -107,34 +115,27 @@ def expected_counts(patterns: ResponsePatterns, success: np.ndarray, proportions
 
 
 def _run_kernel(
-    patterns: ResponsePatterns,
-    rows: slice,
-    groups: np.ndarray,
-    success: np.ndarray,
-    proportions: np.ndarray,
-    posteriors: np.ndarray = _NO_POSTERIORS,
+    patterns: ResponsePatterns, success: np.ndarray, proportions: np.ndarray, posteriors: np.ndarray = _NO_POSTERIORS
 ) -> tuple[np.ndarray, np.ndarray]:
-    """The counts and likelihoods of `count_block`, for some of the patterns."""
-    weights = patterns.weights[rows]
+    """The counts and likelihoods of `count_block`."""
+    weights = patterns.weights
     counts = np.empty((len(proportions) + 2 * len(success), success.shape[1]))
     likelihoods = np.empty(len(weights))
     scratch = np.empty(scratch_size(len(weights), len(patterns.by_fragment.starts), len(success), len(proportions)))
-    lists = patterns.by_pattern.starts[rows.start : rows.stop + 1], patterns.by_pattern.members, *patterns.by_fragment
-    count_block(*lists, weights, groups, success, proportions, scratch, counts, likelihoods, posteriors)
+    lists = *patterns.by_pattern, *patterns.by_fragment
+    count_block(*lists, weights, patterns.groups, success, proportions, scratch, counts, likelihoods, posteriors)
     return counts, likelihoods
 
 
-def _count(
-    patterns: ResponsePatterns, start: int, stop: int, groups: np.ndarray, success: np.ndarray, proportions: np.ndarray
-) -> tuple[np.ndarray, float]:
-    weights = patterns.weights[start:stop]
+def _count(patterns: ResponsePatterns, success: np.ndarray, proportions: np.ndarray) -> tuple[np.ndarray, float]:
+    weights, groups = patterns.weights, patterns.groups
     n_groups = len(proportions)
-    counts, likelihoods = _run_kernel(patterns, slice(start, stop), groups, success, proportions)
+    counts, likelihoods = _run_kernel(patterns, success, proportions)
     if likelihoods.min() >= SMALLEST_LIKELIHOOD:
         return counts, float(weights @ np.log(likelihoods))
 
     unlikely = ~(likelihoods >= SMALLEST_LIKELIHOOD)
-    steps = patterns.steps[start:stop][unlikely]
+    steps = patterns.steps[unlikely]
     logarithms = np.log(np.maximum(likelihoods, _TINY))
     expected, logarithms[unlikely] = posterior(log_likelihoods(steps, success), proportions[groups[unlikely]])
     expected *= weights[unlikely, None]
@@ -157,14 +158,22 @@ class PosteriorSum:
         patterns = self.patterns
         success = np.ascontiguousarray(success)
         by_group = np.ascontiguousarray(proportions).reshape(-1, success.shape[1])
-        rows = slice(0, len(patterns.weights))
-        likelihoods = _run_kernel(patterns, rows, patterns.groups, success, by_group, self._padded.ravel())[1]
+        likelihoods = _run_kernel(patterns, success, by_group, self._padded.ravel())[1]
         logarithms = np.log(np.maximum(likelihoods, _TINY))
         if (unlikely := ~(likelihoods >= SMALLEST_LIKELIHOOD)).any():
             given_class = log_likelihoods(patterns.steps[unlikely], success)
             probabilities, logarithms[unlikely] = posterior(given_class, by_group[patterns.groups[unlikely]])
             self.totals[unlikely] += probabilities
         return logarithms
+
+
+def pattern_posterior(
+    patterns: ResponsePatterns, rows: slice, success: np.ndarray, proportions: np.ndarray
+) -> tuple[np.ndarray, np.ndarray]:
+    """The class probabilities of the patterns in `rows`, and their log-likelihoods. `proportions` is by group."""
+    part, present = patterns.part(rows)
+    summed = PosteriorSum(part, success.shape[1])
+    return summed.totals, summed.add(success, proportions[present])
 
 
 def mean_posterior(steps: np.ndarray, models: Iterable[tuple[np.ndarray, np.ndarray]]) -> np.ndarray:

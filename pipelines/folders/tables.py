@@ -10,9 +10,11 @@ from itertools import groupby
 import numpy as np
 import pandas as pd
 
+from mixdiag.core.parallel import map_blocks
 from mixdiag.data.reading.formulas import protect
 
 _CHUNK_BYTES = 1 << 21
+_LOOKED_AT = 1_000  # rows
 _FIVE_DIGITS = 100_000
 _NEEDS_QUOTES = re.compile(r'[,;\t"\r\n]')  # a spreadsheet may split at any of these, and find a formula after it
 _MAY_BE_FORMULA = re.compile("\0['=@+-]")
@@ -32,22 +34,23 @@ def csv_chunks(table: pd.DataFrame, *, round_probabilities: bool = False) -> Ite
 
     Numbers keep every digit, but with `round_probabilities` columns that lie within 0 to 1 keep ten decimals.
     """
-    columns = [column for _, column in table.items()]
     blocks: list[_Block] = []
-    for rounded, run in groupby(columns, lambda column: round_probabilities and _holds_probabilities(column)):
-        if rounded:
-            blocks.append(_probabilities([column.to_numpy() for column in run]))
-        else:
-            blocks.extend(map(_fields, run))
+    for is_float, run in groupby(range(table.shape[1]), (table.dtypes == np.float64).to_numpy().item):
+        places = list(run)
+        columns = table.iloc[:, places[0] : places[-1] + 1]
+        blocks += _rounded(columns) if is_float and round_probabilities else _exact(columns)
     header = ",".join(_field(str(name)) for name in table.columns) + "\n"
     if not (header.isascii() and all(block.is_ascii for block in blocks)):
         yield codecs.BOM_UTF8  # without it, Excel garbles accents
     yield header.encode(errors="replace")
-    n_rows = max(_CHUNK_BYTES // max(sum(block.width for block in blocks), 1), min(len(columns) // 64, 256), 1)
-    for start in range(0, len(table) if blocks else 0, n_rows):
+    n_rows = max(_CHUNK_BYTES // max(sum(block.width for block in blocks), 1), min(table.shape[1] // 64, 256), 1)
+
+    def chunk(start: int) -> bytes:
         lines = np.hstack([block.render(slice(start, start + n_rows)) for block in blocks])
         lines[:, -1] = ord("\n")
-        yield lines.tobytes().translate(None, b"\0")
+        return lines.tobytes().translate(None, b"\0")
+
+    yield from map_blocks(chunk, range(0, len(table) if blocks else 0, n_rows))
 
 
 def text_columns(table: pd.DataFrame) -> list[str]:
@@ -78,8 +81,10 @@ def _encoded(values: pd.Series | pd.Index) -> list[bytes]:
 
 def _fields(column: pd.Series) -> _Block:
     """Any column: each distinct value is formatted once."""
-    if column.dtype == object:  # where True and 1 would count as one value
-        codes, values = np.where(column.isna(), -1, np.arange(len(column))), column
+    # Among objects, True and 1 would count as one value. Ids and the like have no repeats to look for.
+    if column.dtype == object or column.array[:_LOOKED_AT].unique().size == _LOOKED_AT:
+        is_given = column.notna().to_numpy()
+        codes, values = np.where(is_given, is_given.cumsum() - 1, -1), column.dropna()
     else:
         codes, values = pd.factorize(column)
         codes = codes.astype(np.min_scalar_type(-len(values) - 1))
@@ -95,16 +100,26 @@ def _fields(column: pd.Series) -> _Block:
     return _Block(render, width, all(map(bytes.isascii, fields)))
 
 
-def _holds_probabilities(column: pd.Series) -> bool:
-    return column.dtype == np.float64 and not (np.abs(column.to_numpy() - 0.5) > 0.5).any()
+def _exact(columns: pd.DataFrame) -> Iterator[_Block]:
+    return (_fields(column) for _, column in columns.items())
 
 
-def _probabilities(columns: list[np.ndarray]) -> _Block:
+def _rounded(columns: pd.DataFrame) -> Iterator[_Block]:
+    """Columns of floats, of which those within 0 to 1 are rounded. A wide table of them is not copied."""
+    values = columns.to_numpy()
+    is_within = (np.fmin.reduce(values, initial=0) >= 0) & (np.fmax.reduce(values, initial=1) <= 1)
+    for are_probabilities, run in groupby(range(len(is_within)), is_within.item):
+        places = list(run)
+        part = slice(places[0], places[-1] + 1)
+        yield from [_probabilities(values[:, part])] if are_probabilities else _exact(columns.iloc[:, part])
+
+
+def _probabilities(columns: np.ndarray) -> _Block:
     """Columns within 0 to 1, to ten decimals: two look-ups of eight bytes for each value."""
     starts, ends = _digit_tables()
 
     def render(rows: slice) -> np.ndarray:
-        values = np.stack([column[rows] for column in columns], axis=1)
+        values = columns[rows].copy()
         blank = np.isnan(values)
         values[blank] = 0
         decimals = np.rint(values * _FIVE_DIGITS**2).astype(np.int64)
@@ -114,7 +129,7 @@ def _probabilities(columns: list[np.ndarray]) -> _Block:
         high[blank] = -1
         return np.stack([starts.take(high), ends.take(low)], axis=2).view(np.uint8).reshape(len(values), -1)
 
-    return _Block(render, 16 * len(columns))
+    return _Block(render, 16 * columns.shape[1])
 
 
 @cache

@@ -5,6 +5,7 @@ import json
 import os
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from concurrent.futures import ThreadPoolExecutor
+from contextvars import copy_context
 from itertools import chain
 from pathlib import Path
 
@@ -12,7 +13,7 @@ import pandas as pd
 
 from mixdiag.core.errors import InputError, option
 from mixdiag.core.parallel import n_jobs
-from mixdiag.core.saving import MODEL_FILE, model_bytes
+from mixdiag.core.saving import MODEL_FILE, model_chunks
 from pipelines.folders.checksums import input_paths
 from pipelines.folders.contents import Content, FileSet, FolderContents
 from pipelines.folders.ownership import (
@@ -121,7 +122,7 @@ def _draft_step(draft: Path, step: FolderContents, report: bool) -> dict[Path, s
 
     with ThreadPoolExecutor(n_jobs()) as pool:
         files = chain(beside.items(), _folder_files(step, report))
-        storing = {name: pool.submit(_store, draft, path(name), chunks) for name, chunks in files}
+        storing = {name: pool.submit(copy_context().run, _store, draft, path(name), chunks) for name, chunks in files}
     written = {name: future.result() for name, future in storing.items()}
     written[SUMMARY_FILE] = _store(draft, path(SUMMARY_FILE), [summary_bytes(step, written)])
     return {path(name): sha for name, sha in written.items()}
@@ -133,7 +134,7 @@ def _folder_files(step: FolderContents, report: bool) -> Iterator[tuple[str, Ite
     for name, table in step.tables.items():
         yield f"{name}.csv", csv_chunks(table)
     if step.result is not None:
-        yield MODEL_FILE, _chunks(model_bytes(step.result))
+        yield MODEL_FILE, model_chunks(step.result)
     for name, content in step.report_files().items() if report else ():
         yield Path(name).as_posix(), _chunks(content)
 

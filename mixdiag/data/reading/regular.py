@@ -3,7 +3,6 @@
 import re
 from collections.abc import Callable
 from functools import partial
-from itertools import islice
 from typing import TextIO, cast
 
 import numpy as np
@@ -13,7 +12,6 @@ from mixdiag.core.parallel import map_blocks
 from mixdiag.data.reading.cells import Cell, Column
 
 _BLOCK_CHARACTERS = 500_000
-_BLOCKS_AT_ONCE = 16
 _LONGEST_CELL = 64  # bytes
 _NEEDS_TIDYING = re.compile(r"[^\w\n.@+-]", re.ASCII)
 _NEWLINE = ord("\n")
@@ -28,12 +26,11 @@ def read_regular(
     """
     parts: list[list[np.ndarray]] = [[] for _ in names]
     blocks = iter(lambda: stream.read(_BLOCK_CHARACTERS) + stream.readline(), "")
-    while batch := list(islice(blocks, _BLOCKS_AT_ONCE)):
-        for cells in map_blocks(partial(_cut, separator=separator, width=len(names)), batch):
-            if cells is None:
-                return None
-            for part, column_cells in zip(parts, cells, strict=True):
-                part.append(column_cells)
+    for cells in map_blocks(partial(_cut, separator=separator, width=len(names)), blocks):
+        if cells is None:
+            return None
+        for part, column_cells in zip(parts, cells, strict=True):
+            part.append(column_cells)
     if not any(parts):  # no line follows the header
         return None
     columns = []

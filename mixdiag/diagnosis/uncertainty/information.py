@@ -1,5 +1,6 @@
 """Students' scores (gradients of their log-likelihoods), and the information matrices made from them."""
 
+from dataclasses import replace
 from functools import cached_property, reduce
 
 import numpy as np
@@ -8,11 +9,12 @@ from mixdiag.core.parallel import map_blocks
 from mixdiag.diagnosis.estimation.structures import Parametric, fisher_information, mean_derivative, second_moment
 from mixdiag.diagnosis.uncertainty.derivatives import Derivatives
 from mixdiag.diagnosis.uncertainty.residuals import MANY_STUDENTS, NEGLIGIBLE, products_by_class, products_by_tables
-from mixdiag.latent.likelihood import log_likelihoods, posterior, row_blocks
+from mixdiag.latent.likelihood import expected_counts, pattern_posterior, row_blocks
 from mixdiag.numerics.inverse import ScaledSpectrum
 from mixdiag.stats.survey import Part, SurveyDesign
 
 MAX_CELLS = 4096  # in all items together; information matrices are square in them
+_TINY = 1e-300  # a proportion
 _TILE_CELLS = 2**21  # in the arrays for some of the classes
 
 
@@ -45,8 +47,7 @@ class Information:
         steps = self.patterns.steps[rows]
         groups = self.patterns.groups[rows]
         present = slice(groups[0], groups[-1] + 1)
-        priors = at.proportions[groups] if present.stop - present.start > 1 else at.proportions[groups[0]]
-        classes, self.marginal[rows] = posterior(log_likelihoods(steps, at.success), priors)
+        classes, self.marginal[rows] = pattern_posterior(self.patterns, rows, at.success, at.proportions)
         means = mean_derivative(self.design[present], at.proportions[present], at.of_class_logits)
         classes *= factors
         outcomes = steps.take(self.problem.items.step_of_cell, axis=1)
@@ -116,7 +117,7 @@ class Information:
             steps = self.patterns.steps[rows]
             groups = self.patterns.groups[rows]
             priors = at.proportions[groups]
-            classes = posterior(log_likelihoods(steps, at.success), priors)[0]
+            classes = pattern_posterior(self.patterns, rows, at.success, at.proportions)[0]
             of_items = (steps == 1) @ in_logits - (steps >= 0) @ (in_logits * at.success)
             return (classes * of_items + (classes - priors) * (self.design[groups] @ in_classes)).sum(axis=1)
 
@@ -150,42 +151,46 @@ class Information:
     def _complete_score_squares(self) -> np.ndarray:
         """The posterior mean of u u', summed over students, where u is the score of a student whose class is seen."""
         at = self.at
-        logits = self.at.of_cell_logits
+        logits = at.of_cell_logits
         blocks = row_blocks(len(self.marginal), 2**18, at_least=2 * MANY_STUDENTS)
         products = sum(map_blocks(self._residual_products, blocks), np.zeros(()))
-        crossed = logits.T @ products[:, len(logits) :]
+        crossed = logits.T @ sum(map(self._residual_totals, range(self.design.shape[1])))
         structure = second_moment(self.design, at.classes - self.problem.imaginary, at.of_class_logits)
-        return np.block([[logits.T @ products[:, : len(logits)] @ logits, crossed], [crossed.T, structure]])
+        return np.block([[logits.T @ products @ logits, crossed], [crossed.T, structure]])
+
+    @cached_property
+    def _possible(self) -> np.ndarray:
+        """The classes in which anyone may be."""
+        return np.flatnonzero(self.at.classes.sum(axis=0) > NEGLIGIBLE)
 
     def _residual_products(self, rows: slice) -> np.ndarray:
-        """Cells x (cells, then the structure's parameters)."""
+        """Cells x cells."""
         at = self.at
-        steps = self.patterns.steps[rows]
-        groups = self.patterns.groups[rows]
+        patterns, present = self.patterns.part(rows)
+        n_students, n_steps = patterns.steps.shape
         n_cells = len(at.cells)
-        design = self.design[groups]
         products = np.zeros(n_cells**2)
-        crossed = np.zeros((n_cells, at.of_class_logits.shape[2]))
-        products_of = products_by_tables if len(steps) >= MANY_STUDENTS else products_by_class
-        passed = (steps == 1).astype(float)
-        failed = (steps == 0).astype(float)
-        possible = np.flatnonzero(at.classes.sum(axis=0) > NEGLIGIBLE)
-        largest = max(len(steps), steps.shape[1] ** 2)
-        for tile in np.array_split(possible, min(-(-len(possible) * largest // _TILE_CELLS), len(possible))):
+        products_of = products_by_tables if n_students >= MANY_STUDENTS else products_by_class
+        n_tiles = -(-len(self._possible) * max(n_students, n_steps**2) // _TILE_CELLS)
+        for tile in np.array_split(self._possible, min(n_tiles, len(self._possible))):
             success = at.success[:, tile]
+            priors = np.maximum(at.proportions[present, tile], _TINY)
+            shares, of_tile = pattern_posterior(patterns, slice(0, n_students), success, priors)
+            shares *= (patterns.weights * np.exp(of_tile - self.marginal[rows]))[:, None]
             cells = self.cells[:, tile].T
-            shares = np.exp(log_likelihoods(steps, success) - self.marginal[rows, None])
-            shares *= at.proportions[groups[0] : groups[-1] + 1, tile][groups - groups[0]]
-            shares *= self.patterns.weights[rows, None]
             pairs = cells[:, :, None] * n_cells + cells[:, None]
-            np.add.at(products, pairs.ravel(), products_of(steps, success, shares).ravel())
-            for column, of_logits in zip(design.T, at.of_class_logits[:, tile], strict=True):
-                weighted = shares * column[:, None]
-                residuals = (1 - success) * (passed.T @ weighted) - success * (failed.T @ weighted)
-                by_cell = np.zeros((n_cells, len(tile)))
-                np.add.at(by_cell, (cells.T, np.arange(len(tile))), residuals)
-                crossed += by_cell @ of_logits
-        return np.hstack([products.reshape(n_cells, n_cells), crossed])
+            np.add.at(products, pairs.ravel(), products_of(patterns.steps, success, shares).ravel())
+        return products.reshape(n_cells, n_cells)
+
+    def _residual_totals(self, column: int) -> np.ndarray:
+        """Cells x the structure's parameters, for one column of the design."""
+        at, possible = self.at, self._possible
+        success = at.success[:, possible]
+        weighted = replace(self.patterns, weights=self.patterns.weights * self.design[self.patterns.groups, column])
+        counts = expected_counts(weighted, success, np.maximum(at.proportions[:, possible], _TINY))
+        by_cell = np.zeros((len(at.cells), len(possible)))
+        by_cell[self.cells[:, possible], np.arange(len(possible))] = counts.successes - success * counts.attempts
+        return by_cell @ at.of_class_logits[column, possible]
 
     @cached_property
     def _spectrum(self) -> ScaledSpectrum:

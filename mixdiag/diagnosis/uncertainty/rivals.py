@@ -5,10 +5,11 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from mixdiag.core.parallel import map_blocks
 from mixdiag.diagnosis.estimation.em import Problem
 from mixdiag.diagnosis.uncertainty.derivatives import Derivatives
 from mixdiag.diagnosis.uncertainty.replicates import Changes
-from mixdiag.latent.likelihood import SAME_MAXIMUM, PosteriorSum, ResponsePatterns, row_blocks
+from mixdiag.latent.likelihood import SAME_MAXIMUM, pattern_posterior, row_blocks
 from mixdiag.latent.sample import Sample
 from mixdiag.numerics.acceleration import FixedPoint
 
@@ -76,9 +77,12 @@ def _log_likelihoods(problem: Problem, solutions: np.ndarray) -> np.ndarray:
     patterns = problem.patterns
     n_classes = problem.items.cells.shape[1]
     found = np.empty((len(patterns.weights), len(solutions)))
-    for rows in row_blocks(len(found), n_classes, at_least=256):
-        block = ResponsePatterns.from_steps(patterns.steps[rows], groups=patterns.groups[rows])
-        under = PosteriorSum(block, n_classes)
-        for column, parameters in enumerate(solutions):
-            found[rows, column] = under.add(*problem.probabilities(parameters))[block.index]
+    blocks = row_blocks(len(found), n_classes, at_least=256)
+
+    def fill(column: int) -> None:
+        success, proportions = problem.probabilities(solutions[column])
+        for rows in blocks:
+            found[rows, column] = pattern_posterior(patterns, rows, success, proportions)[1]
+
+    list(map_blocks(fill, range(len(solutions))))
     return found

@@ -17,7 +17,6 @@ from mixdiag.stats.survey import SurveyDesign
 Value = TypeVar("Value")
 
 _SMALLEST_PROBABILITY = 1e-100
-_BLOCKS_AT_ONCE = 8  # bounds the results that wait to be summed
 
 
 @dataclass(frozen=True, eq=False)
@@ -30,6 +29,11 @@ class Block:
     chosen: np.ndarray  # (students, categories), 1 at each score obtained
     log_likelihoods: np.ndarray  # (students, classes)
     posterior: np.ndarray  # (students, classes)
+
+    @cached_property
+    def given(self) -> np.ndarray:
+        """1 at each item that a student answered: (students, items), or one row for all if there is no blank."""
+        return (self.scores[: 1 if self.scores.min() >= 0 else None] >= 0).astype(float)
 
 
 @dataclass(frozen=True, kw_only=True, eq=False)
@@ -123,8 +127,7 @@ class ClassFit:
     def each_block(self, function: Callable[[Block], Value]) -> Iterator[Value]:
         """Yield `function` of each block of students, in order."""
         blocks = likelihood.row_blocks(len(self.scores), max(self.table.shape), at_least=64)
-        for start in range(0, len(blocks), _BLOCKS_AT_ONCE):
-            yield from map_blocks(lambda rows: function(self.block(rows)), blocks[start : start + _BLOCKS_AT_ONCE])
+        return map_blocks(lambda rows: function(self.block(rows)), blocks)
 
     def total(self, function: Callable[[Block], tuple[np.ndarray, ...]]) -> list[np.ndarray]:
         """The sums over all blocks of the arrays that `function` returns."""
@@ -137,6 +140,7 @@ class ClassFit:
 
 
 def picked(values: np.ndarray, first: np.ndarray, scores: np.ndarray) -> np.ndarray:
-    """`values[i, first[j] + scores[i, j]]` for every i and j. A blank picks the value of score 0."""
-    starts = np.arange(len(values))[:, None] * values.shape[1] + first
-    return values.ravel().take(starts + np.maximum(scores, 0))
+    """`values[..., i, first[j] + scores[i, j]]` for every i and j. A blank picks the value of score 0."""
+    places = np.arange(len(scores))[:, None] * values.shape[-1] + first
+    places += np.maximum(scores, 0)
+    return values.reshape(*values.shape[:-2], -1).take(places, axis=-1, mode="clip")

@@ -25,20 +25,16 @@ class RestPredictor:
     def __init__(self, fit: ClassFit) -> None:
         self._fit = fit
         # Dividing the posterior by the probability of the score obtained takes that item out of it.
-        self._inverse = 1 / fit.table
-        self._means = fit.means[fit.category_item] * self._inverse
-        partial_credit = fit.n_categories.max() > 2
-        self._squares = (fit.variances + fit.means**2)[fit.category_item] * self._inverse if partial_credit else None
+        moments = [np.ones_like(fit.means), fit.means]
+        if fit.n_categories.max() > 2:
+            moments.append(fit.variances + fit.means**2)
+        self._moments = (np.stack(moments)[:, fit.category_item] / fit.table).mT
 
     def __call__(self, block: Block) -> tuple[np.ndarray, np.ndarray]:
         """Both are (students, items), and mean nothing at blanks."""
-
-        def summed(values: np.ndarray) -> np.ndarray:
-            return picked(block.posterior @ values.T, self._fit.first_category, block.scores)
-
-        total = summed(self._inverse)
-        mean = summed(self._means) / total
-        square = mean if self._squares is None else summed(self._squares) / total
+        sums = picked(block.posterior @ self._moments, self._fit.first_category, block.scores)
+        moments = sums[1:] / sums[0]
+        mean, square = moments[0], moments[-1]  # a score of 0 or 1 is its own square
         return mean, np.maximum(square - mean**2, 1e-12)
 
 

@@ -28,11 +28,11 @@ def pair_sums(block: Block) -> tuple[np.ndarray, ...]:
     """The fields of `PairSums` for one block."""
     scores = np.maximum(block.scores, 0).astype(float)
     weighted = scores * block.weights[:, None]
-    if block.scores.min() >= 0:
+    given = block.given
+    if len(given) < len(scores):
         weights, ones = block.weights, np.ones((scores.shape[1],) * 2)
         sums = (len(scores), weights.sum(), weights @ weights, weights @ scores, weights @ scores**2)
         return *(np.reshape(total, (-1, 1)) * ones for total in sums), weighted.T @ scores
-    given = (block.scores >= 0).astype(float)
     weighted_given = given * block.weights[:, None]
     students, totals = given.T @ given, weighted.T @ given
     is_weighted = (block.weights != 1).any()

@@ -24,17 +24,16 @@ class PersonFit:
 
     def __call__(self, block: Block) -> np.ndarray:
         """A normal deviate for each student; NaN for those with too few answers."""
-        given = (block.scores >= 0).astype(float)
 
         def averaged(values: np.ndarray) -> np.ndarray:
-            return np.vecdot(block.posterior @ values.T, given)
+            return np.vecdot(block.posterior, block.given @ values)
 
         mean = np.vecdot(block.posterior, block.log_likelihoods) - averaged(self._mean)
         variance = np.maximum(averaged(self._variance), 1e-12)
         skewness = np.minimum(averaged(self._third) / variance**1.5, -1e-3)
         # Log-likelihoods have a long lower tail: Wilson and Hilferty's cube root makes it normal.
         deviate = 6 / skewness * (np.cbrt(1 + skewness * mean / np.sqrt(variance) / 2) - 1) + skewness / 6
-        return np.where(given.sum(axis=1) >= _FEWEST_ANSWERS, deviate, np.nan)
+        return np.where(block.given.sum(axis=1) >= _FEWEST_ANSWERS, deviate, np.nan)
 
 
 def person_fit(fit: ClassFit, ids: pd.Index) -> pd.DataFrame:
