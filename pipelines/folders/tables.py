@@ -14,7 +14,10 @@ from mixdiag.core.parallel import map_blocks
 from mixdiag.data.reading.formulas import protect
 
 _CHUNK_BYTES = 1 << 21
+_MANY_CHUNKS = 32  # from which compiled code is worth loading
 _LOOKED_AT = 1_000  # rows
+_LONG_FIELD = 64  # bytes, from which padding all values to the longest would waste memory
+_LONGEST_FLOAT = 24
 _FIVE_DIGITS = 100_000
 _NEEDS_QUOTES = re.compile(r'[,;\t"\r\n]')  # a spreadsheet may split at any of these, and find a formula after it
 _MAY_BE_FORMULA = re.compile("\0['=@+-]")
@@ -22,10 +25,10 @@ _MAY_BE_FORMULA = re.compile("\0['=@+-]")
 
 @dataclass(frozen=True)
 class _Block:
-    """Neighbouring columns. `render(rows)` gives their fields, each with its comma, padded by NULs: (rows, width)."""
+    """Neighbouring columns. `render(rows)` gives their fields, each with its comma, padded by NULs: (rows, bytes)."""
 
     render: Callable[[slice], np.ndarray]
-    width: int
+    width: int  # about that many bytes
     is_ascii: bool = True
 
 
@@ -48,7 +51,11 @@ def csv_chunks(table: pd.DataFrame, *, round_probabilities: bool = False) -> Ite
     def chunk(start: int) -> bytes:
         lines = np.hstack([block.render(slice(start, start + n_rows)) for block in blocks])
         lines[:, -1] = ord("\n")
-        return lines.tobytes().translate(None, b"\0")
+        if len(table) < _MANY_CHUNKS * n_rows:
+            return lines.tobytes().translate(None, b"\0")
+        from mixdiag.numerics.padding import without_nuls
+
+        return without_nuls(lines)
 
     yield from map_blocks(chunk, range(0, len(table) if blocks else 0, n_rows))
 
@@ -79,18 +86,11 @@ def _encoded(values: pd.Series | pd.Index) -> list[bytes]:
     return [_field(item).encode(errors="replace") for item in items]
 
 
-def _fields(column: pd.Series) -> _Block:
-    """Any column: each distinct value is formatted once."""
-    # Among objects, True and 1 would count as one value. Ids and the like have no repeats to look for.
-    if column.dtype == object or column.array[:_LOOKED_AT].unique().size == _LOOKED_AT:
-        is_given = column.notna().to_numpy()
-        codes, values = np.where(is_given, is_given.cumsum() - 1, -1), column.dropna()
-    else:
-        codes, values = pd.factorize(column)
-        codes = codes.astype(np.min_scalar_type(-len(values) - 1))
+def _coded(codes: np.ndarray, values: pd.Series | pd.Index) -> _Block:
+    """A column whose cells are the `values` at `codes`, or blank at -1."""
     fields = [*_encoded(values), b""]
     width = max(map(len, fields)) + 1
-    levels = np.array(fields, dtype=f"S{width}" if width < 64 else object)
+    levels = np.array(fields, dtype=f"S{width}" if width < _LONG_FIELD else object)
 
     def render(rows: slice) -> np.ndarray:
         block = levels.take(codes[rows]).astype(f"S{width}", copy=False).view(np.uint8).reshape(-1, width)
@@ -98,6 +98,27 @@ def _fields(column: pd.Series) -> _Block:
         return block
 
     return _Block(render, width, all(map(bytes.isascii, fields)))
+
+
+def _one_by_one(column: pd.Series) -> _Block:
+    is_given = column.notna().to_numpy()
+    return _coded(np.where(is_given, is_given.cumsum() - 1, -1), column.dropna())
+
+
+def _fields(column: pd.Series) -> _Block:
+    """Any column. A value that is repeated is formatted once."""
+    if column.dtype == object:  # where True and 1 would count as one value
+        return _one_by_one(column)
+    if column.dtype in ("str", np.float64) and column.array[:_LOOKED_AT].unique().size == _LOOKED_AT:
+        # Ids and measurements are formatted a chunk at a time, and so never stand in memory as a million objects.
+        is_text = column.dtype == "str"
+        return _Block(
+            lambda rows: _one_by_one(column.iloc[rows]).render(slice(None)),
+            width=int(column.str.len().max()) if is_text else _LONGEST_FLOAT,
+            is_ascii=not is_text or bool(column.dropna().str.isascii().all()),
+        )
+    codes, values = pd.factorize(column)
+    return _coded(codes.astype(np.min_scalar_type(-len(values) - 1)), values)
 
 
 def _exact(columns: pd.DataFrame) -> Iterator[_Block]:

@@ -169,11 +169,11 @@ def _about_the_keys(fit: LCDMFit) -> Iterator[str]:
     modelled, gains = _gains(fit)
     qmatrix, scores = fit.model.qmatrix, credit(fit.students.sample.scores, fit.model.qmatrix)
     margin = ndtri(1 - 0.025 / len(modelled))
+    if not (is_doubtful := gains < _SOUND_GAIN).any():
+        return
     by_item = np.ascontiguousarray(scores.T)
     flat = []
-    for item, gain in zip(modelled, gains, strict=True):
-        if gain >= _SOUND_GAIN:
-            continue
+    for item, gain in zip(modelled[is_doubtful], gains[is_doubtful], strict=True):
         related = modelled[qmatrix.matrix[modelled] @ qmatrix.matrix[item] & (modelled != item)]
         correlation, n_students = _rest_correlation(by_item[item], by_item[related])
         highest = np.arctanh(correlation) + margin / np.sqrt(max(n_students - 3, 1e-9))

@@ -47,5 +47,5 @@ def person_table(lz: np.ndarray, ids: pd.Index) -> pd.DataFrame:
 
 def unusual_share(students: pd.DataFrame) -> float | None:
     """The share of a `person_table` that is flagged at 5%; None if it would describe too few students."""
-    p_values = students["p_value"].dropna()
-    return float((p_values < 0.05).mean()) if len(p_values) >= FEWEST_STUDENTS else None
+    p_values = students["p_value"]
+    return float((p_values < 0.05).sum() / p_values.count()) if p_values.count() >= FEWEST_STUDENTS else None
