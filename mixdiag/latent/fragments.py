@@ -17,7 +17,7 @@ from mixdiag.numerics.kernels import kernel, subroutine
 SMALLEST_LIKELIHOOD = 1e-250  # below this, products lose digits and the caller works in logarithms
 _ROWS = 2**14  # in one block of preparation
 _HASH_MASK = 2**50 - 1  # so that the next product does not overflow
-_KEPT_JOINT = 2**15  # rows of joint probabilities kept between the two passes; the others are recomputed
+_KEPT_JOINT = 2**16  # rows of joint probabilities kept between the two passes; the others are recomputed
 
 
 class Lists(NamedTuple):

@@ -60,7 +60,7 @@ def launch() -> None:
     """Run `main` as a process of its own, without the costs that only a long-lived one repays."""
     os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")  # fits hold BLAS to one thread, so it need not start others
     os.environ.setdefault("VECLIB_MAXIMUM_THREADS", "1")  # Apple's Accelerate can be held only before it is loaded
-    gc.set_threshold(200_000)  # imports make many objects and no garbage
+    gc.set_threshold(500_000)  # imports make many objects and no garbage
     for stream in (sys.stdout, sys.stderr):
         if isinstance(stream, io.TextIOWrapper):
             stream.reconfigure(errors="backslashreplace")  # redirected output may have an encoding without "ł"

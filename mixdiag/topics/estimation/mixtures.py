@@ -44,41 +44,56 @@ def _em_pass(
     proportions: np.ndarray,
     word_sums: np.ndarray,
     probabilities: np.ndarray,
-    ratios: np.ndarray,
+    totals: np.ndarray,
 ) -> None:
     """Update `proportions`, and add to `word_sums`, which times `word_topics` gives the expected counts.
 
-    The first three arrays are a CSR matrix, and the last axis of all but the first two is the run. `fitted` keeps EM's
-    own proportions, before `momentum` carries them on as in `_push`. `probabilities` receives each entry's probability
-    before the update; `ratios` is work space for one document.
+    The first three arrays are a CSR matrix, and the last axis of all but the first two is the run. Each document has an
+    even number of entries, which are taken in pairs. `fitted` keeps EM's own proportions, before `momentum` carries
+    them on as in `_push`. `probabilities` receives each entry's probability before the update; `totals` is work space.
     """
     n_topics = len(prior)
     for document in range(len(proportions)):
-        first = starts[document]
-        end = starts[document + 1]
+        entries = range(starts[document], starts[document + 1], 2)
         weight = get(weights, document)
         zero = 0.0 * weight
-        length = zero + _PRIOR_WORDS
-        for entry in range(first, end):
-            probability = zero
+        for entry in entries:
+            first = second = zero
             for k in range(n_topics):
-                probability = probability + get(proportions, (document, k)) * get(word_topics, (words[entry], k))
-            put(probabilities, entry, probability)
-            put(ratios, entry - first, get(counts, entry) / probability)
-            length = length + get(counts, entry)
+                share = get(proportions, (document, k))
+                first = first + share * get(word_topics, (words[entry], k))
+                second = second + share * get(word_topics, (words[entry + 1], k))
+            put(probabilities, entry, first)
+            put(probabilities, entry + 1, second)
+
+        length = zero + _PRIOR_WORDS
+        for k in range(n_topics):
+            put(totals, k, zero)
+        for entry in entries:
+            word, next_word = words[entry], words[entry + 1]
+            first = get(counts, entry) / get(probabilities, entry)
+            second = get(counts, entry + 1) / get(probabilities, entry + 1)
+            length = length + get(counts, entry) + get(counts, entry + 1)
+            for k in range(n_topics):
+                total = get(totals, k) + first * get(word_topics, (word, k))
+                put(totals, k, total + second * get(word_topics, (next_word, k)))
+                weighted = get(proportions, (document, k)) * weight
+                put(word_sums, (word, k), get(word_sums, (word, k)) + first * weighted)
+                put(word_sums, (next_word, k), get(word_sums, (next_word, k)) + second * weighted)
+
         for k in range(n_topics):
             place = (document, k)
-            share = get(proportions, place)
-            weighted = share * weight
-            total = zero
-            for entry in range(first, end):
-                cell = (words[entry], k)
-                ratio = get(ratios, entry - first)
-                total = total + ratio * get(word_topics, cell)
-                put(word_sums, cell, get(word_sums, cell) + ratio * weighted)
-            new = (share * total + get(prior, k)) / length
+            new = (get(proportions, place) * get(totals, k) + get(prior, k)) / length
             put(proportions, place, new * new / (new + momentum * (get(fitted, place) - new)))
             put(fitted, place, new)
+
+
+def _in_pairs(counts: sparse.csr_array) -> sparse.csr_array:
+    """The same matrix, with a stored zero at the end of each row that has an odd number of entries."""
+    is_odd = np.diff(counts.indptr) % 2 > 0
+    ends = counts.indptr[1:][is_odd]
+    starts = counts.indptr + np.append(0, is_odd.cumsum())
+    return sparse.csr_array((np.insert(counts.data, ends, 0), np.insert(counts.indices, ends, 0), starts), counts.shape)
 
 
 def _push(new: np.ndarray, old: np.ndarray, momentum: float, out: np.ndarray) -> None:
@@ -94,22 +109,22 @@ class Runs:
 
     def __init__(self, counts: sparse.csr_array, words: WordMap, n_topics: int, rng: np.random.Generator) -> None:
         n_documents = counts.shape[0]
+        self._lengths = counts.sum(axis=1).astype(np.float32)
+        counts = _in_pairs(counts)
         entries = np.repeat(np.arange(counts.nnz), counts.data.astype(np.int64))
         unseen_by = rng.integers(RUNS, size=len(entries))  # for each token
         self._held_out = entries * RUNS + unseen_by  # as flat indices of (entries, runs)
         self._held_out_words = counts.indices.take(entries) * RUNS + unseen_by
         self._counts = _vectors(np.broadcast_to(counts.data.astype(np.float32)[:, None], (counts.nnz, RUNS)))
         np.subtract.at(self._counts.reshape(-1), self._held_out, np.float32(1))
-        self._starts = counts.indptr.astype(np.uint64)
+        self._starts = counts.indptr.astype(np.int64)
         self._words = counts.indices.astype(np.uint64)
         self._weights = _vectors(
             (rng.permutation(n_documents)[:, None] + np.arange(RUNS)) % RUNS >= _RUNS_WITHOUT_DOCUMENT
         )
-        self._lengths = counts.sum(axis=1).astype(np.float32)
         self._frequencies = normalized(words.totals + _TINY).astype(np.float32)
         self._smoothing = float(np.clip(_SMOOTHING * words.totals.mean(), *_SMOOTHING_RANGE))
         self._probabilities = lane_array(counts.nnz, dtype=np.float32)
-        self._ratios = lane_array(2, np.diff(counts.indptr).max(), dtype=np.float32)
         self._word_topics = _vectors(corner_topics(words, n_topics, RUNS, rng).T)
         self._proportions = _vectors(np.full((n_documents, n_topics, RUNS), 1 / n_topics, np.float32))
         self._shares = np.full((n_topics, RUNS), 1 / n_topics, np.float32)
@@ -149,7 +164,7 @@ class Runs:
             data = self._starts[first : end + 1], self._words, self._counts
             model = self._word_topics, _PRIOR_WORDS * self._shares, self._weights[first:end]
             outputs = fitted[first:end], self._proportions[first:end], word_sums[block], self._probabilities
-            _em_pass(momentum, *data, *model, *outputs, self._ratios[block])
+            _em_pass(momentum, *data, *model, *outputs, lane_array(n_topics, dtype=np.float32))
             return word_sums[block]
 
         for done in range(passes):
