@@ -9,7 +9,7 @@ from collections import deque
 from collections.abc import Callable, Iterable, Iterator
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import AbstractContextManager, ExitStack, contextmanager
-from contextvars import ContextVar
+from contextvars import ContextVar, copy_context
 from functools import cache, partial
 from itertools import chain, islice
 from operator import call
@@ -123,7 +123,12 @@ def map_blocks(function: Callable[[Item], Value], blocks: Iterable[Item]) -> Ite
         yield from map(function, chain(first, blocks))
         return
     pool = _pool(size, os.getpid())
-    waiting = deque(pool.submit(function, block) for block in first)
+    takes_part = len(first) <= size  # then this thread works too, which is quicker than waking and awaiting another
+    waiting = deque(pool.submit(function, block) for block in first[takes_part:])
+    if takes_part:
+        alone = copy_context()
+        alone.run(_jobs.set, 1)
+        yield alone.run(function, first[0])
     while waiting:
         value = waiting.popleft().result()
         waiting.extend(pool.submit(function, block) for block in islice(blocks, 1))
