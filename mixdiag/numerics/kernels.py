@@ -58,6 +58,16 @@ def instruction(generator: Callable[..., object]) -> Callable[[Function], Functi
     return chosen
 
 
+def _short_loops(_: object) -> tuple[object, Callable[..., None]]:
+    # LLVM vectorises no loop of a function with this attribute.
+    return numba.void(), lambda context, builder, signature, args: builder.function.attributes.add("noimplicitfloat")
+
+
+@instruction(_short_loops)
+def short_loops() -> None:
+    """Tell the compiler that this kernel's inner loops are short and scattered, so that vectorising would slow them."""
+
+
 class _Cache(FunctionCache):
     """numba's store of compiled code. By itself it watches only a kernel's own file, and is slow to open."""
 

@@ -40,23 +40,25 @@ class Run:
         self._spacing = 1  # turns for each draw
         self._draws: list[Draw] = []
 
-        classes = self._rng.integers(len(students.cells), size=len(students.weights))
+        classes = self._rng.integers(len(students.outcomes), size=len(students.weights))
         members = np.zeros(prior.odds.shape)
         np.add.at(members, (students.rows, classes), students.weights)
         chances = np.append(np.full(len(items.links), 0.5), fixed).clip(1e-12, 1 - 1e-12)
         logs = np.log(np.column_stack([1 - chances, chances])).ravel()
-        starts = students.starts[-len(classes) - 1 :].astype(int)  # of the last move, which lists all answers
+        starts = students.starts[-1].astype(int)  # of the last move, which lists all answers
         owners = np.repeat(np.arange(len(classes)), np.diff(starts))
-        outcomes = students.cells[classes[owners], students.steps[starts[0] :]] + students.outcomes[starts[0] :]
+        outcomes = students.outcomes[classes[owners], students.answers[starts[0] :]]
         self._chain = Chain(
             state=state.copy(),
             logs=logs,
             step_sizes=np.full(len(items.moves), 0.5),
-            classes=classes,
+            classes=classes.astype(np.uint32),
             members=members,
             counts=np.bincount(outcomes, students.weights[owners], len(logs)),
             trial_state=state.copy(),
             trial_logs=logs.copy(),
+            chances=np.empty_like(logs),
+            inverses=np.empty_like(logs),
         )
 
     @property
@@ -84,7 +86,7 @@ class Run:
         if is_tuning and turn % _RESCALING == 0:
             prior.rescale(chain.members.sum(axis=1))
         n_moves = students.neighbours.shape[1] - (turn % _REVERSING > 0)
-        n_passes = 1 + (len(students.steps) > _ANSWERS_PER_MOVE * len(items.moves))
+        n_passes = 1 + (len(students.answers) > _ANSWERS_PER_MOVE * len(items.moves))
         of_students = (n_sweeps, n_moves, len(chain.classes))
         of_items = (n_sweeps * n_passes, len(items.moves))
         noise = rng.random(of_students), rng.standard_normal(of_items), rng.standard_exponential(of_items)

@@ -71,7 +71,7 @@ def sample_posterior(
     for n_chains, length in _stages(students):
         for number in range(len(runs), n_chains):
             runs.append(Run(*start, class_prior(problem.structure, patterns, len(sample.ids)), [seed, number]))
-        with nullcontext() if len(students.steps) > _THREADS_PAY else parallel(1):
+        with nullcontext() if len(students.answers) > _THREADS_PAY else parallel(1):
             runs = list(map_tasks(methodcaller("until", length), runs, label="LCDM chains"))
         success = np.array([draw.success for run in runs for draw in run.draws])
         logits = np.array([draw.logits for run in runs for draw in run.draws])
@@ -96,10 +96,10 @@ def _stages(students: Students) -> Iterator[tuple[int, Length]]:
 
     Larger problems start with fewer sweeps: their posterior is narrower, and each sweep costs more.
     """
-    first = np.clip(_SWEPT_ANSWERS / len(students.steps), *_SWEEPS)
-    affordable = min(_MOST_SWEPT_ANSWERS / len(students.steps), _MOST_SWEEPS)
+    first = np.clip(_SWEPT_ANSWERS / len(students.answers), *_SWEEPS)
+    affordable = min(_MOST_SWEPT_ANSWERS / len(students.answers), _MOST_SWEEPS)
     n_sweeps = int(np.interp(first, _SWEEPS, _SWEEPS_PER_TURN))
-    room = int(np.clip(_DRAWN_CLASSES // len(students.cells), *_ROOM))
+    room = int(np.clip(_DRAWN_CLASSES // len(students.outcomes), *_ROOM))
     for stage, (n_chains, times) in enumerate(_STAGES):
         if stage == 0 or n_chains * times * first <= affordable:
             yield n_chains, Length(times * int(first / n_sweeps), n_sweeps, room // n_chains)
@@ -139,12 +139,12 @@ def _students(answers: np.ndarray, sample: Sample, cells: np.ndarray, patterns: 
     changes[-1] = True
     is_listed = ((answers >= 0) & changes[:, None]).reshape(-1, len(cells))  # a row for each move and student
     moves, steps = np.nonzero(is_listed)
+    starts = np.append(0, is_listed.sum(axis=1).cumsum())
     return Students(
-        starts=np.append(0, is_listed.sum(axis=1).cumsum()).astype(np.uint64),
-        steps=steps.astype(np.uint32),
-        outcomes=answers[moves % len(answers), steps].astype(np.uint8),
+        starts=starts[np.arange(len(changes))[:, None] * len(answers) + np.arange(len(answers) + 1)].astype(np.uint64),
+        answers=(2 * steps + answers[moves % len(answers), steps]).astype(np.uint32),
         weights=weights[order].astype(float),
-        rows=rows[order].astype(np.int64),
-        cells=np.ascontiguousarray(2 * cells.T, np.uint32),
-        neighbours=neighbours.astype(np.int64),
+        rows=rows[order].astype(np.uint32),
+        outcomes=(2 * cells.T[:, :, None] + np.arange(2)).reshape(len(numbers), -1).astype(np.uint32, order="C"),
+        neighbours=neighbours.astype(np.uint32),
     )

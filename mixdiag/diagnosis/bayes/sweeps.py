@@ -7,7 +7,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from mixdiag.numerics.kernels import kernel, subroutine
+from mixdiag.numerics.kernels import kernel, short_loops, subroutine
 
 # The state starts with what all items share. Each curve then has two coordinates: its level, and its gain.
 MEAN_LEVEL, LEVEL_SPREAD, MEAN_GAIN, GAIN_SPREAD, BEND, FIRST_CURVE = range(6)
@@ -37,12 +37,11 @@ class Items(NamedTuple):
 class Students(NamedTuple):
     """The answers, and the classes between which a student can move."""
 
-    starts: np.ndarray  # (moves * students + 1,) where the answers start whose chances a student's move can change
-    steps: np.ndarray  # of each of those answers. The last move lists them all
-    outcomes: np.ndarray  # likewise: 1 for a success
+    starts: np.ndarray  # (moves, students + 1) where the answers start whose chances a student's move can change
+    answers: np.ndarray  # those, as twice the step, plus 1 for a success. The last move lists them all
     weights: np.ndarray  # (students,)
     rows: np.ndarray  # (students,) the row of class proportions that applies
-    cells: np.ndarray  # (classes, steps) twice the cell: the place of its failures in `logs` and `counts`
+    outcomes: np.ndarray  # (classes, 2 * steps) the place of each answer in `logs` and `counts`
     neighbours: np.ndarray  # (classes, moves) with one attribute, or last all, reversed; itself if ruled out
 
 
@@ -57,6 +56,8 @@ class Chain(NamedTuple):
     counts: np.ndarray  # (2 * cells,) failures and successes
     trial_state: np.ndarray
     trial_logs: np.ndarray
+    chances: np.ndarray  # (2 * cells,) work space for those of `logs`
+    inverses: np.ndarray  # likewise, for 1 over them
 
 
 @kernel
@@ -76,6 +77,7 @@ def sweep(
     A class's prior odds are `class_prior + urn * members`. With `urn` 1 that is a Dirichlet prior with the proportions
     summed out; with 0 the proportions are given. `adaptation` is the rate at which step sizes are tuned.
     """
+    short_loops()
     _fill_logs(chain.state, items, 0, len(items.links), chain.logs)
     n_passes = len(normals) // len(uniforms)
     for turn in range(len(uniforms)):
@@ -92,25 +94,29 @@ def _move_students(
 
     Students are the inner loop, since the processor can work on several of them at once.
     """
-    logs, members, counts, classes = chain.logs, chain.members, chain.counts, chain.classes
-    starts, steps, outcomes, cells = students.starts, students.steps, students.outcomes, students.cells
+    short_loops()
+    members, counts, classes = chain.members, chain.counts, chain.classes
+    chances, inverses = chain.chances, chain.inverses
+    starts, answers, outcomes = students.starts, students.answers, students.outcomes
+    for outcome in range(len(chances)):
+        chances[outcome] = np.exp(chain.logs[outcome])
+        inverses[outcome] = 1.0 / chances[outcome]
     for move in range(uniforms.shape[1]):
         for student in range(len(classes)):
             current, row, weight = classes[student], students.rows[student], students.weights[student]
             other = students.neighbours[current, move]
-            first, last = starts[move * len(classes) + student], starts[move * len(classes) + student + 1]
-            log_ratio = 0.0
+            first, last = starts[move, student], starts[move, student + 1]
+            staying = class_prior[row, current] + urn * (members[row, current] - weight)
             for k in range(first, last):
-                log_ratio += logs[cells[current, steps[k]] + outcomes[k]] - logs[cells[other, steps[k]] + outcomes[k]]
-            staying = (class_prior[row, current] + urn * (members[row, current] - weight)) * np.exp(log_ratio)
+                staying *= chances[outcomes[current, answers[k]]] * inverses[outcomes[other, answers[k]]]
             leaving = class_prior[row, other] + urn * members[row, other]
             if uniforms[turn, move, student] * staying < leaving:
                 classes[student] = other
                 members[row, current] -= weight
                 members[row, other] += weight
                 for k in range(first, last):
-                    counts[cells[current, steps[k]] + outcomes[k]] -= weight
-                    counts[cells[other, steps[k]] + outcomes[k]] += weight
+                    counts[outcomes[current, answers[k]]] -= weight
+                    counts[outcomes[other, answers[k]]] += weight
 
 
 @subroutine
@@ -118,6 +124,7 @@ def _move_items(
     chain: Chain, items: Items, turn: int, adaptation: float, normals: np.ndarray, exponentials: np.ndarray
 ) -> None:
     """One random-walk Metropolis step along each direction. What all items share costs most, and so takes turns."""
+    short_loops()
     state, trial, logs, trial_logs = chain.state, chain.trial_state, chain.logs, chain.trial_logs
     moves, prior, orderings = items.moves, items.prior, items.orderings
     for move in range(len(moves)):
