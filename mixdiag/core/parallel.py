@@ -135,6 +135,19 @@ def map_blocks(function: Callable[[Item], Value], blocks: Iterable[Item]) -> Ite
         yield value
 
 
+@contextmanager
+def meanwhile(work: Callable[[], object]) -> Iterator[None]:
+    """Do `work` on another thread during the block, or before it if there is one core."""
+    if n_jobs() == 1:
+        work()
+        yield
+        return
+    with single_threaded_blas(), ThreadPoolExecutor(1) as pool:
+        done = pool.submit(copy_context().run, work)
+        yield
+        done.result()
+
+
 def map_tasks(
     function: Callable[[Item], Value], items: Iterable[Item], *, label: str, processes: bool = False
 ) -> Iterator[Value]:

@@ -9,6 +9,7 @@ import pandas as pd
 
 from mixdiag.core.errors import listing, warn
 from mixdiag.core.inputs import ColumnSource, TableSource, TableSources
+from mixdiag.core.parallel import meanwhile
 from mixdiag.core.progress import note
 from mixdiag.core.results import Result
 from mixdiag.core.saving import Fields, migration, saved
@@ -348,18 +349,18 @@ class LCDMResult(LCDMFit, Result):
     @cached_property
     def diagnostics(self) -> Diagnostics:
         """The facts that need the students."""
-        cautions = [
-            *self.fit_cautions,
-            *self.inference.cautions(),
-            *rival_cautions(self.attributes),
-            *quality_cautions(self, self.attributes, self.correlations),
-            *self.students.evidence_cautions(),
-            *self.checks.cautions,
-        ]
-        return diagnostics(self, self.undetermined, cautions)
+        cautions = list(self.fit_cautions)
+        inference = self.inference  # which the checks may need too
+        with meanwhile(lambda: self.checks):
+            cautions += inference.cautions()
+            cautions += rival_cautions(self.attributes)
+            cautions += quality_cautions(self, self.attributes, self.correlations)
+            cautions += self.students.evidence_cautions()
+        return diagnostics(self, self.undetermined, [*cautions, *self.checks.cautions])
 
     def facts(self) -> LCDMFacts:
-        facts = {**model_facts(self), "undetermined": self.undetermined, **self.checks.facts(), **self.diagnostics}
+        found = self.diagnostics  # first, since it works out the rest side by side
+        facts = {**model_facts(self), "undetermined": self.undetermined, **self.checks.facts(), **found}
         return cast(LCDMFacts, facts)
 
     def summary(self) -> str:

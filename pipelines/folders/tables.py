@@ -15,7 +15,8 @@ from mixdiag.data.reading.formulas import protect
 
 _CHUNK_BYTES = 1 << 21
 _MANY_CHUNKS = 32  # from which compiled code is worth loading
-_LOOKED_AT = 1_000  # rows
+_MANY_ROWS = 20_000
+_LOOKED_AT = 1_000  # of those, to see whether values repeat
 _LONG_FIELD = 64  # bytes, from which padding all values to the longest would waste memory
 _LONGEST_FLOAT = 24
 _FIVE_DIGITS = 100_000
@@ -109,7 +110,7 @@ def _fields(column: pd.Series) -> _Block:
     """Any column. A value that is repeated is formatted once."""
     if column.dtype == object:  # where True and 1 would count as one value
         return _one_by_one(column)
-    if column.dtype in ("str", np.float64) and column.array[:_LOOKED_AT].unique().size == _LOOKED_AT:
+    if len(column) > _MANY_ROWS and column.dtype in ("str", np.float64) and column.head(_LOOKED_AT).is_unique:
         # Ids and measurements are formatted a chunk at a time, and so never stand in memory as a million objects.
         is_text = column.dtype == "str"
         return _Block(

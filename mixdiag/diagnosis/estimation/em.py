@@ -8,7 +8,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from mixdiag.core.parallel import map_tasks, parallel
+from mixdiag.core.parallel import is_on_cluster, map_tasks, parallel
 from mixdiag.core.progress import advance
 from mixdiag.diagnosis.estimation.item_blocks import EDGE, ItemBlocks
 from mixdiag.diagnosis.estimation.structures import Saturated, Structure
@@ -16,7 +16,7 @@ from mixdiag.latent.likelihood import SAME_MAXIMUM, ResponsePatterns, expected_c
 from mixdiag.numerics.acceleration import FixedPoint
 from mixdiag.numerics.quasi_newton import ascent
 
-_LARGE = 2**18  # patterns x classes, above which threads pay
+_THREADS_PAY, _CLUSTER_PAYS = 2**16, 2**18  # patterns x classes
 _MANY_CLASSES = 256
 _VANISHING = 1e-3  # expected students, below which a shrinking class is emptied
 _DEAD = 1e-12  # expected students, below which a class is passed over
@@ -228,7 +228,8 @@ def for_each_start(
     problem: Problem, work: Callable[[np.ndarray], FixedPoint], starts: list[np.ndarray]
 ) -> list[FixedPoint]:
     """`work` on each start: on several cores or a cluster if the problem is large enough to gain."""
-    with nullcontext() if problem.n_cells > _LARGE else parallel(1):
+    is_large = problem.n_cells > (_CLUSTER_PAYS if is_on_cluster() else _THREADS_PAY)
+    with nullcontext() if is_large else parallel(1):
         return list(map_tasks(work, starts, label="LCDM starts"))
 
 
