@@ -27,6 +27,13 @@ def test_the_p_value_is_that_of_likelihood_ratio(comparison):
     assert tests.loc[("dino", "lcdm"), ["p_value", "draws"]].tolist() == [1 / 60, 0]
 
 
+def test_nida_keeps_its_own_row_where_every_item_has_one_attribute():
+    simple = Q[Q.sum(axis=1) == 1]
+    results = compare_models(SCORES[simple.index], simple, models="nida,lcdm,dina,dino", draws=1).results
+    assert results["nida"].n_parameters < results["dina"].n_parameters == results["dino"].n_parameters
+    assert results["dino"].log_likelihood == pytest.approx(results["lcdm"].log_likelihood, abs=0.01)
+
+
 def test_nested_models_are_found(comparison):
     pairs = {*((name, "lcdm") for name in ("dina", "dino", "crum", "rrum", "nida")), ("nida", "rrum"), ("rasch", "2pl")}
     assert set(fits.nested_pairs(comparison.results)) == pairs

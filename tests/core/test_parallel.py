@@ -5,7 +5,7 @@ import pytest
 from threadpoolctl import threadpool_info
 
 import mixdiag as md
-from mixdiag.core.parallel import map_blocks, map_tasks, n_jobs, single_threaded_blas
+from mixdiag.core.parallel import map_blocks, map_tasks, meanwhile, n_jobs, single_threaded_blas
 
 
 def blas_threads():
@@ -28,6 +28,31 @@ def test_nested_work_neither_hangs_nor_oversubscribes():
     with md.parallel(2):
         assert set(map_tasks(task, range(6), label="Work")) == {(1, 1, 800)}
         assert set(map_blocks(lambda _: sum(map_blocks(abs, range(4))), range(6))) == {6}
+
+
+@pytest.mark.parametrize("n_blocks", [0, 1, 2, 3, 100])
+def test_blocks_come_back_in_order_and_few_are_taken_ahead(n_blocks):
+    taken = []
+    with md.parallel(2):
+        found = [(value, len(taken)) for value in map_blocks(abs, (taken.append(k) or -k for k in range(n_blocks)))]
+    assert [value for value, _ in found] == list(range(n_blocks))
+    assert all(n_taken <= value + 9 for value, n_taken in found)
+
+
+def test_the_block_that_the_caller_takes_starts_no_threads_either():
+    with md.parallel(2):
+        assert list(map_blocks(lambda _: n_jobs(), range(2))) == [1, 1]
+        assert n_jobs() == 2
+
+
+@pytest.mark.parametrize("jobs", [1, 2])
+def test_work_done_meanwhile_is_awaited_and_its_error_raised(jobs):
+    done = []
+    with md.parallel(jobs), meanwhile(lambda: done.append(n_jobs())):
+        pass
+    assert done == [jobs]
+    with pytest.raises(ZeroDivisionError), md.parallel(jobs), meanwhile(lambda: 1 / 0):
+        pass
 
 
 def test_blas_gets_its_threads_back():

@@ -217,6 +217,19 @@ def test_probabilities_are_right_to_ten_decimals():
     assert lines[-7:] == [b"0.0", b"1.0", b"0.5", b"0.00001", b"1.0", b"0.0", b"0.0"]
 
 
+def test_a_large_table_is_written_as_a_small_one_is(monkeypatch):
+    rng = np.random.default_rng(0)
+    ids = pd.array([*map(str, range(2_996)), "=1+1", "Łucja, the second", None, "x" * 100], "str")
+    table = pd.DataFrame({"id": ids, "p": rng.random(3_000), "z": rng.normal(size=3_000), "q": rng.random(3_000)})
+    table.loc[2_000:2_500, ["p", "z"]] = np.nan
+    as_small = b"".join(csv_chunks(table, round_probabilities=True))
+    monkeypatch.setattr("pipelines.folders.tables._MANY_ROWS", 1_000)
+    monkeypatch.setattr("pipelines.folders.tables._CHUNK_BYTES", 10_000)
+    chunks = list(csv_chunks(table, round_probabilities=True))
+    assert len(chunks) > 40
+    assert b"".join(chunks) == as_small
+
+
 @given(st.lists(st.text("=+-@'\";,\t\na0é", min_size=1, max_size=6).map(lambda text: f"{text.strip()}x"), unique=True))
 def test_ids_are_no_formulas_and_read_back_the_same(ids):
     ids = [*ids, "=1+1", "007", "-5", "'=a"]

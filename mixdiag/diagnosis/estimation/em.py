@@ -1,7 +1,7 @@
 """Marginal maximum likelihood: the problem, and the climb from one start by accelerated EM."""
 
 from collections import deque
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from contextlib import nullcontext
 from functools import cached_property, partial
 from typing import NamedTuple
@@ -302,6 +302,16 @@ class Climb:
         converged = self.settle(tolerance)
         point = self.problem.move(self.point, None) if converged else self.point
         return FixedPoint(point.parameters, point.objective, self.iterations, converged)
+
+
+def by_height(ends: Iterable[FixedPoint], apart: float) -> list[list[FixedPoint]]:
+    """The `ends` of starts in groups, the highest first. Each holds those within `apart` of its own highest."""
+    groups: list[list[FixedPoint]] = []
+    for end in sorted(ends, key=lambda end: -end.objective):
+        if not groups or end.objective < groups[-1][0].objective - apart:
+            groups.append([])
+        groups[-1].append(end)
+    return groups
 
 
 def best_of(solutions: list[FixedPoint]) -> FixedPoint:

@@ -11,7 +11,7 @@ from typing import NamedTuple
 import numpy as np
 
 from mixdiag.data import QMatrix
-from mixdiag.diagnosis.estimation.em import Climb, Problem, best_of, for_each_start
+from mixdiag.diagnosis.estimation.em import Climb, Problem, best_of, by_height, for_each_start
 from mixdiag.diagnosis.estimation.item_blocks import Form
 from mixdiag.latent.likelihood import SAME_MAXIMUM, ResponsePatterns, mean_posterior
 from mixdiag.latent.steps import Steps
@@ -135,11 +135,7 @@ def _fewest_starts(problem: Problem) -> int:
 
 def _maxima(ends: list[FixedPoint]) -> list[FixedPoint]:
     """One of each maximum that was climbed to the top, highest first."""
-    found: list[FixedPoint] = []
-    for end in sorted(ends, key=lambda end: -end.objective):
-        if end.converged and (not found or end.objective < found[-1].objective - SAME_MAXIMUM):
-            found.append(end)
-    return found
+    return [group[0] for group in by_height((end for end in ends if end.converged), SAME_MAXIMUM)]
 
 
 def _race(
@@ -166,12 +162,8 @@ def _is_on_slope(problem: Problem, parameters: np.ndarray, height: float, maximu
 
 
 def _rivals(problem: Problem, best: FixedPoint, ends: list[FixedPoint]) -> tuple[Rival, ...]:
-    groups: list[list[FixedPoint]] = []
-    for end in sorted(ends, key=lambda end: -end.objective):
-        if 2 * SAME_MAXIMUM < best.objective - end.objective < _RIVALLING:
-            if not groups or end.objective < groups[-1][0].objective - _DISTINCT:
-                groups.append([])
-            groups[-1].append(end)
+    near = (end for end in ends if 2 * SAME_MAXIMUM < best.objective - end.objective < _RIVALLING)
+    groups = by_height(near, _DISTINCT)
     if not groups:
         return ()
     stride = -(-problem.n_cells // _COMPARED_CELLS)  # patterns are in a haphazard order within their groups

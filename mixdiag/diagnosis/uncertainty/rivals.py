@@ -6,7 +6,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from mixdiag.core.parallel import map_blocks
-from mixdiag.diagnosis.estimation.em import Problem
+from mixdiag.diagnosis.estimation.em import Problem, by_height
 from mixdiag.diagnosis.uncertainty.derivatives import Derivatives
 from mixdiag.diagnosis.uncertainty.replicates import Changes
 from mixdiag.latent.likelihood import SAME_MAXIMUM, pattern_posterior, row_blocks
@@ -65,11 +65,8 @@ def find_rivals(at: Derivatives, ends: Sequence[FixedPoint], sample: Sample) -> 
 
 def _distinct(ends: Sequence[FixedPoint], farthest: float) -> list[FixedPoint]:
     """One of each height, the highest first."""
-    found: list[FixedPoint] = []
-    for end in sorted(ends, key=lambda end: -end.objective):
-        if not found or found[0].objective - farthest < end.objective < found[-1].objective - 2 * SAME_MAXIMUM:
-            found.append(end)
-    return found[:_MOST_SOLUTIONS]
+    found = [group[0] for group in by_height(ends, 2 * SAME_MAXIMUM)]
+    return [end for end in found if end.objective > found[0].objective - farthest][:_MOST_SOLUTIONS]
 
 
 def _log_likelihoods(problem: Problem, solutions: np.ndarray) -> np.ndarray:
