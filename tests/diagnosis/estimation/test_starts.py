@@ -48,7 +48,7 @@ def test_the_race_is_the_same_on_several_cores_and_its_tasks_can_be_sent_away(mo
     model = md.LCDM(required, method="ml", starts=12)
     alone = model.fit(scores)
     map_tasks = em.map_tasks
-    monkeypatch.setattr(em, "_LARGE", 0)
+    monkeypatch.setattr(em, "_THREADS_PAY", 0)
     monkeypatch.setattr(em, "map_tasks", lambda work, *a, **k: map_tasks(pickle.loads(pickle.dumps(work)), *a, **k))
     with md.parallel(2):
         assert model.fit(scores).start_objectives == alone.start_objectives
