@@ -6,6 +6,7 @@ import pytest
 from scipy.special import expit, logit
 
 import mixdiag as md
+from tests.explanation.against_jags import beside_jags
 
 pytestmark = pytest.mark.filterwarnings("ignore::mixdiag.core.errors.MixdiagWarning")
 
@@ -35,17 +36,10 @@ def test_true_values_are_recovered(exam, explained):
 
 
 def test_posterior_agrees_with_jags_within_monte_carlo_error(data, reference):
-    folder = data / "hodina_sim"
-    model = md.IEHODINA(folder / "qmatrix.csv", explain="guess", priors="paper", checks=False)
-    result = model.fit(folder / "responses.csv", folder / "items.csv")
-    jags = pd.read_csv(reference / "hodina_sim_g_r_jags.csv", index_col="parameter")
-    draws = result.draws.assign(residual_variance=result.draws["residual_sd_guess"] ** 2)
-    names = draws.columns.str.replace("coefficients_guess", "gamma").str.replace("attribute_", "")
-    draws = draws.set_axis(names.str.replace("[", "_").str.rstrip("]"), axis="columns")[jags.index]
-    error = np.sqrt(1 / jags["ess"] + 1 / result.statistics["min_ess"])
+    result, gaps, errors, ratios = beside_jags(data, reference)
     assert result.statistics["n_parameters"] == 53
-    assert ((draws.mean() - jags["mean"]).abs() / jags["sd"] / error).max() < 3.5
-    assert ((draws.std() / jags["sd"] - 1).abs() / error).max() < 3.5
+    assert (gaps.abs() / errors).max() < 3.5
+    assert ((ratios - 1).abs() / errors).max() < 3.5
 
 
 def test_a_residual_sd_of_zero_makes_no_funnel(simulator):

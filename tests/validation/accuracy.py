@@ -1,7 +1,7 @@
 """The accuracy that a diagnosis of a small sample claims, beside its real one: python -m tests.validation.accuracy
 
-With the argument `models` it tries the other models, and new students. With the folder of the outside data, it predicts
-held-out answers of real classes.
+With the argument `models` it tries the other models, and new students; with `ml`, maximum likelihood in the classes of
+30. With the folder of the outside data, it predicts held-out answers of real classes.
 """
 
 import sys
@@ -29,6 +29,7 @@ ITEMS = {
     "hard": ((0.02, 0.1), (0.4, 0.6)),
     "uneven": ((0.02, 0.5), (0.02, 0.5)),
 }
+TRUTHS = ("dina", "additive")
 RUNS = {20: 36, 30: 30, 100: 12, 300: 6}
 CLOSE_RUNS = {("weak", 20): 150, ("weak", 30): 70, ("weak", 100): 100, ("weak", 300): 10, ("uneven", 30): 80}
 EXTREME_RATES = {".9": (0.9, 0.9, 0.9), ".1": (0.1, 0.1, 0.1), "one .9": (0.9, 0.5, 0.5)}
@@ -155,15 +156,19 @@ def real_classes(folder, **options):
 if __name__ == "__main__":
     if sys.argv[1:] == ["models"]:
         rows = {name: pd.DataFrame(other_model(name, run) for run in range(30)).mean() for name in MODELS}
+    elif sys.argv[1:] == ["ml"]:
+        rows = {
+            (items, truth): condition(30, items, truth, CLOSE_RUNS.get((items, 30), RUNS[30]), method="ml")
+            for items, truth in product(ITEMS, TRUTHS)
+        }
     elif sys.argv[1:]:
         cases = [(name, method) for name in ("ecpe", "probability") for method in ("ml", "auto")]
         rows = {(name, method): real_classes(Path(sys.argv[1], name), method=method).mean() for name, method in cases}
     else:
-        truths = ("dina", "additive")
         rows = {}
-        for items, n, truth in product(ITEMS, RUNS, truths):
+        for items, n, truth in product(ITEMS, RUNS, TRUTHS):
             rows[".5", items, n, truth] = condition(n, items, truth, CLOSE_RUNS.get((items, n), RUNS[n]), starts=1)
-        for name, items, n, truth in product(EXTREME_RATES, ["strong", "weak"], EXTREME_RUNS, truths):
+        for name, items, n, truth in product(EXTREME_RATES, ["strong", "weak"], EXTREME_RUNS, TRUTHS):
             rows[name, items, n, truth] = condition(
                 n, items, truth, EXTREME_RUNS[n], rates=EXTREME_RATES[name], starts=1
             )
