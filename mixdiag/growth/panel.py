@@ -28,7 +28,6 @@ class Panel:
     """The students as analysed."""
 
     sample: Sample  # a row for each student
-    times: tuple[str, ...]
     scores: np.ndarray  # (occasions, students, items), -1 for a blank
     latest: pd.DataFrame  # the other columns of the responses, on each student's last occasion
 
@@ -41,7 +40,7 @@ class Panel:
         scores = np.full((len(times), len(sample.ids), len(responses.items)), -1, np.int8)
         scores[occasions[kept], students[kept]] = responses.scores[kept]
         latest = responses.extras.iloc[np.argsort(occasions, kind="stable")].groupby(level=0).last()
-        return cls(sample, tuple(times), scores, latest.reindex(sample.ids))
+        return cls(sample, scores, latest.reindex(sample.ids))
 
     @property
     def columns(self) -> pd.DataFrame:
@@ -95,7 +94,7 @@ def _is_accidental(responses: Responses, times: list[str]) -> bool:
     return is_alphabetical or bool((pd.Series(occasions, responses.ids).groupby(level=0).diff() < 0).any())
 
 
-def by_student(responses: Responses, times: Sequence[str], constant: Iterable[object] = ()) -> Responses:
+def by_student(responses: Responses, times: Sequence[str], constant: Iterable[object]) -> Responses:
     """A row for each student, with the highest scores and the earliest value of every other column.
 
     Those of `constant` that name columns must have one value for each student.

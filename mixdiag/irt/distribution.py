@@ -127,10 +127,9 @@ class AbilityModel:
         means, sds = self.moments(values)
         return self.values_for((means - location) / scale, sds / scale)
 
-    def node_weights(self, values: np.ndarray, nodes: np.ndarray, rows: np.ndarray | slice = slice(None)) -> np.ndarray:
+    def node_weights(self, values: np.ndarray, nodes: np.ndarray) -> np.ndarray:
         """The distribution over even `nodes`: (rows, nodes)."""
-        of_means, of_sds = self.split(values)
-        return normal_weights(self.for_means[rows] @ of_means, np.exp(self.for_sds[rows] @ of_sds), nodes)
+        return normal_weights(*self.moments(values), nodes)
 
     def free_directions(self, values: np.ndarray, *, holds_mean: bool = True, holds_sd: bool = True) -> np.ndarray:
         """The directions (values, directions) that keep the reference's mean, its spread, or both."""

@@ -1,6 +1,6 @@
 """Finding the columns that options name, such as weights and groups, among the tables about students."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Mapping
 
 import numpy as np
 import pandas as pd
@@ -63,9 +63,9 @@ class StudentTables:
         self.columns[role] = pd.Series(given, self.responses.ids)
         return role
 
-    def table(self, names: Sequence[str] | None = None) -> pd.DataFrame:
-        chosen = self.columns if names is None else {name: self.columns[name] for name in names}
-        return pd.DataFrame(chosen, index=self.responses.ids)
+    def table(self) -> pd.DataFrame:
+        """Every column, by id."""
+        return pd.DataFrame(self.columns, index=self.responses.ids)
 
 
 def _agree(one: pd.Series, other: pd.Series) -> bool:

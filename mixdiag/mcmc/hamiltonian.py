@@ -54,12 +54,12 @@ class Chains:
                 break
             self._move_to(np.where(far[:, None], 0.7 * self._z, self._z))
 
-    def warm_up(self, windows: tuple[int, ...] = (10, 20, 40)) -> None:
-        """Leave the starts behind, fit the warp and the normal in each later window, and tune the step."""
-        self.run(windows[0], tuning=True)
-        for window in windows[1:]:
+    def warm_up(self) -> None:
+        """Leave the starts behind, fit the warp and the normal in each window, and tune the step."""
+        self.run(10, tuning=True)
+        for window in (20, 40):
             self.refit(self.run(window, tuning=True))
-        self.run(windows[1], tuning=True)
+        self.run(20, tuning=True)
 
     def retune(self, stretch: Stretch, *, efficiency: float, more_careful: bool) -> None:
         """Learn from the latest stretch: a better normal, longer turns if it mixed slowly, and perhaps shorter steps.

@@ -6,15 +6,12 @@ totals t adds n / (n - 1) times the sum of (t - mean t)(t - mean t)'. Replicate 
 
 from collections.abc import Iterable
 from dataclasses import dataclass, replace
-from typing import TYPE_CHECKING, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 
 _FEWEST_EFFECTIVE = 1.5  # clusters
 _SHARED = 0.25  # a usual variance between schools, over that within them
-
-if TYPE_CHECKING:
-    pass
 
 
 @dataclass(frozen=True, eq=False)

@@ -3,7 +3,7 @@
 from collections import deque
 from collections.abc import Callable, Iterable
 from contextlib import nullcontext
-from functools import cached_property, partial
+from functools import cached_property
 from typing import NamedTuple
 
 import numpy as np
@@ -231,11 +231,6 @@ def for_each_start(
     is_large = problem.n_cells > (_CLUSTER_PAYS if is_on_cluster() else _THREADS_PAY)
     with nullcontext() if is_large else parallel(1):
         return list(map_tasks(work, starts, label="LCDM starts"))
-
-
-def estimate(problem: Problem, starts: list[np.ndarray], *, tolerance: float, max_iterations: int) -> list[FixedPoint]:
-    """Climb to the top from each start."""
-    return for_each_start(problem, partial(climb, problem, tolerance=tolerance, max_iterations=max_iterations), starts)
 
 
 def climb(problem: Problem, start: np.ndarray, *, tolerance: float = 1e-5, max_iterations: int = 10_000) -> FixedPoint:

@@ -13,34 +13,31 @@ from mixdiag.stats.survey import Part
 class GradientSums:
     """Sums over students of their gradients `u`, with weights `w`."""
 
-    total: np.ndarray  # sum of w u
     information: np.ndarray  # sum of w u u'
-    variance: np.ndarray  # of `total`, under the design; `information` for independent students of equal weight
-    n_units: int  # students, or clusters
+    variance: np.ndarray  # of the sum of w u, under the design; `information` for independent students of equal weight
 
 
 def gradient_sums(fit: ClassFit, gradients: Callable[[Block], np.ndarray]) -> GradientSums:
     """Sum `gradients(block)`, which is (students, parameters), over all students."""
     design = fit.design
     totals = None if design.is_independent and not np.ptp(fit.weights) else design.totals(fit.weights)
-    total = information = np.zeros(())
+    information = np.zeros(())
 
-    def sums(block: Block) -> tuple[np.ndarray, np.ndarray, Part | None]:
+    def sums(block: Block) -> tuple[np.ndarray, Part | None]:
         values = gradients(block)
         rooted = values * np.sqrt(block.weights)[:, None]
         part = None if totals is None else totals.part(values, block.rows)
-        return block.weights @ values, rooted.T @ rooted, part
+        return rooted.T @ rooted, part
 
     def parts() -> Iterator[Part]:
-        nonlocal total, information
-        for block_total, block_information, part in fit.each_block(sums):
-            total = total + block_total
+        nonlocal information
+        for block_information, part in fit.each_block(sums):
             information = information + block_information
             if part is not None:
                 yield part
 
     if totals is None:
         list(parts())
-        return GradientSums(total, information, information, design.n_units)
-    variance = totals.variance(parts())
-    return GradientSums(total, information, variance, design.n_units)
+        return GradientSums(information, information)
+    variance = totals.variance(parts())  # which also sums `information`
+    return GradientSums(information, variance)

@@ -6,7 +6,7 @@ from scipy.special import expit
 
 import mixdiag as md
 from mixdiag.diagnosis import ClassModel
-from mixdiag.diagnosis.estimation.em import estimate
+from mixdiag.diagnosis.estimation.em import climb
 from mixdiag.diagnosis.estimation.item_blocks import Form, ItemBlocks
 from mixdiag.diagnosis.estimation.item_models import ITEM_MODELS, required_by
 from tests.diagnosis.simulated import PATTERNS, PROPORTIONS, QMATRIX, answers, responses, success
@@ -172,7 +172,7 @@ def test_an_emptied_class_or_cell_is_revived():
     fit = md.LCDM(QMATRIX, starts=1).fit(responses())
     stuck = fit.estimates.copy()
     stuck[0], stuck[-1], stuck[-2] = 0, stuck[-1] + stuck[-2], 1e-40
-    (solution,) = estimate(fit.problem, [stuck], tolerance=1e-5, max_iterations=1000)
+    solution = climb(fit.problem, stuck, tolerance=1e-5, max_iterations=1000)
     assert solution.objective == pytest.approx(fit.log_likelihood, abs=1e-3)
 
 
