@@ -42,8 +42,7 @@ def new_students(
     population = model.population.without_design() if use_background else Population()
     tables = StudentTables(responses, layout)
     tables.add(students)
-    for name in population.variables:
-        tables.columns[name] = tables.columns[str(tables.find(name, "model's class proportions"))]
+    tables.require(population.variables, "model's class proportions")
     return Sample.gather(tables, population.variables).attempting(model.steps).placed(population), cautions
 
 

@@ -166,8 +166,7 @@ def draw_responses(success: np.ndarray, rng: np.random.Generator) -> np.ndarray:
         The source of random numbers.
     """
     n_students, n_items = success.shape
-    ones = np.ones(n_items, np.int8)
-    return Steps(np.arange(n_items), ones, ones - 1, ones).draw(success.T, np.arange(n_students), rng)
+    return Steps.right_or_wrong(n_items).draw(success.T, np.arange(n_students), rng)
 
 
 def alike_classes(success: np.ndarray) -> np.ndarray:

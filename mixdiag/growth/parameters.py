@@ -70,8 +70,7 @@ class TransitionModel:
             )
         tables = StudentTables(by_student(responses, design.times, self.population.variables), layout)
         tables.add(students)
-        for name in self.population.variables:
-            tables.columns[name] = tables.columns[str(tables.find(name, "model's groups"))]
+        tables.require(self.population.variables, "model's groups")
         sample = Sample.gather(tables, self.population.variables).placed(self.population)
         return Panel.of(responses, design.times, sample)
 

@@ -26,6 +26,7 @@ if TYPE_CHECKING:
 
 MAX_GROUPS = 100
 MAX_COUNTED_SCORES = 200_000_000
+ONLY_SET_ASIDE = "answered only items that were set aside"  # a reason for leaving a student out
 _COUNT_NAMES = re.compile(r"n|f|.*(freq|count).*", re.IGNORECASE)
 
 
@@ -187,15 +188,17 @@ class Sample:
         """Without the students who attempted none of `steps`, and so could be classified by the prior alone."""
         if np.count_nonzero(steps.levels == 1) == self.scores.shape[1]:
             return self
-        silent = steps.expand(self.scores).max(axis=1) < 0
-        return self.without(silent, "answered only items that were set aside") if silent.any() else self
+        return self._with_any(steps.expand(self.scores))
 
     def answering(self, n_items: int) -> "Sample":
         """Without the students who answered none of the first `n_items` items; the others were set aside."""
         if n_items == self.scores.shape[1]:
             return self
-        silent = self.scores[:, :n_items].max(axis=1) < 0
-        return self.without(silent, "answered only items that were set aside") if silent.any() else self
+        return self._with_any(self.scores[:, :n_items])
+
+    def _with_any(self, answers: np.ndarray) -> "Sample":
+        silent = answers.max(axis=1) < 0
+        return self.without(silent, ONLY_SET_ASIDE) if silent.any() else self
 
     def placed(self, population: Population) -> "Sample":
         """With weights, the sampling design, and the design matrix of groups or covariates."""

@@ -48,6 +48,12 @@ class Steps:
         items, positions = np.nonzero(varies)
         return cls(items, levels[positions], lowest, highest)
 
+    @classmethod
+    def right_or_wrong(cls, n_items: int) -> "Steps":
+        """The steps of so many items that are all scored 0 or 1."""
+        ones = np.ones(n_items, np.int8)
+        return cls(np.arange(n_items), ones, ones - 1, ones)
+
     def __len__(self) -> int:
         return len(self.items)
 

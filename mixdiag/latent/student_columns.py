@@ -1,6 +1,6 @@
 """Finding the columns that options name, such as weights and groups, among the tables about students."""
 
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 
 import numpy as np
 import pandas as pd
@@ -62,6 +62,11 @@ class StudentTables:
             )
         self.columns[role] = pd.Series(given, self.responses.ids)
         return role
+
+    def require(self, names: Iterable[str], role: str) -> None:
+        """Find the columns that a fitted model needs, and keep each under the model's spelling."""
+        for name in names:
+            self.columns[name] = self.columns[str(self.find(name, role))]
 
     def table(self) -> pd.DataFrame:
         """Every column, by id."""

@@ -1,4 +1,4 @@
-"""The generalised inverse of an information or covariance matrix, whatever the units of its rows."""
+"""Information and covariance matrices that may be singular: their generalised inverse, and their square root."""
 
 import numpy as np
 
@@ -55,3 +55,9 @@ def generalized_inverse(matrix: np.ndarray) -> tuple[np.ndarray, int]:
     """A generalised inverse of the covariance or information `matrix`, and its rank."""
     spectrum = ScaledSpectrum(matrix)
     return spectrum.inverse(), spectrum.rank
+
+
+def symmetric_root(covariance: np.ndarray) -> np.ndarray:
+    """The matrix that takes standard normal draws to draws with this `covariance`."""
+    variances, directions = np.linalg.eigh(covariance)
+    return directions * np.sqrt(variances.clip(0)) @ directions.T

@@ -10,6 +10,7 @@ from typing import NamedTuple
 
 import numpy as np
 
+TRACE_WEIGHT = 1e-9  # of a student whom a replicate leaves out, so that no group is empty
 _FEWEST_EFFECTIVE = 1.5  # clusters
 _SHARED = 0.25  # a usual variance between schools, over that within them
 

@@ -11,6 +11,7 @@ from mixdiag.core.errors import InputError
 from mixdiag.data import Responses
 from mixdiag.diagnosis.checks import wald
 from mixdiag.diagnosis.estimation.item_blocks import Block
+from mixdiag.diagnosis.estimation.item_models import probability_slope
 from mixdiag.diagnosis.estimation.structures import Parametric
 from mixdiag.diagnosis.fitted import LCDMFit
 from mixdiag.diagnosis.parameters import ClassModel
@@ -142,7 +143,7 @@ def _success_gradient(block: Block, cells: np.ndarray, success: np.ndarray) -> t
         return np.arange(len(regression.names)), (own == np.arange(len(regression.names))[:, None]).astype(float)
     design = regression.design[own].T
     used = np.flatnonzero(design.any(axis=1))
-    return used, design[used] * (success if regression.link == "log" else success * (1 - success))
+    return used, design[used] * probability_slope(success, regression.link)
 
 
 def _traits(patterns: np.ndarray) -> np.ndarray:

@@ -13,6 +13,7 @@ import pandas as pd
 from mixdiag.diagnosis.checks.diagnostic import as_classes
 from mixdiag.diagnosis.checks.wald import item_covariance
 from mixdiag.diagnosis.estimation.item_blocks import ItemBlocks
+from mixdiag.diagnosis.estimation.item_models import probability_slope
 from mixdiag.diagnosis.fitted import LCDMFit
 
 _AMPLE = 15  # students for each parameter of the fuller model
@@ -82,8 +83,7 @@ def _cell_gradient(items: ItemBlocks, cells: np.ndarray) -> np.ndarray:
     """d `cells` / d the items' parameters."""
     gradient = np.zeros((items.n_cells, items.n_parameters))
     for block in items.blocks:
-        success = cells[block.cells, None]
-        slopes = success if block.regression.link == "log" else success * (1 - success)
+        slopes = probability_slope(cells[block.cells, None], block.regression.link)
         gradient[block.cells, block.parameters] = block.regression.design * slopes
     return gradient
 

@@ -10,7 +10,7 @@ from scipy.special import chdtrc
 
 from mixdiag.core.parallel import single_threaded_blas
 from mixdiag.data import QMatrix, check_limit
-from mixdiag.diagnosis.estimation.item_models import ITEM_MODELS, required_by, to_predictor
+from mixdiag.diagnosis.estimation.item_models import ITEM_MODELS, probability_slope, required_by, to_predictor
 from mixdiag.diagnosis.profiles import class_numbers
 from mixdiag.latent.checks.fitted import Block, ClassFit
 from mixdiag.latent.checks.gradients import ItemGradients
@@ -69,10 +69,7 @@ def _restrictions(
         if model in ("dina", "dino"):  # equal probabilities need no link, and the test is better without one
             yield contrasts @ success, contrasts
         else:
-            yield (
-                contrasts @ to_predictor(inside, link),
-                contrasts / (inside if link == "log" else inside * (1 - inside)),
-            )
+            yield contrasts @ to_predictor(inside, link), contrasts / probability_slope(inside, link)
 
 
 def item_covariance(fit: ClassFit) -> tuple[np.ndarray, np.ndarray]:

@@ -118,3 +118,8 @@ def to_probability(predictor: np.ndarray, link: str) -> np.ndarray:
 def to_predictor(probability: np.ndarray, link: str) -> np.ndarray:
     """The link."""
     return np.log(probability if link == "log" else probability / (1 - probability))
+
+
+def probability_slope(probability: np.ndarray, link: str) -> np.ndarray:
+    """The derivative of the probability by its predictor."""
+    return probability if link == "log" else probability * (1 - probability)

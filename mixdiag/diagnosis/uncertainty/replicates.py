@@ -8,13 +8,11 @@ from mixdiag.core.parallel import map_tasks
 from mixdiag.diagnosis.estimation.em import Problem, climb
 from mixdiag.diagnosis.estimation.structures import softmax
 from mixdiag.diagnosis.uncertainty.derivatives import Derivatives, term_values
-from mixdiag.stats.survey import Replicates
-
-_TRACE = 1e-9  # the weight of a student whom a replicate leaves out, so that no group is empty
+from mixdiag.stats.survey import TRACE_WEIGHT, Replicates
 
 
 def _refit(problem: Problem, start: np.ndarray, weights: np.ndarray) -> tuple[np.ndarray, bool]:
-    solution = climb(problem.with_patterns(problem.patterns.reweighted(weights + _TRACE)), start)
+    solution = climb(problem.with_patterns(problem.patterns.reweighted(weights + TRACE_WEIGHT)), start)
     return solution.parameters, solution.converged
 
 

@@ -12,6 +12,7 @@ from mixdiag.diagnosis.uncertainty.replicates import Changes
 from mixdiag.latent.likelihood import SAME_MAXIMUM, pattern_posterior, row_blocks
 from mixdiag.latent.sample import Sample
 from mixdiag.numerics.acceleration import FixedPoint
+from mixdiag.numerics.inverse import symmetric_root
 
 _MOST_SOLUTIONS = 60
 _FARTHEST = 2.0  # below the best in log-likelihood, per root of the number of students
@@ -53,8 +54,7 @@ def find_rivals(at: Derivatives, ends: Sequence[FixedPoint], sample: Sample) -> 
     by_pattern = _log_likelihoods(at.problem, parameters)
     totals = sample.survey.totals(weights, at.problem.patterns.index)
     covariance = totals.variance([totals.part(by_pattern - by_pattern[:, :1])])
-    variances, directions = np.linalg.eigh(covariance)
-    root = directions * np.sqrt(variances.clip(0)) @ directions.T
+    root = symmetric_root(covariance)
     heights = np.array([solution.objective for solution in solutions])
     in_other_samples = heights + np.random.default_rng(0).standard_normal((_DRAWS, len(root))) @ root
     chances = np.bincount(in_other_samples.argmax(axis=1), minlength=len(solutions))[1:] / _DRAWS

@@ -16,7 +16,7 @@ from mixdiag.core.inputs import ColumnSource, TableSource, TableSources
 from mixdiag.data import Layout, QMatrix, Responses, as_test, check_limit, exclusions
 from mixdiag.explanation.estimation.posterior import Measurement
 from mixdiag.latent.likelihood import ResponsePatterns
-from mixdiag.latent.sample import gather_students
+from mixdiag.latent.sample import ONLY_SET_ASIDE, gather_students
 from mixdiag.stats.survey import SurveyDesign
 
 MAX_EXPLAINED_ITEMS = 1_000
@@ -75,7 +75,7 @@ def binary_test(responses: Responses, qmatrix: QMatrix, dichotomize: str | None 
     attributes = np.lexsort((attribute_names.astype(str), *matrix))
     scores = scores.take(items, axis=1)
     answered = (scores >= 0).any(axis=1)
-    silent = exclusions(responses.ids[~answered], "answered only items that were set aside")
+    silent = exclusions(responses.ids[~answered], ONLY_SET_ASIDE)
     return BinaryTest(
         given=qmatrix,
         ids=responses.ids[answered],

@@ -15,7 +15,7 @@ from mixdiag.core.parallel import map_tasks
 from mixdiag.growth.estimation.em import Iterate, Problem
 from mixdiag.growth.estimation.likelihood import Block, Emissions, Paths
 from mixdiag.growth.estimation.transitions import EMPTY
-from mixdiag.numerics.inverse import ScaledSpectrum
+from mixdiag.numerics.inverse import ScaledSpectrum, symmetric_root
 
 # From the paths of a block, and its successes less their expectation (occasions x steps x classes), to weighted sums.
 Sums = Callable[[Paths, np.ndarray], np.ndarray]
@@ -101,8 +101,7 @@ class Linearization:
     def transition_draws(self, n_draws: int, rng: np.random.Generator) -> np.ndarray:
         """Draws x groups x parameters of the transitions: antithetic, from the posterior's normal approximation."""
         n_of_items = self.directions.shape[1]
-        variances, axes = np.linalg.eigh(self.covariance[n_of_items:, n_of_items:])
-        root = axes * np.sqrt(variances.clip(0)) @ axes.T
+        root = symmetric_root(self.covariance[n_of_items:, n_of_items:])
         half = rng.standard_normal((-(-n_draws // 2), len(root))) @ root
         draws = [
             [

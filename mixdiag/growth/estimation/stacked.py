@@ -36,7 +36,6 @@ class Stacked:
         first_times = np.unique(design.versions, return_index=True)[1] // len(design.steps)
         items = np.array(design.qmatrix.items)[design.steps.items[steps]]
         names = tuple(map("{} {} {}".format, items, design.steps.levels[steps], first_times))
-        ones = np.ones(len(names), np.int8)
         times, students = np.nonzero(outcomes.max(axis=2) >= 0)
         rows = Sample(
             ids=pd.RangeIndex(len(times)),
@@ -48,7 +47,7 @@ class Stacked:
             design=np.eye(len(design.times)),
         )
         qmatrix = QMatrix(items=names, attributes=design.qmatrix.attributes, matrix=design.needs)
-        return cls(qmatrix, Steps(np.arange(len(names)), ones, ones - 1, ones), rows)
+        return cls(qmatrix, Steps.right_or_wrong(len(names)), rows)
 
     def _problem(self, items: ItemBlocks) -> Problem:
         sample = self.sample

@@ -10,8 +10,7 @@ from mixdiag.irt.estimation.evidence import Evidence
 from mixdiag.irt.estimation.free_parameters import Parameters
 from mixdiag.irt.estimation.marginal import Estimate, climb
 from mixdiag.irt.parameters import Curves
-
-_TRACE = 1e-9  # the weight of a student whom a replicate leaves out, so that no group is empty
+from mixdiag.stats.survey import TRACE_WEIGHT
 
 
 def refit_replicates(
@@ -24,7 +23,7 @@ def refit_replicates(
 ) -> list[Estimate]:
     """An estimate for each row of `replicate_weights` (replicates, students), starting from `curves` and `values`."""
     refit = partial(_refit, scores, parameters, abilities, curves, values)
-    return list(map_tasks(refit, replicate_weights + _TRACE, label="Replicate weights"))
+    return list(map_tasks(refit, replicate_weights + TRACE_WEIGHT, label="Replicate weights"))
 
 
 def _refit(

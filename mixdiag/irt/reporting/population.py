@@ -14,6 +14,7 @@ import pandas as pd
 from mixdiag.irt.distribution import AbilityModel
 from mixdiag.latent.sample import Sample
 from mixdiag.stats.significance import adjusted, t_test
+from mixdiag.stats.survey import TRACE_WEIGHT
 
 
 class _Quantities(NamedTuple):
@@ -94,7 +95,7 @@ class PopulationTables:
         weights = self.sample.student_weights()
         estimates, gradients, loadings, residuals = quantities(self.abilities, self.values)
         if survey.replicates is not None:
-            models = (self.abilities.reweighted(weights * factors + 1e-9) for factors in survey.replicates.factors.T)
+            models = (self.abilities.reweighted(weights * own + TRACE_WEIGHT) for own in survey.replicates.factors.T)
             again = [quantities(*at).estimates for at in zip(models, self.replicates, strict=True)]
             variances = survey.replicates.variance(np.array(again) - estimates).diagonal()
         else:

@@ -31,8 +31,7 @@ def read_students(
     given = as_responses(responses, layout, items=items, allow_absent=True, half_points=fit.half_points)
     tables = StudentTables(given, layout)
     tables.add(students)
-    for name in population.predictors:
-        tables.columns[name] = tables.columns[str(tables.find(name, "distribution of ability"))]
+    tables.require(population.predictors, "distribution of ability")
     sample = Sample.gather(tables, population.predictors).answering(len(fit.item_names)).placed(population)
     scores = fit.modelled(sample).scores
     for item in np.flatnonzero(scores.max(axis=0) > fit.curves.top)[:1]:

@@ -13,6 +13,7 @@ from mixdiag.irt.fitted import IRTFit
 from mixdiag.irt.parameters import Curves
 from mixdiag.irt.scoring.abilities import draw_abilities, estimate_abilities
 from mixdiag.latent.sample import Sample
+from mixdiag.numerics.inverse import symmetric_root
 
 MAX_PLAUSIBLE_VALUES = 100
 
@@ -77,8 +78,7 @@ def plausible_values(fit: IRTFit, count: int, seed: int) -> pd.DataFrame:
     free = fit.free_parameters.free
     draws = {}
     with single_threaded_blas():
-        variances, directions = np.linalg.eigh(np.nan_to_num(fit.covariance))
-        root = directions * np.sqrt(variances.clip(0)) @ directions.T
+        root = symmetric_root(np.nan_to_num(fit.covariance))
         for number in range(1, count + 1):
             rng = np.random.default_rng([seed, number])
             change = root @ rng.standard_normal(len(root))
