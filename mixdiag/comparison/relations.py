@@ -65,16 +65,17 @@ def _item_table(diagnosis: LCDMResult, scales: Mapping[str, IRTResult]) -> pd.Da
         {"hit": 1 - own["slip"], "guess": own["guess"], "gap": own["discrimination"], "mastery_rate": rates}
     )
     table[own["status"] == "undetermined"] = np.nan
-    table.loc[
-        qmatrix.matrix[:, np.isin(qmatrix.attributes, list(diagnosis.undetermined))].any(axis=1), "mastery_rate"
-    ] = np.nan
+    is_undetermined = np.isin(qmatrix.attributes, list(diagnosis.undetermined))
+    table.loc[qmatrix.matrix[:, is_undetermined].any(axis=1), "mastery_rate"] = np.nan
     for name, scale in scales.items():
         table = table.join(scale.estimates[_reported(scale)].add_prefix(f"{name}_"))
     return own[["attributes"]].join(table)
 
 
 def _reported(scale: IRTResult) -> list[str]:
-    return ["difficulty", "discrimination", "guessing"][: {"rasch": 1, "pcm": 1, "3pl": 3}.get(scale.model, 2)]
+    if scale.model in ("rasch", "pcm"):
+        return ["difficulty"]
+    return ["difficulty", "discrimination", "guessing"] if scale.model == "3pl" else ["difficulty", "discrimination"]
 
 
 def _item_correlations(items: pd.DataFrame, scales: Mapping[str, IRTResult]) -> Iterator[tuple[str, str, str, float]]:

@@ -134,7 +134,11 @@ class Classification:
             return kept
         result = np.zeros((len(self.sample.ids), len(self.model.patterns)))
         classes = self._posterior_of.classes
-        list(self._by_block(lambda rows, posterior: result.__setitem__((rows, classes), posterior)))
+
+        def fill(rows: slice, posterior: np.ndarray) -> None:
+            result[rows, classes] = posterior
+
+        list(self._by_block(fill))
         return result
 
     def posterior_table(self) -> pd.DataFrame:

@@ -69,13 +69,15 @@ class LCDM(Specification):
     method : {"auto", "ml", "bayes"}, default "auto"
         `"ml"` is marginal maximum likelihood. `"bayes"` gives posterior means, and averages each student's
         probabilities over the uncertainty of the parameters. `"auto"` is `"bayes"` up to 500 students, and then
-        gives maximum-likelihood estimates, while it goes on averaging until the sample is ample.
+        gives maximum-likelihood estimates, while it goes on averaging until the sample is ample. It gives those sooner
+        with `prior` or `errors`, and from 100 students with weights or with clusters that were asked for.
     prior : float, default 0
         The weight, in students, of a weak prior that keeps maximum-likelihood estimates off 0 and 1.
     errors : {"observed", "outer-product", "robust"}, optional
         The standard errors of maximum likelihood. By default robust under a survey design, and else observed.
     starts : int, optional
-        How many starts to try. By default as many as it takes to find the best maximum repeatedly.
+        How many starts to try. By default as many as it takes to find the best maximum repeatedly; six where the
+        estimates are posterior means.
     tolerance : float, default 1e-5
         The gain in log-likelihood below which iteration stops.
     max_iterations : int, default 10000
@@ -223,7 +225,7 @@ class LCDM(Specification):
             converged=found.best.converged,
             iterations=found.best.iterations,
             start_objectives=found.objectives,
-            rivals=tuple(rival[:] for rival in found.rivals),
+            rivals=tuple((rival.gap, rival.n_starts, rival.profiles_changed) for rival in found.rivals),
             fit_seconds=time.perf_counter() - started,
             use_background=use_background,
             seed=seed,

@@ -73,9 +73,8 @@ class Search:
     @cached_property
     def _learned(self) -> pd.DataFrame:
         """Items x attributes, from the entries: users edit `qmatrix.csv` where it lies."""
-        return self.tables["entries"].pivot(index="item", columns="attribute", values="needed")[
-            self.facts["attributes"]
-        ]
+        needed = self.tables["entries"].pivot(index="item", columns="attribute", values="needed")
+        return needed[self.facts["attributes"]]
 
     def resembles(self, qmatrix: QMatrix) -> bool:
         """Whether this is the learned Q-matrix, perhaps renamed, reordered or edited."""

@@ -33,7 +33,7 @@ from mixdiag.discovery.wording import Stems
 
 Value = TypeVar("Value")
 
-FEWEST_STUDENTS = 50
+FEWEST_TO_LEARN = 50  # students
 MOST_STUDENTS = 10_000
 
 
@@ -81,7 +81,7 @@ class QLearner:
         _sizes(self.attributes)
         check_whole_number("per_item", self.per_item)
         check_whole_number("folds", self.folds, least=2)
-        check_limit(self.folds, FEWEST_STUDENTS, "folds", "Five or ten are usual.")
+        check_limit(self.folds, FEWEST_TO_LEARN, "folds", "Five or ten are usual.")
         check_whole_number("resamples", self.resamples, least=2)
 
     def fit(
@@ -130,10 +130,10 @@ class QLearner:
             responses, given = as_test(source, self.qmatrix, layout, partial=True)
             remedy = f"Merge attributes, or leave out {option('qmatrix')}."
             check_limit(len(given.attributes), MOST_ATTRIBUTES, "attributes in the Q-matrix", remedy)
-        if (n_students := len(responses.ids)) < FEWEST_STUDENTS:
+        if (n_students := len(responses.ids)) < FEWEST_TO_LEARN:
             raise InputError(
                 f"{responses.source} has {n_students} students, too few to learn a Q-matrix from: it takes "
-                f"{FEWEST_STUDENTS} at the very least, and several hundred to do it well."
+                f"{FEWEST_TO_LEARN} at the very least, and several hundred to do it well."
             )
         if n_students > MOST_STUDENTS:
             note(f"The Q-matrix is learned from {MOST_STUDENTS:,} of the {n_students:,} students, drawn at random.")

@@ -76,14 +76,13 @@ class ModelComparison:
 
 def _agreement(first: ItemExplanation, second: ItemExplanation) -> dict[str, object]:
     attributes = list(first.findings["attributes"]["attribute"])
+    same_mastery = first.profiles[attributes].fillna(-1) == second.profiles[attributes].fillna(-1)
     return {
         "model_1": first.name,
         "model_2": second.name,
         **{f"{name}_correlation": np.corrcoef(first.items[name], second.items[name])[0, 1] for name in PARAMETERS},
         "same_profile": (first.profiles["profile"] == second.profiles["profile"]).mean(),
-        "same_mastery": (first.profiles[attributes].fillna(-1) == second.profiles[attributes].fillna(-1)).mean(
-            axis=None
-        ),
+        "same_mastery": same_mastery.mean(axis=None),
     }
 
 

@@ -1,6 +1,6 @@
 """A fitted IE-HO-DINA model."""
 
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 from typing import ClassVar
 
 import numpy as np
@@ -57,13 +57,13 @@ class ItemExplanation(Result):
     residual: bool
     priors: str
     method: str
-    features: pd.DataFrame | None  # items x the features used
+    features: pd.DataFrame | None
     extractor: FeatureExtractor | None
     predictor: Predictor | None
-    draws: pd.DataFrame  # up to 4,000, chain after chain; a column for each row of `parameters`
+    draws: pd.DataFrame
     findings: dict[str, pd.DataFrame]
     statistics: Statistics
-    cautions: tuple[str, ...] = field(default=())
+    cautions: tuple[str, ...] = ()
     student_profiles: pd.DataFrame | None = confidential()
     student_elpd: pd.Series | None = confidential()
     excluded: pd.DataFrame | None = confidential()

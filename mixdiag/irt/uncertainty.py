@@ -47,7 +47,7 @@ def parameter_covariance(model: AsClasses, *, sandwich: bool) -> np.ndarray:
     sd = abilities.pooled(values)[1]
 
     def to_parameters(by_entry: np.ndarray) -> np.ndarray:
-        for _ in range(2):
+        for _ in range(2):  # the columns, and then the rows
             by_entry = np.hstack([of_items.to_parameters(by_entry[:, : -len(values)]), by_entry[:, -len(values) :]]).T
         return by_entry
 
@@ -63,10 +63,8 @@ def parameter_covariance(model: AsClasses, *, sandwich: bool) -> np.ndarray:
         return np.full(information.shape, np.nan)
     covariance = directions @ spectrum.inverse() @ directions.T
     if sandwich:
-        meat = gradient_sums(
-            fit, lambda block: _gradients(model, of_items, abilities.rows, block, block.posterior)
-        ).variance
-        covariance = covariance @ to_parameters(meat) @ covariance
+        sums = gradient_sums(fit, lambda block: _gradients(model, of_items, abilities.rows, block, block.posterior))
+        covariance = covariance @ to_parameters(sums.variance) @ covariance
     covariance[held] = covariance[:, held] = np.nan
     return covariance
 

@@ -198,7 +198,8 @@ def mean_posterior(steps: np.ndarray, models: Iterable[tuple[np.ndarray, np.ndar
 def row_blocks(n_rows: int, n_columns: int, *, at_least: int = 16) -> list[slice]:
     """Equal slices of the rows, each small enough for the cache, and an even number of them if more than one."""
     n_blocks = -(-n_rows // max(_BLOCK_CELLS // max(n_columns, 1), at_least))
-    n_blocks += n_blocks > 1 and n_blocks % 2
+    if n_blocks > 1:
+        n_blocks += n_blocks % 2
     return [slice(*ends) for ends in pairwise(n_rows * k // max(n_blocks, 1) for k in range(n_blocks + 1))]
 
 

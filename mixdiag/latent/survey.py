@@ -93,21 +93,25 @@ class Survey:
         names = [name for name in cluster_candidates(table) if name not in (*compared, self.strata, self.weights)]
         school = next((name for name in names if _SCHOOL.fullmatch(_key(name))), None)
         sizes: dict[Self, int] = {}
-        whole = []
+        compared_whole = []
         for name in names:
             within = school if _CLASS.fullmatch(_key(name)) else None
             found = replace(self, cluster=name, cluster_within=within, cluster_is_default=True)
             clusters = table.groupby([column for column in (self.strata, within, name) if column])
             if 1 < clusters.ngroups < table[name].count():
                 sizes[found] = clusters.ngroups
-                whole += [found] * any(clusters[column].nunique().max() == 1 for column in compared)
-        for found in [*(each for each in sizes if sizes[each] >= FEWEST_DEFAULT_CLUSTERS), *reversed(whole)]:
+                if any(clusters[column].nunique().max() == 1 for column in compared):
+                    compared_whole.append(found)
+        ample = [each for each, size in sizes.items() if size >= FEWEST_DEFAULT_CLUSTERS]
+        if ample or compared_whole:
+            found = ample[0] if ample else compared_whole[-1]
             note(
                 f'Standard errors allow for the {sizes[found]:,} clusters in "{found.cluster}". '
                 f"{option('cluster', NO_CLUSTER)} treats students as independent."
             )
             return found
-        for found in list(sizes)[-1:]:
+        if sizes:
+            found = list(sizes)[-1]
             note(
                 f'"{found.cluster}" has too few values to estimate how such clusters vary: standard errors are about '
                 f"these {sizes[found]}, and not about others like them."

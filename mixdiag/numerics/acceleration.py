@@ -46,7 +46,7 @@ def accelerate(
         else:
             proposal = second
             following, proposed_objective = update(second)
-            iterations = iterations + 1
+            iterations += 1
             longest = max(length / 4, 1.0)
         quiet_cycles = quiet_cycles + 1 if abs(proposed_objective - objective) < tolerance else 0
         current = proposal

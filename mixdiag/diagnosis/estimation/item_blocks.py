@@ -170,7 +170,7 @@ class ItemBlocks:
             self.n_parameters += terms
             for step in steps:
                 first_cells[step] = n_cells
-                n_cells = n_cells + len(free[step].design)
+                n_cells += len(free[step].design)
         self.n_free_cells = n_cells
 
         local = []

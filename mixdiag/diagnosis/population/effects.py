@@ -140,6 +140,6 @@ def structure_table(model: ClassModel, inference: Inference) -> pd.DataFrame | N
     separated = np.fmax(errors, np.abs(estimates) * (status != "estimated")) * spreads > _SEPARATED
     estimates[separated] = errors[separated] = np.nan
     table = pd.MultiIndex.from_product(list(levels.values()), names=list(levels)).to_frame(index=False)
-    table = table[["group"] * bool(population.group_names) + ["attribute", "term"]]
+    table = table[["group", "attribute", "term"] if population.group_names else ["attribute", "term"]]
     status = np.where(separated, "separated", status)
     return table.assign(estimate=estimates, se=errors, **inference.wald(estimates, errors), status=status)

@@ -47,7 +47,7 @@ class Shares:
         """A row for each attribute."""
         patterns = self.model.patterns
         is_open = self.is_open
-        shares = self._shares(patterns.T.__matmul__, group, np.eye(patterns.shape[1], dtype=bool))
+        shares = self._shares(lambda by_class: patterns.T @ by_class, group, np.eye(patterns.shape[1], dtype=bool))
         table = pd.DataFrame({"attribute": self.model.qmatrix.attributes} | shares)
         if is_open.any():
             proportions = self.model.proportions if group is None else self.inference.derivatives.proportions[group]
@@ -112,7 +112,7 @@ class Shares:
 
     def _shares(self, sums: Sums, group: int | None, about: np.ndarray) -> dict[str, np.ndarray]:
         inference = self.inference
-        at = self.inference.derivatives
+        at = inference.derivatives
         structure = at.problem.structure
         sizes = at.problem.sizes if group is None else at.problem.sizes * (np.arange(len(at.proportions)) == group)
         mixture = sizes / sizes.sum()

@@ -28,7 +28,8 @@ def attribute_table(students: Classification, inference: Inference) -> pd.DataFr
     quality = students.attribute_quality.copy()
     quality.loc[_in_doubt(students, inference, with_rates=model.pooled is None), "classified_masters":] = np.nan
     table = table.join(quality)
-    for block in [block for block in at.problem.items.blocks if block.regression.is_shared][:1]:
+    if shared := [block for block in at.problem.items.blocks if block.regression.is_shared]:
+        block = shared[0]  # NIDA's, for the first step
         guess, hit = np.exp(at.terms[block.parameters].reshape(-1, 2).cumsum(axis=1)).T
         skills = pd.DataFrame({"guess": guess, "slip": 1 - hit}, block.regression.names[1::2])
         table = table.join(skills, on="attribute")

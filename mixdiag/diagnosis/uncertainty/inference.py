@@ -24,6 +24,8 @@ Gradients = Callable[[Derivatives], np.ndarray]  # of some quantities, in all fr
 
 @dataclass(frozen=True, eq=False)
 class Inference:
+    """The uncertainty about a maximum. `errors` is the option of `LCDM`, as it was resolved."""
+
     derivatives: Derivatives
     identification: Identification
     errors: str
@@ -67,7 +69,7 @@ class Inference:
         if self.information is None:
             return None
         bread = self._bread[0]
-        sample = self.identification.sample
+        sample = self.sample
         if self.errors != "robust":
             return bread
         with single_threaded_blas():
@@ -110,7 +112,7 @@ class Inference:
 
     def _replicate_variances(self, changes: np.ndarray, by_row: np.ndarray | None) -> np.ndarray:
         sample = self.sample
-        replicates = self.sample.replicates
+        replicates = sample.replicates
         assert replicates is not None
         if by_row is not None:
             weights = replicates.factors.T * sample.student_weights()
@@ -120,7 +122,7 @@ class Inference:
 
     def _linearized_variances(self, rows: np.ndarray, by_row: np.ndarray | None) -> np.ndarray:
         sample = self.sample
-        shares = self.sample.student_weights() / len(self.sample.ids)
+        shares = sample.student_weights() / len(sample.ids)
         if by_row is not None and self.errors == "robust" and self.information is not None:
             # A school's mix of covariates may go with its residuals, so the two parts are not independent.
             directions = self._bread[0] @ rows.T * len(sample.ids)
@@ -173,7 +175,7 @@ class Inference:
     def item_influence(self, sensitivity: np.ndarray) -> np.ndarray:
         """Each student's influence on `sum(sensitivity * log_likelihoods)` through the estimated item parameters."""
         at = self.derivatives
-        sample = self.identification.sample
+        sample = self.sample
         if self.information is None or not at.n_item_parameters:
             return np.zeros(len(sample.ids))
         with single_threaded_blas():

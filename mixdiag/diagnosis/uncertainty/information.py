@@ -109,7 +109,7 @@ class Information:
     def scores_along(self, direction: np.ndarray) -> np.ndarray:
         """Each pattern's score times `direction`."""
         at = self.at
-        n_items = self.at.n_item_parameters
+        n_items = at.n_item_parameters
         in_logits = (at.of_cell_logits @ direction[:n_items])[self.cells]
         in_classes = at.of_class_logits @ direction[n_items:]
 
@@ -127,7 +127,7 @@ class Information:
     def observed(self) -> np.ndarray:
         """Minus the Hessian, by Louis (1982): the information were the classes seen, less the posterior variance."""
         at = self.at
-        (_, with_means, of_means) = self._sums
+        _, with_means, of_means = self._sums
         crossed = at.padded(structure=self._to_free.T @ with_means)
         of_means = at.padded(structure=at.padded(structure=of_means).T)
         posterior_mean_squares = self.outer_product + crossed + crossed.T + of_means
@@ -136,7 +136,7 @@ class Information:
     def _complete(self) -> np.ndarray:
         at = self.at
         structure = self.problem.structure
-        n_items = self.at.n_item_parameters
+        n_items = at.n_item_parameters
         weights = np.where(at.has_log_link, at.failures, (at.successes + at.failures) * (1 - at.cells)) * at.cells
         complete = np.zeros((at.n_parameters, at.n_parameters))
         complete[:n_items, :n_items] = at.of_cell_logits.T * weights @ at.of_cell_logits

@@ -81,16 +81,18 @@ def validate(estimates: dict[str, Anchor], features: pd.DataFrame, priors: Prior
                 "rmse_logit_baseline": np.sqrt(baseline_squares.mean()),
                 "r2_loo": 1 - squares.sum() / baseline_squares.sum(),
                 "coverage": np.mean(squares < ndtri(0.975) ** 2 * with_features.variances),
-                "verdict": "better"
-                if gain_in_errors > _CLEAR_GAIN
-                else "unclear"
-                if gain_in_errors > 0
-                else "no better",
+                "verdict": _verdict(gain_in_errors),
             }
         )
         by_item[f"{parameter}_without_features"] = expit(target.logits)
         by_item[f"{parameter}_left_out"] = expit(with_features.logits)
     return pd.DataFrame(rows), pd.DataFrame(by_item, index=features.index)
+
+
+def _verdict(gain_in_errors: float) -> str:
+    if gain_in_errors > _CLEAR_GAIN:
+        return "better"
+    return "unclear" if gain_in_errors > 0 else "no better"
 
 
 def _rmse(actual: np.ndarray, predicted: np.ndarray) -> float:

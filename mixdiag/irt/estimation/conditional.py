@@ -111,7 +111,7 @@ def fit_conditional(
         step = inverse @ forms.evaluate(intercepts)[1][free]
         intercepts[free] += step / max(np.abs(step).max(), 1.0)
         converged = bool(np.abs(step).max() < 1e-7)
-        iterations = iterations + 1
+        iterations += 1
         if converged or iterations % 10 == 0:
             inverse = covariance()
 

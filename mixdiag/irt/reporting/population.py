@@ -32,9 +32,8 @@ def _regression(terms: np.ndarray, contrasts: np.ndarray, abilities: AbilityMode
     to_coefficients = np.linalg.solve(triangle, orthonormal.T / np.sqrt(shares))
     loadings = contrasts @ to_coefficients
     gradients = np.pad(loadings * shares @ abilities.for_means, [(0, 0), (0, abilities.for_sds.shape[1])])
-    return _Quantities(
-        loadings @ (shares * means), gradients, loadings, means - terms @ (to_coefficients @ (shares * means))
-    )
+    residuals = means - terms @ (to_coefficients @ (shares * means))
+    return _Quantities(loadings @ (shares * means), gradients, loadings, residuals)
 
 
 def _spreads(members: np.ndarray, abilities: AbilityModel, values: np.ndarray) -> _Quantities:

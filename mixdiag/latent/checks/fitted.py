@@ -52,9 +52,8 @@ class ClassFit:
     survey: SurveyDesign | None = None  # None for independent students
     directions: np.ndarray | None = None  # (classes, features) on which an item may depend; by default the traits
     remedy: str = ""  # what to try if the model misfits
-    prior: Callable[[slice | np.ndarray], np.ndarray] | None = (
-        None  # rows -> (students, classes), where it is not `proportions`
-    )
+    prior: Callable[[slice | np.ndarray], np.ndarray] | None = None
+    """For some rows: their class probabilities (students, classes), where those are not `proportions`."""
 
     @property
     def design(self) -> SurveyDesign:

@@ -15,7 +15,8 @@ def distinct_forms(scores: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     if scores.min() >= 0:
         return np.ones((1, scores.shape[1]), bool), np.zeros(len(scores), int)
     packed = np.ascontiguousarray(np.packbits(scores >= 0, axis=1))
-    _, examples, form_of_student = np.unique(packed.view(f"V{packed.shape[1]}")[:, 0], True, True)
+    keys = packed.view(f"V{packed.shape[1]}")[:, 0]  # each row's bytes as one value
+    _, examples, form_of_student = np.unique(keys, return_index=True, return_inverse=True)
     return scores[examples] >= 0, form_of_student
 
 

@@ -212,7 +212,8 @@ def _overall(fit: ClassFit, totals: list[np.ndarray], effects: np.ndarray) -> Ch
         sums = PairSums(*by_pair)
         _require_unselective_blanks(fit, sums, level_sums)
         pairs = pair_residuals(fit, sums)
-        test, z = m2(fit, sums, by_category, np.divide(*by_class + 1e-200), max(effects.mean(), 1.0))
+        squared_weight, weight = by_class + 1e-200
+        test, z = m2(fit, sums, by_category, squared_weight / weight, max(effects.mean(), 1.0))
     except Withheld as reason:
         refusal = reason
     if len(pairs):

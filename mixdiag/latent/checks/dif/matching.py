@@ -35,7 +35,7 @@ class Cells(NamedTuple):
 
 @dataclass(frozen=True, eq=False)
 class Matched:
-    """One group, matched. The first axis of every field is the items."""
+    """One group, matched. The first axis of every list and array is the items."""
 
     cells: list[Cells]
     n_students: np.ndarray
