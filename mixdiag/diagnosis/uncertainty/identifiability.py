@@ -103,7 +103,8 @@ class Identification:
         if patterns.steps.min() >= 0:
             return [(group, firsts) for group in range(groups[-1] + 1)]
         given = patterns.steps.take(firsts, axis=1) >= 0
-        distinct = np.unique(encode(given.view(np.int8), 8)[1] + groups, return_index=True)[1]
+        hashes = encode(given.view(np.int8), 8)[1]
+        distinct = np.unique(hashes * (int(groups.max()) + 1) + groups, return_index=True)[1]
         distinct = distinct[np.argsort(-given[distinct].sum(axis=1), kind="stable")]
         if len(distinct) > _MOST_BOOKLETS:  # scattered blanks: keep the longest with each item, and of each group
             of_groups = np.unique(groups[distinct], return_index=True)[1]

@@ -89,3 +89,16 @@ def test_what_a_swap_of_names_would_change_has_no_standard_error():
     assert without_error(fit.parameters, "term") == without_error(fit.attributes, "attribute") == {"a", "b"}
     assert without_error(fit.probabilities, "mastered") == {"a", "b"}
     assert without_error(fit.classes, "profile") == {"[010]", "[011]", "[100]", "[101]"}
+
+
+def test_a_group_that_lacks_the_last_items_is_not_taken_for_the_first_group():
+    """The hash of a booklet without the last three of 16 items is 13 below that of the whole test."""
+    qmatrix = pd.DataFrame([[1, 0]] * 13 + [[0, 1]] * 3, columns=list("ab")).rename("q{}".format)
+    rng = np.random.default_rng(0)
+    groups = np.repeat(np.arange(14), 40)
+    chances = np.where((rng.random((len(groups), 2)) < 0.5) @ qmatrix.T, 0.85, 0.15)
+    scores = pd.DataFrame(rng.binomial(1, chances), columns=qmatrix.index, dtype=float)
+    scores.iloc[groups == 13, 13:] = np.nan
+    fit = md.LCDM(qmatrix, method="ml", starts=1).fit(scores, groups=groups)
+    assert fit.identifiability == "not identified"
+    assert list(fit.undetermined) == ["b"]
