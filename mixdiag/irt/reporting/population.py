@@ -14,6 +14,7 @@ import pandas as pd
 from mixdiag.irt.distribution import AbilityModel
 from mixdiag.latent.sample import Sample
 from mixdiag.stats.significance import adjusted, t_test
+from mixdiag.stats.survey import TRACE_WEIGHT
 
 
 class _Quantities(NamedTuple):
@@ -31,9 +32,8 @@ def _regression(terms: np.ndarray, contrasts: np.ndarray, abilities: AbilityMode
     to_coefficients = np.linalg.solve(triangle, orthonormal.T / np.sqrt(shares))
     loadings = contrasts @ to_coefficients
     gradients = np.pad(loadings * shares @ abilities.for_means, [(0, 0), (0, abilities.for_sds.shape[1])])
-    return _Quantities(
-        loadings @ (shares * means), gradients, loadings, means - terms @ (to_coefficients @ (shares * means))
-    )
+    residuals = means - terms @ (to_coefficients @ (shares * means))
+    return _Quantities(loadings @ (shares * means), gradients, loadings, residuals)
 
 
 def _spreads(members: np.ndarray, abilities: AbilityModel, values: np.ndarray) -> _Quantities:
@@ -94,7 +94,7 @@ class PopulationTables:
         weights = self.sample.student_weights()
         estimates, gradients, loadings, residuals = quantities(self.abilities, self.values)
         if survey.replicates is not None:
-            models = (self.abilities.reweighted(weights * factors + 1e-9) for factors in survey.replicates.factors.T)
+            models = (self.abilities.reweighted(weights * own + TRACE_WEIGHT) for own in survey.replicates.factors.T)
             again = [quantities(*at).estimates for at in zip(models, self.replicates, strict=True)]
             variances = survey.replicates.variance(np.array(again) - estimates).diagonal()
         else:
