@@ -12,6 +12,7 @@ from contextlib import AbstractContextManager, ExitStack, contextmanager
 from contextvars import ContextVar, copy_context
 from functools import cache, partial
 from itertools import chain, islice
+from multiprocessing.pool import ThreadPool  # whose tasks, unlike an executor's, Ctrl-C does not wait for
 from operator import call
 from typing import Any, TypeVar
 
@@ -125,27 +126,32 @@ def map_blocks(function: Callable[[Item], Value], blocks: Iterable[Item]) -> Ite
     pool = _pool(size, os.getpid())
     takes_part = len(first) <= size  # then this thread works too, which is quicker than waking and awaiting another
     waiting = deque(pool.submit(function, block) for block in first[takes_part:])
-    if takes_part:
-        alone = copy_context()
-        alone.run(_jobs.set, 1)
-        yield alone.run(function, first[0])
-    while waiting:
-        value = waiting.popleft().result()
-        waiting.extend(pool.submit(function, block) for block in islice(blocks, 1))
-        yield value
+    try:
+        if takes_part:
+            alone = copy_context()
+            alone.run(_jobs.set, 1)
+            yield alone.run(function, first[0])
+        while waiting:
+            value = waiting.popleft().result()
+            waiting.extend(pool.submit(function, block) for block in islice(blocks, 1))
+            yield value
+    finally:
+        for future in waiting:
+            future.cancel()
 
 
 @contextmanager
 def meanwhile(work: Callable[[], object]) -> Iterator[None]:
     """Do `work` on another thread during the block, or before it if there is one core."""
-    if n_jobs() == 1:
-        work()
-        yield
-        return
-    with single_threaded_blas(), ThreadPoolExecutor(1) as pool:
-        done = pool.submit(copy_context().run, work)
-        yield
-        done.result()
+    with single_threaded_blas():
+        if n_jobs() == 1:
+            work()
+            yield
+            return
+        with ThreadPool(1) as pool:
+            done = pool.apply_async(copy_context().run, [work])
+            yield
+            done.get()
 
 
 def map_tasks(
@@ -172,9 +178,7 @@ def map_tasks(
 def _distribute(function: Callable[[Item], Value], items: list[Item], processes: bool) -> Iterator[Value]:
     tasks = [partial(_alone, function, item) for item in items]
     if not processes and not _on_cluster.get():
-        from multiprocessing.pool import ThreadPool
-
-        with ThreadPool(min(n_jobs(), len(tasks))) as pool:  # an executor would make Ctrl-C wait for its tasks
+        with ThreadPool(min(n_jobs(), len(tasks))) as pool:
             yield from pool.imap(call, tasks)
         return
 

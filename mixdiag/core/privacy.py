@@ -2,6 +2,8 @@
 
 from typing import TYPE_CHECKING
 
+from mixdiag.core.errors import InputError
+
 if TYPE_CHECKING:
     import pandas as pd
 
@@ -12,6 +14,15 @@ FEWEST_AUTHORS = 5
 """Nothing shareable holds, readably, a word that fewer students than this wrote."""
 
 POOLED = "(small groups)"
+
+
+def check_enough_to_fit(n_students: int) -> None:
+    """Refuse a fit whose estimates would describe fewer than `FEWEST_STUDENTS` students."""
+    if n_students < FEWEST_STUDENTS:
+        raise InputError(
+            f"There are {n_students} students, and a fit needs {FEWEST_STUDENTS} or more: that of fewer would give "
+            "away their answers. Score them with a model that was fitted to more."
+        )
 
 
 def pool_small_groups(labels: "pd.Series", students: "pd.Series | None" = None) -> "pd.Series":

@@ -199,6 +199,7 @@ class Classification:
         }
 
     @cached_property
+    @single_threaded_blas()
     def attribute_quality(self) -> pd.DataFrame:
         """By attribute, among the students who have a verdict: the share of masters, and how far it can be trusted.
 

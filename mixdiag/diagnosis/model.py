@@ -13,7 +13,7 @@ import pandas as pd
 from mixdiag.core.errors import InputError, listing, warn
 from mixdiag.core.inputs import ColumnSource, TableSource, TableSources
 from mixdiag.core.parallel import single_threaded_blas
-from mixdiag.core.privacy import FEWEST_STUDENTS
+from mixdiag.core.privacy import check_enough_to_fit
 from mixdiag.core.results import DEFAULT_SEED
 from mixdiag.core.saving import MODEL_FILE, load, saved
 from mixdiag.data import Layout, QMatrix, Responses, as_test, match_names
@@ -165,11 +165,7 @@ class LCDM(Specification):
         resolved = self._resolved(qmatrix, population)
         steps = modelled_steps(qmatrix, sample.scores, cast(pd.DataFrame | None, resolved.fixed))
         sample = sample.attempting(steps)
-        if len(sample.ids) < FEWEST_STUDENTS:
-            raise InputError(
-                f"There are {len(sample.ids)} students, and a fit needs {FEWEST_STUDENTS} or more: that of fewer would "
-                "give away their answers. Score them with a model that was fitted to more."
-            )
+        check_enough_to_fit(len(sample.ids))
         sample, population = with_forms_as_groups(sample, population, qmatrix.items)
         population = population.learn(sample.extras, formula)
         with single_threaded_blas():

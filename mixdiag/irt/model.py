@@ -12,6 +12,7 @@ from mixdiag.core.arguments import check_choice, check_number, check_whole_numbe
 from mixdiag.core.errors import InputError, listing, option, warn
 from mixdiag.core.inputs import ColumnSource, TableSource, TableSources
 from mixdiag.core.parallel import single_threaded_blas
+from mixdiag.core.privacy import check_enough_to_fit
 from mixdiag.core.progress import note
 from mixdiag.core.saving import MODEL_FILE, load
 from mixdiag.data import Layout, Responses, as_items, as_responses
@@ -160,6 +161,7 @@ class IRT:
         if set_aside:
             sample = replace(sample, scores=sample.scores[:, np.argsort(~modelled, kind="stable")])
         sample = sample.answering(len(items))
+        check_enough_to_fit(len(sample.ids))
         population = population.learn(sample.extras, formula)
         sample = sample.placed(population)
         scores = np.ascontiguousarray(sample.scores[:, : len(items)])

@@ -19,6 +19,7 @@ _MANY_ROWS = 20_000
 _LOOKED_AT = 1_000  # of those, to see whether values repeat
 _LONG_FIELD = 64  # bytes, from which padding all values to the longest would waste memory
 _LONGEST_FLOAT = 24
+_ROUNDING = 1e-12  # by which a probability may lie outside 0 to 1
 _FIVE_DIGITS = 100_000
 _NEEDS_QUOTES = re.compile(r'[,;\t"\r\n]')  # a spreadsheet may split at any of these, and find a formula after it
 _MAY_BE_FORMULA = re.compile("\0['=@+-]")
@@ -129,7 +130,7 @@ def _exact(columns: pd.DataFrame) -> Iterator[_Block]:
 def _rounded(columns: pd.DataFrame) -> Iterator[_Block]:
     """Columns of floats, of which those within 0 to 1 are rounded. A wide table of them is not copied."""
     values = columns.to_numpy()
-    is_within = (np.fmin.reduce(values, initial=0) >= 0) & (np.fmax.reduce(values, initial=1) <= 1)
+    is_within = (np.fmin.reduce(values, initial=0) > -_ROUNDING) & (np.fmax.reduce(values, initial=1) < 1 + _ROUNDING)
     for are_probabilities, run in groupby(range(len(is_within)), is_within.item):
         places = list(run)
         part = slice(places[0], places[-1] + 1)

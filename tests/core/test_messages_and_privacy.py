@@ -1,8 +1,11 @@
+import numpy as np
 import pandas as pd
 import pytest
 
+import mixdiag as md
 from mixdiag.core.errors import command_line, option
 from mixdiag.core.privacy import POOLED, pool_small_groups
+from tests.simulated_tests import diagnostic_scores, qmatrix
 
 
 @pytest.mark.parametrize(
@@ -37,3 +40,9 @@ def test_students_are_counted_and_not_rows():
     labels = pd.Series(["a"] * 20 + ["b"] * 15 + ["Ann's"] * 40)
     students = pd.Series([*range(35), *[99] * 40])
     assert set(pool_small_groups(labels, students)) == {"a", POOLED}
+
+
+@pytest.mark.parametrize("model", [md.LCDM(qmatrix(12)), md.IRT(), md.IEHODINA(qmatrix(12), explain="none")])
+def test_no_model_is_fitted_to_nine_students(model):
+    with pytest.raises(md.InputError, match="There are 9 students, and a fit needs 10"):
+        model.fit(diagnostic_scores(np.random.default_rng(0), 9, qmatrix(12)))

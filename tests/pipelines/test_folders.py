@@ -211,7 +211,7 @@ def test_tables_read_back_as_they_were_written_until_they_are_edited():
 
 
 def test_probabilities_are_right_to_ten_decimals():
-    values = np.append(np.random.default_rng(0).random(50_000) ** 20, [0, 1, 0.5, 1e-5, 1 - 1e-12, 1e-11, -0.0])
+    values = np.append(np.random.default_rng(0).random(50_000) ** 20, [0, 1, 0.5, 1e-5, 1 - 1e-12, 1e-11, -1e-17])
     lines = b"".join(csv_chunks(pd.DataFrame({"p": values}), round_probabilities=True)).split()
     assert np.abs(np.array(lines[1:], float) - values).max() <= 0.5001e-10
     assert lines[-7:] == [b"0.0", b"1.0", b"0.5", b"0.00001", b"1.0", b"0.0", b"0.0"]

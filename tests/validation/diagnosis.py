@@ -26,7 +26,7 @@ def fitted(design, rng):
     ability, school = rng.normal(size=N_STUDENTS), np.arange(N_STUDENTS) % N_SCHOOLS
     if design.startswith("schools"):
         ability = 0.8 * ability + 0.6 * rng.normal(size=N_SCHOOLS)[school]
-        cluster = "school" if "robust" in design else None
+        cluster = "school" if "robust" in design else "none"
         return md.LCDM(QMATRIX, starts=1).fit(students(rng, ability).assign(school=school), cluster=cluster)
     if design == "weighted":
         scores = students(rng, ability)

@@ -17,6 +17,7 @@ LOGIT, BENT_LOGIT, LOG = range(3)  # how a cell's probability follows from its c
 
 _FARTHEST = 14.0  # a logit, or the logarithm of a chance
 _EDGE = 1e-6  # how near a chance may come to 1
+_LARGEST_RATIO = 1e300
 _BEST_ACCEPTANCE = 0.44
 
 
@@ -106,9 +107,15 @@ def _move_students(
             current, row, weight = classes[student], students.rows[student], students.weights[student]
             other = students.neighbours[current, move]
             first, last = starts[move, student], starts[move, student + 1]
-            staying = class_prior[row, current] + urn * (members[row, current] - weight)
+            ratio = 1.0
             for k in range(first, last):
-                staying *= chances[outcomes[current, answers[k]]] * inverses[outcomes[other, answers[k]]]
+                ratio *= chances[outcomes[current, answers[k]]] * inverses[outcomes[other, answers[k]]]
+            if not 1 / _LARGEST_RATIO < ratio < _LARGEST_RATIO:  # later answers cannot bring it back from 0 or infinity
+                log_ratio = 0.0
+                for k in range(first, last):
+                    log_ratio += chain.logs[outcomes[current, answers[k]]] - chain.logs[outcomes[other, answers[k]]]
+                ratio = np.exp(log_ratio)
+            staying = (class_prior[row, current] + urn * (members[row, current] - weight)) * ratio
             leaving = class_prior[row, other] + urn * members[row, other]
             if uniforms[turn, move, student] * staying < leaving:
                 classes[student] = other

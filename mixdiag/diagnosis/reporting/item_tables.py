@@ -4,6 +4,7 @@ import numpy as np
 import pandas as pd
 
 from mixdiag.core.parallel import map_blocks
+from mixdiag.core.privacy import FEWEST_STUDENTS
 from mixdiag.diagnosis.estimation.item_blocks import Form
 from mixdiag.diagnosis.parameters import ClassModel
 from mixdiag.diagnosis.profiles import class_patterns, profile_labels
@@ -139,6 +140,7 @@ def item_table(model: ClassModel, inference: Inference, models: list[str]) -> pd
         )
         table[name] = pd.Series(full_credit if name == "guess" else 1 - full_credit, modelled)
         table[f"{name}_se"] = pd.Series(errors * full_credit, modelled)
+    table.loc[table["n_responses"] < FEWEST_STUDENTS, "mean_score"] = np.nan
     table["discrimination"] = 1 - table["guess"] - table["slip"]
     table["status"] = "set aside"
     is_free = np.logical_or.reduceat(step_cells[:, 0] < at.problem.items.n_free_cells, firsts)

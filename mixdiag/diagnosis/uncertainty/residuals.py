@@ -63,5 +63,5 @@ def _tabulate(codes: np.ndarray, fragment: int, n_codes: int, shares: np.ndarray
     for student in range(len(codes)):
         share = load(shares, student)
         for other in range(fragment + 1):
-            cell = (other * n_codes + codes[student, other]) * n_codes + codes[student, fragment]
+            cell = (other * n_codes + int(codes[student, other])) * n_codes + int(codes[student, fragment])
             store(tables, cell, add(load(tables, cell), share))

@@ -13,6 +13,7 @@ import pandas as pd
 
 from mixdiag.core.errors import InputError, listing, option
 from mixdiag.core.inputs import ColumnSource, TableSource, TableSources
+from mixdiag.core.privacy import check_enough_to_fit
 from mixdiag.data import Layout, QMatrix, Responses, as_test, check_limit, exclusions
 from mixdiag.explanation.estimation.posterior import Measurement
 from mixdiag.latent.likelihood import ResponsePatterns
@@ -100,6 +101,7 @@ def read_test(
     """The test with its clusters, if it has any. Arguments are as for `IEHODINA` and its `fit`."""
     scores, matrix = as_test(responses, qmatrix, layout)
     test = binary_test(scores, matrix, dichotomize)
+    check_enough_to_fit(len(test.ids))
     sample, population = gather_students(scores, cluster=cluster, students=students, layout=layout)
     if population.cluster is None:
         return test

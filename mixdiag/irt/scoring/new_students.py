@@ -62,6 +62,6 @@ def cohort_checks(model: IRTFit, sample: Sample, calibration: Checks) -> CohortC
     items = pd.concat([each.items for each in by_form], ignore_index=True)
     items = items.sort_values("p_value", kind="stable").drop_duplicates("item").sort_index(ignore_index=True)
     items["p_adjusted"] = (items["p_adjusted"] * len(by_form)).clip(upper=1)
-    items.loc[items["p_adjusted"] >= 0.05, "drift"] = ""
+    items.loc[items["p_adjusted"] >= 0.05, "drift"] = np.nan
     person_fit = pd.concat([each.person_fit for each in by_form]).reindex(sample.ids)
     return replace(by_form[0], items=items, person_fit=person_fit)

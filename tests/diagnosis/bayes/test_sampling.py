@@ -109,3 +109,14 @@ def test_fixed_items_stay_as_they_are_given():
     np.testing.assert_allclose(fit.draws.success[-1][fit.draws.cells], calibration.model.success, atol=1e-6)
     assert np.abs(fit.model.success - success()).mean() < 0.04
     assert fit.attributes["se"].between(0.05, 0.13).all()
+
+
+def test_on_a_very_long_test_the_first_answers_do_not_decide_a_students_class():
+    """Their likelihood ratio passes the largest float before the other answers outweigh them."""
+    rng = np.random.default_rng(0)
+    is_master = np.arange(100) >= 50
+    scores = rng.binomial(1, np.where(is_master, 0.92, 0.08)[:, None], (100, 1000))
+    scores[:10] = np.arange(1000) < 380
+    items = [f"q{item:03}" for item in range(1000)]
+    fit = md.LCDM(pd.DataFrame({"a": 1}, items), starts=1).fit(pd.DataFrame(scores, columns=items))
+    assert fit.model.proportions[1] == pytest.approx(0.5, abs=0.03)
