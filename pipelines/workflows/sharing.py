@@ -132,7 +132,7 @@ def _refuse_to_share(step: ResultsFolder, with_items: bool) -> None:
         raise InputError(f"{name}/{SUMMARY_FILE} has been edited")
     if step.facts["describes_few_students"]:
         raise InputError(f"{name} describes fewer than {FEWEST_STUDENTS} students")
-    if (step.facts["settings"].get("min_students") or FEWEST_AUTHORS) < FEWEST_AUTHORS:
+    if step.facts["settings"].get("min_students", FEWEST_AUTHORS) < FEWEST_AUTHORS:
         raise InputError(f"{name} holds words that fewer than {FEWEST_AUTHORS} students wrote")
     if not with_items and "option" in step.tables.get("qmatrix", ()):
         raise InputError(f"{name} has a Q-matrix by option, which gives the key away")

@@ -19,7 +19,6 @@ from mixdiag.data import Layout, losses
 from mixdiag.diagnosis import LCDMResult
 from mixdiag.features import Analyzer, Corpus, measure_borrowing
 from mixdiag.features.borrowing.sources import Sources
-from mixdiag.features.text.tokens import students_using
 from mixdiag.latent.survey_options import shows_survey_options, survey_settings, take_survey_options
 from mixdiag.topics import STM, PromptResults, STMResult
 from mixdiag.topics.by_prompt import Answers, Tables, sources_by_prompt, stacked
@@ -125,7 +124,8 @@ def fit_stm(
         "contrasts": list(contrasts),
         "permutations": permutations,
         "analyzer": used and used.settings(),
-        **(filters if used else {"min_students": min(map(_fewest_authors, parts.values()))}),
+        **(filters if used else {}),
+        "min_students": _min_students(result),
         "layout": layout,
     }
     diagnosis = next((each for each in known if isinstance(each, LCDMResult)), None)
@@ -192,6 +192,8 @@ def score(
         scores = {each: model[each].score(answers.to(each), known, use_background=use_background) for each in prompts}
         step = _scored_by_prompt(model, answers, scores, sources)
     warn(*(caution for caution in step.facts["cautions"] if caution in model.facts()["cautions"]))
+    if (fewest := _min_students(model)) < FEWEST_AUTHORS:  # the scores show the topics' words, so `share` must know
+        step = replace(step, settings={"min_students": fewest})
     columns = pd.concat(_beside(each.corpus, known, classes) for each in scores.values())
     return with_roster(replace(step, inputs=[vocab, _paths(sources)]), columns, classes=classes)
 
@@ -268,9 +270,9 @@ def _parts(result: STMResult | PromptResults) -> Mapping[str, STMResult]:
     return result.prompts if isinstance(result, PromptResults) else {"": result}
 
 
-def _fewest_authors(result: STMResult) -> int:
-    corpus = result.corpus
-    return int(students_using(corpus.counts, pd.factorize(corpus.ids)[0]).min())
+def _min_students(result: STMResult | PromptResults) -> int:
+    """The fewest students behind any word of the model; 0 if the release that saved it did not record that."""
+    return min(part.findings.facts.get("min_students", 0) for part in _parts(result).values())
 
 
 def _asked_tables(

@@ -36,6 +36,7 @@ class TopicFacts(TypedDict, total=False):
     n_shortened: int
     n_words: int
     n_tokens: int
+    min_students: int  # behind each word. Under 5, the words may name a child
     losses: list[str]
     length: LengthFacts
     bound: float

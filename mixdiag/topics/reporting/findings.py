@@ -12,6 +12,8 @@ from mixdiag.core.errors import option
 from mixdiag.core.privacy import FEWEST_STUDENTS
 from mixdiag.core.saving import saved
 from mixdiag.data import losses
+from mixdiag.features import Corpus
+from mixdiag.features.text.tokens import students_using
 from mixdiag.topics.estimation.matching import SAME_USE, correlations
 from mixdiag.topics.estimation.search import RULE
 from mixdiag.topics.fitting import Estimation
@@ -180,6 +182,13 @@ def _length(estimation: Estimation) -> LengthFacts:
     return {"mean": float(lengths.mean()), "median": float(np.median(lengths)), "r_score": with_score}
 
 
+def _min_students(corpus: Corpus) -> int:
+    """The limit by which the words were chosen. Of words from elsewhere, the students who used the rarest."""
+    if corpus.min_students is not None:
+        return corpus.min_students
+    return int(students_using(corpus.counts, pd.factorize(corpus.ids)[0]).min())
+
+
 def _facts(estimation: Estimation) -> TopicFacts:
     outcome = estimation.outcome
     corpus = estimation.covariates.corpus
@@ -201,6 +210,7 @@ def _facts(estimation: Estimation) -> TopicFacts:
         "n_shortened": corpus.n_shortened,
         "n_words": len(corpus.words),
         "n_tokens": int(outcome.model.word_totals.sum()),
+        "min_students": _min_students(corpus),
         "losses": losses(corpus.excluded, len(corpus)),
         "length": _length(estimation),
         "bound": float(estimation.posterior.bounds.sum()),

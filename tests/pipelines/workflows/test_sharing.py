@@ -14,7 +14,7 @@ from hypothesis import strategies as st
 
 import pipelines
 from corpora import simulated_study
-from mixdiag import InputError
+from mixdiag import Corpus, InputError
 from pipelines.folders import write_files
 from tests.validation.interruptions import visible_files
 from tests.validation.tiny_study import FITS, run, write_study
@@ -167,3 +167,20 @@ def test_what_mixdiag_cannot_vouch_for_is_not_shared(fitted):
     Path("irt/items.csv").write_text("about Ann")
     with pytest.raises(InputError, match="have been edited"):
         pipelines.share()
+
+
+@pytest.mark.parametrize("min_students", [0, 1, 5])
+@pytest.mark.parametrize("is_counted", [False, True])
+def test_topics_with_rare_words_are_not_shared_nor_their_scores(tmp_path, min_students, is_counted):
+    texts = ["turtles nest on the dark beach", "the bank lends money to the factory"] * 20
+    texts[0] += " Zebedee"
+    if is_counted:
+        step = pipelines.fit_stm(Corpus.from_texts(texts, min_students=min_students), n_topics=2, resamples=0)
+    else:
+        step = pipelines.fit_stm(texts, min_students=min_students, n_topics=2, resamples=0)
+    pipelines.score(step.write(tmp_path, report=False), texts).write(tmp_path, report=False)
+    if min_students == 5:
+        assert {"share/stm/topics.csv", "share/scores/topic_summary.csv"} <= set(pipelines.share(tmp_path).files.files)
+    else:
+        with pytest.raises(InputError, match=r"nothing that may be passed on.*scores holds words.*stm holds words"):
+            pipelines.share(tmp_path)

@@ -37,7 +37,7 @@ def _analysed(facts: Facts) -> str:
 
 def _cautions(facts: Facts) -> list[str]:
     revealing = "Words that only one student used were kept. Check the word lists for names before you pass this on."
-    return [when(facts["settings"].get("min_students") == 1, revealing)]
+    return [when(facts["settings"].get("min_students") in (0, 1), revealing)]
 
 
 def _chapter(results: Results, prompt: str = "") -> Chapter:
