@@ -133,6 +133,13 @@ def test_profiles_that_used_writing_enter_by_their_items_alone(by_length):
     pd.testing.assert_frame_equal(first, second)
 
 
+def test_a_column_added_to_the_profiles_is_a_covariate_whatever_its_name(by_length):
+    table, _ = by_length
+    idea, minutes = np.random.default_rng(0).uniform(size=(2, 400))
+    profiles = pd.DataFrame({"p_idea": idea, "idea": idea.round(), "writing_time": minutes}, IDS)
+    assert md.STM(2).fit(table, profiles).model.variables == ["idea", "writing_time"]
+
+
 def test_new_essays_borrowing_is_measured(by_length):
     _, result = by_length
     passage = "the turtle swims beneath the silver moon tonight"

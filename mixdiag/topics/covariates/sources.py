@@ -52,7 +52,6 @@ def other_columns(table: pd.DataFrame) -> pd.DataFrame:
     """What the user has added to a table of profiles."""
     forms = ("{}", "{}_items", "p_{}", "p_{}_lower", "p_{}_upper", _ITEMS_ONLY)
     reported = [form.format(name) for name in attributes_in(table) for form in forms]
-    reported += [name for name in table if str(name).startswith("writing_")]
     return table.drop(columns=[*reported, "profile", "profile_probability", "used_writing"], errors="ignore")
 
 
