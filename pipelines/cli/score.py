@@ -24,6 +24,6 @@ from pipelines.commands.workflow import workflow
 def command(model_folder: str, **options: Any) -> object:
     """Score new data with a saved model, into scores/.
 
-    NEW_DATA holds responses for lcdm and irt, essays for stm, and items for item-explanations.
+    NEW_DATA holds responses for lcdm, growth and irt, essays for stm, and items for item-explanations.
     """
     return pipelines.score(model_folder, **options)

@@ -74,7 +74,7 @@ def _pairs(values: tuple[str, ...], option: str, example: str) -> list[tuple[str
     type=click.Choice(["observed", "outer-product", "robust"]),
     help="Standard errors. [observed; robust with weights or clusters]",
 )
-@click.option("--starts", type=click.IntRange(min=1), help="Starting points to try. [6; 2 on very large data]")
+@click.option("--starts", type=click.IntRange(min=1), help="Starting points to try. [until the best repeats]")
 @click.option(
     "--tol", "tolerance", type=float, default=1e-5, show_default=True, help="Stop at this gain in log-likelihood."
 )

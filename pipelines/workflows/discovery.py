@@ -140,7 +140,7 @@ def search_behind(qmatrix: QMatrix, sources: Sequence[object], students: Sample 
     for place in _searches(sources):
         from mixdiag.discovery.correction import are_same_students
 
-        search: Search = load(place).search
+        search = _saved_search(place)
         if search.was_given(qmatrix) or not search.resembles(qmatrix):
             continue
         if students is None or are_same_students(_folds(place), students, qmatrix.items):
@@ -154,6 +154,16 @@ def _searches(sources: Sequence[object]) -> Iterator[Path]:
     for place in dict.fromkeys([*places[:1], *beside]):
         if all((place / name).is_file() for name in ("folds.csv", "entries.csv", MODEL_FILE)):
             yield place
+
+
+def _saved_search(place: Path) -> "Search":
+    try:
+        return load(place).search
+    except InputError as error:
+        raise InputError(
+            f"{error} This step reads it to see whether learn-q found the Q-matrix from the same students, which would "
+            f"flatter the results. Run learn-q again; or, if the Q-matrix is not from there, move {place} elsewhere."
+        ) from error
 
 
 def _folds(place: Path) -> pd.DataFrame:

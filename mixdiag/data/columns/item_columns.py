@@ -55,7 +55,7 @@ def warn_of_unused_items(table: Table, used: Collection[Column], layout: Layout)
     if alike := [c.name for c in unused if family(c.name) in families and _holds_scores(c, layout)]:
         warn(
             f"{table.source}: the columns {listing(alike)} look like items, but the Q-matrix or model has no such "
-            "items, so they were left out. Add them, or name them with {option('not_items')}."
+            f"items, so they were left out. Add them, or name them with {option('not_items')}."
         )
 
 

@@ -24,7 +24,7 @@ _OPTIONS = {
     "numbers": ("COLUMNS", "Columns in which a number such as 99 is real, and no code."),
     "blanks": ("MEANINGS", "What a covariate's blanks mean: support=none, or support=exclude to leave them out."),
     "decimal": (".|,", "The decimal mark, where 1,234 could be read two ways."),
-    "separator": ("CHARACTER", 'The separator of a text table, or "tab". [detected]'),
+    "separator": ("CHARACTER", 'The separator of a text table, "tab" or "space". [detected]'),
     "encoding": ("NAME", "The encoding of text files, such as cp1252. [detected]"),
 }
 _LISTS = ("missing", "wrong", "item_columns", "not_items", "categories", "numbers", "blanks")

@@ -271,7 +271,7 @@ def _estimation(facts: "LCDMFacts") -> str:
     )
     if facts.get("method") == "bayes":
         return (
-            f"Estimation was Bayesian, by Metropolis-within-Gibbs sampling in two chains, {constraints} and with "
+            f"Estimation was Bayesian, by Metropolis-within-Gibbs sampling in two or more chains, {constraints} and with "
             f"hierarchical priors for the items{ending} Estimates are posterior means; the log-likelihood and the "
             f"information criteria are those at the maximum.{averaged}"
         )

@@ -73,3 +73,12 @@ def test_the_simulated_study_is_identified_and_its_profiles_are_recovered():
     truth = simulated.truth.profiles.loc[fit.profiles.index, list(fit.model.qmatrix.attributes)]
     assert fit.identifiability == "identified"
     assert (fit.profiles[truth.columns] == truth).mean().min() > 0.85
+
+
+def test_a_damaged_search_is_named_with_the_way_out(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    (tmp_path / "learned-q").mkdir()
+    for name in ("folds.csv", "entries.csv", "model.npz"):
+        (tmp_path / "learned-q" / name).write_text("damaged")
+    with pytest.raises(md.InputError, match=r"model\.npz is damaged.*Run learn-q again.*move .*learned-q elsewhere"):
+        fit_lcdm(responses(100), QMATRIX, model="dina", method="ml", starts=1)

@@ -4,18 +4,12 @@ from collections.abc import Mapping
 
 import pandas as pd
 
+from mixdiag.features.text.languages import LANGUAGES
 from mixdiag.plots.drawing import Facts
 from mixdiag.plots.topics import corrected
 from mixdiag.plots.wording import counted, joined, quoted, sentences, span, when
 from pipelines.report.chapters.groups import design_methods
 from pipelines.report.results import Results
-
-_LANGUAGES = {
-    "ca": "Catalan", "cs": "Czech", "da": "Danish", "de": "German", "el": "Greek", "en": "English", "es": "Spanish",
-    "et": "Estonian", "fi": "Finnish", "fr": "French", "hi": "Hindi", "hu": "Hungarian", "id": "Indonesian",
-    "it": "Italian", "lt": "Lithuanian", "nb": "Norwegian", "nl": "Dutch", "pl": "Polish", "pt": "Portuguese",
-    "ro": "Romanian", "ru": "Russian", "sv": "Swedish", "tr": "Turkish",
-}  # fmt: skip
 
 
 def paragraph(results: Results) -> str:
@@ -53,7 +47,7 @@ def _text(facts: Facts, size: str) -> str:
     rare += [f"fewer than {settings['min_count']} times"] * (settings["min_count"] > 1)
     dropped = [f"fewer than {settings['min_length']} terms" if settings["min_length"] > 1 else "no term left"]
     dropped += [f"a score under {settings['min_score']}"] * (settings["min_score"] is not None)
-    texts = f"Texts, in {_LANGUAGES[language]}," if language in _LANGUAGES else "Texts"
+    texts = f"Texts, in {LANGUAGES[language].title()}," if language in LANGUAGES else "Texts"
     return sentences(
         f"{texts} were {joined((step for step, done in steps.items() if done), 9)}.",
         analyzer.get("negation") and has_language and "Negation was kept.",
