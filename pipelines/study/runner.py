@@ -125,22 +125,22 @@ def run(
         raise InputError(
             f"{plan.path}: no step has its inputs. Name responses, qmatrix, texts or items under [inputs]."
         )
-    tasks = [_Task(plan, stage) for stage in stages]  # checks every option first
+    tasks = [_Task(plan, stage, refit=refit) for stage in stages]  # checks every option first
 
-    apart = _for_other_processes(plan, tasks, refit=refit)
+    apart = _for_other_processes(plan, tasks)
     has_topics_here = "fit-stm" not in [*skipped, *apart]
     with in_background(apart, first=_compile_topics if has_topics_here else None) as started:
-        fitted, unchanged = _outcomes(plan, tasks, started, refit=refit)
+        fitted, unchanged = _outcomes(plan, tasks, started)
     return Study(
         title=plan.title, fitted=fitted, unchanged=unchanged, skipped=skipped, out=plan.out, inputs=[plan.path]
     )
 
 
-def _for_other_processes(plan: StudyFile, tasks: Sequence["_Task"], *, refit: bool) -> dict[str, Callable[[], Step]]:
+def _for_other_processes(plan: StudyFile, tasks: Sequence["_Task"]) -> dict[str, Callable[[], Step]]:
     """The steps that wait for no diagnosis, by command, if others run meanwhile and the study is small."""
     if n_jobs() == 1 or is_on_cluster() or max(task.call.n_bytes for task in tasks) > _SMALL_BYTES:
         return {}
-    due = [task for task in tasks if refit or task.takes_diagnosis or not _reusable(task.folder, task.key(""))]
+    due = [task for task in tasks if task.takes_diagnosis or not task.reusable(task.key(""))]
     apart = [task for task in due[1:] if not task.takes_diagnosis and task.stage.command != "fit-lcdm"]
     return {task.stage.command: partial(_fit_apart, plan, task.stage) for task in apart}
 
@@ -156,7 +156,7 @@ def _fit_apart(plan: StudyFile, stage: Stage) -> Step:
 
 
 def _outcomes(
-    plan: StudyFile, tasks: Sequence["_Task"], started: Mapping[str, Callable[[], Step]], *, refit: bool
+    plan: StudyFile, tasks: Sequence["_Task"], started: Mapping[str, Callable[[], Step]]
 ) -> tuple[dict[str, Step], dict[str, ResultsFolder]]:
     """The steps that were fitted and those found unchanged, by folder. Those already `started` are awaited last."""
     fitted: dict[str, Step] = {}
@@ -166,7 +166,7 @@ def _outcomes(
     for task in sorted(tasks, key=lambda task: task.stage.command in started):
         stage = task.stage
         key = task.key(upstream)
-        earlier = None if refit or stage.command in started else _reusable(task.folder, key)
+        earlier = task.reusable(key)
         with _naming(stage, f"In {plan.path.name}, its options go under [{stage.command}], without dashes"):
             fit = started.get(stage.command, partial(task.fit, fitted.get("lcdm")))
             step = task.renamed(earlier) if earlier else fit()
@@ -187,9 +187,11 @@ def _outcomes(
 class _Task:
     """One step of a study file. What the file says of the study's own diagnosis stands for the one of this run."""
 
-    def __init__(self, plan: StudyFile, stage: Stage) -> None:
+    def __init__(self, plan: StudyFile, stage: Stage, *, refit: bool = False) -> None:
         self.stage = stage
-        self.folder = plan.out / stage.folder
+        self._folder = plan.out / stage.folder
+        self._refit = refit
+        self._reusable: dict[str, ResultsFolder | None] = {}
         self._diagnosis_folder = plan.out / "lcdm"
         diagnosed = "fit-lcdm" not in plan.skipped()
         options = plan.options(stage)
@@ -214,6 +216,12 @@ class _Task:
         """Changes with the step's inputs and settings, and with the key of the `diagnosis` if it takes that."""
         return digest([self.call.key, diagnosis if self.takes_diagnosis else ""])
 
+    def reusable(self, key: str) -> ResultsFolder | None:
+        """The earlier results, if they were made under this `key` and are whole. Their files are read only once."""
+        if key not in self._reusable:
+            self._reusable[key] = None if self._refit else _made_under(key, self._folder)
+        return self._reusable[key]
+
     def fit(self, diagnosis: Step | None) -> Step:
         objects: dict[str, object] = {"names": self.names} if self.names else {}
         if self.takes_diagnosis:
@@ -235,7 +243,7 @@ class _Task:
         return pipelines.name_topics(earlier.path, dict.fromkeys(before, "") | self.names)
 
 
-def _reusable(folder: Path, key: str) -> ResultsFolder | None:
+def _made_under(key: str, folder: Path) -> ResultsFolder | None:
     try:
         earlier = read_folder(folder)
     except InputError:
