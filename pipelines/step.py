@@ -35,14 +35,11 @@ class Step(FolderContents):
         The fitted model.
     inputs, settings, seed, supersedes
         See `pipelines.folders.FolderContents`.
-    has_report : bool
-        Whether there are pages to write.
     charts : callable or None
         Gives the figures, from tables and facts, of a step that `mixdiag.plots` does not know.
     """
 
     text: str
-    has_report: bool = True
     charts: "Callable[[Tables, Facts], Iterable[Chart]] | None" = None
 
     @classmethod
@@ -90,7 +87,7 @@ class Step(FolderContents):
         """The files that `--no-report` leaves out, by their path inside the folder."""
         from pipelines.report import step_files
 
-        return step_files(self.results) if self.has_report else {}
+        return step_files(self.results)
 
     def _study_pages(self, out: Path, report: bool) -> list[FileSet]:
         if self.folder not in [stage.folder for stage in STAGES]:

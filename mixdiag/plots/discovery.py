@@ -47,7 +47,7 @@ def _entries(entries: pd.DataFrame, attributes: list[str]) -> Chart:
         panels=[Panel(drawn)],
         rows=[str(item) for item in items],
         row_height=17,
-        x=Axis(names=attributes, low=-0.5, high=len(attributes) - 0.5),
+        x=Axis(names=attributes),
         key=key,
     )
     text = (

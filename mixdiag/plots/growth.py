@@ -67,7 +67,7 @@ def _paths(name: str, title: str, series: dict[str, pd.DataFrame], facts: Facts)
     )
     picture = Picture(
         panels=panels,
-        x=Axis(names=facts["times"], low=-0.5, high=len(facts["times"]) - 0.5),
+        x=Axis(names=facts["times"]),
         y=Axis(label="Masters", low=0, high=1, percent=True),
         height=150,
         key={label: marks.series(number) for number, label in enumerate(series) if label},

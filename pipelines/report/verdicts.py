@@ -36,7 +36,7 @@ def used_writing(facts: Facts) -> bool:
 def accuracies(step: Results) -> pd.DataFrame:
     """Each `attribute` with the `accuracy` and `reliability` of the verdicts as they are given, writing included."""
     skills = step.table("attributes").reindex(columns=["attribute", "accuracy", "reliability"])
-    if len(gain := step.table("writing_gain")) and "accuracy_with_writing" in gain:
+    if len(gain := step.table("writing_gain")):
         with_writing = skills["attribute"].map(
             gain[gain["status"] == "used"].set_index("attribute")["accuracy_with_writing"]
         )

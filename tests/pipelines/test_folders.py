@@ -20,10 +20,15 @@ from pipelines.step import Step
 from tests.validation.interruptions import visible_files
 
 
+class Pageless(Step):
+    def report_files(self):
+        return {}
+
+
 def step(version, **more):
     table = pd.DataFrame({"id": ["a"], "version": [version]})
     fields = {"folder": "lcdm", "text": "", "facts": {}, "tables": {"items": table, f"only_{version}": table}}
-    return Step(**fields | {"beside": {"profiles": table}, "has_report": False} | more)
+    return Pageless(**fields | {"beside": {"profiles": table}} | more)
 
 
 @pytest.fixture(autouse=True)

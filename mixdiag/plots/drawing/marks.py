@@ -74,12 +74,11 @@ def dots(x: ArrayLike, y: ArrayLike, style: Style | None = None, *, names: Itera
 
 
 def segments(
-    x0: ArrayLike, y0: ArrayLike, x1: ArrayLike, y1: ArrayLike, colour: str = BLUE, *, width: float = 1.8,
-    dashed: bool = False,
-) -> Mark:  # fmt: skip
+    x0: ArrayLike, y0: ArrayLike, x1: ArrayLike, y1: ArrayLike, colour: str = BLUE, *, width: float = 1.8
+) -> Mark:
     """Straight lines between two points each. An infinite end lies on the panel's edge."""
     table, _ = _coordinates(x0, x1, y0, y1)
-    return Mark("segments", table[:, :2], table[:, 2:], Style(colour, size=width, dashed=dashed))
+    return Mark("segments", table[:, :2], table[:, 2:], Style(colour, size=width))
 
 
 def rule(*, x: float | None = None, y: float | None = None, colour: str = GREY) -> Mark:

@@ -49,7 +49,6 @@ def student_pages(report: Report, site: Site) -> dict[str, str]:
         is_detailed = has_details or name is not None
         data = {
             "title": report.title,
-            "sure": SURE,
             "ids": ids[rows].tolist(),
             "names": None if known_as is None else known_as[rows].tolist(),
             "columns": [column.packed(rows) for column in roster.columns],
