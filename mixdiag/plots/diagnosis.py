@@ -10,10 +10,9 @@ from mixdiag.plots.drawing import Axis, Chart, Facts, Panel, Picture, Tables, ma
 from mixdiag.plots.drawing.marks import BLUE, GREY, ORANGE, PALE, SKY, Style
 from mixdiag.plots.wording import (
     bracketed,
+    difference_in_words,
     percent,
     percent_range,
-    points,
-    points_range,
     profile_in_words,
     when,
 )
@@ -146,10 +145,6 @@ def _contrasts(name: str, title: str, text: str, rows: pd.DataFrame, titles: pd.
     text += when(titles.nunique() > _MOST_CONTRASTS, f" The first {_MOST_CONTRASTS} are shown; the table has all.")
     axis = Axis(label="Percentage points", shared=name == "group_differences")
     yield Chart(name, title, text, Picture(panels=panels, rows=skills, x=axis))
-
-
-def difference_in_words(estimate: float, lower: float, upper: float) -> str:
-    return bracketed(points(estimate), points_range(lower, upper))
 
 
 def _profiles(classes: pd.DataFrame, facts: Facts) -> Chart:

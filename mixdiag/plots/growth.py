@@ -8,7 +8,7 @@ import pandas as pd
 from mixdiag.growth.reporting.summary import whole_spans
 from mixdiag.plots.drawing import Axis, Chart, Facts, Panel, Picture, Tables, marks
 from mixdiag.plots.drawing.marks import BLUE, GREY, ORANGE, PALE
-from mixdiag.plots.wording import bracketed, percent, points, points_range, when
+from mixdiag.plots.wording import difference_in_words, percent, when
 
 _MOST_GROUPS = 6
 _LOW = 0.2  # a rate below this has its label above it
@@ -89,7 +89,7 @@ def _spans(table: pd.DataFrame) -> list[str]:
 
 def _differences(name: str, title: str, text: str, table: pd.DataFrame, column: str) -> Chart:
     limits = table[[column, "lower", "upper"]].astype(float)
-    values = [bracketed(points(size), points_range(lower, upper)) for size, lower, upper in limits.to_numpy()]
+    values = [difference_in_words(*row) for row in limits.to_numpy()]
     panel = Panel(marks.intervals([100 * limits]), values=values)
     return Chart(name, title, text, Picture(panels=[panel], rows=_spans(table), x=Axis(label="Percentage points")))
 

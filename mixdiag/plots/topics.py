@@ -7,10 +7,10 @@ from dataclasses import replace
 import numpy as np
 import pandas as pd
 
-from mixdiag.plots.diagnosis import LIMITS, difference_in_words
+from mixdiag.plots.diagnosis import LIMITS
 from mixdiag.plots.drawing import Axis, Chart, Facts, Panel, Picture, Tables, marks
 from mixdiag.plots.drawing.marks import BLUE, COLOURS, GREY, ORANGE, PALE, Style
-from mixdiag.plots.wording import percent, when
+from mixdiag.plots.wording import difference_in_words, percent, when
 
 LEVEL = 0.05
 MOST_PROMPTS = 8  # that get figures

@@ -67,6 +67,11 @@ def bracketed(estimate: str, interval: str) -> str:
     return f"{estimate} ({interval})" if interval else estimate
 
 
+def difference_in_words(estimate: float, lower: float, upper: float) -> str:
+    """`+2.1 (−1.2 to 3.4)`, in percentage points."""
+    return bracketed(points(estimate), points_range(lower, upper))
+
+
 def p_value(value: Number) -> str:
     return BLANK if value is None or pd.isna(value) else "<.001" if value < 0.001 else f"{value:.3f}".removeprefix("0")
 

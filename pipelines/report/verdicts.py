@@ -5,6 +5,7 @@ from collections.abc import Sequence
 import pandas as pd
 
 from mixdiag.plots.comparison import model_title
+from mixdiag.plots.diagnosis import is_unidentified
 from mixdiag.plots.drawing import Facts
 from pipelines.report.results import Results
 
@@ -31,6 +32,11 @@ def has_occasions(step: Results) -> bool:
 
 def used_writing(facts: Facts) -> bool:
     return bool(facts.get("verdicts_use_writing"))
+
+
+def is_open(facts: Facts) -> bool:
+    """Whether the design or the data leave some skill's mastery undetermined."""
+    return bool(facts.get("undetermined")) or is_unidentified(facts)
 
 
 def accuracies(step: Results) -> pd.DataFrame:

@@ -3,9 +3,7 @@
 The text libraries are imported only once there is writing, so that a plain diagnosis does not wait for them.
 """
 
-from collections.abc import Mapping
 from dataclasses import dataclass, replace
-from pathlib import Path
 from typing import TYPE_CHECKING, cast
 
 from mixdiag.core.errors import InputError, option, warn
@@ -43,9 +41,9 @@ class Writing:
         """`step` with the texts among its inputs and settings."""
         if self.texts is None:
             return step
-        sources = self.sources.values() if isinstance(self.sources, Mapping) else self.sources
-        files = [sources] if isinstance(sources, str | Path) else list(sources)
-        files = [file for file in files if isinstance(file, Path) or not isinstance(self.sources, Mapping)]
+        from mixdiag.features.borrowing.sources import source_files
+
+        files = source_files(self.sources)
         settings = {"writing": True, "prompt": self.prompt, "score_column": self.score_column}
         return replace(step, inputs=[*step.inputs, self.texts, *files], settings={**step.settings, **settings})
 

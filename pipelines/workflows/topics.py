@@ -18,7 +18,7 @@ from mixdiag.core.saving import load
 from mixdiag.data import Layout, losses
 from mixdiag.diagnosis import LCDMResult
 from mixdiag.features import Analyzer, Corpus, measure_borrowing
-from mixdiag.features.borrowing.sources import Sources
+from mixdiag.features.borrowing.sources import Sources, source_files
 from mixdiag.latent.survey_options import shows_survey_options, survey_settings, take_survey_options
 from mixdiag.topics import STM, PromptResults, STMResult
 from mixdiag.topics.by_prompt import Answers, Tables, sources_by_prompt, stacked
@@ -133,7 +133,7 @@ def fit_stm(
         result,
         facts={**result.facts(), "diagnosis_log_likelihood": diagnosis and diagnosis.facts()["log_likelihood"]},
         tables=result.tables() | (stacked(asked) if isinstance(result, PromptResults) else asked[""]),
-        inputs=[texts, vocab, tables, mastery, _paths(sources)],
+        inputs=[texts, vocab, tables, mastery, *source_files(sources)],
         settings=settings,
         seed=seed,
     )
@@ -195,7 +195,7 @@ def score(
     if (fewest := _min_students(model)) < FEWEST_AUTHORS:  # the scores show the topics' words, so `share` must know
         step = replace(step, settings={"min_students": fewest})
     columns = pd.concat(_beside(each.corpus, known, classes) for each in scores.values())
-    return with_roster(replace(step, inputs=[vocab, _paths(sources)]), columns, classes=classes)
+    return with_roster(replace(step, inputs=[vocab, *source_files(sources)]), columns, classes=classes)
 
 
 def _beside(corpus: Corpus, known: CovariateSources, classes: str | None) -> pd.DataFrame:
@@ -297,10 +297,6 @@ def _renamed(table: pd.DataFrame, result: STMResult | PromptResults) -> pd.DataF
     parts = {str(prompt): rows for prompt, rows in table.groupby("prompt", sort=False)}
     renamed = pd.concat(with_names(rows, result[prompt].names) for prompt, rows in parts.items())
     return renamed.fillna({"topic_name": ""})
-
-
-def _paths(sources: Sources) -> object:
-    return [each for each in sources.values() if isinstance(each, Path)] if isinstance(sources, Mapping) else sources
 
 
 def _is_ldac(source: object) -> bool:

@@ -46,6 +46,13 @@ def as_sources(sources: Sources) -> dict[str, str]:
     return dict(sorted(texts.items()))
 
 
+def source_files(sources: Sources) -> list[str | Path]:
+    """Those of `sources` that are files. In a mapping, a string is the text itself."""
+    if isinstance(sources, Mapping):
+        return [source for source in sources.values() if isinstance(source, Path)]
+    return [sources] if isinstance(sources, str | Path) else list(sources)
+
+
 def find_questions(texts: Mapping[str, str], language: str, named: str | Iterable[str] | None = None) -> list[str]:
     """The sources that set the task: those `named`, or else those that read like it, whatever they are called.
 

@@ -8,7 +8,7 @@ import click
 
 from mixdiag.core.errors import InputError, command_line
 from pipelines.commands.options.kinds import FILE
-from pipelines.commands.options.sections import section
+from pipelines.commands.options.sections import section, together
 
 # field of `Layout`: (metavar, help). Options with a plural metavar take values separated by commas.
 _OPTIONS = {
@@ -60,7 +60,4 @@ def layout_options(function: Callable[..., Any]) -> Callable[..., Any]:
         click.option("--long", "layout_long", is_flag=True, help="A student has several rows: one per item or answer."),
         click.option("--max-score", "layout_max_score", type=click.IntRange(min=1), help="The highest real score."),
     ]
-    command: Callable[..., Any] = run
-    for option in reversed(options):
-        command = option(command)
-    return section("Reading files")(command)
+    return together(section("Reading files"), *options)(run)

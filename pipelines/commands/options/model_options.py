@@ -1,13 +1,11 @@
 """The options that several commands for diagnostic and IRT models have in common."""
 
 from collections.abc import Callable
-from typing import TypeVar
 
 import click
 
 from pipelines.commands.options.kinds import FILE
-
-Function = TypeVar("Function", bound=Callable[..., object])
+from pipelines.commands.options.sections import Function, together
 
 hierarchy_option = click.option(
     "--hierarchy",
@@ -35,20 +33,16 @@ def structure_option(text: str) -> Callable[[Function], Function]:
     return click.option("--structure", type=choices, default="saturated", show_default=True, help=text)
 
 
-def survey_options(function: Function) -> Function:
-    """The options that describe a sampling design, under the keywords of `LCDM.fit`."""
-    options = [
-        weights_option,
-        cluster_option,
-        click.option("--strata", metavar="COLUMN", help="The strata within which schools or students were drawn."),
-        click.option("--replicate-weights", metavar="COLUMNS", help='Replicate weights, such as "W_FSTR*".'),
-        click.option(
-            "--replicate-method",
-            type=click.Choice(["fay", "brr", "jk1", "jk2"], case_sensitive=False),
-            help="How they were made: fay in PISA, jk2 in TIMSS and NAEP.",
-        ),
-        click.option("--fay", type=click.FloatRange(0, 0.99), default=0.5, show_default=True, help="Fay's factor."),
-    ]
-    for add in reversed(options):
-        function = add(function)
-    return function
+# The sampling design, under the keywords of `LCDM.fit`.
+survey_options = together(
+    weights_option,
+    cluster_option,
+    click.option("--strata", metavar="COLUMN", help="The strata within which schools or students were drawn."),
+    click.option("--replicate-weights", metavar="COLUMNS", help='Replicate weights, such as "W_FSTR*".'),
+    click.option(
+        "--replicate-method",
+        type=click.Choice(["fay", "brr", "jk1", "jk2"], case_sensitive=False),
+        help="How they were made: fay in PISA, jk2 in TIMSS and NAEP.",
+    ),
+    click.option("--fay", type=click.FloatRange(0, 0.99), default=0.5, show_default=True, help="Fay's factor."),
+)

@@ -1,7 +1,7 @@
 """Help that lists a command's few usual options first, and the others under headings."""
 
 from collections.abc import Callable
-from typing import TypeVar
+from typing import Any, TypeVar
 
 import click
 
@@ -22,6 +22,17 @@ def section(heading: str) -> Callable[[Function], Function]:
         return function
 
     return mark
+
+
+def together(*options: Callable[[Any], Any]) -> Callable[[Function], Function]:
+    """One decorator for `options` and sections, as if they stood above a command in this order."""
+
+    def decorate(function: Function) -> Function:
+        for option in reversed(options):
+            function = option(function)
+        return function
+
+    return decorate
 
 
 class Command(click.Command):

@@ -9,7 +9,7 @@ import click
 from mixdiag.core.privacy import FEWEST_AUTHORS
 from pipelines.commands.console import console
 from pipelines.commands.options.kinds import WORDS_OR_FILE
-from pipelines.commands.options.sections import section
+from pipelines.commands.options.sections import section, together
 
 Command: TypeAlias = Callable[..., object]
 
@@ -73,7 +73,4 @@ def text_options(function: Command) -> Command:
             analyzer = Analyzer(**given)
         return function(analyzer=analyzer, **options)
 
-    command: Command = run
-    for option in reversed(_OPTIONS):
-        command = option(command)
-    return section("Words")(command)
+    return together(section("Words"), *_OPTIONS)(run)

@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING
 import pandas as pd
 
 from mixdiag.core.cautions import Caution, Concern
-from mixdiag.plots.diagnosis import is_undetermined, is_unidentified, mastery_rates, rate_in_words
+from mixdiag.plots.diagnosis import is_undetermined, mastery_rates, rate_in_words
 from mixdiag.plots.wording import (
     counted,
     joined,
@@ -25,7 +25,7 @@ from pipelines.report.chapters import checks, groups
 from pipelines.report.item_faults import WEAK_ITEM, is_uncertain
 from pipelines.report.references import cited_model
 from pipelines.report.results import Results
-from pipelines.report.verdicts import accuracies, used_writing
+from pipelines.report.verdicts import accuracies, is_open, used_writing
 
 if TYPE_CHECKING:
     from mixdiag.diagnosis.reporting.facts import LCDMFacts
@@ -66,8 +66,8 @@ def chapters(results: "Results[LCDMFacts]") -> Iterator[Chapter]:
 def _skill_table(results: "Results[LCDMFacts]") -> pd.DataFrame:
     """The attributes, with blanks for all that an undetermined rate would make arbitrary."""
     skills = mastery_rates(results.tables["attributes"])
-    is_open = skills["mastery_rate"].isna()
-    skills = skills.assign(**{name: skills[name].mask(is_open) for name in _QUALITY if name in skills})
+    is_blank = skills["mastery_rate"].isna()
+    skills = skills.assign(**{name: skills[name].mask(is_blank) for name in _QUALITY if name in skills})
     return skills.assign(interval=list(map(percent_range, skills["lower"], skills["upper"])))
 
 
@@ -83,8 +83,8 @@ def _headline(results: "Results[LCDMFacts]", skills: pd.DataFrame) -> Headline:
 
 
 def _rates(skills: pd.DataFrame) -> str:
-    is_open = skills["mastery_rate"].isna()
-    ranked = skills[~is_open].sort_values("mastery_rate", ascending=False, kind="stable")
+    is_blank = skills["mastery_rate"].isna()
+    ranked = skills[~is_blank].sort_values("mastery_rate", ascending=False, kind="stable")
     rates = [
         (rate_in_words(row.mastery_rate, row.lower, row.upper), quoted(row.attribute)) for row in ranked.itertuples()
     ]
@@ -97,17 +97,13 @@ def _rates(skills: pd.DataFrame) -> str:
     return sentences(
         found,
         ranked["lower"].notna().any() and "Brackets hold 95% intervals.",
-        is_open.any() and f"The data do not determine how many have mastered {names(skills['attribute'][is_open])}.",
+        is_blank.any() and f"The data do not determine how many have mastered {names(skills['attribute'][is_blank])}.",
     )
-
-
-def _is_open(facts: "LCDMFacts") -> bool:
-    return bool(facts.get("undetermined")) or is_unidentified(facts)
 
 
 def _profiles(results: "Results[LCDMFacts]") -> str:
     facts, classes = results.facts, results.tables["classes"]
-    if _is_open(facts) or is_undetermined(classes).any() or len(facts["attributes"]) < 2:
+    if is_open(facts) or is_undetermined(classes).any() or len(facts["attributes"]) < 2:
         return ""
     every, none = (classes.loc[~classes["profile"].str.contains(digit), "proportion"].sum() for digit in "01")
     return f"An estimated {percent(every)} have mastered every skill, and {percent(none)} none."
@@ -115,7 +111,7 @@ def _profiles(results: "Results[LCDMFacts]") -> str:
 
 def _accuracy(results: "Results[LCDMFacts]") -> str:
     facts, skills = results.facts, accuracies(results)
-    if _is_open(facts) or facts.get("few_students") or (accuracy := skills["accuracy"].dropna()).empty:
+    if is_open(facts) or facts.get("few_students") or (accuracy := skills["accuracy"].dropna()).empty:
         return ""
     return f"If the model holds, the verdict on a skill is right for {span(accuracy, percent)} of students."
 
@@ -154,7 +150,7 @@ def _mastery_blocks(results: "Results[LCDMFacts]", skills: pd.DataFrame) -> Iter
 
 def _blocks(results: "Results[LCDMFacts]", skills: pd.DataFrame) -> Iterator[Block]:
     facts, tables = results.facts, results.tables
-    if not _is_open(facts) and len(skills) > 1:
+    if not is_open(facts) and len(skills) > 1:
         yield from results.figures("profiles")
     yield Heading("Mastery rates", "with the accuracy and reliability of verdicts")
     yield from _mastery_blocks(results, skills)
@@ -162,7 +158,7 @@ def _blocks(results: "Results[LCDMFacts]", skills: pd.DataFrame) -> Iterator[Blo
     yield from groups.mastery_blocks(results)
 
     yield Heading("Profiles", "which skills go together")
-    if _is_open(facts) or len(skills) == 1:
+    if is_open(facts) or len(skills) == 1:
         yield from results.figures("profiles")
     classes = _masked(tables["classes"].sort_values("proportion", ascending=False, kind="stable"), "proportion")
     classes["skills"] = (
@@ -179,7 +175,7 @@ def _blocks(results: "Results[LCDMFacts]", skills: pd.DataFrame) -> Iterator[Blo
         f"The digits of a code stand for {joined(facts['attributes'], 40)}, in that order: 1 is mastered, 0 is not"
         + when(classes["profile"].str.contains("?", regex=False).any(), ", and ? cannot be told")
         + ".",
-        not _is_open(facts)
+        not is_open(facts)
         and facts.get("profile_accuracy")
         and f"The whole profile is right for {percent(facts['profile_accuracy'])} of students.",
     )

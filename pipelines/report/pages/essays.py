@@ -12,7 +12,7 @@ from pipelines.report.pages.rendering import render
 from pipelines.report.pages.site import Site
 from pipelines.report.parts import Report
 
-LONGEST_ESSAY = 20_000  # characters
+_LONGEST_ESSAY = 20_000  # characters
 
 Pieces = list[tuple[str, bool]]
 """A text in pieces, each marked or not."""
@@ -56,8 +56,13 @@ def _topics(prompt: str, tables: Tables, facts: Facts, essays: pd.DataFrame) -> 
         )
 
 
+def shortened(text: str) -> str:
+    """As much of an essay as a page shows."""
+    return text if len(text) <= _LONGEST_ESSAY else f"{text[:_LONGEST_ESSAY]} […]"
+
+
 def _pieces(text: str, spans: str | None) -> Pieces:
     """The text, cut at the `start:end` spans."""
-    shown = text if len(text) <= LONGEST_ESSAY else f"{text[:LONGEST_ESSAY]} […]"
+    shown = shortened(text)
     cuts = [int(cut) for span in (spans.split() if isinstance(spans, str) else ()) for cut in span.split(":")]
     return [(shown[start:end], bool(n % 2)) for n, (start, end) in enumerate(pairwise([0, *cuts, len(shown)]))]

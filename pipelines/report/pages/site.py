@@ -68,9 +68,14 @@ class Site:
     def relative(self, start: str, path: str) -> str:
         return "../" * self.paths[start].count("/") + posixpath.normpath(path)
 
+    def restriction(self, page: str) -> str:
+        """Who may see the page, if not everyone: "confidential" or "secure"."""
+        return _PAGES[page][1]
+
     def entries(self, start: str) -> list[Entry]:
         return [
-            Entry(_PAGES[page][0], self.address(start, page), _PAGES[page][1], page == start) for page in self.paths
+            Entry(_PAGES[page][0], self.address(start, page), self.restriction(page), page == start)
+            for page in self.paths
         ]
 
 

@@ -10,17 +10,16 @@ import pandas as pd
 
 from mixdiag.core.cautions import Concern
 from mixdiag.core.privacy import FEWEST_STUDENTS
-from mixdiag.plots.diagnosis import is_unidentified
 from mixdiag.plots.topics import by_prompt
 from mixdiag.plots.wording import names, percent, span, when
 from pipelines.report.blocks import Weight
-from pipelines.report.pages.essays import LONGEST_ESSAY
+from pipelines.report.pages.essays import shortened
 from pipelines.report.pages.rendering import render
 from pipelines.report.pages.roster import MASTERED, STATES, SURE, Column, Roster, encoded, ids_of, patterns
 from pipelines.report.pages.site import Site
 from pipelines.report.parts import Report
 from pipelines.report.results import Results
-from pipelines.report.verdicts import accuracies
+from pipelines.report.verdicts import accuracies, is_open
 
 _CLASS_FOLDER = "confidential/classes"
 _MOST_WITH_DETAILS = 100_000  # students in the full list. Beyond that, answers and writing are in the class files alone
@@ -115,7 +114,7 @@ def _notes(report: Report, roster: Roster, unjudged: Sequence[str]) -> Iterator[
     skills = accuracies(step)
     if unjudged:
         yield f"The answers cannot tell who has mastered {names(unjudged, conjunction='or')}."
-    if is_unidentified(step.facts) or step.facts.get("undetermined"):
+    if is_open(step.facts):
         if len(unjudged) < len(skills):
             yield "This test’s items cannot settle every skill, so take the verdicts as hints."
     elif len(accuracy := skills["accuracy"].dropna()):
@@ -147,7 +146,7 @@ def _texts(report: Report, roster: Roster) -> dict[int, list[Text]]:
     texts: dict[int, list[Text]] = {}
     for essay in essays.itertuples(index=False):
         pattern = labels.get(essay.prompt, usual).get(essay.topic, "")
-        shown = essay.text if len(essay.text) <= LONGEST_ESSAY else f"{essay.text[:LONGEST_ESSAY]} […]"
+        shown = shortened(essay.text)
         runs = borrowed.get((essay.student, essay.text_number), "")
         texts.setdefault(essay.row, []).append((essay.prompt, pattern, shown, when(pattern, essay.spans), runs))
     return texts
