@@ -8,6 +8,7 @@ if TYPE_CHECKING:
     from mixdiag.features.borrowing.measures import Borrowing as Borrowing
     from mixdiag.features.borrowing.measures import measure_borrowing as measure_borrowing
     from mixdiag.features.borrowing.sources import as_sources as as_sources
+    from mixdiag.features.design.matrices import Design as Design
     from mixdiag.features.items.screening import screen_features as screen_features
     from mixdiag.features.items.stems import ItemFeatures as ItemFeatures
     from mixdiag.features.items.stems import item_features as item_features

@@ -1,4 +1,4 @@
-"""Simulation studies: many seeded runs, in parallel, that resume where they stopped."""
+"""The workflow of `mixdiag replicate`."""
 
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass

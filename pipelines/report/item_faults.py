@@ -95,14 +95,8 @@ def items_by_option(step: Results) -> set[str]:
 
 def item_step(steps: Sequence[Results]) -> Results | None:
     """The step whose account of the items the item writers' page gives: the first that has one."""
-    return next(
-        (
-            step
-            for step in steps
-            if not _MARKS_OF_ITEMS.isdisjoint(items_of(step).columns) and step.folder != "comparison"
-        ),
-        None,
-    )
+    candidates = (step for step in steps if step.folder != "comparison")
+    return next((step for step in candidates if _MARKS_OF_ITEMS.intersection(items_of(step).columns)), None)
 
 
 def chances_of(step: Results) -> pd.DataFrame:

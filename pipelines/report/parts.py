@@ -65,8 +65,10 @@ class Part:
 
     def _losses(self) -> Sequence[str]:
         facts, students = self.results.facts, self.results.student_tables
-        if self.number or "losses" in facts:
-            return () if self.number else facts["losses"]
+        if self.number:
+            return ()
+        if "losses" in facts:
+            return facts["losses"]
         n_kept = facts.get("n_documents") or facts.get("n_students")
         return losses(students["excluded"], n_kept) if n_kept and "excluded" in students else ()
 

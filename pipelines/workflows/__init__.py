@@ -1,1 +1,1 @@
-"""One module for each command: files in, a `Step` out."""
+"""One function for each command: files in, a `Step` out."""

@@ -51,7 +51,7 @@ def read_delimited(path: Path, layout: Layout) -> Table:
     with _decoded(path, layout) as stream:
         sample = stream.read(_SAMPLE_CHARACTERS)
         stream.seek(0)
-        stream.read(sample.startswith("\ufeff"))
+        stream.read(sample.startswith("\ufeff"))  # past the byte-order mark, if there is one
         sample = sample.removeprefix("\ufeff")
         hint = _EXCEL_HINT.match(sample)
         separator = layout.separator or (hint[1] if hint else _find_separator(sample, path))
@@ -69,7 +69,8 @@ def read_delimited(path: Path, layout: Layout) -> Table:
         plain = stream.encoding == "ascii" or (
             sample.isascii() and all(str(cell).isascii() for column in table.columns for cell in column.levels)
         )
-        details = (_SEPARATORS.get(separator, f'"{separator}"'), *[stream.encoding][plain:], *table.details)
+        encoding = () if plain else (stream.encoding,)
+        details = (_SEPARATORS.get(separator, f'"{separator}"'), *encoding, *table.details)
     return replace(table, details=details, separator=separator, marks_blanks=from_r)
 
 

@@ -138,11 +138,11 @@ def _read_columns(
     codes: list[list[np.ndarray]] = [[np.empty(0, np.uint8)] for _ in names]
     numbers = [np.empty(0, int)]
     while chunk := list(islice(rows, max(_CHUNK_CELLS // width, 100))):
-        chunk_numbers = np.arange(first_number, first_number := first_number + len(chunk))
+        chunk_numbers = first_number + np.arange(len(chunk))
+        first_number += len(chunk)
         if set(map(len, chunk)) != {width}:
-            chunk = [
-                row or [cast("Raw", "")] for row in chunk
-            ]  # in a table of one column, an empty line is a blank cell
+            # In a table of one column, an empty line is a blank cell.
+            chunk = [row or [cast("Raw", "")] for row in chunk]
             kept = [i for i, row in enumerate(chunk) if _has_width(row, width, chunk_numbers[i], source)]
             chunk = [chunk[i] for i in kept]
             chunk_numbers = chunk_numbers[kept]
@@ -164,7 +164,7 @@ def _encode(values: list[Raw], coder: dict[Raw, int]) -> np.ndarray:
 
 
 def _has_width(row: list[Raw], width: int, number: int, source: str) -> bool:
-    """True for a row of the table, False for a blank line. Raw other row has cells in doubt."""
+    """True for a row of the table, False for a blank line. Any other row has cells in doubt."""
     if len(row) == width or not _is_filled(row):
         return len(row) == width
     remedy = (

@@ -9,7 +9,7 @@ import pandas as pd
 
 from mixdiag.core.privacy import FEWEST_AUTHORS
 from mixdiag.features.text.markup import without_html, without_tags
-from mixdiag.features.text.tokens import MARKS, Tokens, tokenize, window_keys
+from mixdiag.features.text.tokens import NEGATION, Tokens, tokenize, window_keys
 
 
 def hashed(strings: Sequence[str]) -> np.ndarray:
@@ -28,7 +28,7 @@ class Words:
     def of(cls, texts: Iterable[str]) -> "Words":
         """Split `texts`. No rule is particular to a language, but that `isn't` also counts as a negation."""
         tokens = tokenize((without_tags(without_html(text)) for text in texts), "en", negation=True)
-        return cls(tokens.where(tokens.codes >= len(MARKS) - 1), hashed(tokens.forms))
+        return cls(tokens.where(tokens.codes >= NEGATION), hashed(tokens.forms))
 
     @cached_property
     def text(self) -> np.ndarray:

@@ -45,9 +45,9 @@ def limits_of(axis: Axis, coordinates: Iterable[np.ndarray]) -> Limits:
     values = np.append(values[np.isfinite(values)], fixed)
     least, most = (values.min(), values.max()) if len(values) else (0.0, 1.0)
     margin = _MARGIN * (most - least) if most - least > 1e-12 * abs(most) else 0.1 * abs(most) or 0.5
-    return float(least - margin if axis.low is None else axis.low), float(
-        most + margin if axis.high is None else axis.high
-    )
+    low = least - margin if axis.low is None else axis.low
+    high = most + margin if axis.high is None else axis.high
+    return float(low), float(high)
 
 
 def scale_of(axis: Axis, limits: Limits, length: float, *, upright: bool = False) -> Scale:
@@ -61,9 +61,8 @@ def scale_of(axis: Axis, limits: Limits, length: float, *, upright: bool = False
         return Scale(limits, ticks, has_grid=False)
     power = math.floor(math.log10((limits[1] - limits[0]) / 12))
     for step in (factor * 10.0**exponent for exponent in range(power, power + 3) for factor in (1, 2, 2.5, 5)):
-        if (axis.whole and step % 1) or (
-            not axis.percent and round(step / 10.0 ** math.floor(math.log10(step)), 1) == 2.5
-        ):
+        is_quarter = round(step / 10.0 ** math.floor(math.log10(step)), 1) == 2.5
+        if (axis.whole and step % 1) or (is_quarter and not axis.percent):
             continue
         scale = Scale(limits, _ticks(limits, step, percent=axis.percent))
         if length * step / (limits[1] - limits[0]) >= (30 if upright else max(scale.widest + 14, length / 7)):

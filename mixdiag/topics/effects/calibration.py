@@ -79,7 +79,7 @@ def calibrate(mastery: Mastery, writers: np.ndarray, covariates: np.ndarray, wei
         selection = fit_event(shares.log_posterior, wrote, features, tested_weights, _SELECTION_SD)
 
     given_covariates = None
-    if covariates.shape[1] or not np.allclose(weights / weights.mean(), _relative(tested_weights[writers])):
+    if covariates.shape[1] or not np.allclose(_relative(weights), _relative(tested_weights[writers])):
         log_posterior = (selection or shares).log_posterior[writers]
         among_writers = np.average(np.exp(log_posterior), axis=0, weights=tested_weights[writers])
         features = _features(class_terms, patterns, _standardised(covariates))

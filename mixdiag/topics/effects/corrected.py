@@ -1,4 +1,4 @@
-"""Our default inference: a regression on calibrated mastery, with errors that carry every estimated part."""
+"""The corrected effects: a regression on calibrated mastery, with errors that carry every estimated part."""
 
 from dataclasses import dataclass, replace
 from functools import cached_property

@@ -157,9 +157,8 @@ def tested_terms(estimates: Estimates, *, of_topics: bool = False) -> pd.DataFra
 def withheld(table: pd.DataFrame, too_few: np.ndarray) -> pd.DataFrame:
     """`table` without the numbers of the rows that would describe `too_few` students (a mask)."""
     table = table.copy()
-    table.loc[too_few, table.columns.intersection(["estimate", "se", "lower", "upper", "p_value", "p_adjusted"])] = (
-        np.nan
-    )
+    numbers = table.columns.intersection(["estimate", "se", "lower", "upper", "p_value", "p_adjusted"])
+    table.loc[too_few, numbers] = np.nan
     table.loc[too_few, "note"] = TOO_FEW
     return table
 

@@ -43,7 +43,9 @@ def _blocks(results: "Results[IRTFacts]", items: pd.DataFrame) -> Iterator[Block
     columns = {"item": "Item", "difficulty": "Difficulty|2", "difficulty_se": "SE|2"}
     columns |= {"discrimination": "Discrimination|2"} if items["discrimination"].nunique() > 1 else {}
     columns |= {"guessing": "Guessing|2"}
-    columns |= {name: f"Threshold {name[10:]}|2" for name in items.filter(regex=r"^threshold_\d+$")}
+    columns |= {
+        name: f"Threshold {name.removeprefix('threshold_')}|2" for name in items.filter(regex=r"^threshold_\d+$")
+    }
     columns |= {"infit": "Infit|2", "outfit": "Outfit|2"} | checks.ITEM_FIT
     columns |= {"status": "Status"} if results.facts.get("n_fixed_items") else {}
     note = "Infit and outfit are 1 for an item that fits."

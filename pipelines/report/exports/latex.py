@@ -32,8 +32,7 @@ def figures(report: Report, stems: Mapping[Figure, str]) -> str:
         f"\\includegraphics[width=\\linewidth,height=0.8\\textheight,keepaspectratio]{{{stems[figure]}.pdf}}\n"
         f"\\caption{{{escaped(figure.chart.title)}. {escaped(figure.chart.description)}}}\n"
         f"\\label{{fig:{number}}}\n\\end{{figure}}"
-        + "\n\\clearpage"
-        * (number % 10 == 0)  # LaTeX holds only so many floats
+        + ("\n\\clearpage" if number % 10 == 0 else "")  # LaTeX holds only so many floats
         for figure, number in report.figures.items()
     )
     return _file(report, "graphicx", parts)

@@ -64,9 +64,8 @@ def _number_pattern(name: object, values: pd.Series) -> str:
         return "General"
     if is_p_value(name):
         return _P_VALUE
-    if (
-        0 < np.fmax.reduce(np.abs(values.to_numpy(dtype=float, na_value=np.nan)), initial=0) < 0.01
-    ):  # three decimals would show little but zeros
+    largest = np.fmax.reduce(np.abs(values.to_numpy(dtype=float, na_value=np.nan)), initial=0)
+    if 0 < largest < 0.01:  # three decimals would show little but zeros
         return "0.00E+00"
     return f"0.{'0' * digits_for(values)}".rstrip(".")
 

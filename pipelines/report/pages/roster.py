@@ -185,18 +185,11 @@ class Roster:
             unsettled = mastery.loc[is_undetermined(mastery) & (mastery["attribute"] == skill), "time"].astype(str)
             if "mastery" in step.tables:  # a cohort that was only scored does not say why a verdict is blank
                 states[(states == NOT_DETERMINED) & ~times.isin(unsettled).to_numpy()] = NOT_TESTED
-            path = [
-                Column(
-                    "occasion",
-                    skill,
-                    STATES,
-                    self.spread(states[at], rows[at]),
-                    self.spread(percents[at], rows[at]),
-                    time,
-                )
-                for time in order
-                for at in [(times == time).to_numpy()]
-            ]
+            path = []
+            for time in order:
+                at = (times == time).to_numpy()
+                then = self.spread(states[at], rows[at]), self.spread(percents[at], rows[at])
+                path.append(Column("occasion", skill, STATES, *then, about=time))
             codes = np.column_stack([column.codes for column in path])
             is_judged = (codes > 0) & (codes <= MASTERED)
             everyone, last = np.arange(len(codes)), len(path) - 1 - is_judged[:, ::-1].argmax(axis=1)

@@ -47,9 +47,8 @@ def _is_plainly_english(words: Sequence[str]) -> bool:
 
     if _function_share(words, "en") >= _ENGLISH_PROSE:
         return True
-    return sum(
-        is_known(word, lang="en") or not word.isalpha() for word in words if word.isascii()
-    ) >= _ENGLISH_LIST * len(words)
+    n_known = sum(is_known(word, lang="en") or not word.isalpha() for word in words if word.isascii())
+    return n_known >= _ENGLISH_LIST * len(words)
 
 
 def _function_share(words: Sequence[str], language: str) -> float:

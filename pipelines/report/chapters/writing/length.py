@@ -33,17 +33,15 @@ def _prediction(prediction: pd.DataFrame) -> str:
     if prediction.empty:
         return ""
     r = prediction.set_index("predictors")["r"]
-    if (gain := r["topics and length"] - r["length"]) < _WORTH_NAMING:
+    if pd.isna(gain := r["topics and length"] - r["length"]):
+        return ""
+    if gain < _WORTH_NAMING:
         verdict = "The topics add next to nothing to length in predicting the score"
     else:
         verdict = "The topics tell something of the score that length does not"
     return (
-        ""
-        if pd.isna(gain)
-        else (
-            f"{verdict}: in texts left out, the correlation is {number(r['length'])} for length alone and "
-            f"{number(r['topics and length'])} with the topics."
-        )
+        f"{verdict}: in texts left out, the correlation is {number(r['length'])} for length alone and "
+        f"{number(r['topics and length'])} with the topics."
     )
 
 
