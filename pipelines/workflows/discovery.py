@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING, cast
 
 import pandas as pd
 
-from mixdiag.core.errors import warn
+from mixdiag.core.errors import InputError, warn
 from mixdiag.core.inputs import TableSource
 from mixdiag.core.progress import note
 from mixdiag.core.results import DEFAULT_SEED, students_needed

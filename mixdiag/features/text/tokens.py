@@ -15,7 +15,7 @@ from scipy import sparse
 from mixdiag.features.text.languages import NEGATIVE_CLITIC, is_negated
 
 # Punctuation has the first codes. A double quotation mark whose place does not show its direction is a QUOTE.
-# A NEGATION, the last mark, follows a word such as `isn't`: it is counted as `not`, but adds nothing to a text's length.
+# A NEGATION, the last mark, follows a word such as `isn't`: it counts as `not`, but adds nothing to a text's length.
 MARKS = (".", "“", "”", '"', "‘", "’", NEGATIVE_CLITIC)
 PAUSE, OPENING, CLOSING, QUOTE, SINGLE_OPENING, SINGLE_CLOSING, NEGATION = range(len(MARKS))
 

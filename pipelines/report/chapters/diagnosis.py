@@ -267,8 +267,8 @@ def _estimation(facts: "LCDMFacts") -> str:
     )
     if facts.get("method") == "bayes":
         return (
-            f"Estimation was Bayesian, by Metropolis-within-Gibbs sampling in two or more chains, {constraints} and with "
-            f"hierarchical priors for the items{ending} Estimates are posterior means; the log-likelihood and the "
+            f"Estimation was Bayesian, by Metropolis-within-Gibbs sampling in two or more chains, {constraints} and "
+            f"with hierarchical priors for the items{ending} Estimates are posterior means; the log-likelihood and the "
             f"information criteria are those at the maximum.{averaged}"
         )
     n_starts = len(facts["start_objectives"])
