@@ -98,7 +98,7 @@ def test_an_item_full_of_faults_is_refused_rather_than_dropped():
 
 def test_named_items_are_matched_loosely_and_the_rest_is_named():
     frame = cohort().rename(columns={"q1": "Q 1", "q2": "Q.2"})
-    with pytest.warns(MixdiagWarning, match=r'"q4", "q5", "q6" look like items.* name them with not_items'):
+    with pytest.warns(MixdiagWarning, match=r'"q4", "q5", "q6" look like items.* name them with --not-items'):
         responses = as_responses(frame, items=["q3", "q1", "q2"])
     assert responses.scores.tolist() == frame[["q3", "Q 1", "Q.2"]].to_numpy().tolist()
     with pytest.raises(InputError, match='no column for the items "q9"'):
