@@ -5,6 +5,7 @@ from collections.abc import Sequence
 import pandas as pd
 
 from mixdiag.plots.comparison import model_title
+from mixdiag.plots.diagnosis import is_unidentified
 from mixdiag.plots.drawing import Facts
 from pipelines.report.results import Results
 
@@ -33,10 +34,15 @@ def used_writing(facts: Facts) -> bool:
     return bool(facts.get("verdicts_use_writing"))
 
 
+def is_open(facts: Facts) -> bool:
+    """Whether the design or the data leave some skill's mastery undetermined."""
+    return bool(facts.get("undetermined")) or is_unidentified(facts)
+
+
 def accuracies(step: Results) -> pd.DataFrame:
     """Each `attribute` with the `accuracy` and `reliability` of the verdicts as they are given, writing included."""
     skills = step.table("attributes").reindex(columns=["attribute", "accuracy", "reliability"])
-    if len(gain := step.table("writing_gain")) and "accuracy_with_writing" in gain:
+    if len(gain := step.table("writing_gain")):
         with_writing = skills["attribute"].map(
             gain[gain["status"] == "used"].set_index("attribute")["accuracy_with_writing"]
         )

@@ -8,7 +8,7 @@ import click
 
 from mixdiag.core.errors import InputError, command_line
 from pipelines.commands.options.kinds import FILE
-from pipelines.commands.options.sections import section
+from pipelines.commands.options.sections import section, together
 
 # field of `Layout`: (metavar, help). Options with a plural metavar take values separated by commas.
 _OPTIONS = {
@@ -24,7 +24,7 @@ _OPTIONS = {
     "numbers": ("COLUMNS", "Columns in which a number such as 99 is real, and no code."),
     "blanks": ("MEANINGS", "What a covariate's blanks mean: support=none, or support=exclude to leave them out."),
     "decimal": (".|,", "The decimal mark, where 1,234 could be read two ways."),
-    "separator": ("CHARACTER", 'The separator of a text table, or "tab". [detected]'),
+    "separator": ("CHARACTER", 'The separator of a text table, "tab" or "space". [detected]'),
     "encoding": ("NAME", "The encoding of text files, such as cp1252. [detected]"),
 }
 _LISTS = ("missing", "wrong", "item_columns", "not_items", "categories", "numbers", "blanks")
@@ -60,7 +60,4 @@ def layout_options(function: Callable[..., Any]) -> Callable[..., Any]:
         click.option("--long", "layout_long", is_flag=True, help="A student has several rows: one per item or answer."),
         click.option("--max-score", "layout_max_score", type=click.IntRange(min=1), help="The highest real score."),
     ]
-    command: Callable[..., Any] = run
-    for option in reversed(options):
-        command = option(command)
-    return section("Reading files")(command)
+    return together(section("Reading files"), *options)(run)
