@@ -1,10 +1,12 @@
 """How many students must stand behind anything that may be passed on."""
 
+from collections.abc import Sequence
 from typing import TYPE_CHECKING
 
 from mixdiag.core.errors import InputError
 
 if TYPE_CHECKING:
+    import numpy as np
     import pandas as pd
 
 FEWEST_STUDENTS = 10
@@ -14,6 +16,17 @@ FEWEST_AUTHORS = 5
 """Nothing shareable holds, readably, a word that fewer students than this wrote."""
 
 POOLED = "(small groups)"
+
+
+def rare_items(items: Sequence[str], scores: "np.ndarray") -> list[str]:
+    """The `items` whose estimates describe a small group: under `FEWEST_STUDENTS` answered, and under half of all.
+
+    `scores` is students x items, with -1 for a blank.
+    """
+    if scores.min() >= 0:
+        return []
+    enough = min(FEWEST_STUDENTS, len(scores) / 2)
+    return [item for item, n_answers in zip(items, (scores >= 0).sum(axis=0), strict=True) if 0 < n_answers < enough]
 
 
 def check_enough_to_fit(n_students: int) -> None:

@@ -10,6 +10,7 @@ import pandas as pd
 from mixdiag.core.errors import listing, warn
 from mixdiag.core.inputs import ColumnSource, TableSource, TableSources
 from mixdiag.core.parallel import meanwhile
+from mixdiag.core.privacy import rare_items
 from mixdiag.core.progress import note
 from mixdiag.core.results import Result
 from mixdiag.core.saving import Fields, migration, saved
@@ -139,6 +140,11 @@ class LCDMResult(LCDMFit, Result):
     def excluded(self) -> pd.DataFrame:
         """Who was left out, and why."""
         return self.students.sample.excluded
+
+    @property
+    def rare_items(self) -> list[str]:
+        """The items whose estimates describe too few students to be passed on."""
+        return rare_items(self.model.qmatrix.items, self.students.sample.scores)
 
     @cached_property
     def mastery(self) -> Mastery:

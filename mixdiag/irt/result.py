@@ -9,6 +9,7 @@ import pandas as pd
 
 from mixdiag.core.cautions import Caution, Concern
 from mixdiag.core.inputs import ColumnSource, TableSource, TableSources
+from mixdiag.core.privacy import rare_items
 from mixdiag.core.results import DEFAULT_SEED, Result
 from mixdiag.core.saving import Fields, migration, saved
 from mixdiag.data import Layout, Responses, as_responses
@@ -100,6 +101,11 @@ class IRTResult(IRTFit, Result):
     def items(self) -> pd.DataFrame:
         """`parameters` and the fit of each item."""
         return self.parameters.join(self.checks.items.set_index("item"))
+
+    @property
+    def rare_items(self) -> list[str]:
+        """The items whose estimates describe too few students to be passed on."""
+        return rare_items((*self.item_names, *self.set_aside), self.students.scores)
 
     @cached_property
     def population_tables(self) -> dict[str, pd.DataFrame]:

@@ -64,15 +64,15 @@ def compare_models(
         layout=layout,
         seed=seed,
     )
-    sample = next(iter(comparison.results.values())).sample
-    if search := search_behind(comparison.qmatrix, [qmatrix, responses], sample):
+    first = next(iter(comparison.results.values()))
+    if search := search_behind(comparison.qmatrix, [qmatrix, responses], first.sample):
         comparison = replace(comparison, search_gain=search.facts["search_gain"])
     settings: dict[str, object] = {"models": model.model_names(models), "structure": structure, "hierarchy": hierarchy}
     settings |= {"starts": starts, "draws": draws, "layout": layout}
     return Step(
         folder="comparison",
         text=comparison.summary(),
-        facts=comparison.facts(),
+        facts={**comparison.facts(), "rare_items": first.rare_items},
         tables=comparison.tables(),
         student_tables={"excluded": comparison.excluded},
         inputs=(responses, qmatrix, *as_list(students), layout and layout.key),

@@ -112,6 +112,7 @@ def fit_lcdm(
     tables = [responses, qmatrix, *as_list(covariates), *as_list(students), models, layout and layout.key]
     step = Step.of(
         result,
+        facts={**result.facts(), "rare_items": result.rare_items},
         beside={"profiles": result.profiles.reset_index()},
         inputs=[*tables, fixed, against],
         settings=survey_settings(survey)

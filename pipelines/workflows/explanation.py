@@ -7,6 +7,7 @@ from typing import Any
 
 from mixdiag.core.errors import InputError, option
 from mixdiag.core.inputs import ColumnSource, FilePath, TableSource, TableSources
+from mixdiag.core.privacy import rare_items
 from mixdiag.core.results import DEFAULT_SEED
 from mixdiag.core.saving import load
 from mixdiag.data import Layout, QMatrix, Responses, as_test
@@ -97,7 +98,7 @@ def explain_items(
     step = Step.of(
         result,
         text=text,
-        facts={**result.facts(), "cautions": cautions},
+        facts={**result.facts(), "cautions": cautions, "rare_items": rare_items(read.items, read.scores)},
         tables=tables,
         inputs=[responses, qmatrix, items, students, frequencies, lcdm, layout and layout.key],
         settings=settings,

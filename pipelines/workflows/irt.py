@@ -91,7 +91,8 @@ def fit_irt(
         | {"plausible_values": plausible_values, "layout": layout}
     )
     inputs = (responses, qmatrix, fixed, *as_list(covariates), *as_list(students), layout and layout.key)
-    step = Step.of(result, inputs=inputs, settings=settings, seed=seed)
+    facts = {**result.facts(), "rare_items": result.rare_items}
+    step = Step.of(result, facts=facts, inputs=inputs, settings=settings, seed=seed)
     if plausible_values is not None:
         draws = result.plausible_values(plausible_values, seed=DEFAULT_SEED if seed is None else seed)
         step = replace(step, student_tables={**step.student_tables, "plausible_values": draws.reset_index()})

@@ -132,6 +132,11 @@ def _refuse_to_share(step: ResultsFolder, with_items: bool) -> None:
         raise InputError(f"{name}/{SUMMARY_FILE} has been edited")
     if step.facts["describes_few_students"]:
         raise InputError(f"{name} describes fewer than {FEWEST_STUDENTS} students")
+    if rare := step.facts.get("rare_items"):
+        raise InputError(
+            f"{name} describes the few students who answered {listing(rare)}. Fit again without such items, or with "
+            f"{FEWEST_STUDENTS} answers to each"
+        )
     if step.facts["settings"].get("min_students", FEWEST_AUTHORS) < FEWEST_AUTHORS:
         raise InputError(f"{name} holds words that fewer than {FEWEST_AUTHORS} students wrote")
     if not with_items and "option" in step.tables.get("qmatrix", ()):

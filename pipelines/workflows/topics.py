@@ -125,6 +125,7 @@ def fit_stm(
         "permutations": permutations,
         "analyzer": used and used.settings(),
         **(filters if used else {}),
+        **((isinstance(texts, Corpus) and texts.limits) or {}),
         "min_students": _min_students(result),
         "layout": layout,
     }

@@ -87,8 +87,8 @@ class Corpus:
         For every row of the input, by id, whether it is a non-answer such as "I don't know".
     read_extras : DataFrame or None
         The other columns for every row of the input.
-    min_students : int or None
-        The fewest students that a word had to have, if the words were chosen from these texts.
+    limits : dict or None
+        `min_count`, `min_students`, `min_length` and `min_score`, if the words were chosen from these texts.
     n_shortened : int
         The documents that were shortened, since their writer passed the vocabulary's `word_limit`.
     by_position : bool
@@ -120,7 +120,7 @@ class Corpus:
     texts: pd.Series | None = None
     non_answers: pd.Series | None = None
     read_extras: pd.DataFrame | None = None
-    min_students: int | None = None
+    limits: dict[str, float | None] | None = None
     n_shortened: int = 0
     by_position: bool = False
     selected_by_text: bool = False
@@ -176,7 +176,8 @@ class Corpus:
         sources : paths or mapping, optional
             The passages that students read. Spelling correction leaves their words alone.
         """
-        for name, value in {"min_count": min_count, "min_students": min_students, "min_length": min_length}.items():
+        counted_limits = {"min_count": min_count, "min_students": min_students, "min_length": min_length}
+        for name, value in counted_limits.items():
             check_whole_number(name, value, least=0)
         analyzer = analyzer or Analyzer()
         texts = _read(source, layout, analyzer)
@@ -200,7 +201,7 @@ class Corpus:
         return replace(
             corpus,
             lengths=found.lengths[selection.rows],
-            min_students=min_students,
+            limits={**counted_limits, "min_score": min_score},
             n_shortened=found.n_shortened,
             selected_by_text=some_scored_low or found.some_too_short,
             corrections=found.corrections,
@@ -399,7 +400,7 @@ class Corpus:
             self.take(new.positions),
             counts=new.counts,
             vocabulary=vocabulary,
-            min_students=None,
+            limits=None,
             excluded=pd.concat([self.excluded, later], ignore_index=True),
             unknown_share=new.unknown_share,
             cautions=new.cautions,

@@ -184,8 +184,8 @@ def _length(estimation: Estimation) -> LengthFacts:
 
 def _min_students(corpus: Corpus) -> int:
     """The limit by which the words were chosen. Of words from elsewhere, the students who used the rarest."""
-    if corpus.min_students is not None:
-        return corpus.min_students
+    if corpus.limits is not None:
+        return int(corpus.limits["min_students"] or 0)
     return int(students_using(corpus.counts, pd.factorize(corpus.ids)[0]).min())
 
 

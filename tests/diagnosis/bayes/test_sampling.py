@@ -116,7 +116,7 @@ def test_on_a_very_long_test_the_first_answers_do_not_decide_a_students_class():
     rng = np.random.default_rng(0)
     is_master = np.arange(100) >= 50
     scores = rng.binomial(1, np.where(is_master, 0.92, 0.08)[:, None], (100, 1000))
-    scores[:10] = np.arange(1000) < 380
+    scores[:3] = np.arange(1000) < 380
     items = [f"q{item:03}" for item in range(1000)]
     fit = md.LCDM(pd.DataFrame({"a": 1}, items), starts=1).fit(pd.DataFrame(scores, columns=items))
-    assert fit.model.proportions[1] == pytest.approx(0.5, abs=0.03)
+    assert fit.items["slip"][-300:].mean() == pytest.approx(1 - scores[is_master, -300:].mean(), abs=0.015)

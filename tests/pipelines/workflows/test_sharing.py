@@ -157,6 +157,19 @@ def test_the_scores_of_a_few_students_are_not_shared(fitted):
     assert {name.split("/")[0] for name in visible_files(copies.write())} == {"irt"}
 
 
+@pytest.mark.parametrize(
+    "command", [FITS["lcdm"], FITS["irt"], FITS["item-explanations"], "compare-models --models dina"]
+)
+def test_a_fit_with_an_item_that_three_students_answered_is_not_shared(command, tmp_path):
+    with chdir(write_study(tmp_path)):
+        scores = pd.read_csv("responses.csv")
+        scores["R02"] = pd.Series([0, 1, 1])
+        scores.to_csv("responses.csv", index=False)
+        run(f"{command} --no-report")
+        with pytest.raises(InputError, match='describes the few students who answered "R02"'):
+            pipelines.share()
+
+
 def test_what_mixdiag_cannot_vouch_for_is_not_shared(fitted):
     Path("irt/notes.txt").write_text("about Ann")
     assert "irt/notes.txt" not in visible_files(pipelines.share().write())
