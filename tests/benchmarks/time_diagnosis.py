@@ -5,7 +5,6 @@ one start, beside R's CDM and Python's mirt. R's GDINA is not packaged where CDM
 of 0.1.0 or of CDM here, and their ratio in earlier side-by-side runs.
 """
 
-import json
 import os
 import sys
 import warnings
@@ -25,7 +24,7 @@ from mixdiag.latent.likelihood import ResponsePatterns, expected_counts
 from tests.benchmarks.harness import DATA, Case, NotInstalled, Run, in_r, timed
 
 GDINA_OVER_CDM = {"ecpe": 0.65 / 2.9, "dtmr": 0.32 / 1.0, "50,000 x 60 x 6": 5.7 / 23.7}
-NINE, HARD_NINE, FIFTEEN = "1,500 x 37 x 9", "1,500 x 37 x 9, hard", "5,000 x 60 x 15, conjunctive"
+NINE, HARD_NINE = "1,500 x 37 x 9", "1,500 x 37 x 9, hard"
 GDINA_OVER_BASELINE = {"ecpe": 0.45 / 0.044, "spisa": 0.30 / 0.11, NINE: 18 / 11, HARD_NINE: 18 / 11}
 SOURCES = {"ours": Path(__file__).parents[2], "0.1.0": os.environ.get("MIXDIAG_BASELINE")}
 DEFAULT_FIT = """
@@ -62,10 +61,11 @@ OTHER_MODELS = [  # data, name, our options, CDM's call, mirt's model
 _scratch = TemporaryDirectory()
 
 
-def write_simulated(folder, n_students, n_items, n_attributes, *, conjunctive=False, hard=False):
-    """Correlated attributes; items that require one to three, with guesses and slips of 0.1 to 0.3.
+def simulated(n_students, n_items, n_attributes, *, conjunctive=False, hard=False):
+    """Scores, a Q-matrix and the true mastery. Attributes correlate, and guesses and slips are 0.1 to 0.3.
 
-    If `hard`, no item is kept to one attribute and some require four, which gives several maxima.
+    Items require one to three attributes. If `hard`, none is kept to one and some require four, which gives several
+    maxima.
     """
     rng = np.random.default_rng(0)
     required = np.tile(np.eye(n_attributes, dtype=int), (n_items // n_attributes + 1, 1))[:n_items]
@@ -77,9 +77,14 @@ def write_simulated(folder, n_students, n_items, n_attributes, *, conjunctive=Fa
         share = mastered[:, required[item] > 0].mean(axis=1)
         scores[:, item] = rng.random(n_students) < guess + (1 - slip - guess) * (share == 1 if conjunctive else share)
     items = pd.Index([f"item_{j + 1}" for j in range(n_items)], name="item")
+    return pd.DataFrame(scores, columns=items), pd.DataFrame(required, items).add_prefix("skill_"), mastered
+
+
+def write_simulated(folder, *sizes, **options):
+    scores, qmatrix, _ = simulated(*sizes, **options)
     folder.mkdir(exist_ok=True)
-    pd.DataFrame(required, items).add_prefix("skill_").to_csv(folder / "qmatrix.csv")
-    pd.DataFrame(scores, columns=items).to_csv(folder / "responses.csv", index_label="student")
+    qmatrix.to_csv(folder / "qmatrix.csv")
+    scores.to_csv(folder / "responses.csv", index_label="student")
     return folder
 
 
@@ -176,33 +181,10 @@ def gdina_from_baseline(name):
     return Run(default_fit("0.1.0", name).seconds * GDINA_OVER_BASELINE[name])
 
 
-def whole_command(version, name, command, *options):
-    inputs = [folder_of(name) / "responses.csv", "--qmatrix", folder_of(name) / "qmatrix.csv"]
-    with TemporaryDirectory() as out:
-
-        def log_likelihood(_):
-            return json.loads(next(Path(out).glob("*/summary.json")).read_text()).get("log_likelihood")
-
-        line = ["-m", "pipelines.cli", command, *inputs, *options, "--out", out, "--quiet"]
-        return timed(lambda: python_of(version, *line), log_likelihood)
-
-
 def cases_at_the_defaults():
     for name in GDINA_OVER_BASELINE:
         peers = {"0.1.0": partial(default_fit, "0.1.0", name), "GDINA (estimated)": partial(gdina_from_baseline, name)}
         yield Case(f"defaults, estimation, {name}", partial(default_fit, "ours", name), peers)
-    for name, *line in [
-        ("ecpe", "fit-lcdm"),
-        ("ecpe", "fit-lcdm", "--no-report"),
-        (NINE, "fit-lcdm"),
-        (HARD_NINE, "fit-lcdm"),
-        (HARD_NINE, "compare-models"),
-        ("timss2011_aut", "compare-models"),
-        (FIFTEEN, "fit-lcdm", "--model", "dina", "--no-report"),
-        ("1,000,000 x 60 x 6", "fit-lcdm", "--no-report"),
-    ]:
-        now, before = (partial(whole_command, version, name, *line) for version in SOURCES)
-        yield Case(f"defaults, {' '.join(line)}, {name}", now, {"0.1.0": before})
 
 
 def cases():

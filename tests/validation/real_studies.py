@@ -1,6 +1,8 @@
 """The manual's figures on single data sets: python -m tests.validation.real_studies [PART]...
 
 maxima     the LCDM's search on PISA 2000, under ten seeds
+seeds      the verdicts that another seed changes
+many       claimed and real accuracy with many attributes, on simulated data
 dif        SPISA by gender
 no_growth  growth where there is none: ECPE's examinees paired at random, and its items split into two forms
 jags       IE-HO-DINA's posterior beside that of JAGS, on simulated data
@@ -8,6 +10,7 @@ jags       IE-HO-DINA's posterior beside that of JAGS, on simulated data
 
 import sys
 import warnings
+from itertools import combinations
 
 import numpy as np
 import pandas as pd
@@ -15,6 +18,7 @@ import pandas as pd
 import mixdiag as md
 from mixdiag.stats.significance import adjusted
 from tests.benchmarks.harness import DATA
+from tests.benchmarks.time_diagnosis import simulated
 from tests.explanation.against_jags import beside_jags
 
 
@@ -27,6 +31,39 @@ def maxima():
             f"seed {seed}: {fit.log_likelihood:,.2f} after {len(fit.start_objectives)} starts; "
             f"a rival {gap:.1f} lower changes {changed:.0%} of profiles"
         )
+
+
+def chances(fit):
+    return fit.profiles[[f"p_{name}" for name in fit.model.qmatrix.attributes]].to_numpy()
+
+
+def seeds():
+    def files(name):
+        return DATA / name / "responses.csv", DATA / name / "qmatrix.csv"
+
+    cases = {
+        "simulated, 9 attributes": (*simulated(1500, 37, 9)[:2], {}),
+        "PISA 2000": (*files("pisa2000"), {"weights": "W_FSTUWT", "groups": "female"}),
+        "fraction subtraction": (*files("fraction"), {}),
+    }
+    for name, (scores, qmatrix, design) in cases.items():
+        fits = [md.LCDM(qmatrix).fit(scores, seed=seed, **design) for seed in range(4)]
+        rows = []
+        for first, second in combinations(map(chances, fits), 2):
+            is_changed = (first > 0.5) != (second > 0.5)
+            surest = 0.5 + np.abs(np.array([first, second]) - 0.5)[:, is_changed].max()
+            rows.append({"verdicts": is_changed.mean(), "students": is_changed.any(axis=1).mean(), "surest": surest})
+        n_cautions = sum(not fit.draws.has_mixed for fit in fits)
+        print(f"{name}: {n_cautions} of 4 with the caution\n{pd.DataFrame(rows).agg(['min', 'max']).round(3)}")
+
+
+def many():
+    for sizes, model in [((1500, 37, 9), "lcdm"), ((2000, 60, 15), "dina")]:
+        scores, qmatrix, mastered = simulated(*sizes, conjunctive=model == "dina")
+        for method in ("ml", "auto"):
+            found = chances(md.LCDM(qmatrix, model=model, method=method).fit(scores))
+            claimed, real = np.maximum(found, 1 - found).mean(), ((found > 0.5) == mastered).mean()
+            print(f"{sizes}, {model}, {method}: claims {claimed:.3f}, and has {real:.3f}")
 
 
 def dif():
@@ -70,6 +107,6 @@ def jags():
 
 if __name__ == "__main__":
     warnings.simplefilter("ignore", md.MixdiagWarning)
-    parts = {part.__name__: part for part in (maxima, dif, no_growth, jags)}
+    parts = {part.__name__: part for part in (maxima, seeds, many, dif, no_growth, jags)}
     for name in sys.argv[1:] or parts:
         parts[name]()
