@@ -318,17 +318,24 @@ class Corpus:
         words = np.array(self.words, dtype=object)[columns[counted.codes]]
         return [document.tolist() for document in np.split(words, counted.starts[1:-1])]
 
-    def word_spans(self) -> pd.DataFrame:
-        """Each use of a vocabulary word: its `document` and `column`, and its `start` and `end` in the text."""
+    def word_spans(self, rows: slice = slice(None)) -> pd.DataFrame:
+        """Each use of a vocabulary word: its `document` and `column`, and its `start` and `end` in the text.
+
+        Parameters
+        ----------
+        rows : slice, optional
+            The documents to look in; all by default.
+        """
         if self.texts is None:
             raise InputError("Ready counts have no texts to find their words in. Give texts.")
         analyzer = self.vocabulary.text_analyzer()
-        tokens, terms = self.vocabulary.analyze(analyzer.tokenize(self.texts))
-        places = analyzer.locate(self.texts)
+        texts = self.texts.iloc[rows].tolist()
+        tokens, terms = self.vocabulary.analyze(analyzer.tokenize(texts))
+        places = analyzer.locate(texts)
         columns = self.vocabulary.columns(terms)[tokens.codes]
         first = np.flatnonzero(columns >= 0)
         last = first + np.array([form.count(" ") for form in tokens.forms])[tokens.codes[first]]
-        documents = tokens.text_of_token()[first]
+        documents = np.arange(len(self))[rows][tokens.text_of_token()[first]]
         return pd.DataFrame(
             {"document": documents, "column": columns[first], "start": places[first, 0], "end": places[last, 1]}
         )

@@ -10,6 +10,7 @@ from mixdiag.topics.parameters import Scores
 _MOST_SCORES = 12
 _SCORE_BANDS = 5
 _WHISKER = 1.5  # interquartile ranges
+_TEXTS_AT_ONCE = 4_096  # whose words are located
 
 
 def score_groups(scores: pd.Series) -> pd.Series:
@@ -110,11 +111,12 @@ def essays(scores: Scores, top_columns: np.ndarray) -> pd.DataFrame:
     main = scores.proportions.argmax(axis=1)
     is_top = np.zeros((len(top_columns), len(corpus.words)), bool)
     np.put_along_axis(is_top, top_columns, True, axis=1)
-    found = corpus.word_spans()
-    found = found[is_top[main[found["document"]], found["column"]]]
     spans: list[list[str]] = [[] for _ in main]
-    for document, start, end in found[["document", "start", "end"]].to_numpy().tolist():
-        spans[document].append(f"{start}:{end}")
+    for first in range(0, len(main), _TEXTS_AT_ONCE):
+        found = corpus.word_spans(slice(first, first + _TEXTS_AT_ONCE))
+        found = found[is_top[main[found["document"]], found["column"]]]
+        for document, start, end in zip(*(found[name].tolist() for name in ("document", "start", "end")), strict=True):
+            spans[document].append(f"{start}:{end}")
     columns = {**scores.answers, "text": corpus.texts.array, "topic": main + 1, "spans": list(map(" ".join, spans))}
     return pd.DataFrame(columns, index=corpus.ids).reset_index(allow_duplicates=True)
 
