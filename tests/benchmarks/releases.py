@@ -12,6 +12,7 @@ from tempfile import TemporaryDirectory
 import click
 import pandas as pd
 
+from corpora import simulated_study
 from pipelines.folders import write_files
 from tests.benchmarks.commands import measured
 from tests.benchmarks.harness import DATA
@@ -31,6 +32,10 @@ def one_class(folder):
     return write_files(folder / "data", files | {"responses.csv": files["responses.csv"].sample(30, random_state=0)})
 
 
+def large_study(folder):
+    return write_files(folder / "data", simulated_study(n_students=20_000).files())
+
+
 # name: (its data, the command, whether it is too slow to repeat)
 CASES = {
     "ECPE": (real("ecpe"), "fit-lcdm", False),
@@ -44,13 +49,16 @@ CASES = {
     "9 attributes, several maxima": (simulated(1500, 37, 9, conjunctive=True, hard=True), "fit-lcdm", False),
     "9 attributes, weak items": (simulated(1500, 37, 9, hard=True), "fit-lcdm", False),
     "15 attributes": (simulated(5000, 60, 15, conjunctive=True), "fit-lcdm --model dina", True),
-    "a million students": (simulated(1_000_000, 60, 6), "fit-lcdm", True),
+    "a million students": (simulated(1_000_000, 60, 6), "fit-lcdm", False),
     "comparison, TIMSS": (real("timss2011_aut"), "compare-models", False),
     "comparison, with a bootstrap": (real("probability"), "compare-models", False),
-    "comparison, 9 attributes": (simulated(1500, 37, 9), "compare-models", True),
-    "comparison, several maxima": (simulated(1500, 37, 9, conjunctive=True, hard=True), "compare-models", True),
+    "comparison, 9 attributes": (simulated(1500, 37, 9), "compare-models", False),
+    "comparison, several maxima": (simulated(1500, 37, 9, conjunctive=True, hard=True), "compare-models", False),
     "explanation, TIMSS": (real("timss2011_aut"), "explain-items --explain none", False),
     "topics, CLASSE Egypt": (real("classe_egypt"), "fit-stm", False),
+    "topics, 4 given": (real("classe_egypt"), "fit-stm --topics 4", False),
+    "topics, 4 given, 20,000 students": (large_study, "fit-stm --topics 4", False),
+    "topics, 20,000 students": (large_study, "fit-stm", True),
     "IRT, TIMSS": (real("timss2011_aut"), "fit-irt --model 2pl", False),
     "stems, NAEP": (real("naep_items"), "item-features", False),
 }
