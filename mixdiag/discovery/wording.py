@@ -77,7 +77,8 @@ class Stems:
             weights = own.loc[self.texts.index[is_known]].to_numpy()
             inside = weights @ has_word / max(weights.sum(), 1e-9)
             outside = has_word[weights == 0].sum(axis=0) / max(np.count_nonzero(weights == 0), 1)
-            scores = (inside - outside) * (has_word[weights > 0].sum(axis=0) > 1)
+            contrast = (inside - outside).round(9)  # so that rounding error neither picks a word nor breaks a tie
+            scores = contrast * (has_word[weights > 0].sum(axis=0) > 1)
             best = [term for term in np.argsort(-scores, kind="stable")[:_LABEL_WORDS] if scores[term] > 0]
             label = ", ".join(self.words[term] for term in best)
             for item, effect in own[own > 0].sort_values(ascending=False, kind="stable").items():

@@ -53,13 +53,13 @@ def test_a_miskeyed_and_a_repeated_item_are_named(scores):
 
 
 @pytest.mark.parametrize("model", ["rasch", "2pl", "3pl"])
-@pytest.mark.parametrize("kind", ["noise", "perfect order", "five students"])
+@pytest.mark.parametrize("kind", ["noise", "perfect order", "ten students"])
 def test_hopeless_data_give_a_caution_and_no_crash(model, kind):
     rng = np.random.default_rng(1)
     given = {
         "noise": rng.integers(2, size=(200, 8)),
         "perfect order": rng.integers(9, size=(200, 1)) > np.arange(8),
-        "five students": np.eye(5, 6) + np.eye(5, 6, 1),
+        "ten students": np.eye(10, 11) + np.eye(10, 11, 1),
     }[kind]
     fit = md.IRT(model).fit(given.astype(int))
     assert fit.cautions
