@@ -119,7 +119,7 @@ def measure_borrowing(
     questions = find_questions(texts, analyzer.language, question)
     if questions and question is None:
         note(f"Took the source {listing(questions)} as the question: restating it is counted apart from copying.")
-    written = analyzer.tokenize(corpus.texts)
+    written, places = analyzer.locate(corpus.texts)
     analyzed, terms = vocabulary.analyze(written, pd.factorize(corpus.ids)[0])  # token for token beside `written`
     columns = vocabulary.columns(terms)
     # Runs of equal length go to a passage before a question, which may quote it, and then to the longer source.
@@ -151,7 +151,7 @@ def measure_borrowing(
         sources=tuple(texts),
         questions=tuple(questions),
         essays=_essay_table(np.vstack(word_counts), keys, ways, corpus.ids),
-        spans=_span_table(corpus, written, np.concatenate(labels), ways),
+        spans=_span_table(corpus, written, places, np.concatenate(labels), ways),
         counts=corpus.counts,
         borrowed={key: sparse.vstack(blocks, format="csr") for key, blocks in parts.items()},
         in_source=uses.toarray().T > 0,
@@ -176,11 +176,13 @@ def _essay_table(
     return pd.DataFrame({"words": lengths, **totals, **by_source}, index=ids)
 
 
-def _span_table(corpus: Corpus, written: Tokens, labels: np.ndarray, ways: list[tuple[str, str]]) -> pd.DataFrame:
+def _span_table(
+    corpus: Corpus, written: Tokens, places: np.ndarray, labels: np.ndarray, ways: list[tuple[str, str]]
+) -> pd.DataFrame:
     """A row for each stretch of words that have one label, other than 0."""
     assert corpus.texts is not None
     is_word = written.codes >= len(MARKS)
-    places = corpus.vocabulary.text_analyzer().locate(corpus.texts)[is_word]
+    places = places[is_word]
     rows = written.text_of_token()[is_word]
     labels = labels[is_word]
     edges = np.flatnonzero(np.diff(labels, prepend=-1, append=-1) | np.diff(rows, prepend=-1, append=-1))

@@ -99,8 +99,8 @@ class RunFinder:
 
 def _continues_name(text: str, analyzer: Analyzer) -> list[bool]:
     """Whether each word carries on a name or title: `State` and `Building` in `Empire State Building`."""
-    codes = analyzer.tokenize([text]).codes
-    places = analyzer.locate([text])[codes >= len(MARKS)].tolist()
+    tokens, all_places = analyzer.locate([text])
+    places = all_places[tokens.codes >= len(MARKS)].tolist()
     words = [text[start:end] for start, end in places]
     if text.isupper() or not words:
         return [False] * len(words)

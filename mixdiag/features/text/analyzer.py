@@ -151,8 +151,8 @@ class Analyzer:
         texts = map(without_tags, texts) if self.strip_markup else texts
         return tokenize(texts, self.language, negation=self.negation)
 
-    def locate(self, texts: Iterable[str]) -> np.ndarray:
-        """Where each token of `texts` starts and ends, in characters of its own text, (tokens, 2)."""
+    def locate(self, texts: Iterable[str]) -> tuple[Tokens, np.ndarray]:
+        """The tokens of `texts`, and where each starts and ends, in characters of its own text, (tokens, 2)."""
         texts = map(without_tags, texts) if self.strip_markup else texts
         return locate(texts, self.language, negation=self.negation)
 

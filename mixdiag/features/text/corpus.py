@@ -328,10 +328,8 @@ class Corpus:
         """
         if self.texts is None:
             raise InputError("Ready counts have no texts to find their words in. Give texts.")
-        analyzer = self.vocabulary.text_analyzer()
-        texts = self.texts.iloc[rows].tolist()
-        tokens, terms = self.vocabulary.analyze(analyzer.tokenize(texts))
-        places = analyzer.locate(texts)
+        written, places = self.vocabulary.text_analyzer().locate(self.texts.iloc[rows].tolist())
+        tokens, terms = self.vocabulary.analyze(written)
         columns = self.vocabulary.columns(terms)[tokens.codes]
         first = np.flatnonzero(columns >= 0)
         last = first + np.array([form.count(" ") for form in tokens.forms])[tokens.codes[first]]

@@ -69,9 +69,9 @@ class Lexicon:
 
     def mark(self, text: str, words: Iterable[str]) -> list[tuple[str, bool]]:
         """Cut `text` into pieces that join up to it again, with True for each use of any form of `words`."""
-        analyzer, shown = self.text_analyzer(), set(words)
-        tokens, terms = self.analyze(analyzer.tokenize([text]))
-        places = analyzer.locate([text])
+        written, places = self.text_analyzer().locate([text])
+        tokens, terms = self.analyze(written)
+        shown = set(words)
         wanted = {term for term, word in zip(self.terms, self.words, strict=True) if word in shown}
         pieces, done = [], 0
         for at, code in enumerate(tokens.codes):

@@ -2,11 +2,12 @@
 
 import re
 import unicodedata
+from array import array
 from collections import defaultdict
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, replace
 from functools import lru_cache
-from itertools import accumulate, chain, count, islice, repeat
+from itertools import accumulate, chain, count
 
 import numpy as np
 import regex
@@ -31,6 +32,7 @@ WORD = regex.compile(rf"\d+(?:[.,]\d+)+|[\p{{L}}\p{{N}}]{_LETTERS}(?:[{_APOSTROP
 _TOKEN = regex.compile(rf"({WORD.pattern})|[\"'.,;:!?()\[\]—–/।。،]")
 _SPLIT_CLITIC = re.compile(r" (?=(?:n['’]t|['’](?:s|re|ve|ll|d|m))\b(?!['’]))", re.IGNORECASE)
 _JOINER = "\u2060"  # one of the invisible characters
+_IS_SPACE = np.strings.isspace(np.arange(0x3002, dtype=np.uint32).view("U1"))  # by code; no space lies beyond
 _MIXER = np.uint64(0x9E3779B97F4A7C15)
 
 
@@ -110,41 +112,72 @@ def tokenize(texts: Iterable[str], language: str, *, negation: bool = False) -> 
 
     With `negation`, an English negated contraction is followed by the mark `NEGATION`.
     """
+    return _tokens(_chunks(map(rejoined, texts)), language, negation)
+
+
+def locate(texts: Iterable[str], language: str, *, negation: bool = False) -> tuple[Tokens, np.ndarray]:
+    """What `tokenize` gives, and where each token starts and ends, in characters of its own text, (tokens, 2)."""
+    joined = [rejoined(text, _JOINER) for text in texts]
+    chunks = _chunks(joined)
+    in_chunk = _Lists.of([_places(chunk, language, negation) for chunk in chunks.forms])
+    places = []
+    for number, block in enumerate(chunks.blocks()):
+        edges = in_chunk.take(block.codes)
+        chunk_starts = _chunk_starts(joined[number * _TEXTS_PER_BLOCK : (number + 1) * _TEXTS_PER_BLOCK])
+        places.append(edges.values + np.repeat(chunk_starts, np.diff(edges.starts)))
+    return _tokens(chunks, language, negation), np.concatenate(places).reshape(-1, 2)
+
+
+@dataclass(frozen=True)
+class _Lists:
+    """List i is `values[starts[i]:starts[i + 1]]`."""
+
+    values: np.ndarray
+    starts: np.ndarray
+
+    @classmethod
+    def of(cls, lists: Sequence[Sequence[int]]) -> "_Lists":
+        starts = _starts(np.fromiter(map(len, lists), np.int64))
+        return cls(np.fromiter(chain.from_iterable(lists), np.int32, starts[-1]), starts)
+
+    def take(self, numbers: np.ndarray) -> "_Lists":
+        """The lists with these `numbers`, in their order."""
+        firsts = self.starts[numbers]
+        sizes = self.starts[numbers + 1] - firsts
+        starts = _starts(sizes)
+        return _Lists(self.values[np.repeat(firsts - starts[:-1], sizes) + np.arange(starts[-1])], starts)
+
+
+def _chunks(texts: Iterable[str]) -> Tokens:
+    """The runs of characters between spaces. Here `forms` has those alone, and no marks."""
     code_of_chunk: dict[str, int] = defaultdict(count().__next__)
-    blocks, remaining = [], iter(texts)
     look_up = code_of_chunk.__getitem__
-    while block := [list(map(look_up, rejoined(text).split())) for text in islice(remaining, _TEXTS_PER_BLOCK)]:
-        starts = _starts(np.array([len(chunks) for chunks in block]))
-        blocks.append((np.fromiter(chain.from_iterable(block), np.int32, starts[-1]), starts))
+    codes, lengths = array("i"), []
+    for text in texts:
+        chunks = text.split()
+        codes.fromlist(list(map(look_up, chunks)))
+        lengths.append(len(chunks))
+    return Tokens(list(code_of_chunk), np.asarray(codes), _starts(np.array(lengths, np.int64)))
 
+
+def _tokens(chunks: Tokens, language: str, negation: bool) -> Tokens:
     code_of_form: dict[str, int] = defaultdict(count(len(MARKS)).__next__, zip(MARKS, count()))
-    spelled_out = [[code_of_form[form] for form in _forms(chunk, language, negation)] for chunk in code_of_chunk]
-    sizes = np.array([len(codes) for codes in spelled_out], np.int64)
-    firsts, flat = _starts(sizes), np.fromiter(chain.from_iterable(spelled_out), np.int32)
-
-    codes, lengths = [np.zeros(0, np.int32)], [np.zeros(0, np.int64)]
-    while blocks:
-        chunks, starts = blocks.pop(0)
-        offsets = _starts(sizes[chunks])
-        codes.append(flat[np.repeat(firsts[chunks] - offsets[:-1], sizes[chunks]) + np.arange(offsets[-1])])
-        lengths.append(np.diff(offsets[starts]))
+    in_chunk = _Lists.of([[code_of_form[form] for form in _forms(each, language, negation)] for each in chunks.forms])
+    codes, lengths = [], []
+    for block in chunks.blocks():
+        spelled_out = in_chunk.take(block.codes)
+        codes.append(spelled_out.values)
+        lengths.append(np.diff(spelled_out.starts[block.starts]))
     return Tokens(list(code_of_form), np.concatenate(codes), _starts(np.concatenate(lengths)))
 
 
-def locate(texts: Iterable[str], language: str, *, negation: bool = False) -> np.ndarray:
-    """Where each token that `tokenize` finds starts and ends, in characters of its own text, (tokens, 2)."""
-    found = [np.zeros((0, 2), np.int64)]
-    remaining = (rejoined(text, _JOINER) for text in texts)
-    while block := list(islice(remaining, _TEXTS_PER_BLOCK)):
-        whole = " ".join(block)
-        is_space = np.strings.isspace(np.array([f" {whole} "]).view("U1"))
-        chunk_starts = np.flatnonzero(is_space[:-1] & ~is_space[1:])
-        text_starts = _starts(np.array([len(text) + 1 for text in block]))
-        chunk_starts -= text_starts[np.searchsorted(text_starts, chunk_starts, side="right") - 1]
-        places = list(map(_places, whole.split(), repeat(language), repeat(negation)))
-        within = np.fromiter(chain.from_iterable(places), np.int64)
-        found.append((within + np.repeat(chunk_starts, np.fromiter(map(len, places), np.int64))).reshape(-1, 2))
-    return np.concatenate(found)
+def _chunk_starts(texts: Sequence[str]) -> np.ndarray:
+    """Where each run of characters between spaces starts in its own text."""
+    characters = np.array([f" {' '.join(texts)} "]).view(np.uint32)
+    is_space = _IS_SPACE.take(characters, mode="clip")
+    starts = np.flatnonzero(is_space[:-1] & ~is_space[1:])
+    text_starts = _starts(np.array([len(text) + 1 for text in texts], np.int64))
+    return starts - np.repeat(text_starts[:-1], np.diff(np.searchsorted(starts, text_starts)))
 
 
 @lru_cache(maxsize=_REMEMBERED_CHUNKS)
@@ -154,6 +187,8 @@ def _places(chunk: str, language: str, negation: bool) -> list[int]:
     If normalising made other words, each spans the whole chunk.
     """
     forms = _forms(chunk, language, negation)
+    if len(forms) == 1 and chunk.isalpha():
+        return [0, len(chunk)]
     words = [word.span() for word in WORD.finditer(chunk)]
     if len(words) != sum(form not in MARKS for form in forms):
         return [0, len(chunk)] * len(forms)

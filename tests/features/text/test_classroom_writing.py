@@ -1,3 +1,5 @@
+import sys
+
 import pandas as pd
 import pytest
 from hypothesis import given
@@ -107,4 +109,14 @@ def test_every_language_has_function_words_and_negations():
 
 @given(st.lists(st.sampled_from([*"aİ .'’\"¨ﬁ½\n\u00ad", "n't", "N'T", " 's", "do", "@AB1"]), max_size=12).map("".join))
 def test_every_token_has_a_place(text):
-    assert len(Analyzer().locate([text, "", text])) == 2 * len(Analyzer().tokenize([text]).codes)
+    located, places = Analyzer().locate([text, "", text])
+    tokens = Analyzer().tokenize([text])
+    assert (located.forms, located.codes.tolist()) == (tokens.forms, 2 * tokens.codes.tolist())
+    assert places.tolist() == 2 * places[: len(tokens.codes)].tolist()
+
+
+def test_words_are_placed_between_any_kind_of_space():
+    spaces = [character for character in map(chr, range(sys.maxunicode + 1)) if character.isspace()]
+    text = "😀".join(f"{space}word{space}" for space in spaces)
+    _, places = Analyzer().locate([text])
+    assert [text[start:end] for start, end in places] == ["word"] * len(spaces)
