@@ -56,6 +56,7 @@ CASES = {
     "comparison, several maxima": (simulated(1500, 37, 9, conjunctive=True, hard=True), "compare-models", False),
     "explanation, TIMSS": (real("timss2011_aut"), "explain-items --explain none", False),
     "topics, CLASSE Egypt": (real("classe_egypt"), "fit-stm", False),
+    "topics, ASAP set 3": (real("asap"), "fit-stm set3.csv", False),
     "topics, 4 given": (real("classe_egypt"), "fit-stm --topics 4", False),
     "topics, 4 given, 20,000 students": (large_study, "fit-stm --topics 4", False),
     "topics, 20,000 students": (large_study, "fit-stm", True),

@@ -26,7 +26,9 @@ def word_scores(topic_words: np.ndarray, word_totals: np.ndarray, by: str) -> np
 
 def top_columns(scores: np.ndarray, n_words: int) -> np.ndarray:
     """The columns of each row's highest scores, best first: (K, n_words)."""
-    return np.argsort(-scores, axis=1, kind="stable")[:, :n_words]
+    least = np.sort(scores)[:, -n_words:][:, :1]
+    leading = np.maximum(scores, np.nextafter(least, -np.inf))  # all others tie, which a stable sort is quick with
+    return np.argsort(-leading, axis=1, kind="stable")[:, :n_words]
 
 
 def frex(topic_words: np.ndarray, shares: np.ndarray, weight: float, columns: np.ndarray | None = None) -> np.ndarray:

@@ -6,7 +6,7 @@ from scipy import sparse
 import mixdiag as md
 from mixdiag.topics.estimation.search import TopicSearch, search_topics
 from mixdiag.topics.reporting import quality
-from mixdiag.topics.reporting.labels import word_scores
+from mixdiag.topics.reporting.labels import top_columns, word_scores
 from mixdiag.topics.simulation import simulate_counts
 
 
@@ -82,3 +82,9 @@ def test_a_tie_goes_to_the_number_on_which_starts_agree_and_a_close_loser_is_kep
     settled = tied.settled(dict(zip((4, 5), agreements, strict=True)))
     assert (settled.recommended, settled.runner_up) == expected
     assert settled.table.query("recommended")["n_topics"].tolist() == [expected[0]]
+
+
+@pytest.mark.parametrize("n_words", [1, 10, 40, 41])
+def test_top_words_are_in_falling_order_with_ties_by_column(n_words):
+    scores = np.random.default_rng(0).integers(-2, 3, (20, 40)).astype(np.float32)
+    assert np.array_equal(top_columns(scores, n_words), np.argsort(-scores, kind="stable")[:, :n_words])
