@@ -1,6 +1,6 @@
 """IRT estimation against R's TAM and Python's mirt, and replicate errors against R's CDM.
 
-The fit is the marginal log-likelihood. For replicates it is the mean standard error of the mastery rates.
+The fit is the marginal log-likelihood. For replicates it is the mean error of the mastery rates, by Fay's formula.
 """
 
 from functools import cache, partial
@@ -81,9 +81,11 @@ def cdm_replicates(model):
         design <- structure(list(wgt=all$W_FSTUWT, wgtrep=replicates, fayfac=1 / 20, RR=80), class="IRT.repDesign")
         seconds <- system.time({{
             fit <- gdina(x, q, {options}, weights=all$W_FSTUWT, reduced.skillspace=FALSE, progress=FALSE)
-            table <- IRT.jackknife(fit, design)$jpartable
+            refits <- IRT.jackknife(fit, design)
         }})[["elapsed"]]
-        cat("\\n", seconds, mean(table$jkse[table$partype == "margprobs"]), "\\n")
+        rates <- refits$jpartable$partype == "margprobs"
+        changes <- refits$parsM[rates, ] - refits$jpartable$value[rates]
+        cat("\\n", seconds, mean(sqrt(design$fayfac * rowSums(changes^2))), "\\n")
         """,
     )
 
