@@ -39,6 +39,7 @@ class DiscoveryFacts(ExclusionFacts):
     n_students: int
     n_items: int
     set_aside: list[str]
+    rare_items: list[str]  # too few students answered them for their estimates to be passed on
     n_given_entries: int
     n_unstable_entries: int
     identifiability: str

@@ -16,6 +16,7 @@ from mixdiag.core.arguments import check_whole_number
 from mixdiag.core.errors import InputError, listing, option, warn
 from mixdiag.core.inputs import TableSource
 from mixdiag.core.parallel import map_tasks, single_threaded_blas
+from mixdiag.core.privacy import rare_items
 from mixdiag.core.progress import advance, note
 from mixdiag.core.results import DEFAULT_SEED
 from mixdiag.data import Layout, QMatrix, Responses, as_responses, as_test, check_limit
@@ -195,6 +196,7 @@ class QLearner:
             **exclusion_facts(design.sample),
             "n_items": len(design.items),
             "set_aside": [item for item in design.responses.items if item not in design.items],
+            "rare_items": rare_items(design.responses.items, design.responses.scores),
             "n_given_entries": int((~rules.is_open).sum()),
             "n_unstable_entries": int((made["entries"]["stability"] < STABLE).sum()),
             "identifiability": verdict,

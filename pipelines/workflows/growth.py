@@ -8,6 +8,7 @@ from mixdiag.core.arguments import as_list
 from mixdiag.core.cautions import introduced
 from mixdiag.core.errors import InputError, option
 from mixdiag.core.inputs import ColumnSource, TableSource, TableSources
+from mixdiag.core.privacy import rare_items
 from mixdiag.core.results import DEFAULT_SEED, students_needed
 from mixdiag.data import Layout, QMatrix, Responses
 from mixdiag.diagnosis.reporting.facts import exclusion_facts
@@ -82,8 +83,10 @@ def fit_growth(
         seed=seed,
         **survey,
     )
+    qmatrix_read, panel = result.model.design.qmatrix, students_needed(result.students, "students").panel
     step = Step.of(
         result,
+        facts={**result.facts(), "rare_items": rare_items(qmatrix_read.items, panel.scores.max(axis=0))},
         inputs=[responses, qmatrix, *as_list(students), layout and layout.key],
         settings={field.name: getattr(specification, field.name) for field in fields(TDCM) if field.kw_only}
         | {"time": time, "times": result.facts()["times"], "layout": layout}
@@ -91,8 +94,7 @@ def fit_growth(
         | survey_settings(survey),
         seed=seed,
     )
-    step = with_search_noted(step, result.model.design.qmatrix, [qmatrix, responses])
-    panel = students_needed(result.students, "students").panel
+    step = with_search_noted(step, qmatrix_read, [qmatrix, responses])
     return with_roster(step, panel.columns, classes=classes, groups=[groups])
 
 

@@ -158,13 +158,22 @@ def test_the_scores_of_a_few_students_are_not_shared(fitted):
 
 
 @pytest.mark.parametrize(
-    "command", [FITS["lcdm"], FITS["irt"], FITS["item-explanations"], "compare-models --models dina"]
+    "command",
+    [
+        FITS["lcdm"],
+        FITS["irt"],
+        FITS["item-explanations"],
+        "compare-models --models dina",
+        "fit-growth twice.csv --model dina --starts 1",
+        "learn-q --attributes 2 --resamples 2",
+    ],
 )
 def test_a_fit_with_an_item_that_three_students_answered_is_not_shared(command, tmp_path):
     with chdir(write_study(tmp_path)):
         scores = pd.read_csv("responses.csv")
         scores["R02"] = pd.Series([0, 1, 1])
         scores.to_csv("responses.csv", index=False)
+        pd.concat(scores.assign(time=time) for time in (1, 2)).to_csv("twice.csv", index=False)
         run(f"{command} --no-report")
         with pytest.raises(InputError, match='describes the few students who answered "R02"'):
             pipelines.share()
