@@ -60,6 +60,7 @@ def launch() -> None:
     """Run `main` as a process of its own, without the costs that only a long-lived one repays."""
     os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")  # fits hold BLAS to one thread, so it need not start others
     os.environ.setdefault("VECLIB_MAXIMUM_THREADS", "1")  # Apple's Accelerate can be held only before it is loaded
+    os.environ.setdefault("ARROW_DEFAULT_MEMORY_POOL", "system")  # its own reserves 1 GB, which `ulimit -v` counts
     gc.set_threshold(500_000)  # imports make many objects and no garbage
     for stream in (sys.stdout, sys.stderr):
         if isinstance(stream, io.TextIOWrapper):
