@@ -89,18 +89,22 @@ def learn_words(
         phrases = find_phrases(tokens, terms, students, min_count, min_students)
         tokens, terms = join_phrases(tokens, terms, phrases)
 
-    shown = _display_words(tokens, terms, analyzer, {word for word, n in authors.items() if n >= FEWEST_AUTHORS})
-    if min_students < FEWEST_AUTHORS:
-        shown = _display_words(tokens, terms, analyzer, set(map(analyzer.word, tokens.forms))) | shown
-    names = tuple(sorted(shown))
-    lexicon = Lexicon(terms=names, words=tuple(map(shown.__getitem__, names)), speller=speller, phrases=phrases)
-    counts = tokens.count(lexicon.columns(terms), len(names))
+    column_of_form, names = pd.Index([term or None for term in terms], dtype=object).factorize(sort=True)
+    counts = tokens.count(column_of_form, len(names))
     totals, users = counts.sum(axis=0), students_using(counts, students)
     common = (totals >= min_count) & (users >= min_students)
-    asked_for = pd.Index(names, dtype=object).isin(analyzer.terms(analyzer.keep)) & (users >= fewest)
-    columns = np.flatnonzero((common | asked_for) & (totals > 0))
-    check_limit(len(columns), MAX_VOCABULARY, "different words", f"Raise {option('min_count')}.", source=texts.source)
-    counts, lexicon = counts[:, columns], lexicon.select(columns)
+    asked_for = names.isin(analyzer.terms(analyzer.keep)) & (users >= fewest)
+    wanted = (common | asked_for) & (totals > 0)
+    check_limit(wanted.sum(), MAX_VOCABULARY, "different words", f"Raise {option('min_count')}.", source=texts.source)
+
+    ranked = _ranked_words(tokens, terms, analyzer)
+    shown = _display_words(ranked, {word for word, n in authors.items() if n >= FEWEST_AUTHORS})
+    if min_students < FEWEST_AUTHORS:
+        shown = _display_words(ranked, set(map(analyzer.word, tokens.forms))) | shown
+    columns = np.flatnonzero(wanted & names.isin(shown.keys()))
+    chosen = tuple(names[columns])
+    lexicon = Lexicon(terms=chosen, words=tuple(shown[term] for term in chosen), speller=speller, phrases=phrases)
+    counts = counts[:, columns]
     counts = counts[selection.drop(np.diff(counts.indptr) == 0, filters.ONLY_RARE_WORDS)]
     selection.require_some(f"Lower {option('min_students', min_students)} or {option('min_count', min_count)}.")
 
@@ -174,19 +178,21 @@ def _check_lists(analyzer: Analyzer, tokens: Tokens) -> list[str]:
     return cautions
 
 
-def _display_words(tokens: Tokens, terms: Sequence[str], analyzer: Analyzer, shareable: set[str]) -> dict[str, str]:
-    """How each term is shown: as the head of its merge group, or else as its commonest whole word.
-
-    Only `shareable` words are shown. A term that has none is left out.
-    """
+def _ranked_words(tokens: Tokens, terms: Sequence[str], analyzer: Analyzer) -> list[tuple[str, str]]:
+    """Each term with each word that could show it: the head of its merge group, and then its commonest whole words."""
     uses: Counter[tuple[str, str]] = Counter()
     for form, term, frequency in zip(tokens.forms, terms, tokens.frequencies().tolist(), strict=True):
         if term and frequency:
             uses[term, analyzer.word(form)] += frequency
     heads = [group[0] for group in analyzer.merge]
     commonest_first = sorted(uses, key=lambda use: (-uses[use], len(use[1]), use[1]))
+    return [*zip(analyzer.terms(heads), heads, strict=True), *commonest_first]
+
+
+def _display_words(ranked: Sequence[tuple[str, str]], shareable: set[str]) -> dict[str, str]:
+    """How each term is shown: as the first of its `ranked` words that is `shareable`. One with none is left out."""
     shown: dict[str, str] = {}
-    for term, word in (*zip(analyzer.terms(heads), heads, strict=True), *commonest_first):
+    for term, word in ranked:
         if term and shareable.issuperset(word.split(" ")):
             shown.setdefault(term, word)
     return shown
