@@ -1,15 +1,16 @@
 """Steps that run in other processes, beside the diagnosis. A small study's time goes to Python, on one core a step."""
 
 import logging
+import multiprocessing
 import os
 import threading
-import time
 import warnings
 from collections.abc import Callable, Iterator, Mapping
 from concurrent.futures import Future
 from contextlib import contextmanager, nullcontext
 from dataclasses import replace
 from functools import partial
+from multiprocessing.connection import Connection
 
 from mixdiag.core.errors import command_line, is_on_command_line
 from mixdiag.core.parallel import n_jobs, parallel
@@ -32,29 +33,38 @@ def in_background(
         return
     from joblib.externals.loky import ProcessPoolExecutor
 
+    stopped, stop = multiprocessing.Pipe()
     # Fresh processes, unlike those that joblib keeps, have this one's working folder.
-    pool = ProcessPoolExecutor(min(len(work), n_jobs() - 1), initializer=_end_with, initargs=(os.getpid(),))
+    pool = ProcessPoolExecutor(
+        min(len(work), n_jobs() - 1), initializer=_end_with, initargs=(os.getpid(), stopped, stop)
+    )
     try:
         if first:
             pool.submit(first)
         futures = {name: pool.submit(_recorded, each, n_jobs(), is_on_command_line()) for name, each in work.items()}
         yield {name: partial(_replayed, future) for name, future in futures.items()}
     except BaseException:
-        pool.shutdown(kill_workers=True)
+        stop.send(None)  # the pool's own `kill_workers` prints a traceback if work is still waiting
+        pool.shutdown()
         raise
     pool.shutdown(wait=False)
 
 
-def _end_with(parent: int) -> None:
-    """End this process if `parent` is killed. It would otherwise wait for ever to hand over its step."""
+def _end_with(parent: int, stopped: Connection, stop: Connection) -> None:
+    """End this process and its own workers once `stopped` has a message, or if `parent` is killed.
 
-    def watch() -> None:
-        while os.getppid() == first_parent:
-            time.sleep(1)
+    `stop` is the pipe's other end. It is held here, since its closing would count as a message.
+    """
+
+    def watch(_: Connection) -> None:
+        while os.getppid() == first_parent and not stopped.poll(1):
+            pass
+        for worker in multiprocessing.active_children():
+            worker.terminate()
         os._exit(1)
 
     first_parent = parent if os.name == "posix" else os.getppid()  # on Windows a launcher may stand between
-    threading.Thread(target=watch, daemon=True).start()
+    threading.Thread(target=watch, args=(stop,), daemon=True).start()
 
 
 def _recorded(work: Callable[[], Step], jobs: int, on_command_line: bool) -> tuple[Step, list[str | Warning]]:
